@@ -1,0 +1,168 @@
+//! Finds RDMA devices and reads their attributes, in a live `/sys` or a copy of one.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::net::Ipv6Addr;
+use std::path::{Path, PathBuf};
+
+use crate::rc::path::{Gid, GidKind};
+
+/// The kernel never puts more than a page in an attribute.
+const ATTRIBUTE_BYTES: u64 = 4096;
+/// An address handle holds the GID index in one byte.
+const GID_INDEXES: u16 = 256;
+/// Board ids of the adapters that manage the NVSwitches of HGX B200 and B300 hosts.
+const SWITCH_MANAGEMENT_BOARDS: [&str; 2] = ["MT_0000001121", "NVD0000000079"];
+const SWITCH_MANAGEMENT_VPD: [&str; 2] = ["SMDL=SW_MNG", "mezz internal"];
+
+/// A sysfs folder.
+#[derive(Clone, Debug)]
+pub struct Dir(PathBuf);
+
+impl Dir {
+    pub fn new(path: impl Into<PathBuf>) -> Self {
+        Self(path.into())
+    }
+
+    pub fn join(&self, name: impl AsRef<Path>) -> Self {
+        Self(self.0.join(name))
+    }
+
+    pub fn name(&self) -> String {
+        self.0.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    }
+
+    /// An attribute's text, without the blanks and NUL padding that copies can carry.
+    pub fn text(&self, name: &str) -> io::Result<String> {
+        let path = self.0.join(name);
+        // Opening a FIFO in a copied tree would block.
+        if !fs::metadata(&path)?.is_file() {
+            return Err(io::Error::other("not a regular file"));
+        }
+        let mut bytes = Vec::new();
+        File::open(path)?.take(ATTRIBUTE_BYTES).read_to_end(&mut bytes)?;
+        let padding = |c: char| c.is_whitespace() || c == '\0' || c == '\u{feff}';
+        Ok(String::from_utf8_lossy(&bytes).trim_matches(padding).to_owned())
+    }
+
+    /// The names in this folder, sorted.
+    pub fn names(&self) -> io::Result<Vec<String>> {
+        let entries = fs::read_dir(&self.0)?;
+        let names = entries.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()));
+        let mut names = names.collect::<io::Result<Vec<_>>>()?;
+        names.sort();
+        Ok(names)
+    }
+
+    /// The entries whose names are numbers, in numeric order.
+    fn numbered(&self) -> io::Result<Vec<u16>> {
+        let mut numbers: Vec<u16> = self.names()?.iter().filter_map(|n| n.parse().ok()).collect();
+        numbers.sort_unstable();
+        Ok(numbers)
+    }
+}
+
+/// One entry of `class/infiniband`.
+#[derive(Clone, Debug)]
+pub struct Device(pub Dir);
+
+impl Device {
+    pub fn named(sysfs: &Path, name: &str) -> Self {
+        Self(Dir::new(sysfs.join("class/infiniband").join(name)))
+    }
+
+    /// Every device in a `class/infiniband` folder. A host with no RDMA driver has no such folder.
+    pub fn all(class: &Path) -> io::Result<Vec<Self>> {
+        let class = Dir::new(class);
+        match class.names() {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
+            names => {
+                let entries = names?.into_iter().map(|name| class.join(name));
+                Ok(entries.filter(|entry| !entry.0.is_file()).map(Self).collect())
+            }
+        }
+    }
+
+    pub fn ports(&self) -> io::Result<Vec<u8>> {
+        let numbers = self.0.join("ports").numbered()?;
+        Ok(numbers.into_iter().filter_map(|number| u8::try_from(number).ok()).collect())
+    }
+
+    pub fn port(&self, number: u8) -> Port {
+        Port(self.0.join(format!("ports/{number}")))
+    }
+
+    /// The PCI address, from the `device` link or, in a copy that followed links, its `uevent`.
+    pub fn pci_address(&self) -> Option<String> {
+        let linked = fs::read_link(self.0.join("device").0).ok().map(|path| Dir(path).name());
+        linked.filter(|name| name.matches(':').count() == 2).or_else(|| {
+            let uevent = self.0.text("device/uevent").ok()?;
+            uevent.lines().find_map(|line| line.strip_prefix("PCI_SLOT_NAME=")).map(str::to_owned)
+        })
+    }
+
+    /// Soft-RoCE and soft-iWARP, whose nominal rate says nothing of their speed.
+    pub fn is_software(&self) -> bool {
+        let name = self.0.name();
+        self.0.text("parent").is_ok() || name.starts_with("rxe") || name.starts_with("siw")
+    }
+
+    /// Whether this function says that it manages NVSwitches. Its siblings on the card may not.
+    pub fn marked_as_switch_management(&self) -> bool {
+        let board = self.0.text("board_id").unwrap_or_default();
+        SWITCH_MANAGEMENT_BOARDS.contains(&board.as_str())
+            || self
+                .0
+                .text("device/vpd")
+                .is_ok_and(|vpd| SWITCH_MANAGEMENT_VPD.iter().any(|mark| vpd.contains(mark)))
+    }
+}
+
+/// One entry of a device's `ports`.
+#[derive(Clone, Debug)]
+pub struct Port(pub Dir);
+
+impl Port {
+    /// The partition keys in use, with their table indexes.
+    pub fn pkeys(&self) -> io::Result<Vec<(u16, u16)>> {
+        let table = self.0.join("pkeys");
+        let mut keys = Vec::new();
+        for index in table.numbered()? {
+            let text = table.text(&index.to_string())?;
+            let key = u16::from_str_radix(text.trim_start_matches("0x"), 16)
+                .map_err(|_| io::Error::other(format!("pkeys/{index} holds {text:?}")))?;
+            if key & 0x7fff != 0 {
+                keys.push((index, key));
+            }
+        }
+        Ok(keys)
+    }
+
+    /// The GIDs in use. An unused entry has no interface id, or cannot be read.
+    pub fn gids(&self) -> io::Result<Vec<Gid>> {
+        let indexes = self.0.join("gids").numbered()?;
+        let used =
+            indexes.into_iter().take_while(|&index| index < GID_INDEXES).filter_map(|index| {
+                let address: Ipv6Addr = self.0.text(&format!("gids/{index}")).ok()?.parse().ok()?;
+                if address.to_bits() as u64 == 0 {
+                    return None;
+                }
+                let kind = match self.0.text(&format!("gid_attrs/types/{index}")).as_deref() {
+                    Ok("RoCE v2") => GidKind::RoceV2,
+                    _ => GidKind::IbOrRoceV1,
+                };
+                Some(Gid { index: index as u8, address, kind })
+            });
+        Ok(used.collect())
+    }
+}
+
+/// How many NVIDIA compute GPUs are on the PCI bus, whether or not a driver answers for them.
+pub fn nvidia_gpus_on_pci(sysfs: &Path) -> usize {
+    let devices = Dir::new(sysfs.join("bus/pci/devices"));
+    let is_gpu = |device: &Dir| {
+        device.text("vendor").is_ok_and(|vendor| vendor == "0x10de")
+            && device.text("class").is_ok_and(|class| class.starts_with("0x0302"))
+    };
+    devices.names().unwrap_or_default().iter().filter(|name| is_gpu(&devices.join(name))).count()
+}

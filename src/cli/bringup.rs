@@ -1,0 +1,82 @@
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+use super::output::{aside, note, save};
+use super::probe::PathOptions;
+use super::readings::Readings;
+use super::topology_file::{Outcome, TopologyOptions, Withheld};
+use super::{Common, units};
+use crate::collect::pair::Tuning;
+use crate::fabric::Fabric;
+use crate::model::probe::Workload;
+use crate::model::snapshot::Snapshot;
+use crate::report::{Status, json};
+use crate::store;
+
+const TOPOLOGY: &str = "topology.yaml";
+const REPORT: &str = "topology.health.json";
+const SNAPSHOT: &str = "snapshot.json";
+pub const FILES: [&str; 3] = [TOPOLOGY, REPORT, SNAPSHOT];
+
+/// Read the nodes, probe every port both ways, read again, and write a verified topology.yaml
+#[derive(clap::Args)]
+#[command(after_help = "The probes fill the links, so run this on nodes that have no jobs.
+
+Examples:
+  fabvet bringup --nodes 'node[01-18]' --out rack1
+  ibnetdiscover | fabvet bringup --nodes 'node[01-36]' --from - --out site")]
+pub struct Args {
+    /// Write topology.yaml, topology.health.json and snapshot.json here
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+    /// How long each probe measures
+    #[arg(short = 'D', long, value_name = "TIME", value_parser = units::duration, default_value = "3s")]
+    duration: Duration,
+    #[command(flatten)]
+    readings: Readings,
+    #[command(flatten)]
+    options: TopologyOptions,
+    #[command(flatten)]
+    path: PathOptions,
+}
+
+impl Args {
+    pub fn run(self, common: &Common) -> Result<Status> {
+        let settings = common.settings()?;
+        make_folder(&self.out)?;
+        let tuning = Tuning { path: self.path.overrides(), ..Tuning::default() };
+        let snapshot = self.readings.run(&settings, |run, _| {
+            let workload = Workload::line_rate(self.duration.as_secs_f64());
+            run.bringup(workload, &tuning, self.readings.interval.unwrap_or_default());
+            Ok(())
+        })?;
+        let outcome =
+            self.options.apply(&Fabric::new(&snapshot, &settings), Some(&self.out.join(TOPOLOGY)));
+        // The report is shown first, so that a full disk does not lose it.
+        let status = common.output.report(&outcome.report);
+        write_files(&self.out, &snapshot, &outcome)?;
+        status
+    }
+}
+
+pub fn make_folder(path: &Path) -> Result<()> {
+    fs::create_dir_all(path).with_context(|| format!("cannot make the folder {}", path.display()))
+}
+
+pub fn write_files(folder: &Path, snapshot: &Snapshot, outcome: &Outcome) -> Result<()> {
+    let path = folder.join(SNAPSHOT);
+    store::write_snapshot(&path, snapshot)
+        .with_context(|| format!("cannot write {}", path.display()))?;
+    match &outcome.text {
+        Ok(text) => save(&folder.join(TOPOLOGY), text)?,
+        Err(Withheld::Nothing(why)) => note(why),
+        Err(Withheld::Refused(difference)) => aside(difference),
+    }
+    save(&folder.join(REPORT), &json::render(&outcome.report, true)?)?;
+    let topology = if outcome.text.is_ok() { format!("{TOPOLOGY}, ") } else { String::new() };
+    note(format!("wrote {topology}{REPORT} and {SNAPSHOT} in {}", folder.display()));
+    Ok(())
+}

@@ -1,0 +1,45 @@
+use std::io::{self, BufWriter, Write};
+
+use anyhow::{Context, Result};
+
+use super::Common;
+use super::output::{note, still_read};
+use super::readings::Readings;
+use crate::report::Status;
+use crate::run::Parts;
+use crate::store;
+
+/// Save a snapshot of raw readings, to judge later or elsewhere
+#[derive(clap::Args)]
+#[command(
+    after_help = "A name that ends in .gz is compressed. The status is 0 once the snapshot is written.
+
+Examples:
+  fabvet collect --nodes 'node[01-18]' -o rack1.json.gz
+  fabvet collect --from dumps/ -o dumps.json"
+)]
+pub struct Args {
+    #[command(flatten)]
+    readings: Readings,
+}
+
+impl Args {
+    pub fn run(self, common: &Common) -> Result<Status> {
+        let snapshot = self.readings.take(&common.settings()?, Parts::Both)?;
+        for gap in &snapshot.gaps {
+            let subject = gap.file.clone().or(gap.node.as_ref().map(ToString::to_string));
+            note(format!("{}: {}", subject.unwrap_or_default(), gap.reason));
+        }
+        if let Some(path) = common.output.file() {
+            store::write_snapshot(path, &snapshot)
+                .with_context(|| format!("cannot write {}", path.display()))?;
+        } else {
+            let mut out = BufWriter::new(io::stdout().lock());
+            still_read(store::snapshot_to(&mut out, &snapshot).and_then(|()| out.flush()))?;
+        }
+        if snapshot.simulated {
+            note("the snapshot holds SIMULATED readings");
+        }
+        Ok(Status::Ok)
+    }
+}

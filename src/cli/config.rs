@@ -1,0 +1,55 @@
+use anyhow::{Result, ensure};
+
+use super::Common;
+use super::output::note;
+use super::readings::Readings;
+use crate::fabric::{Fabric, learn};
+use crate::model::settings::Settings;
+use crate::report::manual::{self, SettingsView};
+use crate::report::{Status, json};
+use crate::run::Parts;
+
+/// Print the settings in force with their sources, or learn what nodes should have
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  fabvet config
+  fabvet config --learn --from healthy.json -o /etc/fabvet.toml")]
+pub struct Args {
+    /// Print settings that expect the ports, rates and GPUs that most of the nodes have now
+    #[arg(long)]
+    learn: bool,
+    #[command(flatten)]
+    readings: Readings,
+}
+
+impl Args {
+    pub fn run(self, common: &Common) -> Result<Status> {
+        let mut settings = common.settings()?;
+        let file = common.settings_file().map(|path| path.display().to_string());
+        let mut text = String::new();
+        if self.learn {
+            let snapshot = self.readings.take(&settings, Parts::Both)?;
+            let defaults = Settings::default();
+            let fabric = Fabric::new(&snapshot, &defaults);
+            for node in &fabric.nodes {
+                node.gap
+                    .iter()
+                    .for_each(|gap| note(format!("{}: not learnt: {}", node.name, gap.reason)));
+            }
+            let learnt = learn::expectations(&fabric);
+            ensure!(!learnt.is_empty(), "the readings hold no port or GPU to learn from");
+            settings.learn(learnt);
+            if snapshot.simulated {
+                text += "# Learnt from SIMULATED readings.\n";
+            }
+        }
+        let view = SettingsView::new(&settings, file.as_deref());
+        if common.output.is_json() {
+            text = json::render(&view, true)?;
+        } else {
+            // Defaults stay out of a learnt file, so that it follows them when they improve.
+            text += &manual::settings_file(&view, !self.learn)?;
+        }
+        common.output.text(&text).map(|_| Status::Ok)
+    }
+}

@@ -1,0 +1,85 @@
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+
+use super::Common;
+use super::bringup::{FILES, make_folder, write_files};
+use super::topology_file::TopologyOptions;
+use crate::collect::pair::Tuning;
+use crate::collect::protocol::Places;
+use crate::fabric::Fabric;
+use crate::model::probe::Workload;
+use crate::model::settings::Settings;
+use crate::report::Status;
+use crate::run::{Context, Run};
+use crate::sim::Simulation;
+
+/// Run bringup on a simulated cluster with planted faults
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  fabvet demo
+  fabvet demo --racks 8 --seed 3 --out demo")]
+pub struct Args {
+    /// Write bringup's files here [default: print the topology after the report]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Racks of 18 nodes
+    #[arg(long, value_name = "N", default_value_t = 2, value_parser = clap::value_parser!(u32).range(1..=512))]
+    racks: u32,
+    /// Chooses where the faults are
+    #[arg(long, value_name = "S", default_value_t = 1)]
+    seed: u64,
+    /// Plant no faults
+    #[arg(long)]
+    healthy: bool,
+}
+
+impl Args {
+    pub fn run(self, common: &Common) -> Result<Status> {
+        // The site's settings describe real nodes, so only a file that is named applies.
+        let settings =
+            if common.config.is_some() { common.settings()? } else { Settings::default() };
+        if let Some(folder) = &self.out {
+            FILES.iter().try_for_each(|name| ensure_not_real(&folder.join(name)))?;
+            make_folder(folder)?;
+        }
+        let cluster = Simulation::new(self.racks, self.seed, self.healthy);
+        let (nodes, places) = (cluster.nodes(), Places::default());
+        let context = Context {
+            cluster: &cluster,
+            nodes: &nodes,
+            places: &places,
+            settings: &settings,
+            progress: &drop,
+        };
+        let mut run = Run::start(context, cluster.discovered());
+        run.bringup(Workload::line_rate(3.0), &Tuning::default(), Duration::from_secs(60));
+        let snapshot = run.finish();
+
+        let outcome = TopologyOptions::default().apply(&Fabric::new(&snapshot, &settings), None);
+        let mut text = common.output.render(&outcome.report)?;
+        if let (None, Ok(topology), false) = (&self.out, &outcome.text, common.output.is_json()) {
+            text.extend(["\n", topology]);
+        }
+        common.output.text(&text)?;
+        self.out.iter().try_for_each(|folder| write_files(folder, &snapshot, &outcome))?;
+        Ok(Status::Ok)
+    }
+}
+
+/// Each of the files says near its start whether it is simulated.
+fn ensure_not_real(path: &Path) -> Result<()> {
+    let Ok(file) = fs::File::open(path) else { return Ok(()) };
+    let start = std::io::read_to_string(std::io::Read::take(file, 200))
+        .unwrap_or_default()
+        .replace(' ', "");
+    let simulated = start.contains("#SIMULATED") || start.contains("\"simulated\":true");
+    ensure!(
+        simulated,
+        "{} was not written by a demo, so it is not replaced; give another --out",
+        path.display()
+    );
+    Ok(())
+}

@@ -1,0 +1,124 @@
+//! The command line: the only place that prints or picks an exit status.
+
+mod bringup;
+mod check;
+mod collect;
+mod config;
+mod counters;
+mod demo;
+mod explain;
+#[cfg(test)]
+mod generated;
+mod nvlink;
+mod output;
+mod probe;
+mod readings;
+mod topology;
+mod topology_file;
+mod units;
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use clap::{Parser, Subcommand};
+
+use crate::model::settings::Settings;
+use crate::report::Status;
+use crate::{import, store};
+
+const SITE_SETTINGS: &str = "/etc/fabvet.toml";
+
+/// Vet the InfiniBand and NVLink fabric of a GPU cluster, and write Slurm's topology.yaml
+#[derive(Parser)]
+#[command(name = "fabvet", version, max_term_width = 100, disable_help_subcommand = true)]
+#[command(after_help = "Exit status: 0 ok, 1 warning, 2 critical, 3 unknown or a wrong call.
+
+Examples:
+  fabvet demo
+  fabvet bringup --nodes 'node[01-18]' --out rack1")]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    common: Common,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Common options")]
+struct Common {
+    /// Read settings from FILE [default: /etc/fabvet.toml, if it exists]
+    #[arg(long, global = true, value_name = "FILE")]
+    config: Option<PathBuf>,
+    #[command(flatten)]
+    output: output::Output,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Bringup(bringup::Args),
+    Demo(demo::Args),
+    Check(check::Args),
+    Counters(counters::Args),
+    Nvlink(nvlink::Args),
+    #[command(subcommand)]
+    Probe(probe::Command),
+    Collect(collect::Args),
+    Topology(topology::Args),
+    Explain(explain::Args),
+    Config(config::Args),
+    /// Serve another fabvet over standard input and output. Internal
+    #[command(hide = true)]
+    Agent,
+}
+
+pub fn main() -> ExitCode {
+    let status = match Cli::try_parse() {
+        Ok(cli) => dispatch(cli).unwrap_or_else(|error| {
+            output::note(format!("{error:#}"));
+            Status::Unknown
+        }),
+        // clap's own status for a wrong call is 2, which here means critical.
+        Err(error) => {
+            let _ = error.print();
+            if error.use_stderr() { Status::Unknown } else { Status::Ok }
+        }
+    };
+    ExitCode::from(match status {
+        Status::Ok => 0,
+        Status::Warning => 1,
+        Status::Critical => 2,
+        Status::Unknown => 3,
+    })
+}
+
+fn dispatch(Cli { command, common }: Cli) -> Result<Status> {
+    match command {
+        Command::Bringup(args) => args.run(&common),
+        Command::Demo(args) => args.run(&common),
+        Command::Check(args) => args.run(&common),
+        Command::Counters(args) => args.run(&common),
+        Command::Nvlink(args) => args.run(&common),
+        Command::Probe(command) => command.run(&common),
+        Command::Collect(args) => args.run(&common),
+        Command::Topology(args) => args.run(&common),
+        Command::Explain(args) => args.run(&common),
+        Command::Config(args) => args.run(&common),
+        Command::Agent => Ok(crate::collect::agent::serve().map(|()| Status::Ok)?),
+    }
+}
+
+impl Common {
+    fn settings_file(&self) -> Option<&Path> {
+        let site = Path::new(SITE_SETTINGS);
+        self.config.as_deref().or_else(|| site.symlink_metadata().is_ok().then_some(site))
+    }
+
+    fn settings(&self) -> Result<Settings> {
+        let Some(path) = self.settings_file() else { return Ok(Settings::default()) };
+        let read = || -> Result<_> {
+            Ok(Settings::parse(&import::text::decode(store::read(path, store::SMALL)?))?)
+        };
+        read().with_context(|| path.display().to_string())
+    }
+}

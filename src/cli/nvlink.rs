@@ -1,0 +1,32 @@
+use anyhow::Result;
+
+use super::Common;
+use super::readings::Readings;
+use crate::fabric::Fabric;
+use crate::health::{self, GPUS, NVLINK_ERRORS, NVLINKS};
+use crate::report::{Report, Status, nvlink};
+use crate::run::Parts;
+
+/// Show NVLink domains and their members, and judge registration, links and errors
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  fabvet nvlink --nodes 'node[01-18]' --interval 60s
+  nvidia-smi -q -x | fabvet nvlink --from node01=-")]
+pub struct Args {
+    #[command(flatten)]
+    readings: Readings,
+}
+
+impl Args {
+    pub fn run(self, common: &Common) -> Result<Status> {
+        let settings = common.settings()?;
+        let snapshot = self.readings.take(&settings, Parts::Gpus)?;
+        let fabric = Fabric::new(&snapshot, &settings);
+        let report = Report::new(&fabric, health::judge(&fabric, &[GPUS, NVLINKS, NVLINK_ERRORS]));
+        common.output.report(&Report {
+            nvlink: Some(nvlink::view(&fabric)),
+            probes: Vec::new(),
+            ..report
+        })
+    }
+}

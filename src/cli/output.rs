@@ -1,0 +1,112 @@
+//! Where output goes, and in which format.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use indicatif::ProgressBar;
+
+use crate::model::text::printable;
+use crate::report::{Report, Status, json, table};
+use crate::store;
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Format {
+    Table,
+    Json,
+}
+
+#[derive(clap::Args)]
+pub struct Output {
+    /// The format of the report
+    #[arg(long, global = true, value_enum, default_value_t = Format::Table)]
+    format: Format,
+    /// Short for --format json
+    #[arg(long, global = true)]
+    json: bool,
+    /// Write to FILE. For collect and topology, this is the snapshot or the topology
+    #[arg(short, long, global = true, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Show all evidence, ports, counters and probes
+    #[arg(short, long, global = true)]
+    verbose: bool,
+}
+
+impl Output {
+    pub fn is_json(&self) -> bool {
+        self.json || self.format == Format::Json
+    }
+
+    /// None for standard output.
+    pub fn file(&self) -> Option<&Path> {
+        self.output.as_deref().filter(|path| *path != Path::new("-"))
+    }
+
+    pub fn render(&self, report: &Report) -> Result<String> {
+        Ok(if self.is_json() {
+            json::render(report, true)?
+        } else {
+            table::render(report, self.verbose)
+        })
+    }
+
+    pub fn report(&self, report: &Report) -> Result<Status> {
+        self.text(&self.render(report)?).map(|_| report.status)
+    }
+
+    /// False once the reader has gone.
+    pub fn text(&self, text: &str) -> Result<bool> {
+        match self.file() {
+            Some(path) => {
+                save(path, &anstream::adapter::strip_str(text).to_string()).map(|()| true)
+            }
+            None => print(text),
+        }
+    }
+}
+
+pub fn save(path: &Path, text: &str) -> Result<()> {
+    store::write_text(path, text).with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// False once the reader has gone, as `head` does. That is no error.
+pub fn still_read(written: io::Result<()>) -> Result<bool> {
+    match written {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(false),
+        written => written.map(|()| true).context("cannot write to standard output"),
+    }
+}
+
+pub fn print(text: &str) -> Result<bool> {
+    let mut out = anstream::stdout().lock();
+    still_read(out.write_all(text.as_bytes()).and_then(|()| out.flush()))
+}
+
+/// Text that is already safe, on standard error.
+pub fn aside(text: &str) {
+    let _ = anstream::stderr().write_all(text.as_bytes());
+}
+
+pub fn note(text: impl AsRef<str>) {
+    aside(&format!("fabvet: {}\n", printable(text.as_ref())));
+}
+
+/// A spinner on standard error, drawn only on a terminal.
+pub struct Progress(pub ProgressBar);
+
+impl Progress {
+    pub fn new() -> Self {
+        let spinner = ProgressBar::new_spinner();
+        if !spinner.is_hidden() {
+            spinner.enable_steady_tick(Duration::from_millis(120));
+        }
+        Self(spinner)
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        self.0.finish_and_clear();
+    }
+}

@@ -1,0 +1,159 @@
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+
+use super::readings::Live;
+use super::{Common, units};
+use crate::collect::pair::{Overrides, Tuning};
+use crate::fabric::Fabric;
+use crate::health::{self, COUNTERS, PORTS, PROBES};
+use crate::model::finding::{Finding, Severity};
+use crate::model::probe::{Operation, Test, Workload};
+use crate::model::rules;
+use crate::model::snapshot::Snapshot;
+use crate::report::{Report, Status};
+use crate::run::probe::Choice;
+
+/// Measure bandwidth or latency with RC queue pairs, on this host or between nodes
+#[derive(clap::Subcommand)]
+#[command(after_help = "Examples:
+  fabvet probe bw --nodes node01,node02
+  fabvet probe lat --nodes node01,node02 --device mlx5_2")]
+pub enum Command {
+    /// Measure bandwidth, and check the bytes that arrived
+    #[command(after_help = "Examples:
+  fabvet probe bw --nodes node01,node02 --both-ways
+  fabvet probe bw --device mlx5_0 --peer-device mlx5_1 --op read --size 1M")]
+    Bw {
+        /// Bytes in each message
+        #[arg(short, long, value_parser = units::bytes, default_value_t = Workload::MESSAGE_BYTES)]
+        size: u32,
+        /// Queue pairs
+        #[arg(short, long, value_parser = clap::value_parser!(u32).range(1..=256), default_value_t = Workload::QUEUE_PAIRS)]
+        qps: u32,
+        /// The most messages in flight on each queue pair. A slow link gets fewer
+        #[arg(long, value_parser = clap::value_parser!(u32).range(1..=32_768), default_value_t = Workload::DEPTH)]
+        depth: u32,
+        /// Run both directions at the same time
+        #[arg(short, long, conflicts_with_all = ["both_ways", "cpu", "peer_cpu"])]
+        bidirectional: bool,
+        #[command(flatten)]
+        shared: Shared,
+    },
+    /// Measure latency: half the round trip for write and send, all of it for read
+    #[command(after_help = "Examples:
+  fabvet probe lat --nodes node01,node02
+  fabvet probe lat --nodes node01,node02 --op send --iterations 100000")]
+    Lat {
+        /// Bytes in each message
+        #[arg(short, long, value_parser = units::bytes, default_value_t = 8)]
+        size: u32,
+        /// Round trips to time, as far as --duration allows
+        #[arg(short = 'n', long, value_parser = clap::value_parser!(u32).range(1..=10_000_000), default_value_t = 10_000)]
+        iterations: u32,
+        #[command(flatten)]
+        shared: Shared,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct Shared {
+    /// The RDMA operation
+    #[arg(long, value_enum, default_value_t = Operation::Write)]
+    op: Operation,
+    /// How long to measure
+    #[arg(short = 'D', long, value_name = "TIME", value_parser = units::duration, default_value = "3s")]
+    duration: Duration,
+    /// Run one direction and then the other
+    #[arg(long)]
+    both_ways: bool,
+    /// Probe from this port only, such as mlx5_2 or mlx4_0/2 [default: every compute port]
+    #[arg(short, long, value_name = "PORT")]
+    device: Option<String>,
+    /// Probe to this port [default: the peer's port on the same rail]
+    #[arg(long, value_name = "PORT", requires = "device")]
+    peer_device: Option<String>,
+    /// Run the sending end on this CPU [default: a free one on the adapter's NUMA node]
+    #[arg(long, value_name = "N")]
+    cpu: Option<usize>,
+    /// Run the receiving end on this CPU
+    #[arg(long, value_name = "N")]
+    peer_cpu: Option<usize>,
+    #[command(flatten)]
+    path: PathOptions,
+    #[command(flatten)]
+    live: Live,
+}
+
+/// What fabvet chooses by itself unless told.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Path")]
+pub struct PathOptions {
+    /// Use this GID at both ends [default: the best matching pair]
+    #[arg(long, value_name = "N")]
+    gid_index: Option<u8>,
+    /// The path MTU [default: the smaller of the two ports']
+    #[arg(long, value_name = "BYTES", value_parser = units::mtu)]
+    mtu: Option<u32>,
+    /// The partition key, such as 0x8001 [default: the first that both ports can use]
+    #[arg(long, value_name = "KEY", value_parser = units::pkey)]
+    pkey: Option<u16>,
+    /// The service level
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(0..=15), default_value_t = 0)]
+    sl: u8,
+    /// The traffic class, which selects the lossless queue on RoCE
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    tclass: u8,
+}
+
+impl PathOptions {
+    pub fn overrides(&self) -> Overrides {
+        let Self { gid_index, mtu, pkey, sl, tclass } = *self;
+        Overrides { gid_index, mtu, pkey, service_level: sl, traffic_class: tclass }
+    }
+}
+
+impl Command {
+    pub fn run(self, common: &Common) -> Result<Status> {
+        let (test, message_bytes, args) = match self {
+            Self::Bw { size, qps, depth, bidirectional, shared } => {
+                (Test::Bandwidth { queue_pairs: qps, depth, bidirectional }, size, shared)
+            }
+            Self::Lat { size, iterations, shared } => (Test::Latency { iterations }, size, shared),
+        };
+        let workload = Workload {
+            test,
+            operation: args.op,
+            message_bytes,
+            duration_s: args.duration.as_secs_f64(),
+        };
+        let tuning = Tuning { path: args.path.overrides(), cpus: [args.cpu, args.peer_cpu] };
+        let choice = Choice {
+            device: args.device.as_deref(),
+            peer_device: args.peer_device.as_deref(),
+            both_ways: args.both_ways,
+        };
+        let settings = common.settings()?;
+        let (snapshot, left_out) = args.live.run(&settings, Snapshot::default(), |run, _| {
+            run.probes(choice, workload, &tuning).map_err(|why| anyhow!(why))
+        })?;
+        let mut fabric = Fabric::new(&snapshot, &settings);
+        if choice.device.is_some() {
+            fabric.focus(
+                &snapshot
+                    .probes
+                    .iter()
+                    .flat_map(|probe| [&probe.from, &probe.to])
+                    .collect::<BTreeSet<_>>(),
+            );
+        }
+        let unprobed = left_out.iter().map(|(node, lack)| {
+            Finding::new(&rules::PROBE_NOT_RUN, Severity::Unknown, lack)
+                .on([node])
+                .saw(node, lack, "a probe")
+        });
+        let verdict = health::judge_with(&fabric, &[PORTS, COUNTERS, PROBES], unprobed.collect());
+        common.output.report(&Report::new(&fabric, verdict))
+    }
+}

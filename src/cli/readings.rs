@@ -1,0 +1,145 @@
+//! The options with which every command gets its readings.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context as _, Result, anyhow, bail};
+
+use super::output::{Progress, note};
+use super::units;
+use crate::collect::files::{self, Input};
+use crate::collect::launcher::{Hosts, Launcher, own_name};
+use crate::collect::protocol::Places;
+use crate::model::hostlist::Hostlist;
+use crate::model::settings::Settings;
+use crate::model::snapshot::Snapshot;
+use crate::run::{Context, Parts, Run};
+
+/// Live nodes: this one, or those named.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Readings")]
+pub struct Live {
+    /// Read these nodes, such as 'node[01-18]', and not this one
+    #[arg(short = 'w', long, value_name = "HOSTLIST")]
+    nodes: Option<Hostlist>,
+    /// How to reach them: ssh, or a command such as 'kubectl exec -i {node} --' [default: ssh]
+    #[arg(long, requires = "nodes")]
+    launcher: Option<Launcher>,
+    /// Where fabvet is on those nodes [default: where it is here]
+    #[arg(long, value_name = "PATH", requires = "nodes")]
+    remote_path: Option<String>,
+    /// Read DIR in place of /sys, on each node
+    #[arg(long, value_name = "DIR")]
+    sysfs: Option<PathBuf>,
+    /// Load FILE in place of libnvidia-ml.so.1, on each node
+    #[arg(long, value_name = "FILE")]
+    nvml_lib: Option<PathBuf>,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Readings")]
+pub struct Readings {
+    #[command(flatten)]
+    live: Live,
+    /// Read snapshots, copied sysfs trees, or saved output of nvidia-smi -q -x or ibnetdiscover. A folder is searched, and - is standard input
+    #[arg(long, value_name = "[NODE=]PATH", num_args = 1..)]
+    from: Vec<Input>,
+    /// Read twice, this far apart, and judge the counters' rise
+    #[arg(long, value_name = "TIME", value_parser = units::duration)]
+    pub interval: Option<Duration>,
+}
+
+impl Live {
+    /// Starts a run on the nodes, and gives its snapshot with what `steps` gave.
+    pub fn run<T>(
+        &self,
+        settings: &Settings,
+        earlier: Snapshot,
+        steps: impl FnOnce(&mut Run, &Progress) -> Result<T>,
+    ) -> Result<(Snapshot, T)> {
+        let own_path = || std::env::current_exe().context("cannot find fabvet's own path");
+        let path = match &self.remote_path {
+            Some(path) => path.clone(),
+            None => own_path()?.to_string_lossy().into_owned(),
+        };
+        let (launcher, nodes) = match &self.nodes {
+            Some(Hostlist(nodes)) => {
+                (self.launcher.clone().unwrap_or(Launcher::Ssh), nodes.clone())
+            }
+            None => (
+                Launcher::Local,
+                vec![own_name().map_err(|why| anyhow!("this host's name: {why}"))?],
+            ),
+        };
+        // An agent does not start in this folder. A bare library name is left to the loader.
+        let library = |path: &PathBuf| {
+            let bare = path.parent() == Some(Path::new("")) && !path.exists();
+            if bare { Ok(path.clone()) } else { std::path::absolute(path) }
+        };
+        let places = Places {
+            sysfs: std::path::absolute(self.sysfs.as_deref().unwrap_or(Path::new("/sys")))
+                .context("--sysfs")?,
+            nvml_lib: self.nvml_lib.as_ref().map(library).transpose().context("--nvml-lib")?,
+        };
+        let (cluster, spinner) = (Hosts { launcher, path }, Progress::new());
+        let progress = |text: String| spinner.0.set_message(text);
+        let context = Context {
+            cluster: &cluster,
+            nodes: &nodes,
+            places: &places,
+            settings,
+            progress: &progress,
+        };
+        let mut run = Run::start(context, earlier);
+        let result = steps(&mut run, &spinner);
+        Ok((run.finish(), result?))
+    }
+}
+
+impl Readings {
+    /// With only `--from`, no node is read.
+    pub fn is_live(&self) -> bool {
+        let Live { nodes, sysfs, nvml_lib, .. } = &self.live;
+        self.from.is_empty() || nodes.is_some() || sysfs.is_some() || nvml_lib.is_some()
+    }
+
+    /// Loads the files, then takes the live steps if any node is to be read.
+    pub fn run(
+        &self,
+        settings: &Settings,
+        steps: impl FnOnce(&mut Run, &Progress) -> Result<()>,
+    ) -> Result<Snapshot> {
+        let mut snapshot = files::load(&self.from);
+        if self.is_live() {
+            return Ok(self.live.run(settings, snapshot, steps)?.0);
+        }
+        if self.interval.is_some() {
+            bail!("--interval needs nodes to read; with --from, two snapshots make the window");
+        }
+        // With nothing else to report on, bad files are an error and not a gap.
+        if snapshot.readings.is_empty() && snapshot.subnets.is_empty() {
+            let bad = snapshot
+                .gaps
+                .iter()
+                .filter_map(|gap| Some(format!("{}: {}", gap.file.as_ref()?, gap.reason)));
+            let mut bad: Vec<_> = bad.collect();
+            if let Some(last) = bad.pop() {
+                bad.iter().for_each(note);
+                bail!(last);
+            }
+        }
+        snapshot.normalise();
+        Ok(snapshot)
+    }
+
+    pub fn take(&self, settings: &Settings, parts: Parts) -> Result<Snapshot> {
+        self.run(settings, |run, _| {
+            run.read(parts);
+            if let Some(interval) = self.interval {
+                run.wait(interval);
+                run.read(parts);
+            }
+            Ok(())
+        })
+    }
+}

@@ -1,0 +1,64 @@
+use anyhow::Result;
+
+use super::Common;
+use super::output::{aside, note, print, save};
+use super::readings::Readings;
+use super::topology_file::{Outcome, TopologyOptions, Withheld};
+use crate::fabric::Fabric;
+use crate::report::{Status, json};
+use crate::run::Parts;
+use crate::store;
+
+/// Write or update Slurm's topology.yaml, with each block's health in comments
+#[derive(clap::Args)]
+#[command(
+    after_help = "Without -o the YAML goes to standard output and the report to standard error; --json prints \
+the report instead. With -o FILE.yaml the report is also saved as FILE.health.json. The status is 0 once \
+the topology is written, whatever its health.
+
+Examples:
+  fabvet topology --nodes 'node[01-36]' -o /etc/slurm/topology.yaml
+  ibnetdiscover | fabvet topology --from -"
+)]
+pub struct Args {
+    #[command(flatten)]
+    readings: Readings,
+    #[command(flatten)]
+    options: TopologyOptions,
+}
+
+impl Args {
+    pub fn run(self, common: &Common) -> Result<Status> {
+        let (settings, output) = (common.settings()?, &common.output);
+        let snapshot = self.readings.take(&settings, Parts::Both)?;
+        let Outcome { report, text } =
+            self.options.apply(&Fabric::new(&snapshot, &settings), output.file());
+        match (&text, output.file()) {
+            (Ok(text), Some(path)) => {
+                save(path, text)?;
+                if !store::is_special(path)
+                    && let Err(error) =
+                        save(&path.with_extension("health.json"), &json::render(&report, true)?)
+                {
+                    note(format!("{error:#}"));
+                }
+            }
+            (Ok(text), None) if !output.is_json() => _ = print(text)?,
+            _ => {}
+        }
+        if output.is_json() {
+            print(&output.render(&report)?)?;
+        } else {
+            aside(&output.render(&report)?);
+        }
+        match text {
+            Ok(_) => return Ok(Status::Ok),
+            Err(Withheld::Nothing(why)) => note(why),
+            Err(Withheld::Refused(difference)) => {
+                aside(&difference);
+                note("the topology was not written");
+            }
+        }
+        Ok(Status::Unknown)
+    }
+}

@@ -1,0 +1,178 @@
+//! The options and steps that `topology`, `bringup` and `demo` share: read the previous file,
+//! update it, and decide whether the result may be written.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, anyhow, bail};
+
+use crate::fabric::Fabric;
+use crate::model::finding::{Finding, Severity};
+use crate::model::hostlist::Hostlist;
+use crate::model::rules;
+use crate::model::settings::LARGEST_BLOCK;
+use crate::report::{Report, TopologyOutcome};
+use crate::slurm::update::{self, NoUpdate, Options, Update};
+use crate::slurm::{File, parse};
+use crate::{health, import, store};
+
+#[derive(clap::Args, Default)]
+#[command(next_help_heading = "Topology")]
+pub struct TopologyOptions {
+    /// Update this topology.yaml [default: the output file]
+    #[arg(long, value_name = "FILE")]
+    previous: Option<PathBuf>,
+    /// Allow moving nodes, changing sizes or the default, and replacing an unreadable file
+    #[arg(long)]
+    accept_changes: bool,
+    /// Nodes in a full block [default: the previous file's, else 18 for GB200 and GB300]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=i64::from(LARGEST_BLOCK)))]
+    block_size: Option<u32>,
+    /// Place nodes whose domain cannot be read, or name a new block
+    #[arg(long, value_name = "BLOCK=HOSTLIST", value_parser = assignment)]
+    assign: Vec<(String, Hostlist)>,
+    /// Remove these nodes from the file
+    #[arg(long, value_name = "HOSTLIST")]
+    remove: Vec<Hostlist>,
+    /// Take over a topology that fabvet did not write
+    #[arg(long, value_name = "NAME")]
+    adopt: Vec<String>,
+    /// Make this topology the cluster's default
+    #[arg(long, value_name = "NAME")]
+    default_topology: Option<String>,
+}
+
+fn assignment(text: &str) -> Result<(String, Hostlist), String> {
+    let (name, nodes) = text.split_once('=').ok_or("give BLOCK=HOSTLIST")?;
+    let safe = name.starts_with(|c: char| c.is_ascii_alphabetic()) && name.len() <= 64;
+    if !safe || !name.chars().all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c)) {
+        return Err(
+            "a block's name is a letter, then up to 63 letters, digits, '_', '.' or '-'".into()
+        );
+    }
+    Ok((name.to_owned(), nodes.parse()?))
+}
+
+/// The report, and the file's text or why there is none.
+pub struct Outcome {
+    pub report: Report,
+    pub text: Result<String, Withheld>,
+}
+
+pub enum Withheld {
+    /// No domain and no subnet.
+    Nothing(String),
+    /// The report says why. For changes that need consent, this is their diff.
+    Refused(String),
+}
+
+impl TopologyOptions {
+    /// The previous file's text and content, if there is one.
+    fn previous(&self, output: Option<&Path>) -> Result<(String, File)> {
+        let Some(path) =
+            self.previous.as_deref().or(output.filter(|path| !store::is_special(path)))
+        else {
+            return Ok(Default::default());
+        };
+        let named = self.previous.is_some();
+        let read = match store::read(path, store::SMALL).map(import::text::decode) {
+            // An output file that is absent or empty has nothing to lose.
+            Err(error) if error.kind() == io::ErrorKind::NotFound && !named => {
+                return Ok(Default::default());
+            }
+            Ok(text) if text.trim().is_empty() && !named => return Ok(Default::default()),
+            Ok(text) if text.trim().is_empty() => Err(anyhow!("line 1: the file is empty")),
+            Ok(text) => {
+                parse::parse(&text, &self.adopt).map(|file| (text, file)).map_err(Into::into)
+            }
+            Err(error) => Err(error.into()),
+        };
+        read.map_err(|error| anyhow!("{}: {error}", path.display()))
+    }
+
+    fn previous_like(&self, output: Option<&Path>, simulated: bool) -> Result<(String, File)> {
+        let (text, file) = self.previous(output)?;
+        if file.simulated != simulated && !file.topologies.is_empty() {
+            bail!("of the previous file and these readings, one is SIMULATED and the other is not");
+        }
+        Ok((text, file))
+    }
+
+    fn options(&self) -> Options {
+        Options {
+            block_size: self.block_size,
+            assign: self
+                .assign
+                .iter()
+                .map(|(name, nodes)| (name.clone(), nodes.0.iter().cloned().collect()))
+                .collect(),
+            remove: self.remove.iter().flat_map(|nodes| nodes.0.iter().cloned()).collect(),
+            adopt: self.adopt.clone(),
+            default: self.default_topology.clone(),
+        }
+    }
+
+    /// Judges the fabric and updates the file that `output` holds, or the one given as previous.
+    pub fn apply(&self, fabric: &Fabric, output: Option<&Path>) -> Outcome {
+        let mut verdict = health::judge(fabric, health::EVERYTHING);
+        let mut changes = Vec::new();
+        let (old_text, previous) =
+            self.previous_like(output, fabric.snapshot.simulated).unwrap_or_else(|error| {
+                changes.push(format!("the previous file is replaced: {error}"));
+                Default::default()
+            });
+        let refuse = |verdict: &mut health::Verdict, why: String, action: Option<&str>| {
+            let finding =
+                Finding::new(&rules::NOT_WRITTEN, Severity::Unknown, format!("not written: {why}"));
+            let finding = finding.action(action.unwrap_or(rules::NOT_WRITTEN.action));
+            verdict.add_late(finding.saw("topology", why, "only additions"), fabric);
+        };
+        let (mut outcome, mut blocks) = (TopologyOutcome::default(), Vec::new());
+        let text = match update::update(fabric, &mut verdict, &previous, &self.options()) {
+            Err(nothing @ NoUpdate::NothingToWrite) => Err(Withheld::Nothing(nothing.to_string())),
+            Err(error) => {
+                refuse(
+                    &mut verdict,
+                    error.to_string(),
+                    Some("Mend the previous file or the options, and run again."),
+                );
+                Err(Withheld::Refused(String::new()))
+            }
+            Ok(Update { text, blocks: health, changes: more, unplaced, drain, partitions }) => {
+                changes.extend(more);
+                let written = changes.is_empty() || self.accept_changes;
+                if !written {
+                    refuse(&mut verdict, changes.join("; "), None);
+                }
+                (outcome, blocks) =
+                    (TopologyOutcome { written, changes, unplaced, drain, partitions }, health);
+                if written {
+                    Ok(text)
+                } else {
+                    Err(Withheld::Refused(difference(&old_text, &text)))
+                }
+            }
+        };
+        Outcome {
+            report: Report { blocks, topology: Some(outcome), ..Report::new(fabric, verdict) },
+            text,
+        }
+    }
+}
+
+/// Without comments, which change at every run.
+fn difference(old: &str, new: &str) -> String {
+    if old.is_empty() {
+        return String::new();
+    }
+    let content = |text: &str| -> String {
+        let lines = text.lines().filter(|line| !line.trim_start().starts_with('#'));
+        lines.map(|line| crate::model::text::printable(line) + "\n").collect()
+    };
+    let (old, new) = (content(old), content(new));
+    similar::TextDiff::from_lines(&old, &new)
+        .unified_diff()
+        .context_radius(1)
+        .header("previous", "proposed")
+        .to_string()
+}

@@ -1,0 +1,90 @@
+//! The agent: serves requests from standard input until it ends.
+
+use std::collections::HashMap;
+use std::io::{self, Write};
+use std::process::Command;
+use std::time::Duration;
+use std::{env, fs, thread};
+
+use super::link::Link;
+use super::protocol::{Failure, HELLO, Places, Reply, Request, line, read_line};
+use super::session::Worker;
+use super::{Agent, gpus, ports};
+use crate::model::VERSION;
+use crate::model::gpu::Gpus;
+use crate::model::snapshot::Boot;
+use crate::model::value::Value;
+
+pub fn serve() -> io::Result<()> {
+    // The first newline ends whatever the remote shell left unfinished.
+    io::stdout().write_all(format!("\n{HELLO}{VERSION}\n").as_bytes())?;
+    let mut sessions = HashMap::<u64, Worker>::new();
+    let mut input = io::stdin().lock();
+    while let Some(text) = read_line(&mut input)? {
+        let (id, request): (u64, Request) = serde_json::from_slice(&text)?;
+        let aside = |work: Box<dyn FnOnce() -> Reply + Send>| {
+            thread::Builder::new().spawn(move || send(id, &work())).map(drop)
+        };
+        let started = match request {
+            Request::Ping => aside(Box::new(|| Reply::Done)),
+            Request::ReadPorts(places) => {
+                aside(Box::new(move || Reply::Ports(boot(), ports::read_sysfs(&places.sysfs))))
+            }
+            Request::ReadGpus(places, deadline) => {
+                aside(Box::new(move || Reply::Gpus(boot(), gpus_in_child(places, deadline))))
+            }
+            Request::ReadNvml(places) => {
+                aside(Box::new(move || Reply::Gpus(None, gpus::read(&places))))
+            }
+            Request::CanProbe => aside(Box::new(|| match fabvet_probes::rc::available() {
+                Ok(()) => Reply::Done,
+                Err(error) => Reply::Failed(error.into()),
+            })),
+            Request::Prepare { session, places, device, port, spec, cpu } => {
+                let device = fabvet_probes::sysfs::Device::named(&places.sysfs, &device);
+                Worker::start(id, device, port, spec, cpu)
+                    .map(|worker| _ = sessions.insert(session, worker))
+            }
+            Request::Connect { session, .. } | Request::Run { session } => {
+                pass(sessions.get(&session), id, request)
+            }
+            Request::Finish { session } => pass(sessions.remove(&session).as_ref(), id, request),
+        };
+        if let Err(error) = started {
+            send(id, &Reply::Failed(Failure::local(error)));
+        }
+    }
+    Ok(())
+}
+
+fn pass(worker: Option<&Worker>, id: u64, request: Request) -> io::Result<()> {
+    let passed = worker.is_some_and(|worker| worker.pass(id, request));
+    if passed { Ok(()) } else { Err(io::Error::other("the probe's session has ended")) }
+}
+
+/// A reply that cannot be written has no reader, and the input is about to end.
+pub(super) fn send(id: u64, reply: &Reply) {
+    if let Ok(line) = line(id, reply) {
+        // A library may have printed half a line.
+        let _ = io::stdout().lock().write_all(&[b"\n", &line[..]].concat());
+    }
+}
+
+fn boot() -> Option<Boot> {
+    let id = fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?.trim().to_owned();
+    let uptime_s = fs::read_to_string("/proc/uptime").ok()?.split(' ').next()?.parse().ok()?;
+    Some(Boot { id, uptime_s })
+}
+
+/// NVML can hang or crash, and must not take the ports and probes with it.
+fn gpus_in_child(places: Places, deadline: Duration) -> Value<Gpus> {
+    let reply = env::current_exe().map_err(|error| error.to_string()).and_then(|path| {
+        Link::start(Command::new(path).arg("agent"), deadline)?
+            .call(Request::ReadNvml(places), deadline)
+    });
+    match reply {
+        Ok(Reply::Gpus(_, gpus)) => gpus.map(gpus::with_fabric_manager),
+        Ok(other) => Value::Unreadable(format!("NVML: unexpected reply {other:?}")),
+        Err(reason) => Value::Unreadable(format!("NVML: {reason}")),
+    }
+}

@@ -1,0 +1,215 @@
+//! `--from`: finds the files and copied sysfs trees under each path, and names their nodes.
+
+use std::fmt::Display;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use super::ports;
+use crate::model::ids::NodeName;
+use crate::model::snapshot::{Gap, Reading, Snapshot, Source};
+use crate::{import, store};
+
+/// Deep enough for `DIR/NODE/sys/class/infiniband` below a few more folders, and an end to loops.
+const DEEPEST: usize = 6;
+/// Stems that name the tool, so that the folder must name the node.
+const TOOL_STEMS: [&str; 7] = [
+    "nvidia-smi",
+    "nvidia_smi",
+    "nvidia-smi-q",
+    "nvidia-smi-qx",
+    "nvidia-smi-q-x",
+    "smi",
+    "stdout",
+];
+
+/// `PATH` or `NODE=PATH`.
+#[derive(Clone, Debug)]
+pub struct Input {
+    node: Option<NodeName>,
+    path: PathBuf,
+}
+
+impl FromStr for Input {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text
+            .split_once('=')
+            .filter(|(node, _)| !node.contains('/') && !Path::new(text).exists())
+        {
+            Some((node, path)) => Ok(Self { node: Some(node.parse()?), path: path.into() }),
+            None => Ok(Self { node: None, path: text.into() }),
+        }
+    }
+}
+
+/// Where a node's name comes from.
+#[derive(Clone)]
+enum Name {
+    Given(String),
+    Folder(String),
+    Stem,
+}
+
+/// Whatever cannot be read becomes a gap.
+pub fn load(inputs: &[Input]) -> Snapshot {
+    let mut loader = Loader::default();
+    for input in inputs {
+        // A shell's `dumps/*/gpu.xml` gives many files of one name.
+        let alike = |other: &&Input| {
+            other.path.file_name() == input.path.file_name() && other.path != input.path
+        };
+        let name = match &input.node {
+            Some(node) => Name::Given(node.to_string()),
+            None if input.path.is_file() && inputs.iter().any(|other| alike(&other)) => {
+                Name::Folder(folder_of(&input.path))
+            }
+            None => Name::Stem,
+        };
+        let before = loader.seen;
+        loader.visit(&input.path, &name, 0);
+        if loader.seen == before {
+            loader.gap(&input.path, None, "the folder is empty");
+        }
+    }
+    loader.snapshot
+}
+
+fn last_name(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+fn absolute(path: &Path) -> PathBuf {
+    let plain = std::path::absolute(path).ok().filter(|path| path.file_name().is_some());
+    plain.or_else(|| fs::canonicalize(path).ok()).unwrap_or_default()
+}
+
+fn folder_of(path: &Path) -> String {
+    absolute(path).parent().map(last_name).unwrap_or_default()
+}
+
+/// A folder of devices, each with its `ports`.
+fn is_class(path: &Path) -> bool {
+    let has_ports = |entry: fs::DirEntry| entry.path().join("ports").is_dir();
+    fs::read_dir(path).is_ok_and(|entries| entries.flatten().any(has_ports))
+        || absolute(path).ends_with("class/infiniband")
+}
+
+/// The folder above `sys/class/infiniband`, or as much of that as the path has.
+fn owner_of_tree(class: &Path) -> String {
+    let class = absolute(class);
+    let name = class
+        .ancestors()
+        .map(last_name)
+        .find(|name| !["infiniband", "class", "sys"].contains(&name.as_str()));
+    let name = name.unwrap_or_default();
+    name.strip_suffix(".sysfs").unwrap_or(&name).to_owned()
+}
+
+#[derive(Default)]
+struct Loader {
+    snapshot: Snapshot,
+    seen: usize,
+}
+
+impl Loader {
+    fn gap(&mut self, path: &Path, node: Option<NodeName>, reason: impl Display) {
+        let file = if path == Path::new("-") {
+            "standard input".to_owned()
+        } else {
+            path.display().to_string()
+        };
+        self.snapshot.gaps.push(Gap {
+            node,
+            file: Some(file),
+            time: None,
+            reason: reason.to_string(),
+        });
+    }
+
+    fn visit(&mut self, path: &Path, name: &Name, depth: usize) {
+        if !path.is_dir() {
+            return self.file(path, name);
+        }
+        let classes = ["sys/class/infiniband", "class/infiniband"].map(|below| path.join(below));
+        let class = classes.into_iter().find(|class| class.is_dir());
+        let mut name = name.clone();
+        if is_class(path) {
+            return self.tree(path, &name);
+        } else if let Some(class) = &class {
+            self.tree(class, &name);
+            if !path.join("sys").is_dir() {
+                return;
+            }
+            if !matches!(name, Name::Given(_)) {
+                name = Name::Folder(owner_of_tree(class));
+            }
+        }
+        let entries = match fs::read_dir(path) {
+            Ok(entries) if depth < DEEPEST => entries,
+            Ok(_) => {
+                return self.gap(path, None, format!("it is more than {DEEPEST} folders deep"));
+            }
+            Err(error) => return self.gap(path, None, error),
+        };
+        let mut entries: Vec<_> = entries.flatten().map(|entry| entry.path()).collect();
+        entries.sort();
+        for entry in entries {
+            let entry_name = last_name(&entry);
+            if entry_name.starts_with('.') || class.is_some() && entry_name == "sys" {
+                continue;
+            }
+            match name {
+                Name::Stem if entry.is_dir() => {
+                    self.visit(&entry, &Name::Folder(entry_name), depth + 1)
+                }
+                _ if entry.is_dir() || entry.is_file() => self.visit(&entry, &name, depth + 1),
+                // Opening a pipe that nobody writes to would block.
+                _ => self.gap(&entry, None, "it is not a regular file"),
+            }
+        }
+    }
+
+    fn tree(&mut self, class: &Path, name: &Name) {
+        self.seen += 1;
+        let name = if let Name::Given(name) = name { name.clone() } else { owner_of_tree(class) };
+        match name.parse() {
+            Ok(node) => {
+                let adapters = ports::read_class(class);
+                self.snapshot
+                    .readings
+                    .push(Reading { adapters, ..Reading::new(node, Source::Sysfs) });
+            }
+            Err(why) => {
+                self.gap(class, None, format!("{why}; name its node with --from NODE=PATH"))
+            }
+        }
+    }
+
+    fn file(&mut self, path: &Path, name: &Name) {
+        self.seen += 1;
+        let given = if let Name::Given(name) = name { name.parse().ok() } else { None };
+        let text = match store::read(path, store::LARGE) {
+            Ok(bytes) => import::text::decode(bytes),
+            Err(error) => return self.gap(path, given, error),
+        };
+        let file = last_name(path);
+        let stem = Path::new(file.trim_end_matches(".gz"))
+            .file_stem()
+            .unwrap_or_default()
+            .to_string_lossy();
+        let owner = match name {
+            Name::Given(name) | Name::Folder(name) => name.parse(),
+            Name::Stem if stem == "-" => Ok("stdin").and_then(str::parse),
+            Name::Stem if TOOL_STEMS.contains(&&*stem) => folder_of(path).parse(),
+            Name::Stem => stem.parse(),
+        };
+        for result in import::read(&text, owner.as_ref().map_err(String::as_str), given.is_some()) {
+            match result {
+                Ok(snapshot) => self.snapshot.absorb(snapshot),
+                Err(failure) => self.gap(path, failure.node.or(given.clone()), failure.flaw),
+            }
+        }
+    }
+}

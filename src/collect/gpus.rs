@@ -1,0 +1,246 @@
+//! NVML to the model. Field ids are those of nvml.h's `NVML_FI_DEV_*`.
+
+use std::collections::BTreeMap;
+use std::io::Read;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use fabvet_probes::nvml::{self, Code, Library, OpenError};
+use fabvet_probes::sysfs::nvidia_gpus_on_pci;
+
+use super::link::wait_until;
+use super::protocol::Places;
+use crate::model::gpu::{Gpu, Gpus, Links, Platform, Registration, RegistrationState};
+use crate::model::ids::Uuid;
+use crate::model::text::plural;
+use crate::model::value::{Count, Value};
+
+const COMMON_SPEED: u32 = 90;
+const LINK_COUNT: u32 = 91;
+const NVSWITCH_LINKS: u32 = 147;
+const LINK_SPEED: u32 = 164;
+const LINK_STATE: u32 = 165;
+const RECOVERY_ACTION: u32 = 230;
+/// `NVML_NVLINK_MAX_LINKS`, as of CUDA 13.4.
+const MOST_LINKS: u8 = 36;
+const MOST_GPUS: u32 = 256;
+const BLACKWELL: u32 = 10;
+
+/// Name, field id, and the `nvmlNvLinkErrorCounter_t`s that add up to it where there is no field.
+const UP_TO_HOPPER: [(&str, u32, &[u32]); 3] =
+    [("replay", 161, &[0]), ("recovery", 162, &[1]), ("crc", 163, &[2, 3])];
+
+const FROM_BLACKWELL: [(&str, u32); 14] = [
+    ("malformed_packet_errors", 206),
+    ("buffer_overrun_errors", 207),
+    ("rcv_errors", 208),
+    ("rcv_remote_errors", 209),
+    ("rcv_general_errors", 210),
+    ("local_link_integrity_errors", 211),
+    ("xmit_discards", 212),
+    ("link_recovery_successful_events", 213),
+    ("link_recovery_failed_events", 214),
+    ("link_recovery_events", 215),
+    ("effective_errors", 219),
+    ("effective_ber", 220),
+    ("symbol_errors", 221),
+    ("symbol_ber", 222),
+];
+
+/// By `nvmlDeviceArchitecture_t`.
+const ARCHITECTURES: [(u32, &str); 8] = [
+    (4, "pascal"),
+    (5, "volta"),
+    (6, "turing"),
+    (7, "ampere"),
+    (8, "ada"),
+    (9, "hopper"),
+    (BLACKWELL, "blackwell"),
+    (13, "rubin"),
+];
+
+const RECOVERY_ACTIONS: [&str; 8] = [
+    "None",
+    "Reset",
+    "Reboot",
+    "Drain P2P",
+    "Drain and Reset",
+    "Recover IMEX Domain",
+    "Bus Reset",
+    "System Reboot",
+];
+
+fn value<T>(result: Result<T, Code>) -> Value<T> {
+    match result {
+        Ok(value) => Value::Read(value),
+        Err(code) if code.is_unsupported() => Value::Unsupported,
+        Err(code) => Value::Unreadable(code.to_string()),
+    }
+}
+
+pub fn read(places: &Places) -> Value<Gpus> {
+    let library = match Library::open(places.nvml_lib.as_ref().map(|path| path.as_os_str())) {
+        Ok(library) => library,
+        // CPU nodes often share the GPU nodes' image, library and all.
+        Err(error @ (OpenError::NoLibrary(_) | OpenError::NoDriver))
+            if places.nvml_lib.is_none() =>
+        {
+            return match nvidia_gpus_on_pci(&places.sysfs) {
+                0 => Value::Unsupported,
+                count => Value::Unreadable(format!(
+                    "{error}, yet the PCI bus has {}",
+                    plural(count, "GPU")
+                )),
+            };
+        }
+        Err(error) => return Value::Unreadable(error.to_string()),
+    };
+    let count = match library.gpu_count() {
+        Ok(count) => count.min(MOST_GPUS),
+        Err(code) => return Value::Unreadable(format!("cannot count the GPUs: {code}")),
+    };
+    let device = |index| match library.gpu(index) {
+        Ok(handle) => gpu(index, &handle),
+        Err(code) if code == Code::NO_PERMISSION => {
+            Gpu { index, fabric: Value::Unreadable(code.to_string()), ..Gpu::default() }
+        }
+        Err(code) => Gpu { index, lost: Some(code.to_string()), ..Gpu::default() },
+    };
+    let devices = (0..count).map(device).collect();
+    Value::Read(Gpus { driver: value(library.driver_version()), devices, ..Gpus::default() })
+}
+
+fn gpu(index: u32, handle: &nvml::Gpu) -> Gpu {
+    let (architecture, fabric, name) = (handle.architecture(), handle.fabric_info(), handle.name());
+    let failures =
+        [architecture.err(), fabric.as_ref().err().copied(), name.as_ref().err().copied()];
+    let named = |code| {
+        ARCHITECTURES
+            .iter()
+            .find(|(known, _)| *known == code)
+            .map_or(format!("architecture {code}"), |(_, name)| name.to_string())
+    };
+    let action = |code: u64| {
+        RECOVERY_ACTIONS
+            .get(code as usize)
+            .map_or(format!("action {code}"), |name| name.to_string())
+    };
+    Gpu {
+        index,
+        lost: failures.contains(&Some(Code::GPU_IS_LOST)).then(|| Code::GPU_IS_LOST.to_string()),
+        name: value(name),
+        uuid: value(handle.uuid()),
+        pci_address: value(handle.pci_address()),
+        architecture: value(architecture).map(named),
+        mig: value(handle.mig_enabled()),
+        recovery_action: value(handle.field(RECOVERY_ACTION)).map(action),
+        fabric: value(fabric).and_then(registration),
+        platform: value(handle.platform_info()).and_then(|info| {
+            let serial = info.chassis_serial.split(|&byte| byte == 0).next().unwrap_or_default();
+            Platform::new(&String::from_utf8_lossy(serial), Some(info.slot), Some(info.tray))
+        }),
+        nvswitch_links: value(handle.field(NVSWITCH_LINKS)),
+        links: links(handle, architecture.ok()),
+    }
+}
+
+fn registration(info: nvml::FabricInfo) -> Value<Registration> {
+    let state = match info.state {
+        0 => return Value::Unsupported,
+        1 => RegistrationState::NotStarted,
+        2 => RegistrationState::InProgress,
+        3 => RegistrationState::Completed,
+        other => return Value::Unreadable(format!("unknown fabric state {other}")),
+    };
+    Value::Read(Registration {
+        state,
+        status: info.status.to_string(),
+        cluster_uuid: Some(Uuid(u128::from_be_bytes(info.cluster_uuid))),
+        clique: Some(info.clique),
+        health_mask: info.health_mask,
+        health_summary: info.health_summary,
+    })
+}
+
+fn links(handle: &nvml::Gpu, architecture: Option<u32>) -> Value<Links> {
+    let states = (0..).zip(handle.link_fields(LINK_STATE, MOST_LINKS));
+    let mut states: Vec<_> =
+        states.map(|(link, state)| state.or_else(|_| handle.link_state(link))).collect();
+    // Past the last link comes "not supported", or any error. The count may leave out dead links.
+    let counted = handle.field(LINK_COUNT);
+    let answered = states.iter().rposition(Result::is_ok).map_or(0, |last| last + 1);
+    if answered == 0 && counted != Ok(0) {
+        return value(states[0]).and_then(|_| Value::Unsupported);
+    }
+    states.truncate(answered.max(counted.unwrap_or(0) as usize));
+    let count = states.len() as u8;
+    let counts = |values: Vec<Result<u64, Code>>| -> Vec<_> {
+        values.into_iter().map(|result| Count(value(result))).collect()
+    };
+    let supported = |(_, counts): &(String, Vec<Count>)| {
+        counts.iter().any(|count| count.0 != Value::Unsupported)
+    };
+
+    let mut counters = BTreeMap::new();
+    if architecture.is_none_or(|architecture| architecture >= BLACKWELL) {
+        let read =
+            |(name, id): (&str, u32)| (name.to_owned(), counts(handle.link_fields(id, count)));
+        counters.extend(FROM_BLACKWELL.map(read).into_iter().filter(supported));
+    }
+    // Blackwell has no CRC counter, and a 0 from the older calls there would prove nothing.
+    if counters.is_empty() && architecture.is_none_or(|architecture| architecture < BLACKWELL) {
+        let read = |(name, id, parts): (&str, u32, &[u32])| {
+            let summed = |link| {
+                parts.iter().try_fold(0u64, |sum, &part| {
+                    Ok(sum.saturating_add(handle.link_error_counter(link, part)?))
+                })
+            };
+            let values = (0..).zip(handle.link_fields(id, count));
+            let fall_back =
+                |code: Code, link| if code.is_unsupported() { summed(link) } else { Err(code) };
+            (
+                name.to_owned(),
+                counts(
+                    values
+                        .map(|(link, field)| field.or_else(|code| fall_back(code, link)))
+                        .collect(),
+                ),
+            )
+        };
+        counters.extend(UP_TO_HOPPER.map(read).into_iter().filter(supported));
+    }
+    let common = handle.field(COMMON_SPEED);
+    let speeds =
+        handle.link_fields(LINK_SPEED, count).into_iter().map(|speed| speed.or(common)).collect();
+    Value::Read(Links { state: counts(states), speed_mbytes: counts(speeds), counters })
+}
+
+/// Adds the state of the service that a host with NVSwitches of its own needs.
+pub fn with_fabric_manager(gpus: Gpus) -> Gpus {
+    let own_switches = gpus.devices.iter().any(|gpu| gpu.on_nvswitch() && !gpu.is_rack_tray());
+    let state = own_switches.then(fabric_manager_state).flatten();
+    Gpus { fabric_manager: state.map_or(Value::NotRead, Value::Read), ..gpus }
+}
+
+/// None without systemd, and where the service is not enabled, as when a container runs it.
+fn fabric_manager_state() -> Option<String> {
+    let mut systemctl = Command::new("systemctl");
+    systemctl.args([
+        "show",
+        "--property=ActiveState,UnitFileState",
+        "nvidia-fabricmanager.service",
+    ]);
+    let mut child =
+        systemctl.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().ok()?;
+    if !wait_until(Duration::from_secs(3), || !matches!(child.try_wait(), Ok(None))) {
+        let _ = child.kill();
+        return None;
+    }
+    let mut output = [0; 1024];
+    let length = child.stdout.take()?.read(&mut output).ok()?;
+    let output = String::from_utf8_lossy(&output[..length]);
+    let property = |name| output.lines().find_map(|line| line.strip_prefix(name));
+    property("UnitFileState=")?
+        .starts_with("enabled")
+        .then_some(property("ActiveState=")?.to_owned())
+}

@@ -1,0 +1,212 @@
+//! The caller's side of one probe: sets up both ends, runs it, and gathers their accounts.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+pub use fabvet_probes::rc::path::Overrides;
+use fabvet_probes::rc::{self, Figure, Measurement, Offer, Spec};
+
+use super::Agent;
+use super::protocol::{Failure, Places, Reply, Request};
+use crate::model::probe::{Endpoint, Latency, Operation, Probe, ProbeEnd, Test, Workload};
+
+/// What the operator chose instead of letting fabvet choose.
+#[derive(Clone, Default)]
+pub struct Tuning {
+    pub path: Overrides,
+    /// For the `from` end, and for the `to` end.
+    pub cpus: [Option<usize>; 2],
+}
+
+/// A probe whose ends are connected, or that has already failed.
+pub struct Pair<'a> {
+    probe: Probe,
+    /// Indexed like `Tuning::cpus`.
+    agents: [&'a dyn Agent; 2],
+    sessions: [Option<u64>; 2],
+    initiator: usize,
+    step_deadline: Duration,
+}
+
+/// A failure, and the end that reported it.
+type Setback = (usize, Failure);
+
+fn spec(workload: &Workload) -> Spec {
+    Spec {
+        test: match workload.test {
+            Test::Bandwidth { queue_pairs, depth, .. } => {
+                rc::Test::Bandwidth { queue_pairs, depth }
+            }
+            Test::Latency { iterations } => rc::Test::Latency { iterations },
+        },
+        operation: match workload.operation {
+            Operation::Write => rc::Operation::Write,
+            Operation::Read => rc::Operation::Read,
+            Operation::Send => rc::Operation::Send,
+        },
+        message_bytes: workload.message_bytes,
+        duration: Duration::try_from_secs_f64(workload.duration_s).unwrap_or_default(),
+    }
+}
+
+impl<'a> Pair<'a> {
+    pub fn connect(
+        probe: Probe,
+        agents: [&'a dyn Agent; 2],
+        places: &Places,
+        tuning: &Tuning,
+        step_deadline: Duration,
+    ) -> Self {
+        let initiator = usize::from(probe.workload.operation == Operation::Read);
+        let mut pair = Self { probe, agents, sessions: [None; 2], initiator, step_deadline };
+        if let Err(setback) = pair.set_up(places, tuning) {
+            pair.fail(setback);
+        }
+        pair
+    }
+
+    fn end(&mut self, end: usize) -> (&Endpoint, &mut ProbeEnd) {
+        let probe = &mut self.probe;
+        if end == 0 { (&probe.from, &mut probe.from_end) } else { (&probe.to, &mut probe.to_end) }
+    }
+
+    fn call(&self, end: usize, request: Request, deadline: Duration) -> Result<Reply, Setback> {
+        match self.agents[end].call(request, deadline) {
+            Ok(Reply::Failed(failure)) => Err((end, failure)),
+            Ok(reply) => Ok(reply),
+            Err(reason) => Err((end, Failure::local(format!("stopped answering: {reason}")))),
+        }
+    }
+
+    fn prepare(
+        &mut self,
+        end: usize,
+        places: &Places,
+        cpu: Option<usize>,
+    ) -> Result<(u64, Offer), Setback> {
+        static SESSIONS: AtomicU64 = AtomicU64::new(0);
+        let (session, spec) =
+            (SESSIONS.fetch_add(1, Ordering::Relaxed), spec(&self.probe.workload));
+        let Endpoint { device, port, .. } = self.end(end).0.clone();
+        let request = Request::Prepare { session, places: places.clone(), device, port, spec, cpu };
+        let Reply::Offer(offer) = self.call(end, request, self.step_deadline)? else {
+            return Err(unexpected(end));
+        };
+        self.sessions[end] = Some(session);
+        self.end(end).1.cpu = offer.cpu;
+        Ok((session, offer))
+    }
+
+    fn set_up(&mut self, places: &Places, tuning: &Tuning) -> Result<(), Setback> {
+        let offers =
+            [self.prepare(0, places, tuning.cpus[0])?, self.prepare(1, places, tuning.cpus[1])?];
+        let paths = rc::path::choose(&offers[0].1.port, &offers[1].1.port, &tuning.path).map_err(
+            |why| {
+                // Unless the operator's own choice is what cannot be met, the fabric is set up wrongly.
+                let Overrides { gid_index, mtu, pkey, .. } = tuning.path;
+                (
+                    0,
+                    Failure {
+                        text: why.to_string(),
+                        of_fabric: gid_index.is_none() && mtu.is_none() && pkey.is_none(),
+                    },
+                )
+            },
+        )?;
+        self.probe.mtu = Some(paths[0].mtu);
+        for end in [self.initiator, 1 - self.initiator] {
+            let (path, chosen) = (paths[end], self.end(end).1);
+            chosen.gid_index = path.global.map(|route| route.gid_index);
+            (chosen.pkey, chosen.service_level) = (Some(path.pkey), Some(path.service_level));
+            let (session, peer, initiator) =
+                (offers[end].0, offers[1 - end].1.clone(), end == self.initiator);
+            self.call(
+                end,
+                Request::Connect { session, path, peer, initiator },
+                self.step_deadline,
+            )?;
+        }
+        Ok(())
+    }
+
+    /// The first setback is the error. A later one is added only if an end has died.
+    fn fail(&mut self, (end, failure): Setback) {
+        let node = self.end(end).0.node.clone();
+        match &mut self.probe.error {
+            Some(error)
+                if failure.text.starts_with("stopped answering")
+                    && !error.contains(&failure.text) =>
+            {
+                *error += &format!("; {node} {}", failure.text);
+            }
+            Some(_) => {}
+            None => {
+                (self.probe.error, self.probe.not_run_on) =
+                    (Some(failure.text), (!failure.of_fabric).then_some(node))
+            }
+        }
+    }
+
+    /// A figure is given only once both ends have confirmed what arrived.
+    pub fn run(mut self) -> Probe {
+        let measured = self.measure().map_err(|setback| self.fail(setback)).ok().flatten();
+        let mut verified = 0;
+        for end in [1 - self.initiator, self.initiator] {
+            match self.finish(end, measured) {
+                Ok(bytes) => verified = bytes.saturating_add(verified),
+                Err(setback) => self.fail(setback),
+            }
+        }
+        let mut probe = self.probe;
+        if let (None, Some(Measurement { figure, messages })) = (&probe.error, measured) {
+            (probe.messages, probe.bytes_verified) = (Some(messages), Some(verified));
+            match figure {
+                Figure::Bandwidth { gbps, worst_gbps } => {
+                    (probe.gbps, probe.worst_gbps) = (Some(gbps), Some(worst_gbps))
+                }
+                Figure::Latency { min_us: min, p50_us: p50, p99_us: p99, max_us: max } => {
+                    probe.latency_us = Some(Latency { min, p50, p99, max });
+                }
+            }
+        }
+        probe
+    }
+
+    fn measure(&self) -> Result<Option<Measurement>, Setback> {
+        let (None, Some(session)) = (&self.probe.error, self.sessions[self.initiator]) else {
+            return Ok(None);
+        };
+        match self.call(
+            self.initiator,
+            Request::Run { session },
+            spec(&self.probe.workload).deadline(),
+        )? {
+            Reply::Ran(measurement) => Ok(Some(measurement)),
+            _ => Err(unexpected(self.initiator)),
+        }
+    }
+
+    fn finish(&mut self, end: usize, measured: Option<Measurement>) -> Result<u64, Setback> {
+        let Some(session) = self.sessions[end] else { return Ok(0) };
+        let Reply::Finished(closing) =
+            self.call(end, Request::Finish { session }, self.step_deadline)?
+        else {
+            return Err(unexpected(end));
+        };
+        self.end(end).1.counters = closing.moved;
+        match closing.received.zip(measured) {
+            Some((received, Measurement { messages, .. })) if received != messages => Err((
+                end,
+                Failure {
+                    text: format!("{messages} messages were sent, but {received} arrived"),
+                    of_fabric: true,
+                },
+            )),
+            _ => closing.verified.map_err(|failure| (end, failure)),
+        }
+    }
+}
+
+fn unexpected(end: usize) -> Setback {
+    (end, Failure::local("its agent gave a reply of the wrong kind"))
+}

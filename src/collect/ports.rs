@@ -1,0 +1,147 @@
+//! Sysfs to the model. A file that cannot be read costs only its own value.
+
+use std::io;
+use std::path::Path;
+
+use fabvet_probes::sysfs::{self, Device, Dir};
+
+use crate::model::port::{Adapter, Counters, LinkLayer, Pcie, PhysicalState, Port, Rate, State};
+use crate::model::value::{Count, Value};
+
+pub fn read_sysfs(root: &Path) -> Value<Vec<Adapter>> {
+    match std::fs::read_dir(root) {
+        Ok(_) => read_class(&root.join("class/infiniband")),
+        Err(error) => Value::Unreadable(format!("{}: {error}", root.display())),
+    }
+}
+
+/// Reads a `class/infiniband` folder.
+pub fn read_class(class: &Path) -> Value<Vec<Adapter>> {
+    outcome(Device::all(class)).map(|devices| {
+        // Only some functions of an NVSwitch-management card say what they are.
+        let card = |device: &Device| Some(device.pci_address()?.rsplit_once('.')?.0.to_owned());
+        let marked: Vec<_> = devices.iter().map(Device::marked_as_switch_management).collect();
+        let cards: Vec<_> = devices
+            .iter()
+            .zip(&marked)
+            .filter_map(|(device, &m)| card(device).filter(|_| m))
+            .collect();
+        let adapter = |(device, marked): (&Device, bool)| {
+            // A multi-plane adapter has a device of its own for subnet management.
+            let for_smps = device.0.name().starts_with("smi");
+            adapter(
+                device,
+                marked || for_smps || card(device).is_some_and(|card| cards.contains(&card)),
+            )
+        };
+        devices.iter().zip(marked).map(adapter).collect()
+    })
+}
+
+fn outcome<T>(result: io::Result<T>) -> Value<T> {
+    match result {
+        Ok(value) => Value::Read(value),
+        Err(error)
+            if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::Unsupported) =>
+        {
+            Value::Unsupported
+        }
+        Err(error) => Value::Unreadable(error.to_string()),
+    }
+}
+
+fn text(dir: &Dir, name: &str) -> Value<String> {
+    outcome(dir.text(name)).and_then(|text| {
+        if text.starts_with("N/A") { Value::Unsupported } else { Value::Read(text) }
+    })
+}
+
+/// For a description, where an empty file means that there is none.
+fn label(dir: &Dir, name: &str) -> Value<String> {
+    text(dir, name)
+        .and_then(|text| if text.is_empty() { Value::Unsupported } else { Value::Read(text) })
+}
+
+fn adapter(device: &Device, management: bool) -> Adapter {
+    let dir = &device.0;
+    let ports = match device.ports() {
+        Ok(numbers) if numbers.is_empty() => Value::Unreadable("ports/ is empty".into()),
+        Ok(numbers) => Value::Read(
+            numbers
+                .into_iter()
+                .map(|number| port(&device.port(number), number, management))
+                .collect(),
+        ),
+        Err(error) => Value::Unreadable(error.to_string()),
+    };
+    Adapter {
+        name: dir.name(),
+        node_guid: text(dir, "node_guid").parse_with(|text| text.parse().ok()),
+        description: label(dir, "node_desc"),
+        model: label(dir, "hca_type"),
+        board: label(dir, "board_id"),
+        firmware: label(dir, "fw_ver"),
+        pci_address: device.pci_address(),
+        pcie: pcie(dir, "current"),
+        pcie_capable: pcie(dir, "max"),
+        software: device.is_software(),
+        management,
+        ports,
+    }
+}
+
+/// `32.0 GT/s PCIe` and `16`. A virtual function has `Unknown` and 0.
+fn pcie(dir: &Dir, which: &str) -> Value<Pcie> {
+    text(dir, &format!("device/{which}_link_speed")).and_then(|speed| {
+        text(dir, &format!("device/{which}_link_width")).and_then(|width| {
+            let speed = speed.split(' ').next().and_then(|number| number.parse::<f64>().ok());
+            match (speed, width.parse()) {
+                (Some(gigatransfers @ 1.0..1e4), Ok(lanes @ 1..=32)) => {
+                    Value::Read(Pcie { gigatransfers, lanes })
+                }
+                _ => Value::Unsupported,
+            }
+        })
+    })
+}
+
+fn port(entry: &sysfs::Port, number: u8, management: bool) -> Port {
+    let dir = &entry.0;
+    let code = |text: &str| text.split(':').next()?.trim().parse().ok();
+    let lid = |name| {
+        text(dir, name).parse_with(|text| u32::from_str_radix(text.strip_prefix("0x")?, 16).ok())
+    };
+    Port {
+        number,
+        state: text(dir, "state").parse_with(|text| State::from_code(code(text)?)),
+        physical_state: text(dir, "phys_state")
+            .parse_with(|text| PhysicalState::from_code(code(text)?)),
+        link_layer: text(dir, "link_layer").parse_with(|text| match text {
+            "InfiniBand" => Some(LinkLayer::InfiniBand),
+            "Ethernet" => Some(LinkLayer::Ethernet),
+            _ => None,
+        }),
+        rate: text(dir, "rate").parse_with(Rate::from_sysfs),
+        gids: outcome(entry.gids()).map(|gids| gids.iter().map(|gid| gid.address).collect()),
+        lid: lid("lid"),
+        sm_lid: lid("sm_lid"),
+        pkeys: outcome(entry.pkeys()).map(|keys| keys.iter().map(|(_, key)| *key).collect()),
+        // Each read of a management function's counter fails, and logs a firmware error.
+        ..if management { Port::default() } else { read_counters(entry) }
+    }
+}
+
+/// A port with only its counters filled in.
+pub fn read_counters(entry: &sysfs::Port) -> Port {
+    let folder = |name: &str| -> Value<Counters> {
+        let dir = entry.0.join(name);
+        let count = |name: String| {
+            let count = Count(text(&dir, &name).parse_with(|text| text.parse().ok()));
+            (name, count)
+        };
+        // lifespan is how long the others are cached.
+        outcome(dir.names())
+            .map(|names| names.into_iter().filter(|name| name != "lifespan").map(count).collect())
+    };
+    Port { counters: folder("counters"), hw_counters: folder("hw_counters"), ..Port::default() }
+}

@@ -1,0 +1,117 @@
+//! What a caller and its agent say: a hello, then one JSON line for each request and reply.
+//!
+//! This is internal, so both ends must be the same version of fabvet.
+
+use std::collections::BTreeMap;
+use std::io::{self, BufRead, Read};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use fabvet_probes::rc::{self, Measurement, Offer, Spec, path::Path};
+use serde::{Deserialize, Serialize};
+
+use crate::model::gpu::Gpus;
+use crate::model::port::Adapter;
+use crate::model::snapshot::Boot;
+use crate::model::value::Value;
+
+/// Followed by the version. It may come after any noise from the remote shell.
+pub const HELLO: &str = "fabvet-agent/1 ";
+const LONGEST_LINE: u64 = 16 << 20;
+
+/// Where a node's hardware shows.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Places {
+    pub sysfs: PathBuf,
+    pub nvml_lib: Option<PathBuf>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Request {
+    /// Answered at once, whatever else is stuck.
+    Ping,
+    ReadPorts(Places),
+    /// Reads NVML in a child process, which is abandoned at the deadline.
+    ReadGpus(Places, Duration),
+    /// Reads NVML in the agent itself. Only that child is asked this.
+    ReadNvml(Places),
+    CanProbe,
+    Prepare {
+        session: u64,
+        places: Places,
+        device: String,
+        port: u8,
+        spec: Spec,
+        cpu: Option<usize>,
+    },
+    /// A responder then serves until it is finished.
+    Connect {
+        session: u64,
+        path: Path,
+        peer: Offer,
+        initiator: bool,
+    },
+    Run {
+        session: u64,
+    },
+    /// Cancels whatever still runs, reports, and frees the session.
+    Finish {
+        session: u64,
+    },
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Reply {
+    Done,
+    Ports(Option<Boot>, Value<Vec<Adapter>>),
+    Gpus(Option<Boot>, Value<Gpus>),
+    Offer(Offer),
+    Ran(Measurement),
+    Finished(Closing),
+    Failed(Failure),
+}
+
+/// One end's account of a probe.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Closing {
+    /// The messages that a responder saw, where it sees any.
+    pub received: Option<u64>,
+    /// The bytes that were compared and found right.
+    pub verified: Result<u64, Failure>,
+    pub moved: Option<BTreeMap<String, u64>>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Failure {
+    pub text: String,
+    /// Otherwise the fault is the node's own, such as a missing library.
+    pub of_fabric: bool,
+}
+
+impl Failure {
+    pub fn local(text: impl ToString) -> Self {
+        Self { text: text.to_string(), of_fabric: false }
+    }
+}
+
+impl From<rc::Error> for Failure {
+    fn from(error: rc::Error) -> Self {
+        Self { text: error.to_string(), of_fabric: error.blames_fabric() }
+    }
+}
+
+/// The next whole line, or None at the end of the stream.
+pub fn read_line(source: &mut impl BufRead) -> io::Result<Option<Vec<u8>>> {
+    let mut line = Vec::new();
+    let length = source.take(LONGEST_LINE).read_until(b'\n', &mut line)?;
+    if length as u64 == LONGEST_LINE {
+        return Err(io::Error::other(format!("a line is longer than {} MiB", LONGEST_LINE >> 20)));
+    }
+    Ok(line.ends_with(b"\n").then_some(line))
+}
+
+pub fn line(id: u64, message: &impl Serialize) -> serde_json::Result<Vec<u8>> {
+    let mut line = serde_json::to_vec(&(id, message))?;
+    line.push(b'\n');
+    Ok(line)
+}

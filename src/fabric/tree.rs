@@ -1,0 +1,193 @@
+//! The switch tree that Slurm needs: each host under one leaf, with the rails folded together.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::wiring::{Wiring, host_name, is_aggregation_node};
+use super::{Fabric, commonest};
+use crate::model::ids::{Guid, NodeName};
+use crate::model::subnet::{Device, DeviceKind, End};
+
+#[derive(Default)]
+pub struct Tree<'a> {
+    /// Leaves first, and every switch after its children.
+    pub switches: Vec<Folded>,
+    /// Cabled adapters that name no host.
+    pub unnamed: Vec<(&'a Device, End)>,
+    pub not_compute: Vec<NodeName>,
+}
+
+/// Real switches that are one switch to Slurm.
+#[derive(Default)]
+pub struct Folded {
+    pub members: BTreeSet<Guid>,
+    pub nodes: BTreeSet<NodeName>,
+    pub children: Vec<usize>,
+}
+
+/// The switch at the far end of each of a host's links.
+type Hosts = BTreeMap<NodeName, Vec<Guid>>;
+
+impl<'a> Tree<'a> {
+    pub fn new(fabric: &Fabric<'a>) -> Self {
+        let mut tree = Self::default();
+        let hosts = tree.find_hosts(fabric);
+        tree.switches = fold_leaves(&hosts);
+        for leaf in &mut tree.switches {
+            let odd = unlike_their_mates(leaf, &hosts, fabric);
+            leaf.nodes.retain(|node| !odd.contains(node));
+            tree.not_compute.extend(odd);
+        }
+        tree.switches.sort_by(|a, b| a.nodes.first().cmp(&b.nodes.first()));
+        tree.add_upper_levels(&fabric.wiring);
+        tree
+    }
+
+    /// What a host says of its own GUIDs outranks the descriptions, and leaves out storage ports.
+    fn find_hosts(&mut self, fabric: &Fabric<'a>) -> Hosts {
+        let wiring = &fabric.wiring;
+        let mut owners = BTreeMap::new();
+        let mut short_names = BTreeMap::new();
+        for node in &fabric.nodes {
+            short_names.insert(node.name.as_str().split('.').next().unwrap_or_default(), node.name);
+            for port in &node.ports {
+                let compute = port.judged || !port.port.has_link();
+                owners.extend(wiring.near_end(port).map(|end| (end, compute.then_some(node.name))));
+            }
+        }
+        let mut hosts = Hosts::new();
+        for (near, far) in wiring.peers.iter().filter(|(_, far)| wiring.is_switch(far.guid)) {
+            let Some(&device) = wiring.devices.get(&near.guid) else { continue };
+            if device.kind != DeviceKind::Adapter || is_aggregation_node(device) {
+                continue;
+            }
+            let host = match (owners.get(near), host_name(&device.description)) {
+                (Some(None), _) => continue,
+                (Some(Some(owner)), _) => (*owner).clone(),
+                (None, Some(name)) => short_names.get(name.as_str()).map_or(name, |&n| n.clone()),
+                (None, None) => {
+                    self.unnamed.push((device, *far));
+                    continue;
+                }
+            };
+            hosts.entry(host).or_default().push(far.guid);
+        }
+        hosts
+    }
+
+    /// Level by level, joins the switches that can reach each other without going any higher.
+    /// Fabrics that never meet keep a root each.
+    fn add_upper_levels(&mut self, wiring: &Wiring) {
+        let mut neighbours = BTreeMap::<Guid, BTreeSet<Guid>>::new();
+        for (near, far) in &wiring.peers {
+            if wiring.is_switch(near.guid) && wiring.is_switch(far.guid) {
+                neighbours.entry(near.guid).or_default().insert(far.guid);
+            }
+        }
+        let mut sets = Sets::default();
+        let mut tops = Vec::new();
+        for (index, leaf) in self.switches.iter().enumerate() {
+            let Some(&first) = leaf.members.first() else { continue };
+            leaf.members.iter().for_each(|&member| sets.join(first, member));
+            tops.push((index, first));
+        }
+        let mut level: BTreeSet<_> = self.switches.iter().flat_map(|l| l.members.clone()).collect();
+        let mut seen = level.clone();
+        while !level.is_empty() && tops.len() > 1 {
+            let mut above = BTreeSet::new();
+            for &switch in &level {
+                for &other in neighbours.get(&switch).into_iter().flatten() {
+                    sets.join(switch, other);
+                    above.extend(seen.insert(other).then_some(other));
+                }
+            }
+            let mut joined = BTreeMap::<Guid, Folded>::new();
+            for (index, member) in tops.drain(..) {
+                joined.entry(sets.find(member)).or_default().children.push(index);
+            }
+            for &switch in &above {
+                joined.entry(sets.find(switch)).and_modify(|up| _ = up.members.insert(switch));
+            }
+            let mut joined: Vec<_> = joined.into_iter().collect();
+            joined.sort_by(|(_, a), (_, b)| a.children.cmp(&b.children));
+            for (member, parent) in joined {
+                if let [only] = parent.children[..] {
+                    tops.push((only, member));
+                } else {
+                    tops.push((self.switches.len(), member));
+                    self.switches.push(parent);
+                }
+            }
+            level = above;
+        }
+    }
+}
+
+/// Two leaves are rails of one another when each has more than half of its hosts on the other.
+/// So neither a miswired host nor a storage switch that serves several racks merges them.
+fn fold_leaves(hosts: &Hosts) -> Vec<Folded> {
+    let mut shared = BTreeMap::<(Guid, Guid), usize>::new();
+    for switches in hosts.values() {
+        let distinct: BTreeSet<_> = switches.iter().copied().collect();
+        for pair in distinct.iter().flat_map(|&a| distinct.iter().map(move |&b| (a, b))) {
+            *shared.entry(pair).or_default() += 1;
+        }
+    }
+    let size = |switch: Guid| shared[&(switch, switch)];
+    let mut sets = Sets::default();
+    for (&(a, b), &both) in &shared {
+        if 2 * both > size(a).max(size(b)) {
+            sets.join(a, b);
+        }
+    }
+    let mut leaves = BTreeMap::<Guid, Folded>::new();
+    for &(switch, _) in shared.keys() {
+        leaves.entry(sets.find(switch)).or_default().members.insert(switch);
+    }
+    for (host, switches) in hosts {
+        let groups: Vec<_> = switches.iter().map(|&switch| sets.find(switch)).collect();
+        // Where most of its links go. A tie goes to the nearer switch, which has fewer hosts.
+        let best = switches.iter().zip(&groups).max_by_key(|&(&switch, group)| {
+            (groups.iter().filter(|other| *other == group).count(), Reverse(size(switch)), *group)
+        });
+        if let Some(leaf) = best.and_then(|(_, group)| leaves.get_mut(group)) {
+            leaf.nodes.insert(host.clone());
+        }
+    }
+    leaves.into_values().filter(|leaf| !leaf.nodes.is_empty()).collect()
+}
+
+/// A missing link alone is a fault of a compute node, and an odd name alone is only a name.
+fn unlike_their_mates(leaf: &Folded, hosts: &Hosts, fabric: &Fabric) -> BTreeSet<NodeName> {
+    let links = |node: &NodeName| hosts.get(node).map_or(0, Vec::len);
+    let usual_links = commonest(leaf.nodes.iter().map(links)).unwrap_or(0);
+    let whole = leaf.nodes.iter().filter(|node| links(node) >= usual_links);
+    let patterns: BTreeSet<_> = whole.map(NodeName::pattern).collect();
+    let has_gpus = |name| fabric.node(name).is_some_and(|node| !node.last_seen_gpus().is_empty());
+    let odd =
+        leaf.nodes.iter().filter(|node| !patterns.contains(&node.pattern()) && !has_gpus(node));
+    odd.cloned().collect()
+}
+
+/// Disjoint sets of switches, each known by its lowest GUID.
+#[derive(Default)]
+struct Sets(BTreeMap<Guid, Guid>);
+
+impl Sets {
+    fn find(&mut self, mut switch: Guid) -> Guid {
+        while let Some(&parent) = self.0.get(&switch) {
+            if let Some(&grandparent) = self.0.get(&parent) {
+                self.0.insert(switch, grandparent);
+            }
+            switch = parent;
+        }
+        switch
+    }
+
+    fn join(&mut self, a: Guid, b: Guid) {
+        let (a, b) = (self.find(a), self.find(b));
+        if a != b {
+            self.0.insert(a.max(b), a.min(b));
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! Counters over a window: timed readings of the same part, with no reboot between.
+
+use std::time::Duration;
+
+use super::{HostPort, Node};
+use crate::model::gpu::{Gpu, Links};
+use crate::model::limits::Limits;
+use crate::model::port::{Adapter, Port};
+use crate::model::snapshot::Reading;
+
+pub struct Window<'a, T> {
+    pub span: Duration,
+    /// Two or more, newest first.
+    series: Vec<&'a T>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Rise {
+    /// The sum of the steps in which the counter did not go down.
+    pub count: u64,
+    pub reset: bool,
+}
+
+impl<T> Window<'_, T> {
+    /// None unless the counter was read at least twice.
+    pub fn rise(&self, counter: impl Fn(&T) -> Option<u64>) -> Option<Rise> {
+        let mut values = self.series.iter().map(|item| counter(item));
+        let (mut later, mut rise) = (values.next()??, None::<Rise>);
+        for earlier in values.flatten() {
+            let rise = rise.get_or_insert_default();
+            rise.count = rise.count.saturating_add(later.saturating_sub(earlier));
+            rise.reset |= later < earlier;
+            later = earlier;
+        }
+        rise
+    }
+}
+
+/// Walks back from the newest reading until a reboot, a change of part, or the quiet period's end.
+fn window<'a, T>(
+    newest_first: impl Iterator<Item = (&'a Reading, Option<&'a T>)>,
+    limits: &Limits,
+) -> Option<Window<'a, T>> {
+    let mut timed = newest_first.map_while(|(r, item)| Some((r.time?, r.boot.as_ref()?, item?)));
+    let (end, boot, newest) = timed.next()?;
+    let (mut span, mut series) = (Duration::ZERO, vec![newest]);
+    for (time, earlier_boot, item) in timed {
+        if earlier_boot.id != boot.id || span.as_secs_f64() > limits.quiet_period_hours * 3600.0 {
+            break;
+        }
+        span = end.duration_since(time).unsigned_abs();
+        series.push(item);
+    }
+    (!span.is_zero()).then_some(Window { span, series })
+}
+
+/// Names can change, so an adapter is known by its GUID, else by its PCI address.
+fn same_adapter(a: &Adapter, b: &Adapter) -> bool {
+    let same_place = match (&a.pci_address, &b.pci_address) {
+        (Some(a), Some(b)) => a == b,
+        _ => a.name == b.name,
+    };
+    match (a.node_guid.get(), b.node_guid.get()) {
+        // Virtual functions can all have GUID 0, and a bond shares one with its members.
+        (Some(x), Some(y)) if x.0 != 0 => x == y && (same_place || a.pci_address.is_none()),
+        _ => same_place,
+    }
+}
+
+impl<'a> Node<'a> {
+    pub fn port_window(&self, port: &HostPort, limits: &Limits) -> Option<Window<'a, Port>> {
+        let series = self.readings.iter().rev().filter_map(|reading| {
+            let same = reading.adapters.get()?.iter().filter(|a| same_adapter(a, port.adapter));
+            let adapter = same.max_by_key(|adapter| adapter.name == port.adapter.name);
+            let mut ports = adapter.and_then(|adapter| adapter.ports.get()).into_iter().flatten();
+            Some((reading, ports.find(|other| other.number == port.port.number)))
+        });
+        window(series, limits)
+    }
+
+    pub fn link_window(&self, gpu: &Gpu, limits: &Limits) -> Option<Window<'a, Links>> {
+        let same = |other: &&Gpu| match gpu.uuid.get() {
+            Some(_) => (&other.uuid, &other.pci_address) == (&gpu.uuid, &gpu.pci_address),
+            None => other.index == gpu.index,
+        };
+        let series = self.readings.iter().rev().filter_map(|reading| {
+            let gpus = &reading.gpus.get()?.devices;
+            let found = gpus.iter().filter(same).max_by_key(|other| other.index == gpu.index);
+            Some((reading, found.and_then(|gpu| gpu.links.get())))
+        });
+        window(series, limits)
+    }
+}

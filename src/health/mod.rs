@@ -1,0 +1,159 @@
+//! The rules: a fabric and its settings in, findings and coverage out.
+
+mod counters;
+pub mod coverage;
+mod fold;
+mod gpus;
+mod inputs;
+mod nvlink_errors;
+mod nvlinks;
+mod ports;
+pub mod probes;
+
+use crate::fabric::wiring::switch_name;
+use crate::fabric::{Fabric, HostPort, Node};
+use crate::model::finding::{Finding, PortName, Severity};
+use crate::model::ids::NodeName;
+use crate::model::rules::{self, Rule};
+use coverage::{Check, Ledger};
+
+/// One family of rules.
+pub type Family = fn(&Fabric, &mut Verdict);
+
+pub const PORTS: Family = ports::judge;
+pub const COUNTERS: Family = counters::judge;
+pub const GPUS: Family = gpus::judge;
+pub const NVLINKS: Family = nvlinks::judge;
+pub const NVLINK_ERRORS: Family = nvlink_errors::judge;
+pub const PROBES: Family = probes::judge;
+pub const SUBNET: Family = inputs::subnet;
+pub const EVERYTHING: &[Family] = &[PORTS, COUNTERS, GPUS, NVLINKS, NVLINK_ERRORS, PROBES, SUBNET];
+
+#[derive(Default)]
+pub struct Verdict {
+    /// Worst first, once `judge` returns.
+    pub findings: Vec<Finding>,
+    pub ledger: Ledger,
+}
+
+pub fn judge(fabric: &Fabric, families: &[Family]) -> Verdict {
+    judge_with(fabric, families, Vec::new())
+}
+
+/// Starts from findings that the run itself made.
+pub fn judge_with(fabric: &Fabric, families: &[Family], findings: Vec<Finding>) -> Verdict {
+    let mut verdict = Verdict { findings, ..Verdict::default() };
+    inputs::gaps(fabric, &mut verdict);
+    for family in families {
+        family(fabric, &mut verdict);
+    }
+    let mut findings = std::mem::take(&mut verdict.findings);
+    if verdict.ledger.is_empty() && findings.iter().all(|f| f.severity == Severity::Info) {
+        findings.push(Finding::new(
+            &rules::NOTHING_CHECKED,
+            Severity::Unknown,
+            "nothing could be checked",
+        ));
+    }
+    findings.iter_mut().for_each(|finding| adjust(finding, fabric));
+    verdict.findings = fold::equal_findings(fold::one_per_cable(findings));
+    verdict.sort();
+    verdict
+}
+
+/// Applies the settings' severities. Unknown stays unknown: no setting makes it healthy.
+fn adjust(finding: &mut Finding, fabric: &Fabric) {
+    if let (Severity::Warning | Severity::Critical, Some(severity)) =
+        (finding.severity, fabric.settings.severity.get(finding.id))
+    {
+        finding.severity = *severity;
+    }
+}
+
+impl Verdict {
+    /// Adds a finding that was made after the rules ran.
+    pub fn add_late(&mut self, mut finding: Finding, fabric: &Fabric) {
+        adjust(&mut finding, fabric);
+        self.findings.push(finding);
+        self.sort();
+    }
+
+    fn sort(&mut self) {
+        self.findings.sort_by(|a, b| {
+            let rest = || (&a.nodes, a.id, &a.text).cmp(&(&b.nodes, b.id, &b.text));
+            b.severity.cmp(&a.severity).then_with(rest)
+        });
+    }
+
+    fn add(&mut self, finding: Finding) {
+        self.findings.push(finding);
+    }
+
+    fn ran(&mut self, check: Check, node: &NodeName) {
+        self.ledger.ran(check, node);
+    }
+
+    fn skipped(&mut self, what: impl Into<String>, node: &NodeName) {
+        self.ledger.skipped(what.into(), Some(node));
+    }
+}
+
+/// A host port, with what is needed to name its cable.
+#[derive(Clone, Copy)]
+struct Cable<'a> {
+    fabric: &'a Fabric<'a>,
+    node: &'a Node<'a>,
+    port: &'a HostPort<'a>,
+}
+
+impl Cable<'_> {
+    /// "node07 mlx5_2".
+    fn subject(&self) -> String {
+        format!("{} {}", self.node.name, self.port.label())
+    }
+
+    /// "mlx5_2 to leaf-03 port 7", as far as that is known.
+    fn label(&self) -> String {
+        match self.fabric.wiring.far_end(self.port) {
+            Some((end, device)) => {
+                format!("{} to {} port {}", self.port.label(), switch_name(device), end.port)
+            }
+            None => self.port.label(),
+        }
+    }
+
+    fn ends(&self) -> Vec<PortName> {
+        let near = PortName {
+            guid: self.port.port.guid().or(self.port.adapter.node_guid.get().copied()),
+            name: format!("{} {}", self.node.name, self.port.adapter.name),
+            port: self.port.port.number,
+        };
+        let far = self.fabric.wiring.far_end(self.port).map(|(end, device)| PortName {
+            guid: Some(end.guid),
+            name: switch_name(device),
+            port: end.port,
+        });
+        std::iter::once(near).chain(far).collect()
+    }
+
+    fn finding(&self, rule: &Rule, severity: Severity, text: impl std::fmt::Display) -> Finding {
+        let finding = Finding::new(rule, severity, format!("{}, {text}", self.label()));
+        Finding { ports: self.ends(), ..finding.on([self.node.name]) }
+    }
+
+    /// For a fault that is not the cable's: it names the host's end alone.
+    fn host_finding(
+        &self,
+        rule: &Rule,
+        severity: Severity,
+        text: impl std::fmt::Display,
+    ) -> Finding {
+        let finding = Finding::new(rule, severity, format!("{}, {text}", self.port.label()));
+        Finding { ports: self.ends().into_iter().take(1).collect(), ..finding.on([self.node.name]) }
+    }
+}
+
+/// The nodes whose present state is known.
+fn answering<'a>(fabric: &'a Fabric<'a>) -> impl Iterator<Item = &'a Node<'a>> {
+    fabric.nodes.iter().filter(|node| node.gap.is_none())
+}

@@ -1,0 +1,55 @@
+//! Splits the output of pdsh, clush and dshbak into each node's own text.
+
+use std::collections::BTreeMap;
+
+use crate::model::hostlist::Hostlist;
+
+/// Each group of nodes with its text. Empty unless the text has their prefixes or headers.
+pub fn split(text: &str) -> Vec<(Hostlist, String)> {
+    let parts = if text.trim_start().starts_with('{') {
+        BTreeMap::new()
+    } else {
+        folded(text).unwrap_or_else(|| prefixed(text))
+    };
+    parts.into_iter().filter_map(|(nodes, part)| Some((nodes.parse().ok()?, part))).collect()
+}
+
+/// `node[1-3]` or `node[1-3] (3)`, between dashed lines, then the text.
+fn folded(text: &str) -> Option<BTreeMap<&str, String>> {
+    let is_rule = |line: &str| line.len() >= 10 && line.trim_end().bytes().all(|byte| byte == b'-');
+    let lines: Vec<_> = text.lines().collect();
+    let (mut parts, mut nodes, mut rest) = (BTreeMap::<_, String>::new(), None, &lines[..]);
+    while let [line, after @ ..] = rest {
+        rest = after;
+        if let [header, below, after @ ..] = rest
+            && is_rule(line)
+            && is_rule(below)
+            && let Some(names) =
+                header.split(" (").next().filter(|names| !names.trim().contains(' '))
+        {
+            (nodes, rest) = (Some(names), after);
+        } else if let Some(nodes) = nodes {
+            parts.entry(nodes).or_default().extend([line, "\n"]);
+        }
+    }
+    (!parts.is_empty()).then_some(parts)
+}
+
+/// `node1: text` on most lines.
+fn prefixed(text: &str) -> BTreeMap<&str, String> {
+    let lines = || text.lines().filter(|line| !line.trim().is_empty());
+    let labelled = lines().filter_map(|line| {
+        let (nodes, rest) = line.split_once(':')?;
+        let is_hostlist =
+            nodes.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.[],".contains(&byte));
+        // clush reports a failed node under its own name.
+        let rest = rest.strip_prefix(' ').or(rest.is_empty().then_some(""))?;
+        (is_hostlist && nodes != "clush").then_some((nodes, rest))
+    });
+    let (mut parts, mut count) = (BTreeMap::<_, String>::new(), 0);
+    for (nodes, rest) in labelled {
+        parts.entry(nodes).or_default().extend([rest, "\n"]);
+        count += 1;
+    }
+    if 2 * count > lines().count() { parts } else { BTreeMap::new() }
+}

@@ -1,0 +1,191 @@
+//! `ibnetdiscover`, in its default form and with `-p`.
+//!
+//! Terminal captures turn tabs into spaces or lose them, so no blank is relied on in the default
+//! form. Lines of neither form are a banner or a prompt, and are passed over.
+
+use std::collections::BTreeMap;
+
+use crate::model::ids::Guid;
+use crate::model::port::Rate;
+use crate::model::snapshot::Snapshot;
+use crate::model::subnet::{Device, DeviceKind, End, Link, Subnet};
+use crate::model::text::Flaw;
+use crate::model::value::Value;
+
+const RECORDS: [(&str, DeviceKind); 4] = [
+    ("Switch", DeviceKind::Switch),
+    ("Ca", DeviceKind::Adapter),
+    ("Hca", DeviceKind::Adapter),
+    ("Rt", DeviceKind::Router),
+];
+
+pub fn recognises(text: &str) -> bool {
+    let banner = |line: &str| line.starts_with("# Topology file:") || line.starts_with("vendid=");
+    text.lines()
+        .map(str::trim)
+        .any(|line| banner(line) || record_start(line).is_some() || port_row_start(line).is_some())
+}
+
+#[derive(Default)]
+struct Dump {
+    devices: BTreeMap<Guid, Device>,
+    /// Each link as one of its ends lists it, with its line.
+    halves: BTreeMap<End, (End, Value<Rate>, usize)>,
+    /// The record whose link lines follow.
+    current: Option<Guid>,
+    device_id: Option<u32>,
+    /// The line at which a record's attributes began, until its own line comes.
+    pending: Option<usize>,
+}
+
+pub fn read(text: &str) -> Result<Snapshot, Flaw> {
+    let mut dump = Dump::default();
+    let mut has_records = false;
+    for (number, line) in (1..).zip(text.lines().map(str::trim)) {
+        let understood = if let Some((kind, rest)) = record_start(line) {
+            has_records = true;
+            dump.record(kind, rest)
+        } else if let Some(kind) = port_row_start(line) {
+            dump.port_row(kind, line, number)
+        } else if dump.current.is_some() && link_start(line) {
+            dump.link(line, number)
+        } else {
+            if line.starts_with("vendid=") {
+                (dump.pending, dump.current) = (Some(number), None);
+            } else if let Some(id) = line.strip_prefix("devid=0x") {
+                dump.device_id = u32::from_str_radix(id, 16).ok();
+            }
+            Some(())
+        };
+        let start = || line.chars().take(60).collect::<String>();
+        understood.ok_or_else(|| {
+            Flaw::new(number, format!("cut-off or damaged ibnetdiscover line \"{}\"", start()))
+        })?;
+    }
+    let last_line = text.lines().count();
+    if dump.devices.is_empty() || dump.pending.is_some() {
+        return Err(Flaw::new(
+            dump.pending.unwrap_or(last_line),
+            "the ibnetdiscover output is cut off",
+        ));
+    }
+    let unanswered = dump
+        .halves
+        .iter()
+        .filter(|(near, (far, ..))| dump.halves.get(far).is_none_or(|(back, ..)| back != *near));
+    let unanswered = unanswered.map(|(_, (far, _, line))| (*line, *far)).min();
+    // People grep the rows of `-p`, but records that lack their other end were cut off.
+    if let Some((line, far)) = unanswered.filter(|_| has_records) {
+        let cause = format!(
+            "the output is cut off: line {line} links to {} port {}, which is not listed",
+            far.guid, far.port
+        );
+        return Err(Flaw::new(last_line, cause));
+    }
+    let links = dump.halves.into_iter().map(|(near, (far, rate, _))| Link::new(near, far, rate));
+    let links: BTreeMap<_, _> = links.map(|link| (link.ends, link)).collect();
+    let (devices, links) = (dump.devices.into_values().collect(), links.into_values().collect());
+    let subnet = Subnet { devices, links, partial: unanswered.is_some() };
+    Ok(Snapshot { subnets: vec![subnet], ..Snapshot::default() })
+}
+
+/// `Switch 65 "S-...`, giving what follows the number of ports.
+fn record_start(line: &str) -> Option<(DeviceKind, &str)> {
+    let (kind, rest) = RECORDS
+        .iter()
+        .find_map(|(word, kind)| Some((*kind, line.strip_prefix(word)?.trim_start())))?;
+    let after_count = rest.trim_start_matches(|c: char| c.is_ascii_digit());
+    (after_count.len() < rest.len() && after_count.trim_start().starts_with('"'))
+        .then_some((kind, after_count))
+}
+
+/// `[12]`, and not a shell's `[1]+ Done` or `[1] 4242`.
+fn link_start(line: &str) -> bool {
+    bracketed(line)
+        .is_some_and(|(_, rest)| rest.is_empty() || rest.trim_start().starts_with(['"', '(', '[']))
+}
+
+/// `SW 1719 10 0x...`.
+fn port_row_start(line: &str) -> Option<DeviceKind> {
+    let mut words = line.split_whitespace();
+    let kind = row_kind(words.next()?)?;
+    words.next()?.parse::<u32>().ok().map(|_| kind)
+}
+
+fn row_kind(word: &str) -> Option<DeviceKind> {
+    match word {
+        "SW" => Some(DeviceKind::Switch),
+        "CA" => Some(DeviceKind::Adapter),
+        "RT" => Some(DeviceKind::Router),
+        _ => None,
+    }
+}
+
+fn bracketed(text: &str) -> Option<(u8, &str)> {
+    let (number, rest) = text.strip_prefix('[')?.split_once(']')?;
+    Some((number.parse().ok()?, rest))
+}
+
+/// The GUID in the next `"S-2c5eab0300b87b40"`, and what follows it.
+fn node_id(text: &str) -> Option<(Guid, &str)> {
+    let (id, rest) = text.split_once('"')?.1.split_once('"')?;
+    Some((id.split_once('-')?.1.parse().ok()?, rest))
+}
+
+/// A link's rate from `4` and `NDR`. Old tools print `???` for a speed that they do not know.
+fn rate(lanes: &str, speed: &str) -> Value<Rate> {
+    let rate = lanes.parse().ok().and_then(|lanes| Rate::new(lanes, speed));
+    rate.map_or_else(|| Value::Unreadable(format!("{lanes}x{speed}")), Value::Read)
+}
+
+impl Dump {
+    fn record(&mut self, kind: DeviceKind, rest: &str) -> Option<()> {
+        let (guid, rest) = node_id(rest)?;
+        // A description can hold quotes, so it runs from the first to the last.
+        let description = rest.split_once('"')?.1.rsplit_once('"')?.0.to_owned();
+        self.devices
+            .insert(guid, Device { guid, kind, description, device_id: self.device_id.take() });
+        (self.current, self.pending) = (Some(guid), None);
+        Some(())
+    }
+
+    /// `[1](guid) "S-guid"[17] # lid 657 lmc 0 "description" lid 73 4xNDR`
+    fn link(&mut self, line: &str, number: usize) -> Option<()> {
+        let (port, rest) = bracketed(line)?;
+        let (guid, rest) = node_id(rest)?;
+        let (far_port, rest) = bracketed(rest)?;
+        let mut words = rest.rsplit_once('"')?.1.split_whitespace();
+        let (lanes, speed) = words.find_map(|word| word.split_once('x'))?;
+        let (near, far) = (End { guid: self.current?, port }, End { guid, port: far_port });
+        self.halves.insert(near, (far, rate(lanes, speed), number));
+        Some(())
+    }
+
+    /// `CA 134 1 0x7cfe 4x EDR - SW 1719 10 0x7cfe ( 'host HCA-1' - 'leaf' )`, or a port with no link.
+    fn port_row(&mut self, kind: DeviceKind, line: &str, number: usize) -> Option<()> {
+        let (fields, names) = line.split_once('\'')?;
+        let (names, closing) = names.rsplit_once('\'')?;
+        let fields: Vec<_> = fields.split_whitespace().collect();
+        let mut end = |kind, port: &str, guid: &str, name: &str| {
+            let guid = guid.parse().ok()?;
+            let device = || Device { guid, kind, description: name.to_owned(), device_id: None };
+            self.devices.entry(guid).or_insert_with(device);
+            Some(End { guid, port: port.parse().ok()? })
+        };
+        match fields[..] {
+            [_, _, port, guid, width, speed, "-", far_kind, _, far_port, far_guid, "("]
+                if closing.contains(')') =>
+            {
+                let (name, far_name) = names.split_once("' - '")?;
+                let (near, far) = (
+                    end(kind, port, guid, name)?,
+                    end(row_kind(far_kind)?, far_port, far_guid, far_name)?,
+                );
+                self.halves.insert(near, (far, rate(width.trim_end_matches('x'), speed), number));
+            }
+            [_, _, port, guid, ..] if !fields.contains(&"-") => _ = end(kind, port, guid, names)?,
+            _ => return None,
+        }
+        Some(())
+    }
+}

@@ -1,0 +1,153 @@
+//! `nvidia-smi -q -x`. It holds each GPU's registration and place, and nothing of its links.
+
+use roxmltree::{Document, Node, ParsingOptions};
+
+use crate::model::gpu::{
+    Gpu, Gpus, MASK_FIELDS, Platform, Registration, RegistrationState, SUMMARIES,
+};
+use crate::model::ids::NodeName;
+use crate::model::snapshot::{Reading, Source};
+use crate::model::text::{Flaw, line_at};
+use crate::model::value::Value;
+
+const OPEN: &str = "<nvidia_smi_log>";
+const CLOSE: &str = "</nvidia_smi_log>";
+
+pub fn recognises(text: &str) -> bool {
+    text.contains(OPEN)
+}
+
+pub fn read(text: &str, node: NodeName) -> Result<Reading, Flaw> {
+    // Cutting out the root element drops a terminal's banner and prompt, and the DTD.
+    let start = text.find(OPEN).unwrap_or(0);
+    let Some(end) = text[start..].find(CLOSE).map(|end| start + end + CLOSE.len()) else {
+        return Err(Flaw::new(text.lines().count(), format!("the XML is cut off before {CLOSE}")));
+    };
+    if let Some(second) = text[end..].find(OPEN) {
+        let cause = "a second nvidia-smi log starts here; give each node a file of its own";
+        return Err(Flaw::new(line_at(text, end + second), cause));
+    }
+    let options = ParsingOptions { nodes_limit: 5_000_000, ..ParsingOptions::default() };
+    let document = Document::parse_with_options(&text[start..end], options).map_err(|error| {
+        Flaw::new(line_at(text, start) + error.pos().row as usize - 1, format!("bad XML: {error}"))
+    })?;
+    let root = document.root_element();
+    let devices = (0..).zip(root.children().filter(|child| child.has_tag_name("gpu")));
+    let devices = devices.map(|(index, element)| gpu(index, element)).collect();
+    let gpus = Gpus { driver: value(root, "driver_version"), devices, ..Gpus::default() };
+    Ok(Reading { gpus: Value::Read(gpus), ..Reading::new(node, Source::NvidiaSmi) })
+}
+
+/// The text at a path of element names. nvidia-smi prints an error in place of a value.
+fn value(element: Node, path: &str) -> Value<String> {
+    const ERRORS: [&str; 5] = [
+        "GPU is lost",
+        "GPU requires reset",
+        "Unknown Error",
+        "Insufficient Permissions",
+        "Timeout",
+    ];
+    match raw(element, path) {
+        None => Value::NotRead,
+        Some("" | "N/A" | "Not Supported") => Value::Unsupported,
+        Some(text) if ERRORS.contains(&text) => Value::Unreadable(text.to_owned()),
+        Some(text) => Value::Read(text.to_owned()),
+    }
+}
+
+fn raw<'a>(element: Node<'a, '_>, path: &str) -> Option<&'a str> {
+    let child = |parent: Node<'a, '_>, name: &str| {
+        parent.children().find(|child| child.tag_name().name().eq_ignore_ascii_case(name))
+    };
+    let found = path.split('/').try_fold(element, child)?;
+    Some(found.text().unwrap_or_default().trim().trim_matches(['[', ']']))
+}
+
+fn parsed<T: std::str::FromStr>(element: Node, path: &str) -> Option<T> {
+    value(element, path).get()?.parse().ok()
+}
+
+fn gpu(index: u32, element: Node) -> Gpu {
+    let texts = element.descendants().filter_map(|node| node.text());
+    let place = |name| parsed(element, &format!("platformInfo/{name}"));
+    Gpu {
+        index,
+        lost: texts
+            .map(str::trim)
+            .find(|text| text.contains("GPU is lost"))
+            .map(|_| "GPU is lost".to_owned()),
+        name: value(element, "product_name"),
+        uuid: value(element, "uuid"),
+        pci_address: element
+            .attribute("id")
+            .map_or(Value::NotRead, |id| Value::Read(id.to_owned())),
+        architecture: value(element, "product_architecture").map(|name| name.to_lowercase()),
+        mig: value(element, "mig_mode/current_mig").map(|mode| mode == "Enabled"),
+        recovery_action: match value(element, "gpu_recovery_action") {
+            Value::Unreadable(error) if error == "GPU requires reset" => {
+                Value::Read("Reset".into())
+            }
+            action => action,
+        },
+        fabric: registration(element),
+        platform: value(element, "platformInfo/chassis_serial_number")
+            .and_then(|serial| Platform::new(&serial, place("slot_number"), place("tray_index"))),
+        ..Gpu::default()
+    }
+}
+
+fn registration(gpu: Node) -> Value<Registration> {
+    value(gpu, "fabric/state").parse_with(|state| {
+        let state = match state.to_lowercase().as_str() {
+            "not started" => RegistrationState::NotStarted,
+            "in progress" => RegistrationState::InProgress,
+            "completed" => RegistrationState::Completed,
+            _ => return None,
+        };
+        let summary = value(gpu, "fabric/health/summary").map(|summary| {
+            SUMMARIES
+                .iter()
+                .position(|known| known.eq_ignore_ascii_case(&summary))
+                .unwrap_or(SUMMARIES.len()) as u8
+        });
+        Some(Registration {
+            state,
+            status: raw(gpu, "fabric/status").unwrap_or("N/A").to_owned(),
+            cluster_uuid: parsed(gpu, "fabric/clusterUuid"),
+            clique: parsed(gpu, "fabric/cliqueId"),
+            health_mask: raw(gpu, "fabric/health").map(|_| health_mask(gpu)),
+            health_summary: summary.get().copied(),
+        })
+    })
+}
+
+/// Packs the health elements as NVML does. Any word but the healthy one is a fault.
+fn health_mask(gpu: Node) -> u32 {
+    const HEALTHY: [(&str, &str); 6] = [
+        ("bandwidth", "Full"),
+        ("route_recovery_in_progress", "False"),
+        ("route_unhealthy", "False"),
+        ("access_timeout_recovery", "False"),
+        ("incorrect_configuration", "None"),
+        ("partition_assigned", "True"),
+    ];
+    const MISCONFIGURATIONS: [&str; 7] =
+        ["guid", "chassis", "partition", "link", "firmware", "location", "state"];
+    let fields = HEALTHY.iter().zip(&MASK_FIELDS).filter_map(|((name, healthy), field)| {
+        let word = value(gpu, &format!("fabric/health/{name}"))
+            .get()?
+            .to_lowercase()
+            .replace("fw", "firmware");
+        let code = match *name {
+            _ if word.eq_ignore_ascii_case(healthy) => field.fine,
+            "incorrect_configuration" => {
+                let named = (2..).zip(MISCONFIGURATIONS).find(|(_, part)| word.contains(part));
+                named.map_or(15, |(code, _)| code)
+            }
+            // The other fields have the two values 1 and 2.
+            _ => 3 - field.fine,
+        };
+        Some(code << field.shift)
+    });
+    fields.sum()
+}

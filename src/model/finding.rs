@@ -1,0 +1,105 @@
+//! A finding: the thing, the number, the window, the limit and the next step.
+
+use std::fmt::{self, Display};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::ids::{Guid, NodeName};
+use super::rules::Rule;
+
+/// In rising order of rank: critical outranks unknown, which outranks warning.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "snake_case")]
+pub enum Severity {
+    Info,
+    Warning,
+    Unknown,
+    Critical,
+}
+
+impl Display for Severity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+pub struct PortName {
+    /// Null where the input holds none.
+    pub guid: Option<Guid>,
+    pub name: String,
+    pub port: u8,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Evidence {
+    pub subject: String,
+    pub observed: String,
+    pub expected: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Finding {
+    /// `fabvet explain ID` prints its runbook.
+    pub id: &'static str,
+    pub severity: Severity,
+    pub summary: String,
+    pub action: String,
+    /// Only what is suspected or affected.
+    pub nodes: Vec<NodeName>,
+    /// For a cable, the host's end and then, if known, the switch's.
+    pub ports: Vec<PortName>,
+    pub evidence: Vec<Evidence>,
+    /// The summary without its nodes, so that equal findings can fold into one.
+    #[serde(skip)]
+    pub text: String,
+}
+
+impl Finding {
+    pub fn new(rule: &Rule, severity: Severity, text: impl Into<String>) -> Self {
+        let text = text.into();
+        Self {
+            id: rule.id,
+            severity,
+            summary: text.clone(),
+            action: rule.action.to_owned(),
+            nodes: Vec::new(),
+            ports: Vec::new(),
+            evidence: Vec::new(),
+            text,
+        }
+    }
+
+    pub fn on<'a>(mut self, nodes: impl IntoIterator<Item = &'a NodeName>) -> Self {
+        self.nodes.extend(nodes.into_iter().cloned());
+        self.nodes.sort();
+        self.nodes.dedup();
+        if !self.nodes.is_empty() {
+            self.summary = format!("{}: {}", super::hostlist::fold(&self.nodes), self.text);
+        }
+        self
+    }
+
+    pub fn action(self, action: impl Into<String>) -> Self {
+        Self { action: action.into(), ..self }
+    }
+
+    pub fn saw(
+        mut self,
+        subject: impl Display,
+        observed: impl Display,
+        expected: impl Display,
+    ) -> Self {
+        let [subject, observed, expected] =
+            [subject.to_string(), observed.to_string(), expected.to_string()];
+        self.evidence.push(Evidence { subject, observed, expected });
+        self
+    }
+
+    pub fn is(&self, rule: &Rule) -> bool {
+        self.id == rule.id
+    }
+}

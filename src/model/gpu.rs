@@ -1,0 +1,228 @@
+//! GPUs, their NVLink fabric registration, and their links.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::ids::{Domain, Uuid};
+use super::value::{Count, Value};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Gpus {
+    pub driver: Value<String>,
+    /// systemd's ActiveState for nvidia-fabricmanager, where the host has that service enabled.
+    pub fabric_manager: Value<String>,
+    pub devices: Vec<Gpu>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Gpu {
+    pub index: u32,
+    /// What the driver said, if it cannot reach this GPU.
+    pub lost: Option<String>,
+    pub name: Value<String>,
+    pub uuid: Value<String>,
+    pub pci_address: Value<String>,
+    /// In lower case, such as hopper or blackwell.
+    pub architecture: Value<String>,
+    pub mig: Value<bool>,
+    /// What the driver asks for, in nvidia-smi's words. "None" is healthy.
+    pub recovery_action: Value<String>,
+    pub fabric: Value<Registration>,
+    pub platform: Value<Platform>,
+    pub nvswitch_links: Value<u64>,
+    pub links: Value<Links>,
+}
+
+impl Gpu {
+    /// The multi-node domain that this GPU has joined. A zero UUID is none.
+    pub fn domain(&self) -> Option<Domain> {
+        let fabric = self.fabric.get().filter(|fabric| fabric.succeeded())?;
+        let cluster = fabric.cluster_uuid.filter(|uuid| uuid.0 != 0)?;
+        Some(Domain { cluster, clique: fabric.clique? })
+    }
+
+    pub fn on_nvswitch(&self) -> bool {
+        self.fabric.get().is_some() || self.nvswitch_links.get().is_some_and(|links| *links > 0)
+    }
+
+    pub fn chassis_serial(&self) -> Option<&str> {
+        self.platform.get().map(|platform| platform.chassis_serial.as_str())
+    }
+
+    /// A tray of a GB200 or GB300 rack. The name alone does not tell: both also come without one.
+    pub fn is_rack_tray(&self) -> bool {
+        let named = |name: &String| name.contains("GB200") || name.contains("GB300");
+        self.name.get().is_some_and(named) && (self.on_nvswitch() || self.platform.get().is_some())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum RegistrationState {
+    NotStarted,
+    InProgress,
+    Completed,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Registration {
+    pub state: RegistrationState,
+    /// "Success", or why registration failed. It means something only once completed.
+    pub status: String,
+    pub cluster_uuid: Option<Uuid>,
+    pub clique: Option<u32>,
+    /// NVML's healthMask. Healthy masks are not zero: see the fields in the manual.
+    pub health_mask: Option<u32>,
+    /// NVML's healthSummary: 0 not available, 1 healthy, 2 unhealthy, 3 limited capacity.
+    pub health_summary: Option<u8>,
+}
+
+pub const SUMMARIES: [&str; 4] = ["N/A", "Healthy", "Unhealthy", "Limited Capacity"];
+
+/// One field of the health mask. A value of 0 means that the field is not supported.
+pub struct MaskField {
+    pub name: &'static str,
+    pub shift: u32,
+    width: u32,
+    pub fine: u32,
+    /// The words for each value from 1.
+    words: &'static [&'static str],
+}
+
+const fn flag(name: &'static str, shift: u32) -> MaskField {
+    MaskField { name, shift, width: 2, fine: 2, words: &["yes", "no"] }
+}
+
+pub const MASK_FIELDS: [MaskField; 7] = [
+    flag("degraded bandwidth", 0),
+    flag("route recovery", 2),
+    flag("route unhealthy", 4),
+    flag("access timeout recovery", 6),
+    MaskField {
+        name: "incorrect configuration",
+        shift: 8,
+        width: 4,
+        fine: 1,
+        words: &[
+            "none",
+            "system GUID",
+            "chassis serial",
+            "no partition",
+            "too few links",
+            "GPU firmware",
+            "location",
+            "GPU state",
+            "fabric out of sync",
+        ],
+    },
+    MaskField { name: "partition assigned", shift: 12, width: 2, fine: 1, words: &["yes", "no"] },
+    MaskField {
+        name: "global fabric manager",
+        shift: 14,
+        width: 2,
+        fine: 1,
+        words: &["connected", "disconnected"],
+    },
+];
+
+/// A supported health field, decoded.
+pub struct HealthField {
+    pub name: &'static str,
+    pub value: &'static str,
+    pub fault: bool,
+}
+
+impl Registration {
+    pub fn succeeded(&self) -> bool {
+        self.state == RegistrationState::Completed && self.status == "Success"
+    }
+
+    pub fn health(&self) -> Vec<HealthField> {
+        let summary = self.health_summary.filter(|&summary| summary != 0).map(|summary| {
+            let value = SUMMARIES.get(usize::from(summary)).unwrap_or(&"unknown value");
+            HealthField { name: "summary", value, fault: summary != 1 }
+        });
+        let fields = MASK_FIELDS.iter().filter_map(|field| {
+            let code = self.health_mask? >> field.shift & ((1 << field.width) - 1);
+            let value = field.words.get(code.checked_sub(1)? as usize).unwrap_or(&"unknown value");
+            Some(HealthField { name: field.name, value, fault: code != field.fine })
+        });
+        summary.into_iter().chain(fields).collect()
+    }
+}
+
+/// Where a GPU sits. Without a chassis serial the other fields mean nothing, so there is none.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Platform {
+    pub chassis_serial: String,
+    pub slot: Option<u8>,
+    pub tray: Option<u8>,
+}
+
+impl Platform {
+    pub fn new(serial: &str, slot: Option<u8>, tray: Option<u8>) -> Value<Self> {
+        if serial.chars().all(|c| c == '0' || !c.is_ascii_alphanumeric()) {
+            return Value::Unsupported;
+        }
+        Value::Read(Self { chassis_serial: serial.trim().to_owned(), slot, tray })
+    }
+}
+
+/// Each array has one entry for each link.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Links {
+    /// 0 inactive, 1 active, 2 asleep, 3 traffic disabled.
+    pub state: Vec<Count>,
+    pub speed_mbytes: Vec<Count>,
+    /// The two bit error rates are kept as NVML packs them.
+    pub counters: BTreeMap<String, Vec<Count>>,
+}
+
+impl Links {
+    pub const ACTIVE: u64 = 1;
+    /// A link sleeps to save power, and wakes on traffic.
+    const ASLEEP: u64 = 2;
+
+    /// The links whose state was read, and whether each can carry traffic.
+    pub fn usable(&self) -> impl Iterator<Item = (usize, bool)> {
+        let states = self.state.iter().enumerate();
+        states.filter_map(|(link, state)| {
+            Some((link, matches!(state.get()?, Self::ACTIVE | Self::ASLEEP)))
+        })
+    }
+
+    pub fn up(&self) -> usize {
+        self.usable().filter(|(_, up)| *up).count()
+    }
+
+    /// The speed of each active link.
+    pub fn speeds(&self) -> impl Iterator<Item = (usize, u64)> {
+        let links = self.state.iter().zip(&self.speed_mbytes).enumerate();
+        let active = links.filter(|(_, (state, _))| state.get() == Some(Self::ACTIVE));
+        active.filter_map(|(link, (_, speed))| Some((link, speed.get()?)))
+    }
+}
+
+/// A 4-bit coefficient above an 8-bit negative exponent. The floor, 15e-255, stands for zero.
+pub fn unpack_ber(packed: u64) -> f64 {
+    match (packed >> 8 & 15, packed & 255) {
+        (_, 255) => 0.0,
+        // Parsing gives the nearest double, so that 1e-12 is not above a limit of 1e-12.
+        (coefficient, exponent) => format!("{coefficient}e-{exponent}").parse().unwrap_or(f64::NAN),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn packed_ber_is_decoded() {
+        assert_eq!([4095, 0, 8 << 8 | 13, 1 << 8 | 12].map(unpack_ber), [0.0, 0.0, 8e-13, 1e-12]);
+    }
+}

@@ -1,0 +1,169 @@
+//! Names and identifiers.
+
+use std::cmp::Ordering;
+use std::fmt;
+use std::str::FromStr;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// Stores a type as the text that `Display` writes and `FromStr` reads.
+macro_rules! stored_as_text {
+    ($($name:ty),*) => {$(
+        impl TryFrom<String> for $name {
+            type Error = String;
+
+            fn try_from(text: String) -> Result<Self, String> {
+                text.parse()
+            }
+        }
+
+        impl From<$name> for String {
+            fn from(value: $name) -> String {
+                value.to_string()
+            }
+        }
+    )*};
+}
+stored_as_text!(NodeName, Guid, Uuid);
+
+/// A host name that is safe in a hostlist, a YAML file and a command line.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(try_from = "String", into = "String")]
+pub struct NodeName(String);
+
+impl NodeName {
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// The name with each run of digits as `#`. Hosts with one role tend to share it.
+    pub fn pattern(&self) -> String {
+        let mut pattern: Vec<char> =
+            self.0.chars().map(|c| if c.is_ascii_digit() { '#' } else { c }).collect();
+        pattern.dedup_by(|a, b| *a == '#' && *b == '#');
+        pattern.into_iter().collect()
+    }
+}
+
+impl FromStr for NodeName {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        let allowed = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
+        if name.starts_with(['-', '.']) || !name.chars().all(allowed) || name.is_empty() {
+            return Err(format!(
+                "\"{name}\" is no node name: use letters, digits, '_', and after the first also '-' and '.'"
+            ));
+        }
+        if name.len() > 255 {
+            return Err(format!(
+                "a node name of {} characters is over the limit of 255",
+                name.len()
+            ));
+        }
+        Ok(Self(name.to_owned()))
+    }
+}
+
+impl fmt::Display for NodeName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl Ord for NodeName {
+    fn cmp(&self, other: &Self) -> Ordering {
+        natural_order(&self.0, &other.0)
+    }
+}
+
+impl PartialOrd for NodeName {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+/// Orders runs of digits by length and then by value, so that n9 comes before n10.
+pub fn natural_order(a: &str, b: &str) -> Ordering {
+    fn runs(text: &str) -> impl Iterator<Item = (usize, &[u8])> {
+        let runs = text.as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit());
+        runs.map(|run| (if run[0].is_ascii_digit() { run.len() } else { usize::MAX }, run))
+    }
+    runs(a).cmp(runs(b))
+}
+
+/// An InfiniBand GUID, as 0x and 16 hex digits.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(try_from = "String", into = "String")]
+pub struct Guid(pub u64);
+
+fn hex(text: &str, separator: char) -> Option<(u128, usize)> {
+    let digits = text.trim_start_matches("0x").replace(separator, "");
+    let plain = digits.bytes().all(|digit| digit.is_ascii_hexdigit());
+    Some((u128::from_str_radix(&digits, 16).ok().filter(|_| plain)?, digits.len()))
+}
+
+impl FromStr for Guid {
+    type Err = String;
+
+    /// Also reads sysfs's `0200:0002:0000:0000`.
+    fn from_str(text: &str) -> Result<Self, String> {
+        let guid = hex(text, ':').and_then(|(value, _)| value.try_into().ok());
+        guid.map(Self).ok_or_else(|| format!("\"{text}\" is no GUID"))
+    }
+}
+
+impl fmt::Display for Guid {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:#018x}", self.0)
+    }
+}
+
+/// An NVLink cluster UUID, in the usual 8-4-4-4-12 form.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(try_from = "String", into = "String")]
+pub struct Uuid(pub u128);
+
+impl FromStr for Uuid {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match hex(text, '-') {
+            Some((value, 32)) => Ok(Self(value)),
+            _ => Err(format!("\"{text}\" is no UUID")),
+        }
+    }
+}
+
+impl fmt::Display for Uuid {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let d = format!("{:032x}", self.0);
+        write!(f, "{}-{}-{}-{}-{}", &d[..8], &d[8..12], &d[12..16], &d[16..20], &d[20..])
+    }
+}
+
+/// GPUs that can reach each other over NVLink. Every rack leaves the factory with clique 32766,
+/// so the clique alone identifies nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Domain {
+    pub cluster: Uuid,
+    pub clique: u32,
+}
+
+impl fmt::Display for Domain {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}", self.cluster, self.clique)
+    }
+}
+
+impl Domain {
+    pub fn parse(text: &str) -> Option<Self> {
+        let (cluster, clique) = text.split_once('.')?;
+        Some(Self { cluster: cluster.parse().ok()?, clique: clique.parse().ok()? })
+    }
+}

@@ -1,0 +1,106 @@
+//! Every limit, with its default and where that comes from.
+
+pub struct Limit {
+    pub name: &'static str,
+    pub meaning: &'static str,
+    pub source: &'static str,
+    pub most: f64,
+    pub field: fn(&mut Limits) -> &mut f64,
+}
+
+macro_rules! limits {
+    ($($name:ident = $default:expr, up to $most:expr, $meaning:expr, $source:expr;)*) => {
+        #[derive(Clone, Debug)]
+        pub struct Limits {
+            $(pub $name: f64,)*
+        }
+
+        impl Default for Limits {
+            fn default() -> Self {
+                Self { $($name: $default,)* }
+            }
+        }
+
+        pub const LIMITS: &[Limit] = &[$(Limit {
+            name: stringify!($name),
+            meaning: $meaning,
+            source: $source,
+            most: $most,
+            field: |limits| &mut limits.$name,
+        },)*];
+    };
+}
+
+const ANY: f64 = 1e18;
+const DAY: f64 = 86_400.0;
+const OWN: &str = "fabvet's own";
+const SENTINEL: &str = "NVIDIA NVSentinel";
+const DCGM: &str = "NVIDIA DCGM 4.6";
+const BRING_UP: &str = "NVIDIA InfiniBand Cluster Bring-up Procedure";
+
+limits! {
+    errors_warning_per_hour = 7.2, up to ANY,
+        "CRC-bearing or symbol errors above this rate are a warning",
+        "NVIDIA InfiniBand Cluster Bring-up Procedure: a symbol BER of 5e-15, at 400 Gb/s";
+    errors_critical_per_hour = 120.0, up to ANY,
+        "CRC-bearing or symbol errors above this rate are critical",
+        "NVIDIA NVSentinel's limit for symbol errors";
+    errors_critical_count = 10.0, up to ANY,
+        "Fewer errors than this are never critical, however short the window", OWN;
+    integrity_errors_critical = 1.0, up to ANY,
+        "This many link-integrity or buffer-overrun errors in a window are critical", SENTINEL;
+    recoveries_per_minute = 5.0, up to ANY,
+        "Link recoveries above this rate are a warning", SENTINEL;
+    link_downs_warning = 1.0, up to ANY,
+        "This many link-downs in a window are a warning", SENTINEL;
+    link_downs_critical_per_day = 2.0, up to ANY,
+        "This many link-downs within 24 hours are critical", BRING_UP;
+    ack_timeouts_per_second = 1.0, up to ANY,
+        "Acknowledgement timeouts above this rate are a warning", SENTINEL;
+    quiet_period_hours = 24.0, up to 1e6,
+        "Errors seen this long before the newest reading no longer count", BRING_UP;
+    lifetime_link_downs = 10.0, up to ANY,
+        "With no window, this many link-downs in total are a warning", "sichek";
+    lifetime_errors = 1000.0, up to ANY,
+        "With no window, this many physical errors in total are a warning", OWN;
+    bandwidth_warning_share = 0.93, up to 1.0,
+        "A probe below this share of what the link and PCIe can carry is a warning",
+        "NVIDIA ClusterKit's 93%, held against the link and not the best pair";
+    bandwidth_critical_share = 0.6, up to 1.0,
+        "A probe below this share is critical", "fabvet's own: a link at half width falls below it";
+    bidirectional_share = 0.9, up to 1.0,
+        "What each direction keeps when both run at once", "Imbue cluster-health: 720 of 800 Gb/s";
+    worst_interval_share = 0.5, up to 1.0,
+        "A probe whose worst interval is below this share of its mean is a warning", OWN;
+    latency_us = 4.2, up to ANY,
+        "A median InfiniBand latency above this, for a small write or send, is a warning",
+        "Imbue cluster-health";
+    probe_loss_events = 10.0, up to ANY,
+        "Fewer sequence errors than this in a probe are noise",
+        "fabvet's own: clean Soft-RoCE links show up to 2 at each end";
+    probe_loss_per_packet = 1e-6, up to 1.0,
+        "More sequence errors than this for each packet of a probe are a warning", OWN;
+    nvlink_rack_links = 18.0, up to 255.0,
+        "NVLinks that each GPU of a GB200 or GB300 tray must have up", "NVIDIA Health Validation";
+    nvlink_hopper_mbytes = 26_562.0, up to ANY,
+        "Speed of a Hopper GPU's link to an NVSwitch, in MB/s", "NVIDIA Health Validation";
+    nvlink_blackwell_mbytes = 53_125.0, up to ANY,
+        "Speed of a Blackwell GPU's link to an NVSwitch, in MB/s", "NVIDIA Health Validation";
+    nvlink_speed_share = 0.9, up to 1.0,
+        "An NVLink below this share of its speed is critical",
+        "fabvet's own: a healthy B200 has been reported at 50 GB/s";
+    nvlink_errors_critical = 1.0, up to ANY,
+        "This many NVLink errors, replays or recoveries in a window are critical", DCGM;
+    nvlink_crc_critical_per_second = 100.0, up to ANY,
+        "NVLink CRC errors are a warning below this rate, and critical from it", DCGM;
+    nvlink_lifetime_recoveries = 1.0, up to ANY,
+        "With no window, this many Blackwell link recoveries in total are a warning", DCGM;
+    nvlink_effective_ber = 1e-12, up to 1.0,
+        "An NVLink whose effective bit error rate is above this is a warning", DCGM;
+    nvlink_symbol_ber = 0.0, up to 1.0,
+        "An NVLink whose symbol bit error rate is above this is a warning", DCGM;
+    registration_grace_s = 300.0, up to DAY,
+        "For this long after boot, unfinished GPU registration is a warning and not critical", OWN;
+    connect_timeout_s = 20.0, up to DAY, "How long a node may take to start its agent", OWN;
+    read_timeout_s = 20.0, up to DAY, "How long one reading, or one step of probe set-up, may take", OWN;
+}

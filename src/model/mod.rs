@@ -1,0 +1,18 @@
+//! What was read and what was found, with no I/O and no clock.
+
+pub mod counter;
+pub mod finding;
+pub mod gpu;
+pub mod hostlist;
+pub mod ids;
+pub mod limits;
+pub mod port;
+pub mod probe;
+pub mod rules;
+pub mod settings;
+pub mod snapshot;
+pub mod subnet;
+pub mod text;
+pub mod value;
+
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -1,0 +1,233 @@
+//! RDMA adapters and their ports, as a node sees them.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::net::Ipv6Addr;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::ids::Guid;
+use super::value::{Count, Value};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Adapter {
+    /// The kernel's name, such as mlx5_2. It can change at a reboot.
+    pub name: String,
+    pub node_guid: Value<Guid>,
+    pub description: Value<String>,
+    pub model: Value<String>,
+    pub board: Value<String>,
+    pub firmware: Value<String>,
+    pub pci_address: Option<String>,
+    pub pcie: Value<Pcie>,
+    pub pcie_capable: Value<Pcie>,
+    /// Soft-RoCE or soft-iWARP.
+    pub software: bool,
+    /// A function that manages switches and carries no job's traffic. Its counters are not read.
+    pub management: bool,
+    pub ports: Value<Vec<Port>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Pcie {
+    pub gigatransfers: f64,
+    pub lanes: u8,
+}
+
+impl Pcie {
+    /// What is left for payload after line coding, and about 15% of packet overhead.
+    pub fn payload_gbps(&self) -> f64 {
+        let coding = if self.gigatransfers <= 5.0 { 0.8 } else { 128.0 / 130.0 };
+        self.gigatransfers * f64::from(self.lanes) * coding * 0.85
+    }
+}
+
+impl fmt::Display for Pcie {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} GT/s x{}", self.gigatransfers, self.lanes)
+    }
+}
+
+pub type Counters = BTreeMap<String, Count>;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Port {
+    pub number: u8,
+    pub state: Value<State>,
+    pub physical_state: Value<PhysicalState>,
+    pub link_layer: Value<LinkLayer>,
+    pub rate: Value<Rate>,
+    /// The GIDs in use, in table order. The first holds the subnet prefix and the port's GUID.
+    pub gids: Value<Vec<Ipv6Addr>>,
+    pub lid: Value<u32>,
+    pub sm_lid: Value<u32>,
+    pub pkeys: Value<Vec<u16>>,
+    pub counters: Value<Counters>,
+    pub hw_counters: Value<Counters>,
+}
+
+impl Port {
+    pub fn is_active(&self) -> bool {
+        self.state == Value::Read(State::Active)
+    }
+
+    /// The link is trained, whether or not a subnet manager has finished with it.
+    pub fn has_link(&self) -> bool {
+        self.state.get().is_some_and(|state| *state != State::Down)
+    }
+
+    /// Kernels before RoCE have no `link_layer` file.
+    pub fn is_ethernet(&self) -> bool {
+        self.link_layer == Value::Read(LinkLayer::Ethernet)
+    }
+
+    fn infiniband_gid(&self) -> Option<u128> {
+        self.gids.get().filter(|_| !self.is_ethernet())?.first().map(|gid| gid.to_bits())
+    }
+
+    pub fn guid(&self) -> Option<Guid> {
+        self.infiniband_gid().map(|gid| Guid(gid as u64))
+    }
+
+    pub fn subnet_prefix(&self) -> Option<u64> {
+        self.infiniband_gid().map(|gid| (gid >> 64) as u64)
+    }
+
+    /// Both folders' counters. A name that is in both comes from `counters/`.
+    pub fn all_counters(&self) -> impl Iterator<Item = (&String, &Count)> {
+        let standard = self.counters.get();
+        let own = self.hw_counters.get().into_iter().flatten();
+        let own = own.filter(move |(name, _)| !standard.is_some_and(|map| map.contains_key(*name)));
+        standard.into_iter().flatten().chain(own)
+    }
+
+    pub fn counter(&self, name: &str) -> Option<&Count> {
+        [&self.counters, &self.hw_counters].into_iter().find_map(|map| map.get()?.get(name))
+    }
+
+    /// "Down, Polling".
+    pub fn condition(&self) -> String {
+        match self.physical_state.get() {
+            Some(physical) => format!("{}, {physical:?}", self.state),
+            None => self.state.to_string(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    Down,
+    Init,
+    Armed,
+    Active,
+    ActiveDefer,
+}
+
+impl State {
+    /// PortInfo's PortState, which sysfs prints too.
+    pub fn from_code(code: u8) -> Option<Self> {
+        let all = [Self::Down, Self::Init, Self::Armed, Self::Active, Self::ActiveDefer];
+        all.get(usize::from(code).checked_sub(1)?).copied()
+    }
+}
+
+impl fmt::Display for State {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{self:?}")
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum PhysicalState {
+    Sleep,
+    Polling,
+    Disabled,
+    Training,
+    LinkUp,
+    ErrorRecovery,
+    PhyTest,
+}
+
+impl PhysicalState {
+    /// PortInfo's PortPhysicalState, which sysfs prints too.
+    pub fn from_code(code: u8) -> Option<Self> {
+        use PhysicalState::*;
+        let all = [Sleep, Polling, Disabled, Training, LinkUp, ErrorRecovery, PhyTest];
+        all.get(usize::from(code).checked_sub(1)?).copied()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum LinkLayer {
+    InfiniBand,
+    Ethernet,
+}
+
+/// Each speed's name, and its nominal and data rate for one lane in Gb/s.
+const SPEEDS: [(&str, f64, f64); 9] = [
+    ("SDR", 2.5, 2.0),
+    ("DDR", 5.0, 4.0),
+    ("QDR", 10.0, 8.0),
+    ("FDR10", 10.0, 10.0),
+    ("FDR", 14.0, 13.64),
+    ("EDR", 25.0, 25.0),
+    ("HDR", 50.0, 50.0),
+    ("NDR", 100.0, 100.0),
+    ("XDR", 200.0, 200.0),
+];
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Rate {
+    /// The nominal rate of the whole link.
+    pub gbps: f64,
+    pub lanes: u8,
+    pub speed: String,
+}
+
+impl Rate {
+    pub fn new(lanes: u8, speed: &str) -> Option<Self> {
+        let (name, lane, _) = SPEEDS.iter().find(|(name, ..)| name.eq_ignore_ascii_case(speed))?;
+        Some(Self { gbps: lane * f64::from(lanes), lanes, speed: (*name).to_owned() })
+    }
+
+    /// Reads `400 Gb/sec (4X NDR)`. Old kernels leave SDR unnamed.
+    pub fn from_sysfs(text: &str) -> Option<Self> {
+        let (gbps, link) = text.split_once(" Gb/sec (")?;
+        let (lanes, speed) = link.strip_suffix(')')?.split_once('X')?;
+        let speed = if speed.is_empty() { "SDR" } else { speed.trim() };
+        let gbps = gbps.parse().ok().filter(|gbps: &f64| gbps.is_finite() && *gbps >= 0.0)?;
+        Some(Self { gbps, lanes: lanes.parse().ok()?, speed: speed.to_owned() })
+    }
+
+    /// The InfiniBand rate after line coding.
+    pub fn data_gbps(&self) -> f64 {
+        let speed = SPEEDS.iter().find(|(name, ..)| *name == self.speed);
+        speed.map_or(self.gbps, |(_, nominal, data)| self.gbps * data / nominal)
+    }
+}
+
+impl fmt::Display for Rate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} Gb/s ({}X {})", self.gbps, self.lanes, self.speed)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sysfs_rates_give_their_data_rate() {
+        let data = |text| Rate::from_sysfs(text).map(|rate| (rate.data_gbps(), rate.speed));
+        assert_eq!(data("800 Gb/sec (4X XDR)"), Some((800.0, "XDR".into())));
+        assert_eq!(data("40 Gb/sec (4X QDR)"), Some((32.0, "QDR".into())));
+        assert_eq!(data("2.5 Gb/sec (1X)"), Some((2.0, "SDR".into())));
+        assert_eq!(data("NaN Gb/sec (4X NDR)"), None);
+    }
+}

@@ -1,0 +1,168 @@
+//! Every finding's id, and the runbook that `fabvet explain` prints.
+
+#[derive(serde::Serialize)]
+pub struct Rule {
+    pub id: &'static str,
+    pub title: &'static str,
+    pub meaning: &'static str,
+    /// The next step, unless the finding has a more exact one.
+    pub action: &'static str,
+}
+
+macro_rules! rules {
+    ($($name:ident $id:literal, $title:literal, $meaning:literal, $action:literal;)*) => {
+        $(pub const $name: Rule = Rule { id: $id, title: $title, meaning: $meaning, action: $action };)*
+        pub const ALL: &[Rule] = &[$($name),*];
+    };
+}
+
+pub fn find(id: &str) -> Option<&'static Rule> {
+    ALL.iter().find(|rule| rule.id.eq_ignore_ascii_case(id))
+}
+
+/// The signs of one bad cable, the most telling first. A port gets one finding for all of them.
+pub const CABLE_SIGNS: [&Rule; 11] = [
+    &PORT_DOWN,
+    &CRC_ERRORS,
+    &SYMBOL_ERRORS,
+    &LINK_INTEGRITY,
+    &LINK_FLAP,
+    &PORT_RATE,
+    &LINK_RECOVERY,
+    &PROBE_FAILED,
+    &PROBE_LOSS,
+    &PROBE_SLOW,
+    &ACK_TIMEOUTS,
+];
+
+rules! {
+    NODE_UNREACHABLE "node-unreachable", "A node did not answer",
+        "The launcher did not start fabvet there, or it stopped answering. Nothing is known of the node's present health.",
+        "Check that the node is up, that the launcher reaches it with no password, and that fabvet is at the same path there (or give --remote-path).";
+    INPUT_UNREADABLE "input-unreadable", "A file could not be read",
+        "One of the files given to --from is empty, cut off or of no known format. The others were read.",
+        "Capture the file again, or leave it out.";
+    NOTHING_CHECKED "nothing-checked", "Nothing could be checked",
+        "The readings hold nothing that this command judges, so it cannot say that anything is healthy.",
+        "Run on a node with RDMA adapters or GPUs, or give --nodes or --from.";
+    PORTS_UNREADABLE "ib-unreadable", "A port could not be read",
+        "Sysfs did not give the state, the rate or a physical error counter of a port that matters, so its health is unknown.",
+        "Read the named file in /sys/class/infiniband on the node, and see dmesg for driver or firmware errors.";
+    PORT_MISSING "ib-port-missing", "An adapter is missing",
+        "The node lacks a port that the settings list, or that most like nodes have. The adapter has dropped off the PCI bus, or its driver did not bind.",
+        "Run lspci -d 15b3: and dmesg on the node. Power-cycle it, and replace the adapter if it stays away.";
+    PORT_DOWN "ib-port-down", "A port has no link",
+        "A port that should be up is down. Polling means that nothing answers on the cable. Disabled means that it was turned off or has no module.",
+        "Reseat the cable at both ends and check that the switch port is on. If the port is unused, list the used ones under [[expect]].";
+    PORT_INIT "ib-port-init", "A port waits for a subnet manager",
+        "The link is trained, so the cable works, but no subnet manager has made the port Active.",
+        "Run sminfo. Start the subnet manager, or see why it ignores this port. Leave the cable alone.";
+    PORT_RATE "ib-port-rate", "A link is narrow or slow",
+        "The link trained below the rate in the settings, or below that of the same port on most like nodes. A lost lane narrows a link.",
+        "Clean and reseat the cable at both ends, then replace it. Check that the switch port allows the full rate.";
+    PORT_IDLE "ib-port-idle", "A port is taken to be unused",
+        "This InfiniBand port has no link on most like nodes, so it is not judged. A rail whose switch is dead looks the same.",
+        "If it should be up, list it under [[expect]] in the settings.";
+    PCIE_LINK "ib-pcie-link", "An adapter's PCIe link is degraded",
+        "The PCIe link trained below that of like adapters, or below its own width, and cannot carry the port's rate.",
+        "Reseat the adapter and its riser, and check the slot's settings in the firmware. The cable is not at fault.";
+    CRC_ERRORS "ib-crc-errors", "Packets arrive damaged",
+        "A counter that holds CRC errors rose. port_rcv_errors mixes VCRC and ICRC errors with other receive errors, and no standard counter splits them. The damage is in the direction towards this port.",
+        "Clean and reseat the cable at both ends, then replace it. If errors go on, try another switch port.";
+    SYMBOL_ERRORS "ib-symbol-errors", "Bit errors pass error correction",
+        "symbol_error rose: the signal towards this port is too poor for error correction to repair.",
+        "Clean and reseat the cable at both ends, then replace it. mlxlink -d DEVICE -m -c shows the optics.";
+    LINK_INTEGRITY "ib-link-integrity", "A link passed its own error threshold",
+        "local_link_integrity_errors or excessive_buffer_overrun_errors rose. The port counts these only after a burst of errors.",
+        "Drain the node and replace the cable.";
+    LINK_RECOVERY "ib-link-recovery", "A link keeps retraining",
+        "link_error_recovery rose: the link lost lock and recovered without going down. Traffic stalls each time.",
+        "Clean and reseat the cable at both ends, then replace it.";
+    LINK_FLAP "ib-link-flap", "A link went down",
+        "link_downed rose with no reboot between the readings. The finding ends once the port has been quiet for quiet_period_hours.",
+        "Unless the cable or its switch was worked on, reseat the cable, then replace it.";
+    ACK_TIMEOUTS "ib-ack-timeouts", "Acknowledgements time out",
+        "Packets or their acknowledgements are being lost somewhere on the path, or a peer has died. This alone names no cable.",
+        "Run fabvet counters --interval 60s on this node and its peers, and look for physical errors.";
+    UPSTREAM_DAMAGE "ib-upstream-damage", "Packets were damaged upstream",
+        "Packets arrived already marked as bad by an earlier port. This link is not at fault.",
+        "Look for the switch port whose receive errors rise. Leave this cable alone.";
+    CONGESTION "ib-congestion", "Packets were dropped by congestion",
+        "The port discarded packets that it could not send or buffer. That is load or routing, not a cable.",
+        "If jobs are slow, look at routing and job placement.";
+    LIFETIME_ERRORS "ib-lifetime-errors", "A port has counted errors at some time",
+        "A total has no time, so the errors may be long past. It is a warning when it is large, and never critical.",
+        "Run fabvet counters --interval 60s under load to see whether they still rise.";
+    COUNTER_SATURATED "ib-counter-saturated", "A port is blind",
+        "An error counter is stuck at its maximum, so new errors cannot show. fabvet never clears counters, since other monitors read them.",
+        "Reset the port's counters with perfquery -R, then check again.";
+    COUNTER_RESET "counter-reset", "Someone else reset a counter",
+        "A counter went down between two readings with no reboot, so that window cannot be judged.",
+        "Check again. If it recurs, find the monitor that clears counters.";
+    GPUS_UNREADABLE "gpu-unreadable", "GPUs could not be read",
+        "NVML failed or did not answer in time, so the node's NVLink health is unknown.",
+        "Run nvidia-smi on the node, and see dmesg for Xid errors.";
+    GPU_LOST "gpu-lost", "A GPU is lost",
+        "The driver can no longer reach the GPU, which has usually fallen off the bus.",
+        "Drain the node and power-cycle it. If it recurs, have the tray serviced.";
+    GPU_MISSING "gpu-missing", "A node is short of GPUs",
+        "The driver lists fewer GPUs than the settings expect, or than most like nodes have. Inside a Slurm job, GPUs that the job did not ask for are hidden.",
+        "Drain the node, and compare lspci -d 10de: with nvidia-smi -L.";
+    GPU_RECOVERY "gpu-needs-recovery", "The driver asks for a recovery action",
+        "NVML reports that the GPU needs a reset, a reboot or a drain before it can work again.",
+        "Drain the node and do what the driver asks.";
+    REGISTRATION "nvlink-registration", "A GPU has not joined the NVLink fabric",
+        "Registration failed or has not finished. Its links can be active all the same. One such GPU makes NCCL turn multi-node NVLink off for the whole job.",
+        "Drain the node. Check the fabric manager (NMX-C in a rack), then reset the GPU or reboot.";
+    FABRIC_MANAGER "nvlink-fabric-manager", "The fabric manager is not running",
+        "This host has NVSwitches of its own, and the service that programs them is enabled but not active.",
+        "Drain the node, read journalctl -u nvidia-fabricmanager, and restart the service.";
+    NO_DOMAIN "nvlink-no-domain", "A rack node is in no NVLink domain",
+        "The node is a rack tray, or like nodes are in domains, but a GPU reports no cluster UUID. On an HGX host that is normal and is not reported.",
+        "Drain the node, and check its partition in NMX-C. If it stands alone by design, set nvlink_domain = false under [[expect]].";
+    SPLIT_NODE "nvlink-split-node", "A node's GPUs are in different domains",
+        "The GPUs of one node disagree on the cluster UUID or the clique, so the node belongs in no one block.",
+        "Drain the node, and repair its partition in NMX-C.";
+    FABRIC_UNHEALTHY "nvlink-unhealthy", "A GPU reports an unhealthy fabric",
+        "The GPU is still a member of its domain, but a field of its health mask, or its health summary, shows a fault.",
+        "Drain the node and reset the GPU. If the whole domain reports it, check the switch trays in NMX-C.";
+    NVLINK_DOWN "nvlink-down", "NVLinks are down",
+        "The GPU has fewer links up than its platform, the settings or like GPUs have. Sleeping links count as up, and MIG turns links off.",
+        "Drain the node and reset the GPU, then reboot. If links stay down, reseat the tray.";
+    NVLINK_SPEED "nvlink-speed", "NVLinks are slow",
+        "An active link runs below the published speed of its GPU, or below that of like GPUs.",
+        "Drain the node and reset the GPU, then reboot. If links stay slow, reseat the tray.";
+    NVLINK_ERRORS "nvlink-errors", "NVLink errors are rising",
+        "Errors, replays or recoveries rose on a link during the window. Rising recoveries can come days before the link fails. Errors that were only passed on from elsewhere are information.",
+        "Drain the node and reset the GPU. If errors return, reseat the tray and inspect its connectors.";
+    NVLINK_LIFETIME "nvlink-lifetime-errors", "An NVLink has counted errors at some time",
+        "A total or a bit error rate covers all the time since the driver loaded. It is never critical.",
+        "Run fabvet nvlink --interval 60s under load to see whether they still rise.";
+    PROBE_FAILED "probe-failed", "A probe failed",
+        "The transfer failed, stalled or delivered wrong bytes. A port is named alone when its partner passed with another peer. Otherwise both ends are named.",
+        "Check the state and the counters of the named ports. Probe each against a third node.";
+    PROBE_NOT_RUN "probe-not-run", "A probe could not be run",
+        "The probe could not be set up on this node, or gave an impossible result. That says nothing of the fabric.",
+        "Mend what the message names, and run it again.";
+    PROBE_SLOW "probe-slow", "A probe was slow",
+        "Bandwidth was below the set share of what both links and their PCIe slots can carry, dipped for an interval, or latency was high. Software devices, and loads too light to fill a link, are not held to a rate.",
+        "Check that no job shares the port. Look at its counters and its PCIe link, then probe it against a third node.";
+    PROBE_LOSS "probe-packet-loss", "A probe lost packets",
+        "The transfer succeeded, but only by sending packets again: sequence errors rose while it ran. Corrupt packets are dropped, so they show as loss.",
+        "Look for physical errors on the named ports and on the switch ports between them. On RoCE, check flow control too.";
+    UNNAMED_ADAPTERS "subnet-unnamed-adapters", "Adapters carry no host name",
+        "Their node descriptions are factory text or localhost, so they cannot be placed in the tree.",
+        "Run rdma-ndd on those hosts, or read them with --nodes so that they are matched by GUID.";
+    NOT_COMPUTE "subnet-not-compute", "Hosts are left out of the tree",
+        "They have fewer links than their leaf-mates and another pattern of name, as a fabric manager's host has.",
+        "If they are compute nodes, read them with --nodes as well: a host with GPUs is always kept.";
+    BLOCK_SHORT "topology-block-short", "A block is below its size",
+        "The block has fewer nodes than the base size, so some job sizes do not fit in it.",
+        "Include the rack's other nodes, place dead ones with --assign BLOCK=HOSTLIST, or give --block-size.";
+    NODE_UNPLACED "topology-node-unplaced", "A node is in no block",
+        "Its domain is unknown, and neither the previous file, --assign nor a chassis serial places it. Slurm still runs jobs on a node that is in no block.",
+        "Drain the node, and place it with --assign BLOCK=HOSTLIST.";
+    NOT_WRITTEN "topology-not-written", "The topology was not written",
+        "The run would move nodes, change sizes or the default, or rests on too little. The previous file stays as it was.",
+        "Read the changes, and run again with --accept-changes if they are right.";
+}

@@ -1,0 +1,154 @@
+//! The settings file.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+use toml::Spanned;
+
+use super::finding::Severity;
+use super::hostlist::{self, Hostlist};
+use super::ids::NodeName;
+use super::limits::{LIMITS, Limits};
+use super::rules;
+use super::text::{Flaw, line_at};
+
+#[derive(Clone, Debug, Default)]
+pub struct Settings {
+    pub limits: Limits,
+    /// The names of the limits that the file sets.
+    pub changed: BTreeSet<&'static str>,
+    /// The severity that a warning or critical finding gets instead, by id.
+    pub severity: BTreeMap<&'static str, Severity>,
+    pub expect: Vec<Expect>,
+    pub block_size: Option<u32>,
+}
+
+/// What some nodes should have. Whatever is left out comes from like nodes.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Expect {
+    /// Every node, if left out. The first entry that covers a node applies.
+    pub nodes: Option<NodeSet>,
+    /// The compute ports in rail order: a device name or PCI address, then `/PORT` unless it is 1.
+    pub ports: Option<Vec<String>>,
+    pub rate_gbps: Option<f64>,
+    pub gpus: Option<usize>,
+    /// Links that each GPU has up.
+    pub nvlinks: Option<usize>,
+    /// Whether the GPUs belong in a multi-node NVLink domain.
+    pub nvlink_domain: Option<bool>,
+    /// Exceptions to `rate_gbps`, by port.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub port_rate_gbps: BTreeMap<String, f64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct NodeSet(pub BTreeSet<NodeName>);
+
+impl TryFrom<String> for NodeSet {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        Ok(Self(text.parse::<Hostlist>()?.0.into_iter().collect()))
+    }
+}
+
+impl From<NodeSet> for String {
+    fn from(nodes: NodeSet) -> String {
+        hostlist::fold(&nodes.0)
+    }
+}
+
+/// A port as people write it: `mlx5_0`, `mlx5_0/2`, `mlx5_0:2` or `0000:03:00.0/1`.
+pub fn split_port(text: &str) -> (&str, u8) {
+    let numbered = text.rsplit_once(['/', ':']).and_then(|(name, n)| Some((name, n.parse().ok()?)));
+    numbered.unwrap_or((text, 1))
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct File {
+    block_size: Option<Spanned<u32>>,
+    limits: BTreeMap<String, Spanned<f64>>,
+    severity: BTreeMap<String, Spanned<Severity>>,
+    expect: Vec<Spanned<Expect>>,
+}
+
+pub const LARGEST_BLOCK: u32 = 65_535;
+
+impl Settings {
+    pub fn parse(text: &str) -> Result<Self, Flaw> {
+        let flaw = |span: Range<usize>, cause: String| Flaw::new(line_at(text, span.start), cause);
+        let file: File = toml::from_str(text)
+            .map_err(|error| flaw(error.span().unwrap_or(0..0), error.message().to_owned()))?;
+        let mut settings = Self::default();
+        if let Some(size) = file.block_size {
+            if !(1..=LARGEST_BLOCK).contains(size.get_ref()) {
+                return Err(flaw(
+                    size.span(),
+                    format!("block_size must be from 1 to {LARGEST_BLOCK}"),
+                ));
+            }
+            settings.block_size = Some(size.into_inner());
+        }
+        for (name, value) in file.limits {
+            let unknown = || format!("there is no limit \"{name}\"; `fabvet config` lists them");
+            let limit = LIMITS.iter().find(|limit| limit.name == name);
+            let limit = limit.ok_or_else(|| flaw(value.span(), unknown()))?;
+            if !(0.0..=limit.most).contains(value.get_ref()) {
+                return Err(flaw(
+                    value.span(),
+                    format!("{name} must be from 0 to {:?}", limit.most),
+                ));
+            }
+            *(limit.field)(&mut settings.limits) = value.into_inner();
+            settings.changed.insert(limit.name);
+        }
+        for (id, severity) in file.severity {
+            let unknown = || format!("there is no finding \"{id}\"; `fabvet explain` lists them");
+            let rule = rules::find(&id).ok_or_else(|| flaw(severity.span(), unknown()))?;
+            settings.severity.insert(rule.id, severity.into_inner());
+        }
+        for entry in file.expect {
+            let (span, expect) = (entry.span(), entry.into_inner());
+            expect.validate().map_err(|cause| flaw(span, cause))?;
+            settings.expect.push(expect);
+        }
+        Ok(settings)
+    }
+
+    /// Puts new entries first, where they win, and takes their nodes out of the old ones.
+    pub fn learn(&mut self, mut learnt: Vec<Expect>) {
+        let covered: BTreeSet<_> =
+            learnt.iter().flat_map(|entry| &entry.nodes).flat_map(|set| &set.0).collect();
+        for set in self.expect.iter_mut().flat_map(|entry| &mut entry.nodes) {
+            set.0.retain(|node| !covered.contains(node));
+        }
+        learnt.extend(
+            self.expect
+                .drain(..)
+                .filter(|entry| entry.nodes.as_ref().is_none_or(|set| !set.0.is_empty())),
+        );
+        self.expect = learnt;
+    }
+
+    pub fn expect_for(&self, node: &NodeName) -> Option<&Expect> {
+        self.expect.iter().find(|entry| entry.nodes.as_ref().is_none_or(|set| set.0.contains(node)))
+    }
+}
+
+impl Expect {
+    fn validate(&self) -> Result<(), String> {
+        let mut rates = self.rate_gbps.iter().chain(self.port_rate_gbps.values());
+        if rates.any(|rate| !(rate.is_finite() && *rate > 0.0)) {
+            return Err("a rate in this [[expect]] is not a positive number".into());
+        }
+        let mut seen = BTreeSet::new();
+        match self.ports.iter().flatten().find(|port| !seen.insert(split_port(port))) {
+            Some(port) => Err(format!("this [[expect]] lists port \"{port}\" twice")),
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! Raw readings with their times, and the gaps with their reasons. No verdicts.
+
+use std::cmp::Ordering;
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::gpu::Gpus;
+use super::ids::NodeName;
+use super::port::Adapter;
+use super::probe::Probe;
+use super::subnet::Subnet;
+use super::value::Value;
+
+pub const SCHEMA: &str = "fabvet.snapshot/1";
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Snapshot {
+    /// Always "fabvet.snapshot/1".
+    pub schema: String,
+    /// The version of fabvet that wrote it.
+    pub written_by: String,
+    pub simulated: bool,
+    pub readings: Vec<Reading>,
+    pub subnets: Vec<Subnet>,
+    pub probes: Vec<Probe>,
+    pub gaps: Vec<Gap>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Source {
+    Sysfs,
+    Nvml,
+    NvidiaSmi,
+}
+
+/// One look at one node, through one source.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Reading {
+    pub node: NodeName,
+    pub source: Source,
+    /// By the clock of the host that ran fabvet. Other tools' output and copied trees have none.
+    #[schemars(with = "Option<String>")]
+    pub time: Option<Timestamp>,
+    pub boot: Option<Boot>,
+    #[serde(default)]
+    pub adapters: Value<Vec<Adapter>>,
+    #[serde(default)]
+    pub gpus: Value<Gpus>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Boot {
+    pub id: String,
+    pub uptime_s: f64,
+}
+
+impl Reading {
+    pub fn new(node: NodeName, source: Source) -> Self {
+        let (adapters, gpus) = (Value::NotRead, Value::NotRead);
+        Self { node, source, time: None, boot: None, adapters, gpus }
+    }
+}
+
+/// A node that did not answer, or a file that could not be read.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+pub struct Gap {
+    pub node: Option<NodeName>,
+    pub file: Option<String>,
+    #[schemars(with = "Option<String>")]
+    pub time: Option<Timestamp>,
+    pub reason: String,
+}
+
+impl Default for Snapshot {
+    fn default() -> Self {
+        Self {
+            schema: SCHEMA.to_owned(),
+            written_by: super::VERSION.to_owned(),
+            simulated: false,
+            readings: Vec::new(),
+            subnets: Vec::new(),
+            probes: Vec::new(),
+            gaps: Vec::new(),
+        }
+    }
+}
+
+impl Snapshot {
+    pub fn absorb(&mut self, other: Self) {
+        self.simulated |= other.simulated;
+        self.readings.extend(other.readings);
+        self.subnets.extend(other.subnets);
+        self.probes.extend(other.probes);
+        self.gaps.extend(other.gaps);
+    }
+
+    /// Puts everything in one order, so that the order of arrival changes no result.
+    pub fn normalise(&mut self) {
+        fn settle<T: Serialize + PartialEq>(items: &mut Vec<T>, order: fn(&T, &T) -> Ordering) {
+            let content = |item: &T| serde_json::to_string(item).unwrap_or_default();
+            items.sort_by(|a, b| order(a, b).then_with(|| content(a).cmp(&content(b))));
+            items.dedup();
+        }
+        settle(&mut self.readings, |a, b| {
+            (&a.node, a.time, a.source as u8).cmp(&(&b.node, b.time, b.source as u8))
+        });
+        settle(&mut self.subnets, |a, b| a.links.len().cmp(&b.links.len()));
+        settle(&mut self.probes, |a, b| (a.time, &a.from, &a.to).cmp(&(b.time, &b.from, &b.to)));
+        settle(&mut self.gaps, Gap::cmp);
+    }
+
+    pub fn newest(&self) -> Option<Timestamp> {
+        self.readings.iter().filter_map(|reading| reading.time).max()
+    }
+}

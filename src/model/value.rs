@@ -1,0 +1,151 @@
+//! A value is read, or is missing for a stated reason. It is never 0 by default.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::de::value::{MapAccessDeserializer, StrDeserializer};
+use serde::de::{self, Deserializer};
+use serde::{Deserialize, Serialize, Serializer};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Value<T> {
+    /// Not asked for, or not in the input.
+    #[default]
+    NotRead,
+    /// The hardware or its driver has no such thing.
+    Unsupported,
+    /// Reading it failed, for this reason.
+    Unreadable(String),
+    Read(T),
+}
+
+impl<T> Value<T> {
+    pub fn get(&self) -> Option<&T> {
+        match self {
+            Self::Read(value) => Some(value),
+            _ => None,
+        }
+    }
+
+    pub fn failure(&self) -> Option<&str> {
+        match self {
+            Self::Unreadable(reason) => Some(reason),
+            _ => None,
+        }
+    }
+
+    pub fn was_asked(&self) -> bool {
+        !matches!(self, Self::NotRead)
+    }
+
+    pub fn and_then<U>(self, next: impl FnOnce(T) -> Value<U>) -> Value<U> {
+        match self {
+            Self::NotRead => Value::NotRead,
+            Self::Unsupported => Value::Unsupported,
+            Self::Unreadable(reason) => Value::Unreadable(reason),
+            Self::Read(value) => next(value),
+        }
+    }
+
+    pub fn map<U>(self, convert: impl FnOnce(T) -> U) -> Value<U> {
+        self.and_then(|value| Value::Read(convert(value)))
+    }
+}
+
+impl Value<String> {
+    /// Text that does not parse is unreadable, and is kept as the reason.
+    pub fn parse_with<U>(self, parse: impl FnOnce(&str) -> Option<U>) -> Value<U> {
+        self.and_then(|text| match parse(&text) {
+            Some(value) => Value::Read(value),
+            None => Value::Unreadable(format!("unexpected text \"{text}\"")),
+        })
+    }
+}
+
+impl<T: fmt::Display> fmt::Display for Value<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NotRead => f.write_str("not read"),
+            Self::Unsupported => f.write_str("not supported"),
+            Self::Unreadable(reason) => write!(f, "unreadable ({reason})"),
+            Self::Read(value) => value.fmt(f),
+        }
+    }
+}
+
+/// A counter's value. Counters are most of a snapshot, so one that was read is a bare number.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Count(pub Value<u64>);
+
+impl Count {
+    pub fn get(&self) -> Option<u64> {
+        self.0.get().copied()
+    }
+}
+
+impl From<u64> for Count {
+    fn from(count: u64) -> Self {
+        Self(Value::Read(count))
+    }
+}
+
+impl Serialize for Count {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match &self.0 {
+            Value::Read(count) => serializer.serialize_u64(*count),
+            missing => missing.serialize(serializer),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Count {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Visitor;
+        impl<'de> de::Visitor<'de> for Visitor {
+            type Value = Value<u64>;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a count, or the reason why there is none")
+            }
+
+            fn visit_u64<E>(self, count: u64) -> Result<Value<u64>, E> {
+                Ok(Value::Read(count))
+            }
+
+            fn visit_str<E: de::Error>(self, text: &str) -> Result<Value<u64>, E> {
+                Value::deserialize(StrDeserializer::new(text))
+            }
+
+            fn visit_map<M: de::MapAccess<'de>>(self, map: M) -> Result<Value<u64>, M::Error> {
+                Value::deserialize(MapAccessDeserializer::new(map))
+            }
+        }
+        deserializer.deserialize_any(Visitor).map(Self)
+    }
+}
+
+impl JsonSchema for Count {
+    fn schema_name() -> Cow<'static, str> {
+        "Count".into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        json_schema!({ "anyOf": [generator.subschema_for::<u64>(), generator.subschema_for::<Value<u64>>()] })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn counts_keep_their_reason_through_json() {
+        let text = r#"[18446744073709551615,"unsupported","not_read",{"unreadable":"EINVAL"}]"#;
+        let counts: Vec<Count> = serde_json::from_str(text).unwrap();
+        assert_eq!(counts[0].get(), Some(u64::MAX));
+        assert_eq!(counts[3].0.failure(), Some("EINVAL"));
+        assert_eq!(serde_json::to_string(&counts).unwrap(), text);
+    }
+}

@@ -1,0 +1,103 @@
+//! What `explain` and `config` print.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::layout::Page;
+use crate::model::finding::Severity;
+use crate::model::limits::{LIMITS, Limits};
+use crate::model::rules::Rule;
+use crate::model::settings::{Expect, Settings};
+
+pub fn rule_list(rules: &[Rule]) -> String {
+    let mut page = Page::default();
+    page.table(["finding", "means"], rules.iter().map(|rule| [rule.id.into(), rule.title.into()]));
+    page.0
+}
+
+pub fn runbook(rule: &Rule) -> String {
+    let mut page = Page::default();
+    page.heading(&format!("{}: {}", rule.id, rule.title));
+    for text in [rule.meaning, &format!("Next: {}", rule.action)] {
+        page.gap();
+        page.paragraph(0, text);
+    }
+    page.0
+}
+
+#[derive(Serialize)]
+pub struct SettingsView<'a> {
+    schema: &'static str,
+    /// Null when the defaults are in force.
+    file: Option<&'a str>,
+    block_size: Option<u32>,
+    limits: Vec<LimitRow<'a>>,
+    severity: &'a BTreeMap<&'static str, Severity>,
+    expect: &'a [Expect],
+}
+
+#[derive(Serialize)]
+struct LimitRow<'a> {
+    name: &'static str,
+    value: f64,
+    default: f64,
+    meaning: &'static str,
+    /// The settings file, if it sets this limit, else where the default comes from.
+    source: &'a str,
+}
+
+impl<'a> SettingsView<'a> {
+    pub fn new(settings: &'a Settings, file: Option<&'a str>) -> Self {
+        let (mut values, mut defaults) = (settings.limits.clone(), Limits::default());
+        let limits = LIMITS.iter().map(|limit| LimitRow {
+            name: limit.name,
+            value: *(limit.field)(&mut values),
+            default: *(limit.field)(&mut defaults),
+            meaning: limit.meaning,
+            source: file.filter(|_| settings.changed.contains(limit.name)).unwrap_or(limit.source),
+        });
+        let Settings { block_size, severity, expect, .. } = settings;
+        Self {
+            schema: "fabvet.config/1",
+            file,
+            block_size: *block_size,
+            limits: limits.collect(),
+            severity,
+            expect,
+        }
+    }
+}
+
+/// The settings as a file that can be saved and edited.
+pub fn settings_file(view: &SettingsView, with_defaults: bool) -> Result<String, toml::ser::Error> {
+    let mut page = Page::default();
+    if with_defaults {
+        page.line(0, format!("# Settings from {}", view.file.unwrap_or("the defaults")));
+    }
+    view.block_size.iter().for_each(|size| page.line(0, format!("block_size = {size}")));
+    let limits = view.limits.iter().filter(|limit| with_defaults || limit.value != limit.default);
+    for (index, limit) in limits.enumerate() {
+        page.gap();
+        if index == 0 {
+            page.line(0, "[limits]");
+        }
+        page.line(0, format!("# {}.", limit.meaning));
+        page.line(0, format!("# Source: {}", limit.source));
+        page.line(0, format!("{} = {:?}", limit.name, limit.value));
+    }
+    if !view.severity.is_empty() {
+        page.gap();
+        page.line(0, "[severity]");
+        view.severity
+            .iter()
+            .for_each(|(id, severity)| page.line(0, format!("{id} = \"{severity}\"")));
+    }
+    if !view.expect.is_empty() {
+        page.gap();
+        toml::to_string(&BTreeMap::from([("expect", view.expect)]))?
+            .lines()
+            .for_each(|line| page.line(0, line));
+    }
+    Ok(page.0)
+}

@@ -1,0 +1,97 @@
+//! The report that every judging command gives, and its formats. Nothing here judges.
+
+pub mod counters;
+pub mod json;
+mod layout;
+pub mod manual;
+pub mod nvlink;
+pub mod ports;
+pub mod table;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::fabric::Fabric;
+use crate::fabric::wiring::SubnetCounts;
+use crate::health::Verdict;
+use crate::health::coverage::Coverage;
+use crate::model::finding::{Finding, Severity};
+use crate::model::ids::NodeName;
+use crate::model::probe::Probe;
+use crate::slurm::health::BlockHealth;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Ok,
+    Warning,
+    Critical,
+    Unknown,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Report {
+    /// Always "fabvet.report/1".
+    pub schema: &'static str,
+    pub status: Status,
+    pub simulated: bool,
+    /// The time of the newest reading, if any has one.
+    pub time: Option<String>,
+    pub coverage: Coverage,
+    /// Worst first.
+    pub findings: Vec<Finding>,
+    pub subnet: Option<SubnetCounts>,
+    pub blocks: Vec<BlockHealth>,
+    pub probes: Vec<Probe>,
+    /// From `check`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ports: Option<Vec<ports::PortRow>>,
+    /// From `counters`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub counters: Option<Vec<counters::CounterRow>>,
+    /// From `nvlink`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub nvlink: Option<nvlink::Nvlink>,
+    /// From `topology`, `bringup` and `demo`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub topology: Option<TopologyOutcome>,
+}
+
+#[derive(Default, Serialize, JsonSchema)]
+pub struct TopologyOutcome {
+    /// False if the file was left as it was.
+    pub written: bool,
+    /// What needed `--accept-changes`, whether or not it was given.
+    pub changes: Vec<String>,
+    pub unplaced: Vec<NodeName>,
+    /// Commands that drain every sick or unreachable node. fabvet does not run them.
+    pub drain: Vec<String>,
+    /// Lines for slurm.conf, where the blocks are not the default topology.
+    pub partitions: Vec<String>,
+}
+
+impl Report {
+    pub fn new(fabric: &Fabric, verdict: Verdict) -> Self {
+        let status = match verdict.findings.iter().map(|finding| finding.severity).max() {
+            None | Some(Severity::Info) => Status::Ok,
+            Some(Severity::Warning) => Status::Warning,
+            Some(Severity::Unknown) => Status::Unknown,
+            Some(Severity::Critical) => Status::Critical,
+        };
+        Self {
+            schema: "fabvet.report/1",
+            status,
+            simulated: fabric.snapshot.simulated,
+            time: fabric.snapshot.newest().map(|time| format!("{time:.0}")),
+            coverage: verdict.ledger.coverage(fabric),
+            findings: verdict.findings,
+            subnet: fabric.wiring.counts(),
+            blocks: Vec::new(),
+            probes: fabric.snapshot.probes.clone(),
+            ports: None,
+            counters: None,
+            nvlink: None,
+            topology: None,
+        }
+    }
+}

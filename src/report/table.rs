@@ -1,0 +1,213 @@
+//! The report for a terminal: the answer first, then the findings, then the detail.
+
+use anstyle::{AnsiColor, Style};
+
+use super::layout::Page;
+use super::{Report, Status, counters, nvlink, ports};
+use crate::model::finding::{Finding, Severity};
+use crate::model::hostlist;
+use crate::model::probe::{Probe, ProbeEnd, Test};
+use crate::model::text::{figure, join, plural};
+
+/// Longer lists wait for `--verbose`.
+const FEW_PROBES: usize = 16;
+const FEW_EVIDENCE: usize = 3;
+
+fn style(severity: Option<Severity>) -> Style {
+    match severity {
+        None => AnsiColor::Green.on_default().bold(),
+        Some(Severity::Info) => Style::new().dimmed(),
+        Some(Severity::Warning) => AnsiColor::Yellow.on_default().bold(),
+        Some(Severity::Unknown) => AnsiColor::Magenta.on_default().bold(),
+        Some(Severity::Critical) => AnsiColor::Red.on_default().bold(),
+    }
+}
+
+pub fn render(report: &Report, verbose: bool) -> String {
+    let mut page = Page::default();
+    verdict(&mut page, report);
+    for finding in &report.findings {
+        page.gap();
+        show_finding(&mut page, finding, verbose);
+    }
+    if let Some(rows) = &report.ports {
+        ports::show(&mut page, rows, verbose);
+    }
+    if let Some(rows) = &report.counters {
+        counters::show(&mut page, rows, verbose);
+    }
+    if let Some(view) = &report.nvlink {
+        nvlink::show(&mut page, view, verbose);
+    }
+    probes(&mut page, &report.probes, verbose);
+    blocks(&mut page, report);
+    page.0
+}
+
+fn verdict(page: &mut Page, report: &Report) {
+    let (word, severity) = match report.status {
+        Status::Ok => ("OK", None),
+        Status::Warning => ("WARNING", Some(Severity::Warning)),
+        Status::Unknown => ("UNKNOWN", Some(Severity::Unknown)),
+        Status::Critical => ("CRITICAL", Some(Severity::Critical)),
+    };
+    let tally = report.findings.chunk_by(|a, b| a.severity == b.severity);
+    let tally = join(tally.map(|same| format!("{} {}", same.len(), same[0].severity)), ", ");
+    let simulated = if report.simulated { " (SIMULATED)" } else { "" };
+    page.marked(
+        style(severity),
+        word,
+        format!("{simulated}: {}", if tally.is_empty() { "no findings" } else { &tally }),
+    );
+    let time = report.time.as_ref().map(|time| format!(" Read at {time}.")).unwrap_or_default();
+    page.paragraph(0, format!("{}{time}", report.coverage.summary));
+    if let Some(subnet) = report.subnet {
+        page.line(
+            0,
+            format!(
+                "Subnet: {} switches, {} adapters, {} links.",
+                subnet.switches, subnet.adapters, subnet.links
+            ),
+        );
+    }
+    if !report.coverage.not_checked.is_empty() {
+        page.paragraph(0, format!("Not checked: {}.", report.coverage.not_checked.join("; ")));
+    }
+}
+
+fn show_finding(page: &mut Page, finding: &Finding, verbose: bool) {
+    page.marked(
+        style(Some(finding.severity)),
+        &finding.severity.to_string(),
+        format!(" {}", finding.id),
+    );
+    page.line(2, &finding.summary);
+    let shown = if verbose { usize::MAX } else { FEW_EVIDENCE };
+    // Evidence that the summary already quotes adds nothing.
+    let evidence: Vec<_> = finding
+        .evidence
+        .iter()
+        .filter(|e| verbose || !finding.text.contains(&e.observed))
+        .collect();
+    for evidence in evidence.iter().take(shown) {
+        page.line(
+            4,
+            format!("{}: {} (expected {})", evidence.subject, evidence.observed, evidence.expected),
+        );
+    }
+    if evidence.len() > shown {
+        page.line(4, format!("and {} more (--verbose)", evidence.len() - shown));
+    }
+    page.paragraph(2, format!("Next: {}", finding.action));
+}
+
+fn probes(page: &mut Page, probes: &[Probe], verbose: bool) {
+    if probes.is_empty() {
+        return;
+    }
+    page.heading("Probes");
+    if probes.len() > FEW_PROBES && !verbose {
+        let mut rates: Vec<_> = probes.iter().filter_map(|probe| probe.gbps).collect();
+        rates.sort_by(f64::total_cmp);
+        let failed = probes.iter().filter(|probe| probe.error.is_some()).count();
+        let range = rates.first().zip(rates.last()).map(|(&low, &high)| {
+            format!(
+                "; {} to {} Gb/s, median {}",
+                figure(low),
+                figure(high),
+                figure(rates[rates.len() / 2])
+            )
+        });
+        page.line(
+            2,
+            format!(
+                "{}, {failed} failed{}",
+                plural(probes.len(), "probe"),
+                range.unwrap_or_default()
+            ),
+        );
+        return;
+    }
+    for probe in probes {
+        let result = match (&probe.error, probe.gbps.zip(probe.worst_gbps), probe.latency_us) {
+            (None, Some((mean, worst)), _) => {
+                format!("{} Gb/s, worst interval {}", figure(mean), figure(worst))
+            }
+            (None, _, Some(us)) => {
+                let [min, p50, p99, max] = [us.min, us.p50, us.p99, us.max].map(figure);
+                format!("min {min}, p50 {p50}, p99 {p99}, max {max} us")
+            }
+            _ if probe.not_run_on.is_some() => "not run".to_owned(),
+            _ => "FAILED".to_owned(),
+        };
+        page.line(2, format!("{} -> {}: {result}", probe.from, probe.to));
+        if verbose || probes.len() <= 2 {
+            probe_detail(page, probe);
+        }
+    }
+}
+
+fn probe_detail(page: &mut Page, probe: &Probe) {
+    let load = &probe.workload;
+    let shape = match load.test {
+        Test::Bandwidth { queue_pairs, depth, .. } => {
+            format!("{} of depth {depth}", plural(queue_pairs, "queue pair"))
+        }
+        Test::Latency { .. } => plural(probe.messages.unwrap_or(0), "round trip"),
+    };
+    let mut words = vec![
+        format!("{:?} of {} B", load.operation, load.message_bytes)
+            .to_lowercase()
+            .replace(" b", " B"),
+        shape,
+    ];
+    words.extend(load.is_bidirectional().then(|| "both ways at once".to_owned()));
+    words.extend(probe.mtu.map(|mtu| format!("MTU {mtu}")));
+    words.extend(probe.bytes_verified.map(|bytes| format!("{bytes} B verified")));
+    page.line(4, words.join(", "));
+    for (port, end) in [(&probe.from, &probe.from_end), (&probe.to, &probe.to_end)] {
+        if let Some(text) = probe_end(end) {
+            page.paragraph(4, format!("{port}: {text}"));
+        }
+    }
+}
+
+fn probe_end(end: &ProbeEnd) -> Option<String> {
+    let address = end.gid_index.map_or("LID".to_owned(), |index| format!("GID {index}"));
+    let cpu = end.cpu.map(|cpu| format!(", CPU {cpu}")).unwrap_or_default();
+    let moved = match &end.counters {
+        None => "counters not read".to_owned(),
+        Some(moved) if moved.is_empty() => "no counter moved".to_owned(),
+        Some(moved) => join(moved.iter().map(|(name, rise)| format!("{name} +{rise}")), ", "),
+    };
+    Some(format!("{address}, pkey {:#06x}, SL {}{cpu}; {moved}", end.pkey?, end.service_level?))
+}
+
+fn blocks(page: &mut Page, report: &Report) {
+    if !report.blocks.is_empty() {
+        page.heading("Blocks");
+        let rows = report.blocks.iter().map(|block| {
+            let verified = if block.verified { "yes" } else { "no" };
+            [
+                block.name.clone(),
+                block.health.to_string(),
+                verified.into(),
+                block.usable(),
+                hostlist::fold(&block.nodes),
+            ]
+        });
+        page.table(["block", "health", "verified", "usable", "nodes"], rows);
+    }
+    let Some(topology) = &report.topology else { return };
+    let changes =
+        if topology.written { "Changes made" } else { "Changes that need --accept-changes" };
+    let lists = [
+        (changes, &topology.changes),
+        ("To drain the sick nodes", &topology.drain),
+        ("For slurm.conf", &topology.partitions),
+    ];
+    for (title, lines) in lists.into_iter().filter(|(_, lines)| !lines.is_empty()) {
+        page.heading(title);
+        lines.iter().for_each(|line| page.line(2, line));
+    }
+}

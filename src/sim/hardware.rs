@@ -1,0 +1,100 @@
+//! What a simulated node's adapters and GPUs read.
+
+use std::net::Ipv6Addr;
+
+use super::{Fault, GPUS, RACK_TRAYS, RAILS, World, name, wiring};
+use crate::model::counter::{Class, NVLINK_COUNTERS, PORT_COUNTERS};
+use crate::model::gpu::{Gpu, Gpus, Links, Platform, Registration, RegistrationState};
+use crate::model::ids::Uuid;
+use crate::model::port::{Adapter, Counters, LinkLayer, Pcie, PhysicalState, Port, State};
+use crate::model::value::Count;
+use crate::model::value::Value::Read;
+
+const NVLINKS: usize = 18;
+
+pub fn gid(node: u32, rail: u32) -> Ipv6Addr {
+    Ipv6Addr::from_bits(0xfe80 << 112 | u128::from(wiring::adapter_guid(node, rail).0))
+}
+
+pub fn lid(node: u32, rail: u32) -> u16 {
+    (2 + node * RAILS + rail) as u16
+}
+
+/// `counted` holds what the probes have added to the port's counters.
+pub fn adapter(world: &World, node: u32, rail: u32, counted: &Counters) -> Adapter {
+    let standard = PORT_COUNTERS.iter().filter(|(name, counter)| {
+        counter.class < Class::Transport && *name != "rx_icrc_encapsulated"
+    });
+    let mut counters: Counters = standard.map(|(name, _)| (name.to_string(), 0.into())).collect();
+    counters.extend(counted.clone());
+    let port = Port {
+        number: 1,
+        state: Read(State::Active),
+        physical_state: Read(PhysicalState::LinkUp),
+        link_layer: Read(LinkLayer::InfiniBand),
+        rate: wiring::rate(world, node, rail),
+        gids: Read(vec![gid(node, rail)]),
+        lid: Read(lid(node, rail).into()),
+        sm_lid: Read(1),
+        pkeys: Read(vec![0xffff]),
+        counters: Read(counters),
+        ..Port::default()
+    };
+    let pcie = Read(Pcie { gigatransfers: 32.0, lanes: 16 });
+    Adapter {
+        name: format!("mlx5_{rail}"),
+        node_guid: Read(wiring::adapter_guid(node, rail)),
+        description: Read(format!("{} mlx5_{rail}", name(node))),
+        model: Read("MT4129".into()),
+        firmware: Read("28.43.2026".into()),
+        pci_address: Some(format!("{:04x}:03:00.0", 2 * rail)),
+        pcie: pcie.clone(),
+        pcie_capable: pcie,
+        ports: Read(vec![port]),
+        ..Adapter::default()
+    }
+}
+
+pub fn gpus(world: &World, node: u32) -> Gpus {
+    let devices = (0..GPUS).map(|index| gpu(world, node, index)).collect();
+    Gpus { driver: Read("580.105.08".into()), devices, ..Gpus::default() }
+}
+
+fn gpu(world: &World, node: u32, index: u32) -> Gpu {
+    let (rack, tray) = (node / RACK_TRAYS, (node % RACK_TRAYS) as u8);
+    let registered = !world.has(node, Fault::Unregistered { gpu: index });
+    let each_link = |value: u64| vec![Count::from(value); NVLINKS];
+    let blackwell = NVLINK_COUNTERS.iter().filter(|(name, _)| name.contains('_'));
+    let mut links = Links {
+        state: each_link(Links::ACTIVE),
+        speed_mbytes: each_link(53_125),
+        counters: blackwell.map(|(name, _)| (name.to_string(), each_link(0))).collect(),
+    };
+    if let Some(counts) = links.counters.get_mut("link_recovery_successful_events")
+        && world.has(node, Fault::RecoveringNvlink { gpu: index })
+    {
+        counts[node as usize % NVLINKS] = (505 + world.elapsed().as_secs() / 2).into();
+    }
+    Gpu {
+        index,
+        name: Read("NVIDIA GB200".into()),
+        uuid: Read(format!("GPU-simulated-{node}-{index}")),
+        architecture: Read("blackwell".into()),
+        recovery_action: Read("None".into()),
+        fabric: Read(Registration {
+            state: RegistrationState::Completed,
+            status: if registered { "Success" } else { "Insufficient Resources" }.into(),
+            cluster_uuid: Some(Uuid(if registered {
+                fastrand::Rng::with_seed(rack.into()).u128(1..)
+            } else {
+                0
+            })),
+            clique: Some(if registered { 32_766 } else { 0 }),
+            health_mask: Some(if registered { 0xaa } else { 0 }),
+            health_summary: Some(registered.into()),
+        }),
+        platform: Platform::new(&format!("SIMULATED{:04}", rack + 1), None, Some(tray)),
+        links: Read(links),
+        ..Gpu::default()
+    }
+}

@@ -1,0 +1,140 @@
+//! Writes the YAML directly, since health lives in comments.
+
+use std::collections::BTreeMap;
+
+use super::health::{BlockHealth, Health};
+use super::{Blocks, Body, File, MANAGED, SIGNATURE, Switch};
+use crate::model::text::{is_unsafe, join, printable};
+use crate::model::{VERSION, hostlist};
+
+/// What the comments say.
+#[derive(Default)]
+pub struct Remarks {
+    pub time: String,
+    pub header: Vec<String>,
+    /// By topology, one for each of its blocks.
+    pub blocks: BTreeMap<String, Vec<BlockHealth>>,
+    /// By topology and switch.
+    pub switches: BTreeMap<(String, String), Vec<String>>,
+}
+
+#[derive(Default)]
+struct Yaml(String);
+
+impl Yaml {
+    fn line(&mut self, indent: usize, text: impl AsRef<str>) {
+        self.0.extend([&" ".repeat(indent), text.as_ref(), "\n"]);
+    }
+
+    fn comment(&mut self, indent: usize, text: impl AsRef<str>) {
+        self.line(indent, format!("# {}", printable(text.as_ref())));
+    }
+}
+
+/// Plain where no YAML reader could take it for anything but text, and quoted otherwise.
+fn scalar(text: &str) -> String {
+    const WORDS: [&str; 12] =
+        ["null", "true", "false", "yes", "no", "on", "off", "y", "n", "inf", "infinity", "nan"];
+    let plain = text.starts_with(|c: char| c.is_ascii_alphabetic())
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || "_.-[],".contains(c))
+        && !WORDS.iter().any(|word| word.eq_ignore_ascii_case(text));
+    if plain { text.to_owned() } else { quoted(text) }
+}
+
+fn quoted(text: &str) -> String {
+    let escape = |c: char| match is_unsafe(c) || "\"\\".contains(c) {
+        true => format!("\\u{:04x}", u32::from(c)),
+        false => c.to_string(),
+    };
+    format!("\"{}\"", text.chars().map(escape).collect::<String>())
+}
+
+pub fn emit(file: &File, remarks: &Remarks) -> String {
+    let mut yaml = Yaml::default();
+    yaml.line(0, format!("{SIGNATURE} {VERSION} from readings of {}.", remarks.time));
+    if file.simulated {
+        yaml.line(0, "# SIMULATED readings: this describes no real cluster.");
+    }
+    remarks.header.iter().for_each(|line| yaml.comment(0, line));
+    let ours =
+        file.topologies.iter().filter(|topology| !matches!(topology.body, Body::Foreign { .. }));
+    yaml.line(0, format!("{MANAGED}[{}]", join(ours.map(|topology| quoted(&topology.name)), ", ")));
+    yaml.line(0, "---");
+    for topology in &file.topologies {
+        yaml.0 += &topology.preamble;
+        if let Body::Foreign { text, .. } = &topology.body {
+            yaml.0 += text;
+            continue;
+        }
+        yaml.line(0, format!("- topology: {}", scalar(&topology.name)));
+        yaml.line(2, format!("cluster_default: {}", topology.default));
+        match &topology.body {
+            Body::Blocks(blocks) => {
+                emit_blocks(
+                    &mut yaml,
+                    blocks,
+                    remarks.blocks.get(&topology.name).map_or(&[], Vec::as_slice),
+                );
+            }
+            Body::Tree(switches) => {
+                let notes =
+                    |name: &str| remarks.switches.get(&(topology.name.clone(), name.to_owned()));
+                emit_tree(&mut yaml, switches, notes);
+            }
+            Body::Flat | Body::Foreign { .. } => yaml.line(2, "flat: true"),
+        }
+    }
+    yaml.0
+}
+
+fn emit_blocks(yaml: &mut Yaml, topology: &Blocks, healths: &[BlockHealth]) {
+    yaml.line(2, "block:");
+    yaml.line(4, "block_sizes:");
+    topology.sizes.iter().for_each(|size| yaml.line(6, format!("- {size}")));
+    yaml.line(4, "blocks:");
+    for (block, health) in topology.blocks.iter().zip(healths) {
+        let verified = match (health.health, health.verified) {
+            (_, true) => ", verified",
+            (Health::Healthy, false) => ", not verified",
+            _ => "",
+        };
+        let size = match health.nodes.len() {
+            0 => "placeholder".to_owned(),
+            all if all == health.not_checked.len() => "not checked".to_owned(),
+            _ => format!("{} nodes usable", health.usable()),
+        };
+        let domain = block.domain.map(|domain| format!(", domain {domain}")).unwrap_or_default();
+        yaml.comment(6, format!("health: {}{verified}, {size}{domain}", health.health));
+        health.notes.iter().for_each(|note| yaml.comment(6, format!("  {note}")));
+        if (1..health.nodes.len()).contains(&health.not_checked.len()) {
+            yaml.comment(6, format!("  {}: not checked", hostlist::fold(&health.not_checked)));
+        }
+        health.drain.iter().for_each(|command| yaml.comment(6, format!("  {command}")));
+        yaml.line(6, format!("- block: {}", scalar(&block.name)));
+        if !block.nodes.is_empty() {
+            yaml.line(8, format!("nodes: {}", scalar(&hostlist::fold(&block.nodes))));
+        }
+    }
+}
+
+fn emit_tree<'a>(
+    yaml: &mut Yaml,
+    switches: &[Switch],
+    notes: impl Fn(&str) -> Option<&'a Vec<String>>,
+) {
+    yaml.line(2, "tree:");
+    yaml.line(4, "switches:");
+    for switch in switches {
+        match notes(&switch.name) {
+            Some(notes) => notes.iter().for_each(|note| yaml.comment(6, note)),
+            None => yaml.comment(6, "not checked"),
+        }
+        yaml.line(6, format!("- switch: {}", scalar(&switch.name)));
+        if !switch.nodes.is_empty() {
+            yaml.line(8, format!("nodes: {}", scalar(&hostlist::fold(&switch.nodes))));
+        }
+        if !switch.children.is_empty() {
+            yaml.line(8, format!("children: {}", scalar(&hostlist::fold(&switch.children))));
+        }
+    }
+}

@@ -1,0 +1,84 @@
+//! Slurm's topology.yaml: reading it, bringing it up to date, and writing it with its health.
+
+mod blocks;
+mod emit;
+pub mod health;
+mod matching;
+pub mod parse;
+mod switches;
+pub mod update;
+mod validate;
+
+use std::collections::BTreeSet;
+
+use crate::model::ids::{Domain, NodeName};
+
+/// The first words of the file, and of the header line that says what fabvet may edit.
+const SIGNATURE: &str = "# Written by fabvet";
+const MANAGED: &str = "# Managed by fabvet: ";
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct File {
+    pub simulated: bool,
+    pub topologies: Vec<Topology>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Topology {
+    pub name: String,
+    pub default: bool,
+    /// Someone's comment lines above it.
+    pub preamble: String,
+    pub body: Body,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Body {
+    Blocks(Blocks),
+    Tree(Vec<Switch>),
+    Flat,
+    /// Not ours to edit, so kept as text.
+    Foreign {
+        text: String,
+        flat: bool,
+    },
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Blocks {
+    pub sizes: Vec<u32>,
+    pub blocks: Vec<Block>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Block {
+    pub name: String,
+    pub nodes: BTreeSet<NodeName>,
+    /// As last seen. It lets a later run add nodes that the block has not held yet.
+    pub domain: Option<Domain>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Switch {
+    pub name: String,
+    pub nodes: BTreeSet<NodeName>,
+    pub children: Vec<String>,
+}
+
+impl File {
+    /// Slurm takes the first that says it is the default, else the first of all.
+    fn default_topology(&self) -> Option<&Topology> {
+        self.topologies.iter().find(|topology| topology.default).or(self.topologies.first())
+    }
+}
+
+impl Body {
+    /// Each block or leaf, with its nodes.
+    fn groups(&self) -> Vec<(&String, &BTreeSet<NodeName>)> {
+        match self {
+            Self::Blocks(blocks) => blocks.blocks.iter().map(|b| (&b.name, &b.nodes)).collect(),
+            Self::Tree(switches) => switches.iter().map(|s| (&s.name, &s.nodes)).collect(),
+            Self::Flat | Self::Foreign { .. } => Vec::new(),
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! Files on disk: bounded reads, and writes that leave the old file or the whole new one.
+
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Read, Write};
+use std::path::Path;
+
+use atomic_write_file::AtomicWriteFile;
+use flate2::read::MultiGzDecoder;
+use flate2::write::GzEncoder;
+
+use crate::model::snapshot::Snapshot;
+
+/// For readings. It also bounds what a small gzip file can unpack to.
+pub const LARGE: u64 = 2 << 30;
+/// For settings and topology files.
+pub const SMALL: u64 = 64 << 20;
+
+/// A file's bytes, or standard input's for `-`, unpacked if they are gzip.
+pub fn read(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
+    let bytes = match path.to_str() {
+        Some("-") => bounded(io::stdin().lock(), limit)?,
+        _ => bounded(File::open(path)?, limit)?,
+    };
+    if !bytes.starts_with(&[0x1f, 0x8b]) {
+        return Ok(bytes);
+    }
+    bounded(MultiGzDecoder::new(&bytes[..]), limit).map_err(|error| match error.kind() {
+        io::ErrorKind::UnexpectedEof => io::Error::other("the gzip data is cut off"),
+        _ => error,
+    })
+}
+
+fn bounded(source: impl Read, limit: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    if source.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit {
+        return Err(io::Error::other(format!("it is over the limit of {} MiB", limit >> 20)));
+    }
+    Ok(bytes)
+}
+
+/// Writes beside the file and renames. An existing file keeps its mode and owner, and a link to
+/// it stays a link.
+pub fn write(
+    path: &Path,
+    content: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> io::Result<()> {
+    if is_special(path) {
+        return content(&mut File::options().write(true).open(path)?);
+    }
+    let target = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+    let mut writer = BufWriter::new(AtomicWriteFile::open(target)?);
+    content(&mut writer)?;
+    writer.into_inner().map_err(io::IntoInnerError::into_error)?.commit()
+}
+
+/// A device or a pipe, such as /dev/stdout, which must be written to and never replaced.
+pub fn is_special(path: &Path) -> bool {
+    path.starts_with("/dev/fd")
+        || path == Path::new("/dev/stdout")
+        || fs::metadata(path).is_ok_and(|found| !found.is_file())
+}
+
+pub fn write_text(path: &Path, text: &str) -> io::Result<()> {
+    write(path, |out| out.write_all(text.as_bytes()))
+}
+
+/// Compressed if the name ends in `.gz`.
+pub fn write_snapshot(path: &Path, snapshot: &Snapshot) -> io::Result<()> {
+    write(path, |out| {
+        if path.extension().is_none_or(|extension| extension != "gz") {
+            return snapshot_to(out, snapshot);
+        }
+        let mut packed = BufWriter::new(GzEncoder::new(out, flate2::Compression::fast()));
+        snapshot_to(&mut packed, snapshot)?;
+        packed.into_inner().map_err(io::IntoInnerError::into_error)?.finish().map(drop)
+    })
+}
+
+pub fn snapshot_to(out: &mut dyn Write, snapshot: &Snapshot) -> io::Result<()> {
+    crate::report::json::write(&mut *out, snapshot)?;
+    out.write_all(b"\n")
+}
