@@ -221,8 +221,8 @@ fn within(what: &str, value: usize, most: usize) -> Result<(), Error> {
     Err(Error::Unsuitable(format!("{what} is {value}, but must be from 1 to {most} here")))
 }
 
-/// Never zero, so that memory which nothing reached cannot pass.
-fn pattern(seed: u32, offset: usize) -> u8 {
+/// The byte that an end sends from this offset, seeded with its packet number. Never zero, so that memory which nothing reached cannot pass.
+pub fn pattern(seed: u32, offset: usize) -> u8 {
     let mixed = (offset as u64 ^ u64::from(seed) << 40).wrapping_mul(0x9e37_79b9_7f4a_7c15);
     ((mixed >> 56) as u8).max(1)
 }

@@ -1,0 +1,42 @@
+# Each target first installs what it needs: see scripts/setup.
+export PATH := $(HOME)/.cargo/bin:$(PATH)
+FABVET_CACHE ?= $(HOME)/.cache/fabvet
+export FABVET_CACHE
+PREFIX ?= /usr/local
+
+.PHONY: build demo test lint bench generate install
+
+build:
+	scripts/setup build
+	cargo build --locked --release
+
+demo: build
+	target/release/fabvet demo --out fabvet-demo
+
+test:
+	scripts/setup test
+	cargo test --locked
+
+lint:
+	scripts/setup lint
+	cargo fmt --all --check
+	cargo clippy --locked --all-targets -- -D warnings
+	cargo clippy --locked --no-default-features -- -D warnings
+	cargo build --locked --no-default-features --target-dir target/no-verbs
+	grep -rlE '^#!.*(/| )(ba)?sh$$|^# shellcheck shell' .ci bench scripts tests | xargs shellcheck -x
+	$(FABVET_CACHE)/ruff/bin/ruff check --no-cache tests
+
+bench: build
+	scripts/setup bench
+	bench/run
+
+# Rewrites the man pages, completions, schemas and reference pages from the code.
+generate:
+	FABVET_GENERATE=1 cargo test --locked --bin fabvet generated
+
+install:
+	install -D target/release/fabvet $(DESTDIR)$(PREFIX)/bin/fabvet
+	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/man/man1 man/*.1
+	install -D -m 644 completions/fabvet.bash $(DESTDIR)$(PREFIX)/share/bash-completion/completions/fabvet
+	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/zsh/site-functions completions/_fabvet
+	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/fish/vendor_completions.d completions/fabvet.fish

@@ -1,0 +1,181 @@
+/* A stand-in for libnvidia-ml.so.1, compiled against NVIDIA's nvml.h.
+ *
+ * It reads the file $NVML_SCENARIO, else /run/node/nvml. Each line is KEY=VALUE, or GPU.KEY=VALUE
+ * for one GPU, and the last that matches wins. A value of !CODE makes the call return that code,
+ * and an absent key makes it return "not supported".
+ *
+ *   init           0, hang or crash          gpus, driver
+ *   handle         only as !CODE             name, architecture, mig
+ *   fabric         the registration state    status, cluster (32 hex digits), clique, mask, summary
+ *   fabric_version the newest that it knows  serial, slot, tray
+ *   links          how many there are        state[.LINK], error.COUNTER[.LINK]: the older calls
+ *   field.ID[.LINK]
+ *
+ * With -DDRIVER_535 it lacks the symbols that this driver lacks.
+ */
+#include <nvml.h>
+#include <stdarg.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { MOST_LINES = 512, LINE_BYTES = 128, NO_GPU = -1, NO_LINK = -1 };
+static char lines[MOST_LINES][LINE_BYTES];
+static int line_count;
+
+static int gpu_of(nvmlDevice_t device) { return (int)(uintptr_t)device - 1; }
+
+static const char *lookup(int gpu, const char *key, int link) {
+    char forms[4][LINE_BYTES];
+    snprintf(forms[0], LINE_BYTES, "%s=", key);
+    snprintf(forms[1], LINE_BYTES, "%d.%s=", gpu, key);
+    snprintf(forms[2], LINE_BYTES, "%s.%d=", key, link);
+    snprintf(forms[3], LINE_BYTES, "%d.%s.%d=", gpu, key, link);
+    for (int line = line_count - 1; line >= 0; line--)
+        for (int form = 0; form < 4; form++)
+            if (!strncmp(lines[line], forms[form], strlen(forms[form])))
+                return lines[line] + strlen(forms[form]);
+    return "!3";
+}
+
+static nvmlReturn_t code_of(const char *value) { return *value == '!' ? atoi(value + 1) : NVML_SUCCESS; }
+
+static unsigned long long number(int gpu, const char *key) { return strtoull(lookup(gpu, key, NO_LINK), NULL, 0); }
+
+static nvmlReturn_t get_number(int gpu, const char *key, unsigned int *out) {
+    *out = number(gpu, key);
+    return code_of(lookup(gpu, key, NO_LINK));
+}
+
+static nvmlReturn_t get_text(int gpu, const char *key, char *out, unsigned int length) {
+    snprintf(out, length, "%s", lookup(gpu, key, NO_LINK));
+    return code_of(out);
+}
+
+static nvmlReturn_t get_of_link(int gpu, unsigned int link, unsigned long long *out, const char *format, ...) {
+    char key[LINE_BYTES / 2];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(key, sizeof key, format, arguments);
+    va_end(arguments);
+    const char *value = link == 0 || link < number(gpu, "links") ? lookup(gpu, key, link) : "!3";
+    *out = strtoull(value, NULL, 0);
+    return code_of(value);
+}
+
+nvmlReturn_t nvmlInit_v2(void) {
+    const char *path = getenv("NVML_SCENARIO");
+    FILE *file = fopen(path ? path : "/run/node/nvml", "r");
+    if (!file) return NVML_ERROR_DRIVER_NOT_LOADED;
+    for (line_count = 0; line_count < MOST_LINES && fgets(lines[line_count], LINE_BYTES, file); line_count++)
+        lines[line_count][strcspn(lines[line_count], "\n")] = 0;
+    fclose(file);
+    const char *init = lookup(NO_GPU, "init", NO_LINK);
+    if (!strcmp(init, "hang")) sleep(600);
+    if (!strcmp(init, "crash")) abort();
+    return code_of(init);
+}
+
+nvmlReturn_t nvmlInitWithFlags(unsigned int flags) { return (void)flags, nvmlInit_v2(); }
+nvmlReturn_t nvmlShutdown(void) { return NVML_SUCCESS; }
+const char *nvmlErrorString(nvmlReturn_t code) { return code ? "error" : "Success"; }
+
+nvmlReturn_t nvmlSystemGetDriverVersion(char *out, unsigned int length) { return get_text(NO_GPU, "driver", out, length); }
+nvmlReturn_t nvmlDeviceGetCount_v2(unsigned int *count) { return get_number(NO_GPU, "gpus", count); }
+
+nvmlReturn_t nvmlDeviceGetHandleByIndex_v2(unsigned int index, nvmlDevice_t *device) {
+    nvmlReturn_t code = code_of(lookup(index, "handle", NO_LINK));
+    *device = (nvmlDevice_t)(uintptr_t)(index + 1);
+    return code == NVML_ERROR_NOT_SUPPORTED ? NVML_SUCCESS : code;
+}
+
+nvmlReturn_t nvmlDeviceGetName(nvmlDevice_t device, char *out, unsigned int length) {
+    return get_text(gpu_of(device), "name", out, length);
+}
+
+nvmlReturn_t nvmlDeviceGetUUID(nvmlDevice_t device, char *out, unsigned int length) {
+    snprintf(out, length, "GPU-00000000-0000-0000-0000-%012x", gpu_of(device));
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetArchitecture(nvmlDevice_t device, nvmlDeviceArchitecture_t *out) {
+    return get_number(gpu_of(device), "architecture", out);
+}
+
+nvmlReturn_t nvmlDeviceGetMigMode(nvmlDevice_t device, unsigned int *current, unsigned int *pending) {
+    get_number(gpu_of(device), "mig", pending);
+    return get_number(gpu_of(device), "mig", current);
+}
+
+static void cluster_uuid(int gpu, unsigned char *out) {
+    const char *digits = lookup(gpu, "cluster", NO_LINK);
+    memset(out, 0, NVML_GPU_FABRIC_UUID_LEN);
+    for (int i = 0; strlen(digits) == 32 && i < NVML_GPU_FABRIC_UUID_LEN; i++) sscanf(digits + 2 * i, "%2hhx", out + i);
+}
+
+/* Each version of the structure has these fields, at its own offsets. */
+#define FILL_FABRIC(info, gpu)                \
+    (cluster_uuid(gpu, (info)->clusterUuid),  \
+     (info)->status = number(gpu, "status"),  \
+     (info)->cliqueId = number(gpu, "clique"), \
+     (info)->state = number(gpu, "fabric"),   \
+     code_of(lookup(gpu, "fabric", NO_LINK)))
+
+nvmlReturn_t nvmlDeviceGetGpuFabricInfo(nvmlDevice_t device, nvmlGpuFabricInfo_t *info) {
+    return FILL_FABRIC(info, gpu_of(device));
+}
+
+#ifndef DRIVER_535
+nvmlReturn_t nvmlDeviceGetGpuFabricInfoV(nvmlDevice_t device, nvmlGpuFabricInfoV_t *info) {
+    int gpu = gpu_of(device);
+    if (info->version == nvmlGpuFabricInfo_v3 && number(gpu, "fabric_version") >= 3) {
+        nvmlGpuFabricInfo_v3_t *v3 = (nvmlGpuFabricInfo_v3_t *)info;
+        v3->healthMask = number(gpu, "mask");
+        v3->healthSummary = number(gpu, "summary");
+        return FILL_FABRIC(v3, gpu);
+    }
+    if (info->version != nvmlGpuFabricInfo_v2) return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
+    nvmlGpuFabricInfo_v2_t *v2 = (nvmlGpuFabricInfo_v2_t *)info;
+    v2->healthMask = number(gpu, "mask");
+    return FILL_FABRIC(v2, gpu);
+}
+
+nvmlReturn_t nvmlDeviceGetPlatformInfo(nvmlDevice_t device, nvmlPlatformInfo_t *info) {
+    if (info->version != nvmlPlatformInfo_v2) return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
+    info->slotNumber = number(gpu_of(device), "slot");
+    info->trayIndex = number(gpu_of(device), "tray");
+    return get_text(gpu_of(device), "serial", (char *)info->chassisSerialNumber, sizeof info->chassisSerialNumber);
+}
+#endif
+
+nvmlReturn_t nvmlDeviceGetNvLinkState(nvmlDevice_t device, unsigned int link, nvmlEnableState_t *out) {
+    unsigned long long state;
+    nvmlReturn_t code = get_of_link(gpu_of(device), link, &state, "state");
+    *out = state;
+    return code;
+}
+
+nvmlReturn_t nvmlDeviceGetNvLinkErrorCounter(nvmlDevice_t device, unsigned int link,
+                                             nvmlNvLinkErrorCounter_t counter, unsigned long long *out) {
+    return get_of_link(gpu_of(device), link, out, "error.%d", counter);
+}
+
+/* Like the driver, it succeeds as a whole while single fields fail. */
+nvmlReturn_t nvmlDeviceGetFieldValues(nvmlDevice_t device, int count, nvmlFieldValue_t *values) {
+    for (nvmlFieldValue_t *field = values; field < values + count; field++) {
+        unsigned long long value;
+        field->nvmlReturn = get_of_link(gpu_of(device), field->scopeId, &value, "field.%u", field->fieldId);
+        if (field->fieldId == NVML_FI_DEV_NVLINK_GET_STATE || field->fieldId == NVML_FI_DEV_NVLINK_GET_SPEED) {
+            /* The rest of the union is not the caller's to read. */
+            field->value.ullVal = ~0ull;
+            field->valueType = NVML_VALUE_TYPE_UNSIGNED_INT;
+            field->value.uiVal = value;
+        } else {
+            field->valueType = NVML_VALUE_TYPE_UNSIGNED_LONG_LONG;
+            field->value.ullVal = value;
+        }
+    }
+    return NVML_SUCCESS;
+}
