@@ -13,13 +13,12 @@ const PADDING: &str = "padding";
 
 pub fn update(topology: &mut Blocks, fabric: &Fabric, options: &Options) {
     let (before, blocks) = (topology.blocks.len(), &mut topology.blocks);
-    for (name, nodes) in &options.assign {
-        let index = blocks
-            .iter()
-            .position(|block| block.name == *name)
-            .unwrap_or_else(|| add(blocks, name.clone()));
-        move_into(blocks, index, nodes);
-    }
+    // A new name whose nodes are in no known domain may be the one that a domain is about to get.
+    let (early, late): (Vec<_>, Vec<_>) = options.assign.iter().partition(|(name, nodes)| {
+        let has_domain = |name| fabric.node(name).is_some_and(|node| node.domain().is_some());
+        blocks.iter().any(|block| block.name == *name) || nodes.iter().any(has_domain)
+    });
+    early.into_iter().for_each(|(name, nodes)| move_into(blocks, name, nodes));
 
     let domains = fabric.domains().into_iter().map(|(domain, nodes)| {
         let names =
@@ -49,11 +48,22 @@ pub fn update(topology: &mut Blocks, fabric: &Fabric, options: &Options) {
     place_by_chassis(blocks, fabric, options);
 
     let asked = options.block_size.or(fabric.settings.block_size);
-    let largest = blocks.iter().map(|block| block.nodes.len() as u32).max().unwrap_or(0).max(1);
+    let sizes = blocks.iter().map(|block| block.nodes.len());
+    let largest = sizes.chain(late.iter().map(|(_, nodes)| nodes.len())).fold(1, usize::max) as u32;
     let nominal =
         if fabric.nodes.iter().any(|node| node.is_rack_tray()) { RACK_TRAYS } else { largest };
     let old = topology.sizes.first().copied();
     let base = asked.or(old).unwrap_or(nominal);
+    for (name, nodes) in late {
+        let spare = fresh_name("block", blocks.iter().map(|block| &block.name));
+        let full = |block: &Block| {
+            block.nodes.len() + nodes.len() > base as usize && block.domain.is_some()
+        };
+        if let Some(block) = blocks.iter_mut().find(|block| block.name == *name && full(block)) {
+            block.name = spare;
+        }
+        move_into(blocks, name, nodes);
+    }
     let levels =
         topology.sizes.iter().skip(1).filter_map(|size| size.checked_div(old?)?.checked_mul(base));
     topology.sizes = std::iter::once(base).chain(levels).collect();
@@ -67,7 +77,9 @@ fn add(blocks: &mut Vec<Block>, name: String) -> usize {
     blocks.len() - 1
 }
 
-fn move_into(blocks: &mut [Block], index: usize, nodes: &BTreeSet<NodeName>) {
+fn move_into(blocks: &mut Vec<Block>, name: &str, nodes: &BTreeSet<NodeName>) {
+    let index = blocks.iter().position(|block| block.name == name);
+    let index = index.unwrap_or_else(|| add(blocks, name.to_owned()));
     blocks.iter_mut().for_each(|block| block.nodes.retain(|node| !nodes.contains(node)));
     blocks[index].nodes.extend(nodes.iter().cloned());
 }

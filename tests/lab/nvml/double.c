@@ -1,6 +1,6 @@
 /* A stand-in for libnvidia-ml.so.1, compiled against NVIDIA's nvml.h.
  *
- * It reads the file $NVML_SCENARIO, else /run/node/nvml. Each line is KEY=VALUE, or GPU.KEY=VALUE
+ * It reads the file $NVML_SCENARIO, else /run/node/.nvml. Each line is KEY=VALUE, or GPU.KEY=VALUE
  * for one GPU, and the last that matches wins. A value of !CODE makes the call return that code,
  * and an absent key makes it return "not supported".
  *
@@ -67,7 +67,7 @@ static nvmlReturn_t get_of_link(int gpu, unsigned int link, unsigned long long *
 
 nvmlReturn_t nvmlInit_v2(void) {
     const char *path = getenv("NVML_SCENARIO");
-    FILE *file = fopen(path ? path : "/run/node/nvml", "r");
+    FILE *file = fopen(path ? path : "/run/node/.nvml", "r");
     if (!file) return NVML_ERROR_DRIVER_NOT_LOADED;
     for (line_count = 0; line_count < MOST_LINES && fgets(lines[line_count], LINE_BYTES, file); line_count++)
         lines[line_count][strcspn(lines[line_count], "\n")] = 0;

@@ -22,7 +22,7 @@ for index in range(pynvml.nvmlDeviceGetCount()):
             "clique": fabric.cliqueId,
             "mask": fabric.healthMask,
             "summary": fabric.healthSummary,
-            "serial": bytes(platform.chassisSerialNumber).rstrip(b"\0").decode(),
+            "serial": platform.chassisSerialNumber,
             "tray": bytes(platform)[type(platform).trayIndex.offset],
             "recoveries": [value.value.ullVal for value in recoveries],
         }

@@ -1,0 +1,13 @@
+# shellcheck shell=bash
+# Summaries of files that hold one figure a line.
+
+median() { sort -g "$1" | awk '{ v[NR] = $1 } END { print (v[int((NR + 1) / 2)] + v[int(NR / 2) + 1]) / 2 }'; }
+spread() { sort -g "$1" | sed -n '1p;$p' | xargs printf '%.4g to %.4g'; }
+
+compare() { # TITLE OURS THEIRS
+    local ours theirs
+    ours=$(median "$2") theirs=$(median "$3")
+    printf '%s\n  %s: %.4g (%s)\n  %s: %.4g (%s)\n  ratio of the medians: %.3g\n' "$1" \
+        "${2%%.*}" "$ours" "$(spread "$2")" "${3%%.*}" "$theirs" "$(spread "$3")" \
+        "$(awk "BEGIN { print $ours / $theirs }")"
+}

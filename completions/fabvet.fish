@@ -1,0 +1,258 @@
+# Print an optspec for argparse to handle cmd's options that are independent of any subcommand.
+function __fish_fabvet_global_optspecs
+    string join \n config= format= json o/output= v/verbose h/help V/version
+end
+
+function __fish_fabvet_needs_command
+    # Figure out if the current invocation already has a command.
+    set -l cmd (commandline -opc)
+    set -e cmd[1]
+    argparse -s (__fish_fabvet_global_optspecs) -- $cmd 2>/dev/null
+    or return
+    if set -q argv[1]
+        # Also print the command, so this can be used to figure out what it is.
+        echo $argv[1]
+        return 1
+    end
+    return 0
+end
+
+function __fish_fabvet_using_subcommand
+    set -l cmd (__fish_fabvet_needs_command)
+    test -z "$cmd"
+    and return 1
+    contains -- $cmd[1] $argv
+end
+
+complete -c fabvet -n "__fish_fabvet_needs_command" -l config -d 'Read settings from FILE [default: /etc/fabvet.toml, if it exists]' -r -F
+complete -c fabvet -n "__fish_fabvet_needs_command" -l format -d 'The format of the report' -r -f -a "table\t''
+json\t''"
+complete -c fabvet -n "__fish_fabvet_needs_command" -s o -l output -d 'Write to FILE. For collect and topology, this is the snapshot or the topology' -r -F
+complete -c fabvet -n "__fish_fabvet_needs_command" -l json -d 'Short for --format json'
+complete -c fabvet -n "__fish_fabvet_needs_command" -s v -l verbose -d 'Show all evidence, ports, counters and probes'
+complete -c fabvet -n "__fish_fabvet_needs_command" -s h -l help -d 'Print help'
+complete -c fabvet -n "__fish_fabvet_needs_command" -s V -l version -d 'Print version'
+complete -c fabvet -n "__fish_fabvet_needs_command" -f -a "bringup" -d 'Read the nodes, probe every port both ways, read again, and write a verified topology.yaml'
+complete -c fabvet -n "__fish_fabvet_needs_command" -f -a "demo" -d 'Run bringup on a simulated cluster with planted faults'
+complete -c fabvet -n "__fish_fabvet_needs_command" -f -a "check" -d 'Judge ports, counters, GPUs and NVLink, without sending traffic'
+complete -c fabvet -n "__fish_fabvet_needs_command" -f -a "counters" -d 'Show and judge error counters, those that can hold VCRC or ICRC errors first'
+complete -c fabvet -n "__fish_fabvet_needs_command" -f -a "nvlink" -d 'Show NVLink domains and their members, and judge registration, links and errors'
+complete -c fabvet -n "__fish_fabvet_needs_command" -f -a "probe" -d 'Measure bandwidth or latency with RC queue pairs, on this host or between nodes'
+complete -c fabvet -n "__fish_fabvet_needs_command" -f -a "collect" -d 'Save a snapshot of raw readings, to judge later or elsewhere'
+complete -c fabvet -n "__fish_fabvet_needs_command" -f -a "topology" -d 'Write or update Slurm\'s topology.yaml, with each block\'s health in comments'
+complete -c fabvet -n "__fish_fabvet_needs_command" -f -a "explain" -d 'Print a finding\'s runbook, or list the findings'
+complete -c fabvet -n "__fish_fabvet_needs_command" -f -a "config" -d 'Print the settings in force with their sources, or learn what nodes should have'
+complete -c fabvet -n "__fish_fabvet_needs_command" -f -a "agent" -d 'Serve another fabvet over standard input and output. Internal'
+complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l out -d 'Write topology.yaml, topology.health.json and snapshot.json here' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -s D -l duration -d 'How long each probe measures' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -s w -l nodes -d 'Read these nodes, such as \'node[01-18]\', and not this one' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l launcher -d 'How to reach them: ssh, or a command such as \'kubectl exec -i {node} --\' [default: ssh]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l remote-path -d 'Where fabvet is on those nodes [default: where it is here]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l sysfs -d 'Read DIR in place of /sys, on each node' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l nvml-lib -d 'Load FILE in place of libnvidia-ml.so.1, on each node' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l from -d 'Read snapshots, copied sysfs trees, or saved output of nvidia-smi -q -x or ibnetdiscover. A folder is searched, and - is standard input' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l interval -d 'Read twice, this far apart, and judge the counters\' rise' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l previous -d 'Update this topology.yaml [default: the output file]' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l block-size -d 'Nodes in a full block [default: the previous file\'s, else 18 for GB200 and GB300]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l assign -d 'Place nodes whose domain cannot be read, or name a new block' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l remove -d 'Remove these nodes from the file' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l adopt -d 'Take over a topology that fabvet did not write' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l default-topology -d 'Make this topology the cluster\'s default' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l gid-index -d 'Use this GID at both ends [default: the best matching pair]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l mtu -d 'The path MTU [default: the smaller of the two ports\']' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l pkey -d 'The partition key, such as 0x8001 [default: the first that both ports can use]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l sl -d 'The service level' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l tclass -d 'The traffic class, which selects the lossless queue on RoCE' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l config -d 'Read settings from FILE [default: /etc/fabvet.toml, if it exists]' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l format -d 'The format of the report' -r -f -a "table\t''
+json\t''"
+complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -s o -l output -d 'Write to FILE. For collect and topology, this is the snapshot or the topology' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l accept-changes -d 'Allow moving nodes, changing sizes or the default, and replacing an unreadable file'
+complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l json -d 'Short for --format json'
+complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -s v -l verbose -d 'Show all evidence, ports, counters and probes'
+complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -s h -l help -d 'Print help'
+complete -c fabvet -n "__fish_fabvet_using_subcommand demo" -l out -d 'Write bringup\'s files here [default: print the topology after the report]' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand demo" -l racks -d 'Racks of 18 nodes' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand demo" -l seed -d 'Chooses where the faults are' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand demo" -l config -d 'Read settings from FILE [default: /etc/fabvet.toml, if it exists]' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand demo" -l format -d 'The format of the report' -r -f -a "table\t''
+json\t''"
+complete -c fabvet -n "__fish_fabvet_using_subcommand demo" -s o -l output -d 'Write to FILE. For collect and topology, this is the snapshot or the topology' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand demo" -l healthy -d 'Plant no faults'
+complete -c fabvet -n "__fish_fabvet_using_subcommand demo" -l json -d 'Short for --format json'
+complete -c fabvet -n "__fish_fabvet_using_subcommand demo" -s v -l verbose -d 'Show all evidence, ports, counters and probes'
+complete -c fabvet -n "__fish_fabvet_using_subcommand demo" -s h -l help -d 'Print help'
+complete -c fabvet -n "__fish_fabvet_using_subcommand check" -s w -l nodes -d 'Read these nodes, such as \'node[01-18]\', and not this one' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand check" -l launcher -d 'How to reach them: ssh, or a command such as \'kubectl exec -i {node} --\' [default: ssh]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand check" -l remote-path -d 'Where fabvet is on those nodes [default: where it is here]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand check" -l sysfs -d 'Read DIR in place of /sys, on each node' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand check" -l nvml-lib -d 'Load FILE in place of libnvidia-ml.so.1, on each node' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand check" -l from -d 'Read snapshots, copied sysfs trees, or saved output of nvidia-smi -q -x or ibnetdiscover. A folder is searched, and - is standard input' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand check" -l interval -d 'Read twice, this far apart, and judge the counters\' rise' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand check" -l config -d 'Read settings from FILE [default: /etc/fabvet.toml, if it exists]' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand check" -l format -d 'The format of the report' -r -f -a "table\t''
+json\t''"
+complete -c fabvet -n "__fish_fabvet_using_subcommand check" -s o -l output -d 'Write to FILE. For collect and topology, this is the snapshot or the topology' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand check" -l json -d 'Short for --format json'
+complete -c fabvet -n "__fish_fabvet_using_subcommand check" -s v -l verbose -d 'Show all evidence, ports, counters and probes'
+complete -c fabvet -n "__fish_fabvet_using_subcommand check" -s h -l help -d 'Print help'
+complete -c fabvet -n "__fish_fabvet_using_subcommand counters" -s w -l nodes -d 'Read these nodes, such as \'node[01-18]\', and not this one' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand counters" -l launcher -d 'How to reach them: ssh, or a command such as \'kubectl exec -i {node} --\' [default: ssh]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand counters" -l remote-path -d 'Where fabvet is on those nodes [default: where it is here]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand counters" -l sysfs -d 'Read DIR in place of /sys, on each node' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand counters" -l nvml-lib -d 'Load FILE in place of libnvidia-ml.so.1, on each node' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand counters" -l from -d 'Read snapshots, copied sysfs trees, or saved output of nvidia-smi -q -x or ibnetdiscover. A folder is searched, and - is standard input' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand counters" -l interval -d 'Read twice, this far apart, and judge the counters\' rise' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand counters" -l config -d 'Read settings from FILE [default: /etc/fabvet.toml, if it exists]' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand counters" -l format -d 'The format of the report' -r -f -a "table\t''
+json\t''"
+complete -c fabvet -n "__fish_fabvet_using_subcommand counters" -s o -l output -d 'Write to FILE. For collect and topology, this is the snapshot or the topology' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand counters" -l watch -d 'Report after every interval (10s unless given) until interrupted. JSON is one line a report'
+complete -c fabvet -n "__fish_fabvet_using_subcommand counters" -l json -d 'Short for --format json'
+complete -c fabvet -n "__fish_fabvet_using_subcommand counters" -s v -l verbose -d 'Show all evidence, ports, counters and probes'
+complete -c fabvet -n "__fish_fabvet_using_subcommand counters" -s h -l help -d 'Print help'
+complete -c fabvet -n "__fish_fabvet_using_subcommand nvlink" -s w -l nodes -d 'Read these nodes, such as \'node[01-18]\', and not this one' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand nvlink" -l launcher -d 'How to reach them: ssh, or a command such as \'kubectl exec -i {node} --\' [default: ssh]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand nvlink" -l remote-path -d 'Where fabvet is on those nodes [default: where it is here]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand nvlink" -l sysfs -d 'Read DIR in place of /sys, on each node' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand nvlink" -l nvml-lib -d 'Load FILE in place of libnvidia-ml.so.1, on each node' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand nvlink" -l from -d 'Read snapshots, copied sysfs trees, or saved output of nvidia-smi -q -x or ibnetdiscover. A folder is searched, and - is standard input' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand nvlink" -l interval -d 'Read twice, this far apart, and judge the counters\' rise' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand nvlink" -l config -d 'Read settings from FILE [default: /etc/fabvet.toml, if it exists]' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand nvlink" -l format -d 'The format of the report' -r -f -a "table\t''
+json\t''"
+complete -c fabvet -n "__fish_fabvet_using_subcommand nvlink" -s o -l output -d 'Write to FILE. For collect and topology, this is the snapshot or the topology' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand nvlink" -l json -d 'Short for --format json'
+complete -c fabvet -n "__fish_fabvet_using_subcommand nvlink" -s v -l verbose -d 'Show all evidence, ports, counters and probes'
+complete -c fabvet -n "__fish_fabvet_using_subcommand nvlink" -s h -l help -d 'Print help'
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and not __fish_seen_subcommand_from bw lat" -l config -d 'Read settings from FILE [default: /etc/fabvet.toml, if it exists]' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and not __fish_seen_subcommand_from bw lat" -l format -d 'The format of the report' -r -f -a "table\t''
+json\t''"
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and not __fish_seen_subcommand_from bw lat" -s o -l output -d 'Write to FILE. For collect and topology, this is the snapshot or the topology' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and not __fish_seen_subcommand_from bw lat" -l json -d 'Short for --format json'
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and not __fish_seen_subcommand_from bw lat" -s v -l verbose -d 'Show all evidence, ports, counters and probes'
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and not __fish_seen_subcommand_from bw lat" -s h -l help -d 'Print help'
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and not __fish_seen_subcommand_from bw lat" -f -a "bw" -d 'Measure bandwidth, and check the bytes that arrived'
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and not __fish_seen_subcommand_from bw lat" -f -a "lat" -d 'Measure latency: half the round trip for write and send, all of it for read'
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -s s -l size -d 'Bytes in each message' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -s q -l qps -d 'Queue pairs' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l depth -d 'The most messages in flight on each queue pair. A slow link gets fewer' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l op -d 'The RDMA operation' -r -f -a "write\t''
+read\t''
+send\t''"
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -s D -l duration -d 'How long to measure' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -s d -l device -d 'Probe from this port only, such as mlx5_2 or mlx4_0/2 [default: every compute port]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l peer-device -d 'Probe to this port [default: the peer\'s port on the same rail]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l cpu -d 'Run the sending end on this CPU [default: a free one on the adapter\'s NUMA node]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l peer-cpu -d 'Run the receiving end on this CPU' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l gid-index -d 'Use this GID at both ends [default: the best matching pair]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l mtu -d 'The path MTU [default: the smaller of the two ports\']' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l pkey -d 'The partition key, such as 0x8001 [default: the first that both ports can use]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l sl -d 'The service level' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l tclass -d 'The traffic class, which selects the lossless queue on RoCE' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -s w -l nodes -d 'Read these nodes, such as \'node[01-18]\', and not this one' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l launcher -d 'How to reach them: ssh, or a command such as \'kubectl exec -i {node} --\' [default: ssh]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l remote-path -d 'Where fabvet is on those nodes [default: where it is here]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l sysfs -d 'Read DIR in place of /sys, on each node' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l nvml-lib -d 'Load FILE in place of libnvidia-ml.so.1, on each node' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l config -d 'Read settings from FILE [default: /etc/fabvet.toml, if it exists]' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l format -d 'The format of the report' -r -f -a "table\t''
+json\t''"
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -s o -l output -d 'Write to FILE. For collect and topology, this is the snapshot or the topology' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -s b -l bidirectional -d 'Run both directions at the same time'
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l both-ways -d 'Run one direction and then the other'
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l json -d 'Short for --format json'
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -s v -l verbose -d 'Show all evidence, ports, counters and probes'
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -s h -l help -d 'Print help'
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -s s -l size -d 'Bytes in each message' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -s n -l iterations -d 'Round trips to time, as far as --duration allows' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l op -d 'The RDMA operation' -r -f -a "write\t''
+read\t''
+send\t''"
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -s D -l duration -d 'How long to measure' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -s d -l device -d 'Probe from this port only, such as mlx5_2 or mlx4_0/2 [default: every compute port]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l peer-device -d 'Probe to this port [default: the peer\'s port on the same rail]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l cpu -d 'Run the sending end on this CPU [default: a free one on the adapter\'s NUMA node]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l peer-cpu -d 'Run the receiving end on this CPU' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l gid-index -d 'Use this GID at both ends [default: the best matching pair]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l mtu -d 'The path MTU [default: the smaller of the two ports\']' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l pkey -d 'The partition key, such as 0x8001 [default: the first that both ports can use]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l sl -d 'The service level' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l tclass -d 'The traffic class, which selects the lossless queue on RoCE' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -s w -l nodes -d 'Read these nodes, such as \'node[01-18]\', and not this one' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l launcher -d 'How to reach them: ssh, or a command such as \'kubectl exec -i {node} --\' [default: ssh]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l remote-path -d 'Where fabvet is on those nodes [default: where it is here]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l sysfs -d 'Read DIR in place of /sys, on each node' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l nvml-lib -d 'Load FILE in place of libnvidia-ml.so.1, on each node' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l config -d 'Read settings from FILE [default: /etc/fabvet.toml, if it exists]' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l format -d 'The format of the report' -r -f -a "table\t''
+json\t''"
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -s o -l output -d 'Write to FILE. For collect and topology, this is the snapshot or the topology' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l both-ways -d 'Run one direction and then the other'
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l json -d 'Short for --format json'
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -s v -l verbose -d 'Show all evidence, ports, counters and probes'
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -s h -l help -d 'Print help'
+complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -s w -l nodes -d 'Read these nodes, such as \'node[01-18]\', and not this one' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -l launcher -d 'How to reach them: ssh, or a command such as \'kubectl exec -i {node} --\' [default: ssh]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -l remote-path -d 'Where fabvet is on those nodes [default: where it is here]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -l sysfs -d 'Read DIR in place of /sys, on each node' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -l nvml-lib -d 'Load FILE in place of libnvidia-ml.so.1, on each node' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -l from -d 'Read snapshots, copied sysfs trees, or saved output of nvidia-smi -q -x or ibnetdiscover. A folder is searched, and - is standard input' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -l interval -d 'Read twice, this far apart, and judge the counters\' rise' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -l config -d 'Read settings from FILE [default: /etc/fabvet.toml, if it exists]' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -l format -d 'The format of the report' -r -f -a "table\t''
+json\t''"
+complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -s o -l output -d 'Write to FILE. For collect and topology, this is the snapshot or the topology' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -l json -d 'Short for --format json'
+complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -s v -l verbose -d 'Show all evidence, ports, counters and probes'
+complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -s h -l help -d 'Print help'
+complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -s w -l nodes -d 'Read these nodes, such as \'node[01-18]\', and not this one' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l launcher -d 'How to reach them: ssh, or a command such as \'kubectl exec -i {node} --\' [default: ssh]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l remote-path -d 'Where fabvet is on those nodes [default: where it is here]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l sysfs -d 'Read DIR in place of /sys, on each node' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l nvml-lib -d 'Load FILE in place of libnvidia-ml.so.1, on each node' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l from -d 'Read snapshots, copied sysfs trees, or saved output of nvidia-smi -q -x or ibnetdiscover. A folder is searched, and - is standard input' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l interval -d 'Read twice, this far apart, and judge the counters\' rise' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l previous -d 'Update this topology.yaml [default: the output file]' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l block-size -d 'Nodes in a full block [default: the previous file\'s, else 18 for GB200 and GB300]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l assign -d 'Place nodes whose domain cannot be read, or name a new block' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l remove -d 'Remove these nodes from the file' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l adopt -d 'Take over a topology that fabvet did not write' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l default-topology -d 'Make this topology the cluster\'s default' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l config -d 'Read settings from FILE [default: /etc/fabvet.toml, if it exists]' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l format -d 'The format of the report' -r -f -a "table\t''
+json\t''"
+complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -s o -l output -d 'Write to FILE. For collect and topology, this is the snapshot or the topology' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l accept-changes -d 'Allow moving nodes, changing sizes or the default, and replacing an unreadable file'
+complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l json -d 'Short for --format json'
+complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -s v -l verbose -d 'Show all evidence, ports, counters and probes'
+complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -s h -l help -d 'Print help'
+complete -c fabvet -n "__fish_fabvet_using_subcommand explain" -l config -d 'Read settings from FILE [default: /etc/fabvet.toml, if it exists]' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand explain" -l format -d 'The format of the report' -r -f -a "table\t''
+json\t''"
+complete -c fabvet -n "__fish_fabvet_using_subcommand explain" -s o -l output -d 'Write to FILE. For collect and topology, this is the snapshot or the topology' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand explain" -l json -d 'Short for --format json'
+complete -c fabvet -n "__fish_fabvet_using_subcommand explain" -s v -l verbose -d 'Show all evidence, ports, counters and probes'
+complete -c fabvet -n "__fish_fabvet_using_subcommand explain" -s h -l help -d 'Print help'
+complete -c fabvet -n "__fish_fabvet_using_subcommand config" -s w -l nodes -d 'Read these nodes, such as \'node[01-18]\', and not this one' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand config" -l launcher -d 'How to reach them: ssh, or a command such as \'kubectl exec -i {node} --\' [default: ssh]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand config" -l remote-path -d 'Where fabvet is on those nodes [default: where it is here]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand config" -l sysfs -d 'Read DIR in place of /sys, on each node' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand config" -l nvml-lib -d 'Load FILE in place of libnvidia-ml.so.1, on each node' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand config" -l from -d 'Read snapshots, copied sysfs trees, or saved output of nvidia-smi -q -x or ibnetdiscover. A folder is searched, and - is standard input' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand config" -l interval -d 'Read twice, this far apart, and judge the counters\' rise' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand config" -l config -d 'Read settings from FILE [default: /etc/fabvet.toml, if it exists]' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand config" -l format -d 'The format of the report' -r -f -a "table\t''
+json\t''"
+complete -c fabvet -n "__fish_fabvet_using_subcommand config" -s o -l output -d 'Write to FILE. For collect and topology, this is the snapshot or the topology' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand config" -l learn -d 'Print settings that expect the ports, rates and GPUs that most of the nodes have now'
+complete -c fabvet -n "__fish_fabvet_using_subcommand config" -l json -d 'Short for --format json'
+complete -c fabvet -n "__fish_fabvet_using_subcommand config" -s v -l verbose -d 'Show all evidence, ports, counters and probes'
+complete -c fabvet -n "__fish_fabvet_using_subcommand config" -s h -l help -d 'Print help'
+complete -c fabvet -n "__fish_fabvet_using_subcommand agent" -l config -d 'Read settings from FILE [default: /etc/fabvet.toml, if it exists]' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand agent" -l format -d 'The format of the report' -r -f -a "table\t''
+json\t''"
+complete -c fabvet -n "__fish_fabvet_using_subcommand agent" -s o -l output -d 'Write to FILE. For collect and topology, this is the snapshot or the topology' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand agent" -l json -d 'Short for --format json'
+complete -c fabvet -n "__fish_fabvet_using_subcommand agent" -s v -l verbose -d 'Show all evidence, ports, counters and probes'
+complete -c fabvet -n "__fish_fabvet_using_subcommand agent" -s h -l help -d 'Print help'

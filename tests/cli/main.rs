@@ -1,0 +1,16 @@
+//! Black-box tests of the binary that need no RDMA device.
+
+#![allow(clippy::unwrap_used)]
+
+mod bad_input;
+mod blocks;
+mod captures;
+mod counters;
+mod demo;
+mod fleet;
+mod gpus;
+mod hostlists;
+mod ports;
+#[path = "../support/mod.rs"]
+mod support;
+mod tree;

@@ -1,0 +1,86 @@
+//! Finds out which labs can run here. One that cannot is a skip for a user, and a failure in CI.
+
+use std::collections::BTreeMap;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+use std::{env, io, thread};
+
+use super::{Site, repository};
+
+pub fn cache(name: &str) -> PathBuf {
+    let home = || Path::new(&env::var_os("HOME").unwrap()).join(".cache/fabvet");
+    env::var_os("FABVET_CACHE").map_or_else(home, PathBuf::from).join(name)
+}
+
+/// Written past the harness, which would hide it for a test that passes.
+fn skip(why: &str) {
+    let test = thread::current().name().unwrap_or_default().to_owned();
+    writeln!(io::stderr(), "SKIPPED {test}: {why}").unwrap();
+}
+
+/// Whether the command, tried once, succeeds.
+fn works(lab: &str, command: &str) -> bool {
+    static TRIED: Mutex<BTreeMap<String, Option<String>>> = Mutex::new(BTreeMap::new());
+    let mut tried = TRIED.lock().unwrap_or_else(PoisonError::into_inner);
+    let failure = tried.entry(command.to_owned()).or_insert_with(|| {
+        let ran = Site::new().sh(command);
+        (ran.code != Some(0)).then_some(ran.err)
+    });
+    if let Some(why) = failure {
+        assert!(env::var_os("CI").is_none(), "{lab} cannot run, and CI is set: {why}");
+        skip(&format!("{lab} cannot run: {}", why.lines().last().unwrap_or_default()));
+    }
+    failure.is_none()
+}
+
+pub fn slurm_oracle() -> bool {
+    works("slurm-oracle", "slurm-oracle setup")
+}
+
+pub fn cluster_lab() -> bool {
+    works("cluster-lab", "cluster-lab -n 1 -- true") && nvml()
+}
+
+pub fn rdma_vm() -> bool {
+    works("rdma-vm", "rdma-vm -- true")
+}
+
+pub fn namespaces() -> bool {
+    works("a mount namespace", "unshare --map-root-user --mount true")
+}
+
+pub fn nvml() -> bool {
+    nvml_double("").is_some()
+}
+
+/// The double of libnvidia-ml.so.1, compiled with this flag.
+pub fn nvml_double(flag: &str) -> Option<PathBuf> {
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("nvml{flag}"));
+    let (source, include) =
+        (repository("tests/lab/nvml/double.c"), cache("nvml/nvidia/cu13/include"));
+    let build = format!(
+        "mkdir -p {folder:?} && cd {folder:?} && cc -shared -fPIC -Wall -Werror \
+         -Wno-deprecated-declarations {flag} -I {include:?} {source:?} -o $$.so && mv $$.so libnvidia-ml.so.1"
+    );
+    works("the NVML double", &build).then(|| folder.join("libnvidia-ml.so.1"))
+}
+
+/// A folder of captures from real machines, which is kept beside the repository and not in it.
+pub fn corpus() -> Option<String> {
+    let found = repository("../shared/corpus").canonicalize().ok();
+    if found.is_none() {
+        skip("there is no corpus of real captures");
+    }
+    found.map(|path| path.display().to_string())
+}
+
+/// Ends the test unless each of these labs can run.
+#[macro_export]
+macro_rules! need {
+    ($($lab:ident),*) => {
+        if !($($crate::support::lab::$lab())&&*) {
+            return;
+        }
+    };
+}

@@ -1,0 +1,168 @@
+//! Runs the binary in a folder of made-up nodes. No test reads the host's own adapters or GPUs.
+
+// Each test program uses a part of this, and a failed step should stop its test.
+#![allow(dead_code, clippy::unwrap_used, clippy::panic)]
+
+pub mod dump;
+pub mod lab;
+pub mod node;
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::{env, fs};
+
+use serde_json::Value;
+
+pub const FABVET: &str = env!("CARGO_BIN_EXE_fabvet");
+
+pub fn repository(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+pub struct Site(tempfile::TempDir);
+
+impl Site {
+    pub fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), content).unwrap();
+    }
+
+    pub fn script(&self, name: &str, body: &str) {
+        self.write(name, format!("#!/bin/bash\n{body}\n"));
+        self.sh(&format!("chmod +x {name}")).exits(0);
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap_or_else(|error| panic!("{name}: {error}"))
+    }
+
+    /// A report that a command saved.
+    pub fn report(&self, name: &str) -> Ran {
+        Ran { code: None, out: self.read(name), err: String::new() }
+    }
+
+    /// Runs bash here. The site's `bin`, fabvet and the labs are on its path.
+    pub fn sh(&self, script: &str) -> Ran {
+        let first =
+            [self.path("bin"), Path::new(FABVET).with_file_name(""), repository("tests/lab")];
+        let inherited = env::var_os("PATH").unwrap();
+        let path = env::join_paths(first.into_iter().chain(env::split_paths(&inherited))).unwrap();
+        let mut bash = Command::new("bash");
+        for (name, _) in env::vars_os().filter(|(n, _)| n.to_string_lossy().starts_with("SLURM")) {
+            bash.env_remove(name);
+        }
+        bash.args(["-c", script]).current_dir(self.0.path()).env("PATH", path).stdin(Stdio::null());
+        let output = bash.output().unwrap();
+        let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+        Ran { code: output.status.code(), out: text(&output.stdout), err: text(&output.stderr) }
+    }
+
+    /// Runs fabvet with the site's `fabvet.toml`, if it has one, and never with the host's.
+    pub fn run(&self, arguments: &str) -> Ran {
+        let settings = if self.path("fabvet.toml").exists() { "fabvet.toml" } else { "/dev/null" };
+        self.sh(&format!("fabvet --config {settings} {arguments}"))
+    }
+
+    /// Runs fabvet on the nodes, each of which is an agent started in its own folder.
+    pub fn on(&self, nodes: &str, arguments: &str) -> Ran {
+        let launcher = "env -C {node} NVML_SCENARIO=.nvml";
+        let nvml = lab::nvml_double("").map(|path| format!("--nvml-lib {}", path.display()));
+        // Without the double, a library that cannot load keeps the host's own out of the test.
+        let nvml = nvml.unwrap_or("--nvml-lib /dev/null".into());
+        self.run(&format!(
+            "{arguments} -w '{nodes}' --launcher '{launcher}' --sysfs /proc/self/cwd/sys {nvml}"
+        ))
+    }
+}
+
+#[derive(Debug)]
+pub struct Ran {
+    pub code: Option<i32>,
+    pub out: String,
+    pub err: String,
+}
+
+impl Ran {
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Self {
+        assert_eq!(self.code, Some(code), "\n{}\n{}", self.out, self.err);
+        self
+    }
+
+    /// The text is on either stream, however its lines were wrapped.
+    #[track_caller]
+    pub fn says(self, text: &str) -> Self {
+        let words = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
+        let all = format!("{}\n{}", self.out, self.err);
+        assert!(words(&all).contains(&words(text)), "no \"{text}\" in\n{all}");
+        self
+    }
+
+    #[track_caller]
+    pub fn never_says(self, text: &str) -> Self {
+        let all = format!("{}\n{}", self.out, self.err);
+        assert!(!all.contains(text), "\"{text}\" in\n{all}");
+        self
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        let parsed = serde_json::from_str(&self.out);
+        parsed.unwrap_or_else(|error| panic!("{error}\n{}\n{}", self.out, self.err))
+    }
+
+    /// The findings above info are these, each as "SEVERITY ID NODE,NODE".
+    #[track_caller]
+    pub fn finds(self, expected: &[&str]) -> Self {
+        let report = self.json();
+        let above_info = list(&report["findings"]).filter(|finding| finding["severity"] != "info");
+        let line = |finding: &Value| {
+            let nodes: Vec<_> = list(&finding["nodes"]).map(text).collect();
+            let (severity, id) = (text(&finding["severity"]), text(&finding["id"]));
+            format!("{severity} {id} {}", nodes.join(",")).trim().to_owned()
+        };
+        let found: Vec<_> = above_info.map(line).collect();
+        assert_eq!(found, expected, "{:#}", report["findings"]);
+        self
+    }
+
+    /// The one finding with this id.
+    #[track_caller]
+    pub fn finding(&self, id: &str) -> Value {
+        let report = self.json();
+        let found: Vec<_> = list(&report["findings"]).filter(|f| f["id"] == id).collect();
+        assert_eq!(found.len(), 1, "{id} in {:#}", report["findings"]);
+        found[0].clone()
+    }
+}
+
+#[track_caller]
+pub fn list(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().unwrap().iter()
+}
+
+#[track_caller]
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap()
+}
+
+/// A finding's ports, each as "NAME/PORT".
+pub fn ports(finding: &Value) -> Vec<String> {
+    list(&finding["ports"])
+        .map(|port| format!("{}/{}", text(&port["name"]), port["port"]))
+        .collect()
+}
+
+/// A topology file without its comments and indentation.
+pub fn content(yaml: &str) -> String {
+    let lines = yaml.lines().map(str::trim).filter(|line| !line.starts_with('#'));
+    lines.collect::<Vec<_>>().join(" ")
+}
