@@ -11,3 +11,13 @@ compare() { # TITLE OURS THEIRS
         "${2%%.*}" "$ours" "$(spread "$2")" "${3%%.*}" "$theirs" "$(spread "$3")" \
         "$(awk "BEGIN { print $ours / $theirs }")"
 }
+
+# Adds a line to NAME.wall, NAME.cpu and NAME.kb, and keeps the output in NAME.out.
+timed() { # NAME COMMAND...
+    local name=$1 start=$EPOCHREALTIME status=0
+    shift
+    command time -q -f '%U %S %M' -o usage "$@" >"$name.out" || status=$?
+    awk -v wall="$start $EPOCHREALTIME" -v name="$name" '{ split(wall, at)
+        print at[2] - at[1] >>(name ".wall"); print $1 + $2 >>(name ".cpu"); print $3 >>(name ".kb") }' usage
+    return $status
+}

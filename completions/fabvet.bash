@@ -46,6 +46,9 @@ _fabvet() {
             fabvet,probe)
                 cmd="fabvet__subcmd__probe"
                 ;;
+            fabvet,sweep)
+                cmd="fabvet__subcmd__sweep"
+                ;;
             fabvet,topology)
                 cmd="fabvet__subcmd__topology"
                 ;;
@@ -62,7 +65,7 @@ _fabvet() {
 
     case "${cmd}" in
         fabvet)
-            opts="-o -v -h -V --config --format --json --output --verbose --help --version bringup demo check counters nvlink probe collect topology explain config agent"
+            opts="-o -v -h -V --config --format --json --output --verbose --help --version bringup demo check counters nvlink probe sweep collect topology explain config agent"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -122,7 +125,7 @@ _fabvet() {
             return 0
             ;;
         fabvet__subcmd__bringup)
-            opts="-D -w -o -v -h --out --duration --nodes --launcher --remote-path --sysfs --nvml-lib --from --interval --previous --accept-changes --block-size --assign --remove --adopt --default-topology --gid-index --mtu --pkey --sl --tclass --config --format --json --output --verbose --help"
+            opts="-D -w -o -v -h --out --duration --nodes --launcher --remote-path --sysfs --nvml-lib --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --from --interval --previous --accept-changes --block-size --assign --remove --adopt --default-topology --gid-index --mtu --pkey --sl --tclass --config --format --json --output --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -161,6 +164,22 @@ _fabvet() {
                     return 0
                     ;;
                 --nvml-lib)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --ca)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --port)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --m-key-file)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --node-name-map)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -240,7 +259,7 @@ _fabvet() {
             return 0
             ;;
         fabvet__subcmd__check)
-            opts="-w -o -v -h --nodes --launcher --remote-path --sysfs --nvml-lib --from --interval --config --format --json --output --verbose --help"
+            opts="-w -o -v -h --nodes --launcher --remote-path --sysfs --nvml-lib --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --from --interval --config --format --json --output --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -267,6 +286,22 @@ _fabvet() {
                     return 0
                     ;;
                 --nvml-lib)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --ca)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --port)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --m-key-file)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --node-name-map)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -302,7 +337,7 @@ _fabvet() {
             return 0
             ;;
         fabvet__subcmd__collect)
-            opts="-w -o -v -h --nodes --launcher --remote-path --sysfs --nvml-lib --from --interval --config --format --json --output --verbose --help"
+            opts="-w -o -v -h --nodes --launcher --remote-path --sysfs --nvml-lib --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --from --interval --config --format --json --output --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -329,6 +364,22 @@ _fabvet() {
                     return 0
                     ;;
                 --nvml-lib)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --ca)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --port)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --m-key-file)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --node-name-map)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -364,7 +415,7 @@ _fabvet() {
             return 0
             ;;
         fabvet__subcmd__config)
-            opts="-w -o -v -h --learn --nodes --launcher --remote-path --sysfs --nvml-lib --from --interval --config --format --json --output --verbose --help"
+            opts="-w -o -v -h --learn --nodes --launcher --remote-path --sysfs --nvml-lib --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --from --interval --config --format --json --output --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -391,6 +442,22 @@ _fabvet() {
                     return 0
                     ;;
                 --nvml-lib)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --ca)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --port)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --m-key-file)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --node-name-map)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -426,7 +493,7 @@ _fabvet() {
             return 0
             ;;
         fabvet__subcmd__counters)
-            opts="-w -o -v -h --watch --nodes --launcher --remote-path --sysfs --nvml-lib --from --interval --config --format --json --output --verbose --help"
+            opts="-w -o -v -h --watch --nodes --launcher --remote-path --sysfs --nvml-lib --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --from --interval --config --format --json --output --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -453,6 +520,22 @@ _fabvet() {
                     return 0
                     ;;
                 --nvml-lib)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --ca)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --port)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --m-key-file)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --node-name-map)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -560,7 +643,7 @@ _fabvet() {
             return 0
             ;;
         fabvet__subcmd__nvlink)
-            opts="-w -o -v -h --nodes --launcher --remote-path --sysfs --nvml-lib --from --interval --config --format --json --output --verbose --help"
+            opts="-w -o -v -h --nodes --launcher --remote-path --sysfs --nvml-lib --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --from --interval --config --format --json --output --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -587,6 +670,22 @@ _fabvet() {
                     return 0
                     ;;
                 --nvml-lib)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --ca)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --port)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --m-key-file)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --node-name-map)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -652,7 +751,7 @@ _fabvet() {
             return 0
             ;;
         fabvet__subcmd__probe__subcmd__bw)
-            opts="-s -q -b -D -d -w -o -v -h --size --qps --depth --bidirectional --op --duration --both-ways --device --peer-device --cpu --peer-cpu --gid-index --mtu --pkey --sl --tclass --nodes --launcher --remote-path --sysfs --nvml-lib --config --format --json --output --verbose --help"
+            opts="-s -q -b -D -d -w -o -v -h --size --qps --depth --bidirectional --op --duration --both-ways --device --peer-device --cpu --peer-cpu --gid-index --mtu --pkey --sl --tclass --nodes --launcher --remote-path --sysfs --nvml-lib --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --config --format --json --output --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -754,6 +853,22 @@ _fabvet() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --ca)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --port)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --m-key-file)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --node-name-map)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --config)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -778,7 +893,7 @@ _fabvet() {
             return 0
             ;;
         fabvet__subcmd__probe__subcmd__lat)
-            opts="-s -n -D -d -w -o -v -h --size --iterations --op --duration --both-ways --device --peer-device --cpu --peer-cpu --gid-index --mtu --pkey --sl --tclass --nodes --launcher --remote-path --sysfs --nvml-lib --config --format --json --output --verbose --help"
+            opts="-s -n -D -d -w -o -v -h --size --iterations --op --duration --both-ways --device --peer-device --cpu --peer-cpu --gid-index --mtu --pkey --sl --tclass --nodes --launcher --remote-path --sysfs --nvml-lib --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --config --format --json --output --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -876,6 +991,22 @@ _fabvet() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --ca)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --port)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --m-key-file)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --node-name-map)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --config)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -899,8 +1030,8 @@ _fabvet() {
             COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
             return 0
             ;;
-        fabvet__subcmd__topology)
-            opts="-w -o -v -h --nodes --launcher --remote-path --sysfs --nvml-lib --from --interval --previous --accept-changes --block-size --assign --remove --adopt --default-topology --config --format --json --output --verbose --help"
+        fabvet__subcmd__sweep)
+            opts="-w -o -v -h --watch --nodes --launcher --remote-path --sysfs --nvml-lib --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --from --interval --config --format --json --output --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -927,6 +1058,100 @@ _fabvet() {
                     return 0
                     ;;
                 --nvml-lib)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --ca)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --port)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --m-key-file)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --node-name-map)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --from)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --interval)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --config)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --format)
+                    COMPREPLY=($(compgen -W "table json" -- "${cur}"))
+                    return 0
+                    ;;
+                --output)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -o)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        fabvet__subcmd__topology)
+            opts="-w -o -v -h --nodes --launcher --remote-path --sysfs --nvml-lib --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --from --interval --previous --accept-changes --block-size --assign --remove --adopt --default-topology --config --format --json --output --verbose --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --nodes)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -w)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --launcher)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --remote-path)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --sysfs)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --nvml-lib)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --ca)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --port)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --m-key-file)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --node-name-map)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;

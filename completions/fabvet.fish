@@ -32,12 +32,13 @@ complete -c fabvet -n "__fish_fabvet_needs_command" -l json -d 'Short for --form
 complete -c fabvet -n "__fish_fabvet_needs_command" -s v -l verbose -d 'Show all evidence, ports, counters and probes'
 complete -c fabvet -n "__fish_fabvet_needs_command" -s h -l help -d 'Print help'
 complete -c fabvet -n "__fish_fabvet_needs_command" -s V -l version -d 'Print version'
-complete -c fabvet -n "__fish_fabvet_needs_command" -f -a "bringup" -d 'Read the nodes, probe every port both ways, read again, and write a verified topology.yaml'
+complete -c fabvet -n "__fish_fabvet_needs_command" -f -a "bringup" -d 'Read the nodes and the subnet, probe every port both ways, read again, and write a verified topology.yaml'
 complete -c fabvet -n "__fish_fabvet_needs_command" -f -a "demo" -d 'Run bringup on a simulated cluster with planted faults'
 complete -c fabvet -n "__fish_fabvet_needs_command" -f -a "check" -d 'Judge ports, counters, GPUs and NVLink, without sending traffic'
 complete -c fabvet -n "__fish_fabvet_needs_command" -f -a "counters" -d 'Show and judge error counters, those that can hold VCRC or ICRC errors first'
 complete -c fabvet -n "__fish_fabvet_needs_command" -f -a "nvlink" -d 'Show NVLink domains and their members, and judge registration, links and errors'
 complete -c fabvet -n "__fish_fabvet_needs_command" -f -a "probe" -d 'Measure bandwidth or latency with RC queue pairs, on this host or between nodes'
+complete -c fabvet -n "__fish_fabvet_needs_command" -f -a "sweep" -d 'Discover the subnet, and judge both ends of every link'
 complete -c fabvet -n "__fish_fabvet_needs_command" -f -a "collect" -d 'Save a snapshot of raw readings, to judge later or elsewhere'
 complete -c fabvet -n "__fish_fabvet_needs_command" -f -a "topology" -d 'Write or update Slurm\'s topology.yaml, with each block\'s health in comments'
 complete -c fabvet -n "__fish_fabvet_needs_command" -f -a "explain" -d 'Print a finding\'s runbook, or list the findings'
@@ -50,6 +51,10 @@ complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l launcher -d 'H
 complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l remote-path -d 'Where fabvet is on those nodes [default: where it is here]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l sysfs -d 'Read DIR in place of /sys, on each node' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l nvml-lib -d 'Load FILE in place of libnvidia-ml.so.1, on each node' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l ca -d 'Sweep from this adapter [default: one for each subnet that this node is on]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l port -d 'Sweep from this port of the adapter' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l m-key-file -d 'Read the subnet\'s M_Key, in hex, from FILE' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l node-name-map -d 'Name devices by the lines of FILE, each as 0xGUID "name"' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l from -d 'Read snapshots, copied sysfs trees, or saved output of nvidia-smi -q -x or ibnetdiscover. A folder is searched, and - is standard input' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l interval -d 'Read twice, this far apart, and judge the counters\' rise' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l previous -d 'Update this topology.yaml [default: the output file]' -r -F
@@ -67,6 +72,9 @@ complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l config -d 'Rea
 complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l format -d 'The format of the report' -r -f -a "table\t''
 json\t''"
 complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -s o -l output -d 'Write to FILE. For collect and topology, this is the snapshot or the topology' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l sweep -d 'Also read the whole subnet, with management datagrams from this node'
+complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l no-mads -d 'Never open a umad device'
+complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l all-ports -d 'Read every port of a switch, even when their sum shows no error'
 complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l accept-changes -d 'Allow moving nodes, changing sizes or the default, and replacing an unreadable file'
 complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l json -d 'Short for --format json'
 complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -s v -l verbose -d 'Show all evidence, ports, counters and probes'
@@ -87,12 +95,19 @@ complete -c fabvet -n "__fish_fabvet_using_subcommand check" -l launcher -d 'How
 complete -c fabvet -n "__fish_fabvet_using_subcommand check" -l remote-path -d 'Where fabvet is on those nodes [default: where it is here]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand check" -l sysfs -d 'Read DIR in place of /sys, on each node' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand check" -l nvml-lib -d 'Load FILE in place of libnvidia-ml.so.1, on each node' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand check" -l ca -d 'Sweep from this adapter [default: one for each subnet that this node is on]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand check" -l port -d 'Sweep from this port of the adapter' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand check" -l m-key-file -d 'Read the subnet\'s M_Key, in hex, from FILE' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand check" -l node-name-map -d 'Name devices by the lines of FILE, each as 0xGUID "name"' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand check" -l from -d 'Read snapshots, copied sysfs trees, or saved output of nvidia-smi -q -x or ibnetdiscover. A folder is searched, and - is standard input' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand check" -l interval -d 'Read twice, this far apart, and judge the counters\' rise' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand check" -l config -d 'Read settings from FILE [default: /etc/fabvet.toml, if it exists]' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand check" -l format -d 'The format of the report' -r -f -a "table\t''
 json\t''"
 complete -c fabvet -n "__fish_fabvet_using_subcommand check" -s o -l output -d 'Write to FILE. For collect and topology, this is the snapshot or the topology' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand check" -l sweep -d 'Also read the whole subnet, with management datagrams from this node'
+complete -c fabvet -n "__fish_fabvet_using_subcommand check" -l no-mads -d 'Never open a umad device'
+complete -c fabvet -n "__fish_fabvet_using_subcommand check" -l all-ports -d 'Read every port of a switch, even when their sum shows no error'
 complete -c fabvet -n "__fish_fabvet_using_subcommand check" -l json -d 'Short for --format json'
 complete -c fabvet -n "__fish_fabvet_using_subcommand check" -s v -l verbose -d 'Show all evidence, ports, counters and probes'
 complete -c fabvet -n "__fish_fabvet_using_subcommand check" -s h -l help -d 'Print help'
@@ -101,6 +116,10 @@ complete -c fabvet -n "__fish_fabvet_using_subcommand counters" -l launcher -d '
 complete -c fabvet -n "__fish_fabvet_using_subcommand counters" -l remote-path -d 'Where fabvet is on those nodes [default: where it is here]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand counters" -l sysfs -d 'Read DIR in place of /sys, on each node' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand counters" -l nvml-lib -d 'Load FILE in place of libnvidia-ml.so.1, on each node' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand counters" -l ca -d 'Sweep from this adapter [default: one for each subnet that this node is on]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand counters" -l port -d 'Sweep from this port of the adapter' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand counters" -l m-key-file -d 'Read the subnet\'s M_Key, in hex, from FILE' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand counters" -l node-name-map -d 'Name devices by the lines of FILE, each as 0xGUID "name"' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand counters" -l from -d 'Read snapshots, copied sysfs trees, or saved output of nvidia-smi -q -x or ibnetdiscover. A folder is searched, and - is standard input' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand counters" -l interval -d 'Read twice, this far apart, and judge the counters\' rise' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand counters" -l config -d 'Read settings from FILE [default: /etc/fabvet.toml, if it exists]' -r -F
@@ -108,6 +127,9 @@ complete -c fabvet -n "__fish_fabvet_using_subcommand counters" -l format -d 'Th
 json\t''"
 complete -c fabvet -n "__fish_fabvet_using_subcommand counters" -s o -l output -d 'Write to FILE. For collect and topology, this is the snapshot or the topology' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand counters" -l watch -d 'Report after every interval (10s unless given) until interrupted. JSON is one line a report'
+complete -c fabvet -n "__fish_fabvet_using_subcommand counters" -l sweep -d 'Also read the whole subnet, with management datagrams from this node'
+complete -c fabvet -n "__fish_fabvet_using_subcommand counters" -l no-mads -d 'Never open a umad device'
+complete -c fabvet -n "__fish_fabvet_using_subcommand counters" -l all-ports -d 'Read every port of a switch, even when their sum shows no error'
 complete -c fabvet -n "__fish_fabvet_using_subcommand counters" -l json -d 'Short for --format json'
 complete -c fabvet -n "__fish_fabvet_using_subcommand counters" -s v -l verbose -d 'Show all evidence, ports, counters and probes'
 complete -c fabvet -n "__fish_fabvet_using_subcommand counters" -s h -l help -d 'Print help'
@@ -116,12 +138,19 @@ complete -c fabvet -n "__fish_fabvet_using_subcommand nvlink" -l launcher -d 'Ho
 complete -c fabvet -n "__fish_fabvet_using_subcommand nvlink" -l remote-path -d 'Where fabvet is on those nodes [default: where it is here]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand nvlink" -l sysfs -d 'Read DIR in place of /sys, on each node' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand nvlink" -l nvml-lib -d 'Load FILE in place of libnvidia-ml.so.1, on each node' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand nvlink" -l ca -d 'Sweep from this adapter [default: one for each subnet that this node is on]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand nvlink" -l port -d 'Sweep from this port of the adapter' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand nvlink" -l m-key-file -d 'Read the subnet\'s M_Key, in hex, from FILE' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand nvlink" -l node-name-map -d 'Name devices by the lines of FILE, each as 0xGUID "name"' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand nvlink" -l from -d 'Read snapshots, copied sysfs trees, or saved output of nvidia-smi -q -x or ibnetdiscover. A folder is searched, and - is standard input' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand nvlink" -l interval -d 'Read twice, this far apart, and judge the counters\' rise' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand nvlink" -l config -d 'Read settings from FILE [default: /etc/fabvet.toml, if it exists]' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand nvlink" -l format -d 'The format of the report' -r -f -a "table\t''
 json\t''"
 complete -c fabvet -n "__fish_fabvet_using_subcommand nvlink" -s o -l output -d 'Write to FILE. For collect and topology, this is the snapshot or the topology' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand nvlink" -l sweep -d 'Also read the whole subnet, with management datagrams from this node'
+complete -c fabvet -n "__fish_fabvet_using_subcommand nvlink" -l no-mads -d 'Never open a umad device'
+complete -c fabvet -n "__fish_fabvet_using_subcommand nvlink" -l all-ports -d 'Read every port of a switch, even when their sum shows no error'
 complete -c fabvet -n "__fish_fabvet_using_subcommand nvlink" -l json -d 'Short for --format json'
 complete -c fabvet -n "__fish_fabvet_using_subcommand nvlink" -s v -l verbose -d 'Show all evidence, ports, counters and probes'
 complete -c fabvet -n "__fish_fabvet_using_subcommand nvlink" -s h -l help -d 'Print help'
@@ -155,12 +184,19 @@ complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_sub
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l remote-path -d 'Where fabvet is on those nodes [default: where it is here]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l sysfs -d 'Read DIR in place of /sys, on each node' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l nvml-lib -d 'Load FILE in place of libnvidia-ml.so.1, on each node' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l ca -d 'Sweep from this adapter [default: one for each subnet that this node is on]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l port -d 'Sweep from this port of the adapter' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l m-key-file -d 'Read the subnet\'s M_Key, in hex, from FILE' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l node-name-map -d 'Name devices by the lines of FILE, each as 0xGUID "name"' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l config -d 'Read settings from FILE [default: /etc/fabvet.toml, if it exists]' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l format -d 'The format of the report' -r -f -a "table\t''
 json\t''"
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -s o -l output -d 'Write to FILE. For collect and topology, this is the snapshot or the topology' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -s b -l bidirectional -d 'Run both directions at the same time'
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l both-ways -d 'Run one direction and then the other'
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l sweep -d 'Also read the whole subnet, with management datagrams from this node'
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l no-mads -d 'Never open a umad device'
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l all-ports -d 'Read every port of a switch, even when their sum shows no error'
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l json -d 'Short for --format json'
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -s v -l verbose -d 'Show all evidence, ports, counters and probes'
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -s h -l help -d 'Print help'
@@ -184,25 +220,61 @@ complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_sub
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l remote-path -d 'Where fabvet is on those nodes [default: where it is here]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l sysfs -d 'Read DIR in place of /sys, on each node' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l nvml-lib -d 'Load FILE in place of libnvidia-ml.so.1, on each node' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l ca -d 'Sweep from this adapter [default: one for each subnet that this node is on]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l port -d 'Sweep from this port of the adapter' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l m-key-file -d 'Read the subnet\'s M_Key, in hex, from FILE' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l node-name-map -d 'Name devices by the lines of FILE, each as 0xGUID "name"' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l config -d 'Read settings from FILE [default: /etc/fabvet.toml, if it exists]' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l format -d 'The format of the report' -r -f -a "table\t''
 json\t''"
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -s o -l output -d 'Write to FILE. For collect and topology, this is the snapshot or the topology' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l both-ways -d 'Run one direction and then the other'
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l sweep -d 'Also read the whole subnet, with management datagrams from this node'
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l no-mads -d 'Never open a umad device'
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l all-ports -d 'Read every port of a switch, even when their sum shows no error'
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l json -d 'Short for --format json'
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -s v -l verbose -d 'Show all evidence, ports, counters and probes'
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -s h -l help -d 'Print help'
+complete -c fabvet -n "__fish_fabvet_using_subcommand sweep" -s w -l nodes -d 'Read these nodes, such as \'node[01-18]\', and not this one' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand sweep" -l launcher -d 'How to reach them: ssh, or a command such as \'kubectl exec -i {node} --\' [default: ssh]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand sweep" -l remote-path -d 'Where fabvet is on those nodes [default: where it is here]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand sweep" -l sysfs -d 'Read DIR in place of /sys, on each node' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand sweep" -l nvml-lib -d 'Load FILE in place of libnvidia-ml.so.1, on each node' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand sweep" -l ca -d 'Sweep from this adapter [default: one for each subnet that this node is on]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand sweep" -l port -d 'Sweep from this port of the adapter' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand sweep" -l m-key-file -d 'Read the subnet\'s M_Key, in hex, from FILE' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand sweep" -l node-name-map -d 'Name devices by the lines of FILE, each as 0xGUID "name"' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand sweep" -l from -d 'Read snapshots, copied sysfs trees, or saved output of nvidia-smi -q -x or ibnetdiscover. A folder is searched, and - is standard input' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand sweep" -l interval -d 'Read twice, this far apart, and judge the counters\' rise' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand sweep" -l config -d 'Read settings from FILE [default: /etc/fabvet.toml, if it exists]' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand sweep" -l format -d 'The format of the report' -r -f -a "table\t''
+json\t''"
+complete -c fabvet -n "__fish_fabvet_using_subcommand sweep" -s o -l output -d 'Write to FILE. For collect and topology, this is the snapshot or the topology' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand sweep" -l watch -d 'Report after every interval (10s unless given) until interrupted. JSON is one line a report'
+complete -c fabvet -n "__fish_fabvet_using_subcommand sweep" -l sweep -d 'Also read the whole subnet, with management datagrams from this node'
+complete -c fabvet -n "__fish_fabvet_using_subcommand sweep" -l no-mads -d 'Never open a umad device'
+complete -c fabvet -n "__fish_fabvet_using_subcommand sweep" -l all-ports -d 'Read every port of a switch, even when their sum shows no error'
+complete -c fabvet -n "__fish_fabvet_using_subcommand sweep" -l json -d 'Short for --format json'
+complete -c fabvet -n "__fish_fabvet_using_subcommand sweep" -s v -l verbose -d 'Show all evidence, ports, counters and probes'
+complete -c fabvet -n "__fish_fabvet_using_subcommand sweep" -s h -l help -d 'Print help'
 complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -s w -l nodes -d 'Read these nodes, such as \'node[01-18]\', and not this one' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -l launcher -d 'How to reach them: ssh, or a command such as \'kubectl exec -i {node} --\' [default: ssh]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -l remote-path -d 'Where fabvet is on those nodes [default: where it is here]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -l sysfs -d 'Read DIR in place of /sys, on each node' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -l nvml-lib -d 'Load FILE in place of libnvidia-ml.so.1, on each node' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -l ca -d 'Sweep from this adapter [default: one for each subnet that this node is on]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -l port -d 'Sweep from this port of the adapter' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -l m-key-file -d 'Read the subnet\'s M_Key, in hex, from FILE' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -l node-name-map -d 'Name devices by the lines of FILE, each as 0xGUID "name"' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -l from -d 'Read snapshots, copied sysfs trees, or saved output of nvidia-smi -q -x or ibnetdiscover. A folder is searched, and - is standard input' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -l interval -d 'Read twice, this far apart, and judge the counters\' rise' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -l config -d 'Read settings from FILE [default: /etc/fabvet.toml, if it exists]' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -l format -d 'The format of the report' -r -f -a "table\t''
 json\t''"
 complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -s o -l output -d 'Write to FILE. For collect and topology, this is the snapshot or the topology' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -l sweep -d 'Also read the whole subnet, with management datagrams from this node'
+complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -l no-mads -d 'Never open a umad device'
+complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -l all-ports -d 'Read every port of a switch, even when their sum shows no error'
 complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -l json -d 'Short for --format json'
 complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -s v -l verbose -d 'Show all evidence, ports, counters and probes'
 complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -s h -l help -d 'Print help'
@@ -211,6 +283,10 @@ complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l launcher -d '
 complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l remote-path -d 'Where fabvet is on those nodes [default: where it is here]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l sysfs -d 'Read DIR in place of /sys, on each node' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l nvml-lib -d 'Load FILE in place of libnvidia-ml.so.1, on each node' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l ca -d 'Sweep from this adapter [default: one for each subnet that this node is on]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l port -d 'Sweep from this port of the adapter' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l m-key-file -d 'Read the subnet\'s M_Key, in hex, from FILE' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l node-name-map -d 'Name devices by the lines of FILE, each as 0xGUID "name"' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l from -d 'Read snapshots, copied sysfs trees, or saved output of nvidia-smi -q -x or ibnetdiscover. A folder is searched, and - is standard input' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l interval -d 'Read twice, this far apart, and judge the counters\' rise' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l previous -d 'Update this topology.yaml [default: the output file]' -r -F
@@ -223,6 +299,9 @@ complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l config -d 'Re
 complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l format -d 'The format of the report' -r -f -a "table\t''
 json\t''"
 complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -s o -l output -d 'Write to FILE. For collect and topology, this is the snapshot or the topology' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l sweep -d 'Also read the whole subnet, with management datagrams from this node'
+complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l no-mads -d 'Never open a umad device'
+complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l all-ports -d 'Read every port of a switch, even when their sum shows no error'
 complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l accept-changes -d 'Allow moving nodes, changing sizes or the default, and replacing an unreadable file'
 complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l json -d 'Short for --format json'
 complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -s v -l verbose -d 'Show all evidence, ports, counters and probes'
@@ -239,6 +318,10 @@ complete -c fabvet -n "__fish_fabvet_using_subcommand config" -l launcher -d 'Ho
 complete -c fabvet -n "__fish_fabvet_using_subcommand config" -l remote-path -d 'Where fabvet is on those nodes [default: where it is here]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand config" -l sysfs -d 'Read DIR in place of /sys, on each node' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand config" -l nvml-lib -d 'Load FILE in place of libnvidia-ml.so.1, on each node' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand config" -l ca -d 'Sweep from this adapter [default: one for each subnet that this node is on]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand config" -l port -d 'Sweep from this port of the adapter' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand config" -l m-key-file -d 'Read the subnet\'s M_Key, in hex, from FILE' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand config" -l node-name-map -d 'Name devices by the lines of FILE, each as 0xGUID "name"' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand config" -l from -d 'Read snapshots, copied sysfs trees, or saved output of nvidia-smi -q -x or ibnetdiscover. A folder is searched, and - is standard input' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand config" -l interval -d 'Read twice, this far apart, and judge the counters\' rise' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand config" -l config -d 'Read settings from FILE [default: /etc/fabvet.toml, if it exists]' -r -F
@@ -246,6 +329,9 @@ complete -c fabvet -n "__fish_fabvet_using_subcommand config" -l format -d 'The 
 json\t''"
 complete -c fabvet -n "__fish_fabvet_using_subcommand config" -s o -l output -d 'Write to FILE. For collect and topology, this is the snapshot or the topology' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand config" -l learn -d 'Print settings that expect the ports, rates and GPUs that most of the nodes have now'
+complete -c fabvet -n "__fish_fabvet_using_subcommand config" -l sweep -d 'Also read the whole subnet, with management datagrams from this node'
+complete -c fabvet -n "__fish_fabvet_using_subcommand config" -l no-mads -d 'Never open a umad device'
+complete -c fabvet -n "__fish_fabvet_using_subcommand config" -l all-ports -d 'Read every port of a switch, even when their sum shows no error'
 complete -c fabvet -n "__fish_fabvet_using_subcommand config" -l json -d 'Short for --format json'
 complete -c fabvet -n "__fish_fabvet_using_subcommand config" -s v -l verbose -d 'Show all evidence, ports, counters and probes'
 complete -c fabvet -n "__fish_fabvet_using_subcommand config" -s h -l help -d 'Print help'

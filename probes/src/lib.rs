@@ -2,8 +2,12 @@
 //!
 //! These items are internal. The interface that fabvet offers is its command line and its files.
 
+mod loader;
+pub mod mad;
 pub mod nvml;
 pub mod rc;
+pub mod sweep;
 pub mod sysfs;
+pub mod umad;
 #[cfg(feature = "verbs")]
 mod verbs;

@@ -1,8 +1,11 @@
 //! Finds RDMA devices and reads their attributes, in a live `/sys` or a copy of one.
 
+use std::ffi::CString;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::net::Ipv6Addr;
+use std::os::fd::FromRawFd;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use crate::rc::path::{Gid, GidKind};
@@ -14,6 +17,30 @@ const GID_INDEXES: u16 = 256;
 /// Board ids of the adapters that manage the NVSwitches of HGX B200 and B300 hosts.
 const SWITCH_MANAGEMENT_BOARDS: [&str; 2] = ["MT_0000001121", "NVD0000000079"];
 const SWITCH_MANAGEMENT_VPD: [&str; 2] = ["SMDL=SW_MNG", "mezz internal"];
+
+/// Does not block on a FIFO in a copied tree. It calls `open` by that name, which the standard
+/// library does not, because that is how the ibsim simulator supplies its sysfs.
+fn open(path: &Path) -> io::Result<File> {
+    let path = CString::new(path.as_os_str().as_bytes())?;
+    let flags = libc::O_RDONLY | libc::O_NONBLOCK | libc::O_CLOEXEC | libc::O_NOCTTY;
+    // SAFETY: the path ends in NUL, and a descriptor that `open` returns has no other owner.
+    unsafe {
+        match libc::open(path.as_ptr(), flags) {
+            -1 => Err(io::Error::last_os_error()),
+            descriptor => Ok(File::from_raw_fd(descriptor)),
+        }
+    }
+}
+
+/// The path of a port's umad device.
+pub fn umad_of(sysfs: &Path, device: &str, port: u8) -> Option<String> {
+    let class = Dir::new(sysfs.join("class/infiniband_mad"));
+    let is_its = |name: &String| {
+        let is = |file, value: &str| class.join(name).text(file).is_ok_and(|text| text == value);
+        name.starts_with("umad") && is("ibdev", device) && is("port", &port.to_string())
+    };
+    class.names().ok()?.into_iter().find(is_its).map(|name| format!("/dev/infiniband/{name}"))
+}
 
 /// A sysfs folder.
 #[derive(Clone, Debug)]
@@ -34,13 +61,12 @@ impl Dir {
 
     /// An attribute's text, without the blanks and NUL padding that copies can carry.
     pub fn text(&self, name: &str) -> io::Result<String> {
-        let path = self.0.join(name);
-        // Opening a FIFO in a copied tree would block.
-        if !fs::metadata(&path)?.is_file() {
+        let file = open(&self.0.join(name))?;
+        if !file.metadata()?.is_file() {
             return Err(io::Error::other("not a regular file"));
         }
         let mut bytes = Vec::new();
-        File::open(path)?.take(ATTRIBUTE_BYTES).read_to_end(&mut bytes)?;
+        file.take(ATTRIBUTE_BYTES).read_to_end(&mut bytes)?;
         let padding = |c: char| c.is_whitespace() || c == '\0' || c == '\u{feff}';
         Ok(String::from_utf8_lossy(&bytes).trim_matches(padding).to_owned())
     }

@@ -21,13 +21,13 @@ const REPORT: &str = "topology.health.json";
 const SNAPSHOT: &str = "snapshot.json";
 pub const FILES: [&str; 3] = [TOPOLOGY, REPORT, SNAPSHOT];
 
-/// Read the nodes, probe every port both ways, read again, and write a verified topology.yaml
+/// Read the nodes and the subnet, probe every port both ways, read again, and write a verified topology.yaml
 #[derive(clap::Args)]
 #[command(after_help = "The probes fill the links, so run this on nodes that have no jobs.
 
 Examples:
   fabvet bringup --nodes 'node[01-18]' --out rack1
-  ibnetdiscover | fabvet bringup --nodes 'node[01-36]' --from - --out site")]
+  fabvet bringup --nodes 'node[01-36]' --no-mads --from site.ibnetdiscover --out site")]
 pub struct Args {
     /// Write topology.yaml, topology.health.json and snapshot.json here
     #[arg(long, value_name = "DIR")]
@@ -44,7 +44,8 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, common: &Common) -> Result<Status> {
+    pub fn run(mut self, common: &Common) -> Result<Status> {
+        self.readings.live.subnet.if_possible = true;
         let settings = common.settings()?;
         make_folder(&self.out)?;
         let tuning = Tuning { path: self.path.overrides(), ..Tuning::default() };

@@ -28,7 +28,7 @@ impl Args {
         let snapshot = self.readings.take(&common.settings()?, Parts::Both)?;
         for gap in &snapshot.gaps {
             let subject = gap.file.clone().or(gap.node.as_ref().map(ToString::to_string));
-            note(format!("{}: {}", subject.unwrap_or_default(), gap.reason));
+            note(format!("{}: {}", subject.as_deref().unwrap_or("cannot sweep"), gap.reason));
         }
         if let Some(path) = common.output.file() {
             store::write_snapshot(path, &snapshot)

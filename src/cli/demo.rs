@@ -12,8 +12,9 @@ use crate::collect::protocol::Places;
 use crate::fabric::Fabric;
 use crate::model::probe::Workload;
 use crate::model::settings::Settings;
+use crate::model::snapshot::Snapshot;
 use crate::report::Status;
-use crate::run::{Context, Run};
+use crate::run::{Context, Run, Sweeps};
 use crate::sim::Simulation;
 
 /// Run bringup on a simulated cluster with planted faults
@@ -49,12 +50,13 @@ impl Args {
         let (nodes, places) = (cluster.nodes(), Places::default());
         let context = Context {
             cluster: &cluster,
+            sweeps: Sweeps::Always(&cluster),
             nodes: &nodes,
             places: &places,
             settings: &settings,
             progress: &drop,
         };
-        let mut run = Run::start(context, cluster.discovered());
+        let mut run = Run::start(context, Snapshot::default());
         run.bringup(Workload::line_rate(3.0), &Tuning::default(), Duration::from_secs(60));
         let snapshot = run.finish();
 

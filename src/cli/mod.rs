@@ -13,9 +13,12 @@ mod nvlink;
 mod output;
 mod probe;
 mod readings;
+mod subnet;
+mod sweep;
 mod topology;
 mod topology_file;
 mod units;
+mod watch;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -63,6 +66,7 @@ enum Command {
     Nvlink(nvlink::Args),
     #[command(subcommand)]
     Probe(probe::Command),
+    Sweep(sweep::Args),
     Collect(collect::Args),
     Topology(topology::Args),
     Explain(explain::Args),
@@ -100,6 +104,7 @@ fn dispatch(Cli { command, common }: Cli) -> Result<Status> {
         Command::Counters(args) => args.run(&common),
         Command::Nvlink(args) => args.run(&common),
         Command::Probe(command) => command.run(&common),
+        Command::Sweep(args) => args.run(&common),
         Command::Collect(args) => args.run(&common),
         Command::Topology(args) => args.run(&common),
         Command::Explain(args) => args.run(&common),
@@ -116,9 +121,13 @@ impl Common {
 
     fn settings(&self) -> Result<Settings> {
         let Some(path) = self.settings_file() else { return Ok(Settings::default()) };
-        let read = || -> Result<_> {
-            Ok(Settings::parse(&import::text::decode(store::read(path, store::SMALL)?))?)
-        };
-        read().with_context(|| path.display().to_string())
+        Settings::parse(&read_text(path)?).with_context(|| path.display().to_string())
     }
+}
+
+/// A file that someone wrote, such as settings or a topology.
+fn read_text(path: &Path) -> Result<String> {
+    store::read(path, store::SMALL)
+        .map(import::text::decode)
+        .with_context(|| path.display().to_string())
 }

@@ -22,7 +22,10 @@ impl Args {
         let settings = common.settings()?;
         let snapshot = self.readings.take(&settings, Parts::Gpus)?;
         let fabric = Fabric::new(&snapshot, &settings);
-        let report = Report::new(&fabric, health::judge(&fabric, &[GPUS, NVLINKS, NVLINK_ERRORS]));
+        let report = Report::new(
+            &fabric,
+            health::judge(&fabric, &health::with_subnet(&fabric, &[GPUS, NVLINKS, NVLINK_ERRORS])),
+        );
         common.output.report(&Report {
             nvlink: Some(nvlink::view(&fabric)),
             probes: Vec::new(),

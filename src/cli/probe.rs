@@ -135,9 +135,10 @@ impl Command {
             both_ways: args.both_ways,
         };
         let settings = common.settings()?;
-        let (snapshot, left_out) = args.live.run(&settings, Snapshot::default(), |run, _| {
-            run.probes(choice, workload, &tuning).map_err(|why| anyhow!(why))
-        })?;
+        let (snapshot, left_out) =
+            args.live.run(&settings, Snapshot::default(), true, |run, _| {
+                run.probes(choice, workload, &tuning).map_err(|why| anyhow!(why))
+            })?;
         let mut fabric = Fabric::new(&snapshot, &settings);
         if choice.device.is_some() {
             fabric.focus(
@@ -153,7 +154,8 @@ impl Command {
                 .on([node])
                 .saw(node, lack, "a probe")
         });
-        let verdict = health::judge_with(&fabric, &[PORTS, COUNTERS, PROBES], unprobed.collect());
+        let families = health::with_subnet(&fabric, &[PORTS, COUNTERS, PROBES]);
+        let verdict = health::judge_with(&fabric, &families, unprobed.collect());
         common.output.report(&Report::new(&fabric, verdict))
     }
 }

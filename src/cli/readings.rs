@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::{Context as _, Result, anyhow, bail};
 
 use super::output::{Progress, note};
+use super::subnet::SubnetOptions;
 use super::units;
 use crate::collect::files::{self, Input};
 use crate::collect::launcher::{Hosts, Launcher, own_name};
@@ -13,7 +14,7 @@ use crate::collect::protocol::Places;
 use crate::model::hostlist::Hostlist;
 use crate::model::settings::Settings;
 use crate::model::snapshot::Snapshot;
-use crate::run::{Context, Parts, Run};
+use crate::run::{Context, Parts, Run, Sweeps};
 
 /// Live nodes: this one, or those named.
 #[derive(clap::Args)]
@@ -34,27 +35,34 @@ pub struct Live {
     /// Load FILE in place of libnvidia-ml.so.1, on each node
     #[arg(long, value_name = "FILE")]
     nvml_lib: Option<PathBuf>,
+    #[command(flatten)]
+    pub subnet: SubnetOptions,
 }
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Readings")]
 pub struct Readings {
     #[command(flatten)]
-    live: Live,
+    pub live: Live,
     /// Read snapshots, copied sysfs trees, or saved output of nvidia-smi -q -x or ibnetdiscover. A folder is searched, and - is standard input
     #[arg(long, value_name = "[NODE=]PATH", num_args = 1..)]
-    from: Vec<Input>,
+    pub from: Vec<Input>,
     /// Read twice, this far apart, and judge the counters' rise
     #[arg(long, value_name = "TIME", value_parser = units::duration)]
     pub interval: Option<Duration>,
 }
 
 impl Live {
+    fn names_a_node(&self) -> bool {
+        self.nodes.is_some() || self.sysfs.is_some() || self.nvml_lib.is_some()
+    }
+
     /// Starts a run on the nodes, and gives its snapshot with what `steps` gave.
     pub fn run<T>(
         &self,
         settings: &Settings,
         earlier: Snapshot,
+        read_nodes: bool,
         steps: impl FnOnce(&mut Run, &Progress) -> Result<T>,
     ) -> Result<(Snapshot, T)> {
         let own_path = || std::env::current_exe().context("cannot find fabvet's own path");
@@ -66,6 +74,7 @@ impl Live {
             Some(Hostlist(nodes)) => {
                 (self.launcher.clone().unwrap_or(Launcher::Ssh), nodes.clone())
             }
+            None if !read_nodes => (Launcher::Local, Vec::new()),
             None => (
                 Launcher::Local,
                 vec![own_name().map_err(|why| anyhow!("this host's name: {why}"))?],
@@ -83,7 +92,10 @@ impl Live {
         };
         let (cluster, spinner) = (Hosts { launcher, path }, Progress::new());
         let progress = |text: String| spinner.0.set_message(text);
+        let sweeper = self.subnet.sweeper(self.sysfs.clone())?;
+        let sweeps = self.subnet.sweeps(&sweeper, settings)?;
         let context = Context {
+            sweeps,
             cluster: &cluster,
             nodes: &nodes,
             places: &places,
@@ -91,16 +103,24 @@ impl Live {
             progress: &progress,
         };
         let mut run = Run::start(context, earlier);
+        if self.subnet.if_possible && matches!(sweeps, Sweeps::Never) {
+            run.snapshot.not_swept = Some("no_mads is set".into());
+        }
         let result = steps(&mut run, &spinner);
-        Ok((run.finish(), result?))
+        let mut snapshot = run.finish();
+        self.subnet.rename(&mut snapshot)?;
+        Ok((snapshot, result?))
     }
 }
 
 impl Readings {
     /// With only `--from`, no node is read.
+    fn reads_nodes(&self) -> bool {
+        self.from.is_empty() || self.live.names_a_node()
+    }
+
     pub fn is_live(&self) -> bool {
-        let Live { nodes, sysfs, nvml_lib, .. } = &self.live;
-        self.from.is_empty() || nodes.is_some() || sysfs.is_some() || nvml_lib.is_some()
+        self.reads_nodes() || self.live.subnet.sweep
     }
 
     /// Loads the files, then takes the live steps if any node is to be read.
@@ -111,7 +131,7 @@ impl Readings {
     ) -> Result<Snapshot> {
         let mut snapshot = files::load(&self.from);
         if self.is_live() {
-            return Ok(self.live.run(settings, snapshot, steps)?.0);
+            return Ok(self.live.run(settings, snapshot, self.reads_nodes(), steps)?.0);
         }
         if self.interval.is_some() {
             bail!("--interval needs nodes to read; with --from, two snapshots make the window");
@@ -128,6 +148,7 @@ impl Readings {
                 bail!(last);
             }
         }
+        self.live.subnet.rename(&mut snapshot)?;
         snapshot.normalise();
         Ok(snapshot)
     }

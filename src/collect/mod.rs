@@ -5,10 +5,12 @@ pub mod files;
 mod gpus;
 pub mod launcher;
 mod link;
+pub mod origins;
 pub mod pair;
 mod ports;
 pub mod protocol;
 mod session;
+pub mod sweep;
 
 use std::time::Duration;
 

@@ -17,6 +17,14 @@ pub fn read_sysfs(root: &Path) -> Value<Vec<Adapter>> {
 
 /// Reads a `class/infiniband` folder.
 pub fn read_class(class: &Path) -> Value<Vec<Adapter>> {
+    adapters(class, true)
+}
+
+pub fn read_without_counters(root: &Path) -> Value<Vec<Adapter>> {
+    adapters(&root.join("class/infiniband"), false)
+}
+
+fn adapters(class: &Path, counters: bool) -> Value<Vec<Adapter>> {
     outcome(Device::all(class)).map(|devices| {
         // Only some functions of an NVSwitch-management card say what they are.
         let card = |device: &Device| Some(device.pci_address()?.rsplit_once('.')?.0.to_owned());
@@ -29,10 +37,10 @@ pub fn read_class(class: &Path) -> Value<Vec<Adapter>> {
         let adapter = |(device, marked): (&Device, bool)| {
             // A multi-plane adapter has a device of its own for subnet management.
             let for_smps = device.0.name().starts_with("smi");
-            adapter(
-                device,
-                marked || for_smps || card(device).is_some_and(|card| cards.contains(&card)),
-            )
+            let management =
+                marked || for_smps || card(device).is_some_and(|card| cards.contains(&card));
+            // Each read of a management function's counter fails, and logs a firmware error.
+            Adapter { management, ..adapter(device, counters && !management) }
         };
         devices.iter().zip(marked).map(adapter).collect()
     })
@@ -62,14 +70,14 @@ fn label(dir: &Dir, name: &str) -> Value<String> {
         .and_then(|text| if text.is_empty() { Value::Unsupported } else { Value::Read(text) })
 }
 
-fn adapter(device: &Device, management: bool) -> Adapter {
+fn adapter(device: &Device, counters: bool) -> Adapter {
     let dir = &device.0;
     let ports = match device.ports() {
         Ok(numbers) if numbers.is_empty() => Value::Unreadable("ports/ is empty".into()),
         Ok(numbers) => Value::Read(
             numbers
                 .into_iter()
-                .map(|number| port(&device.port(number), number, management))
+                .map(|number| port(&device.port(number), number, counters))
                 .collect(),
         ),
         Err(error) => Value::Unreadable(error.to_string()),
@@ -85,7 +93,7 @@ fn adapter(device: &Device, management: bool) -> Adapter {
         pcie: pcie(dir, "current"),
         pcie_capable: pcie(dir, "max"),
         software: device.is_software(),
-        management,
+        management: false,
         ports,
     }
 }
@@ -105,7 +113,7 @@ fn pcie(dir: &Dir, which: &str) -> Value<Pcie> {
     })
 }
 
-fn port(entry: &sysfs::Port, number: u8, management: bool) -> Port {
+fn port(entry: &sysfs::Port, number: u8, counters: bool) -> Port {
     let dir = &entry.0;
     let code = |text: &str| text.split(':').next()?.trim().parse().ok();
     let lid = |name| {
@@ -126,8 +134,7 @@ fn port(entry: &sysfs::Port, number: u8, management: bool) -> Port {
         lid: lid("lid"),
         sm_lid: lid("sm_lid"),
         pkeys: outcome(entry.pkeys()).map(|keys| keys.iter().map(|(_, key)| *key).collect()),
-        // Each read of a management function's counter fails, and logs a firmware error.
-        ..if management { Port::default() } else { read_counters(entry) }
+        ..if counters { read_counters(entry) } else { Port::default() }
     }
 }
 

@@ -1,8 +1,10 @@
 //! What a snapshot implies: each node's present state, what is expected of it, and the wiring.
 
 mod expect;
+mod hosts;
 mod kinds;
 pub mod learn;
+pub mod names;
 mod rails;
 mod scope;
 pub mod tree;
@@ -18,6 +20,7 @@ use crate::model::probe::Endpoint;
 use crate::model::settings::Settings;
 use crate::model::snapshot::{Gap, Reading, Snapshot};
 use crate::model::value::Value;
+use tree::Tree;
 use wiring::Wiring;
 
 /// Nodes in a GB200 or GB300 NVL72 domain.
@@ -29,6 +32,8 @@ pub struct Fabric<'a> {
     /// Every node that was asked for or supplied, in order of name.
     pub nodes: Vec<Node<'a>>,
     pub wiring: Wiring<'a>,
+    hosts: hosts::Hosts,
+    pub tree: Tree<'a>,
 }
 
 pub struct Node<'a> {
@@ -100,7 +105,9 @@ impl<'a> Fabric<'a> {
         let mut nodes: Vec<_> = nodes.into_values().collect();
         let wiring = Wiring::new(&snapshot.subnets);
         expect::apply(&mut nodes, settings, &wiring);
-        Self { snapshot, settings, nodes, wiring }
+        let hosts = hosts::Hosts::new(&nodes, &wiring);
+        let fabric = Self { snapshot, settings, nodes, wiring, hosts, tree: Tree::default() };
+        Self { tree: Tree::new(&fabric), ..fabric }
     }
 
     pub fn node(&self, name: &NodeName) -> Option<&Node<'a>> {
@@ -121,6 +128,7 @@ impl<'a> Fabric<'a> {
             node.ports.retain(|port| port.judged);
             node.expected.ports = 0;
         }
+        self.hosts = hosts::Hosts::new(&self.nodes, &self.wiring);
     }
 
     /// The nodes of each multi-node NVLink domain.

@@ -18,7 +18,7 @@ pub fn assign(nodes: &mut [Node], members: &[usize], usual: &[Place], wiring: &W
             let placed = port.adapter.pci_address.is_some() || whole && own.len() == 1;
             let position =
                 order.iter().position(|place| *place == place_of(port)).filter(|_| placed);
-            let leaf = || wiring.far_end(port).map(|(end, _)| Rail::Leaf(end.guid));
+            let leaf = || wiring.far_end(port).map(|end| Rail::Leaf(end.guid));
             port.rail = position.map(Rail::Position).or_else(leaf);
         }
     }

@@ -3,10 +3,11 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::wiring::{Wiring, host_name, is_aggregation_node};
+use super::names::is_host_adapter;
+use super::wiring::Wiring;
 use super::{Fabric, commonest};
 use crate::model::ids::{Guid, NodeName};
-use crate::model::subnet::{Device, DeviceKind, End};
+use crate::model::subnet::{Device, End};
 
 #[derive(Default)]
 pub struct Tree<'a> {
@@ -15,6 +16,7 @@ pub struct Tree<'a> {
     /// Cabled adapters that name no host.
     pub unnamed: Vec<(&'a Device, End)>,
     pub not_compute: Vec<NodeName>,
+    pub hosts: Hosts,
 }
 
 /// Real switches that are one switch to Slurm.
@@ -29,7 +31,7 @@ pub struct Folded {
 type Hosts = BTreeMap<NodeName, Vec<Guid>>;
 
 impl<'a> Tree<'a> {
-    pub fn new(fabric: &Fabric<'a>) -> Self {
+    pub(super) fn new(fabric: &Fabric<'a>) -> Self {
         let mut tree = Self::default();
         let hosts = tree.find_hosts(fabric);
         tree.switches = fold_leaves(&hosts);
@@ -40,37 +42,23 @@ impl<'a> Tree<'a> {
         }
         tree.switches.sort_by(|a, b| a.nodes.first().cmp(&b.nodes.first()));
         tree.add_upper_levels(&fabric.wiring);
-        tree
+        Self { hosts, ..tree }
     }
 
-    /// What a host says of its own GUIDs outranks the descriptions, and leaves out storage ports.
+    /// Leaves out the ports that their own hosts show to be for storage or management.
     fn find_hosts(&mut self, fabric: &Fabric<'a>) -> Hosts {
-        let wiring = &fabric.wiring;
-        let mut owners = BTreeMap::new();
-        let mut short_names = BTreeMap::new();
-        for node in &fabric.nodes {
-            short_names.insert(node.name.as_str().split('.').next().unwrap_or_default(), node.name);
-            for port in &node.ports {
-                let compute = port.judged || !port.port.has_link();
-                owners.extend(wiring.near_end(port).map(|end| (end, compute.then_some(node.name))));
-            }
-        }
-        let mut hosts = Hosts::new();
-        for (near, far) in wiring.peers.iter().filter(|(_, far)| wiring.is_switch(far.guid)) {
+        let (wiring, mut hosts) = (&fabric.wiring, Hosts::new());
+        for (&near, far) in &wiring.peers {
             let Some(&device) = wiring.devices.get(&near.guid) else { continue };
-            if device.kind != DeviceKind::Adapter || is_aggregation_node(device) {
+            let other_use =
+                || fabric.owner(near).is_some_and(|(_, port)| !port.judged && port.port.has_link());
+            if !is_host_adapter(device) || !wiring.is_switch(far.guid) || other_use() {
                 continue;
             }
-            let host = match (owners.get(near), host_name(&device.description)) {
-                (Some(None), _) => continue,
-                (Some(Some(owner)), _) => (*owner).clone(),
-                (None, Some(name)) => short_names.get(name.as_str()).map_or(name, |&n| n.clone()),
-                (None, None) => {
-                    self.unnamed.push((device, *far));
-                    continue;
-                }
-            };
-            hosts.entry(host).or_default().push(far.guid);
+            match fabric.host_of(near) {
+                Some(host) => hosts.entry(host.clone()).or_default().push(far.guid),
+                None => self.unnamed.push((device, *far)),
+            }
         }
         hosts
     }

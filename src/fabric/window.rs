@@ -2,11 +2,16 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
+
+use super::wiring::Wiring;
 use super::{HostPort, Node};
 use crate::model::gpu::{Gpu, Links};
 use crate::model::limits::Limits;
 use crate::model::port::{Adapter, Port};
 use crate::model::snapshot::Reading;
+use crate::model::subnet::{End, Link, Tally};
+use crate::model::value::Value;
 
 pub struct Window<'a, T> {
     pub span: Duration,
@@ -21,7 +26,12 @@ pub struct Rise {
     pub reset: bool,
 }
 
-impl<T> Window<'_, T> {
+impl<'a, T> Window<'a, T> {
+    /// Newest first.
+    pub fn series(&self) -> &[&'a T] {
+        &self.series
+    }
+
     /// None unless the counter was read at least twice.
     pub fn rise(&self, counter: impl Fn(&T) -> Option<u64>) -> Option<Rise> {
         let mut values = self.series.iter().map(|item| counter(item));
@@ -36,22 +46,44 @@ impl<T> Window<'_, T> {
     }
 }
 
-/// Walks back from the newest reading until a reboot, a change of part, or the quiet period's end.
-fn window<'a, T>(
-    newest_first: impl Iterator<Item = (&'a Reading, Option<&'a T>)>,
+/// Walks back from the newest reading until a change of part or of epoch, or the quiet period's end.
+/// Counts of different epochs cannot be compared: they are from two boots, or of two widths.
+fn window<'a, T, E: PartialEq>(
+    newest_first: impl Iterator<Item = Option<(Timestamp, E, &'a T)>>,
     limits: &Limits,
 ) -> Option<Window<'a, T>> {
-    let mut timed = newest_first.map_while(|(r, item)| Some((r.time?, r.boot.as_ref()?, item?)));
-    let (end, boot, newest) = timed.next()?;
+    let mut timed = newest_first.map_while(|reading| reading);
+    let (end, epoch, newest) = timed.next()?;
     let (mut span, mut series) = (Duration::ZERO, vec![newest]);
-    for (time, earlier_boot, item) in timed {
-        if earlier_boot.id != boot.id || span.as_secs_f64() > limits.quiet_period_hours * 3600.0 {
+    for (time, earlier_epoch, item) in timed {
+        if earlier_epoch != epoch || span.as_secs_f64() > limits.quiet_period_hours * 3600.0 {
             break;
         }
         span = end.duration_since(time).unsigned_abs();
         series.push(item);
     }
     (!span.is_zero()).then_some(Window { span, series })
+}
+
+fn in_boot<'a, T>(
+    (reading, item): (&'a Reading, Option<&'a T>),
+) -> Option<(Timestamp, &'a str, &'a T)> {
+    Some((reading.time?, &reading.boot.as_ref()?.id, item?))
+}
+
+impl<'a> Wiring<'a> {
+    /// A sweep that missed the port, or found it cabled elsewhere, does not count.
+    pub fn window(&self, end: End, limits: &Limits) -> Option<Window<'a, Tally>> {
+        let peer = self.peers.get(&end).copied();
+        let series = self.subnets.iter().rev().filter_map(|subnet| {
+            let tally = subnet.device(end.guid)?.port(end.port)?.counters.get()?;
+            let ends = Link::new(end, peer.unwrap_or(end), Value::NotRead).ends;
+            let same = peer.is_none()
+                || subnet.links.binary_search_by_key(&ends, |link| link.ends).is_ok();
+            Some(subnet.time().filter(|_| same).map(|time| (time, tally.wide, tally)))
+        });
+        window(series, limits)
+    }
 }
 
 /// Names can change, so an adapter is known by its GUID, else by its PCI address.
@@ -75,7 +107,7 @@ impl<'a> Node<'a> {
             let mut ports = adapter.and_then(|adapter| adapter.ports.get()).into_iter().flatten();
             Some((reading, ports.find(|other| other.number == port.port.number)))
         });
-        window(series, limits)
+        window(series.map(in_boot), limits)
     }
 
     pub fn link_window(&self, gpu: &Gpu, limits: &Limits) -> Option<Window<'a, Links>> {
@@ -88,6 +120,6 @@ impl<'a> Node<'a> {
             let found = gpus.iter().filter(same).max_by_key(|other| other.index == gpu.index);
             Some((reading, found.and_then(|gpu| gpu.links.get())))
         });
-        window(series, limits)
+        window(series.map(in_boot), limits)
     }
 }

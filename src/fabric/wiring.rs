@@ -1,4 +1,4 @@
-//! Every discovered subnet as one graph, joined to the hosts by GUID.
+//! Every discovered subnet as one graph. It also remembers what only earlier readings had.
 
 use std::collections::BTreeMap;
 
@@ -6,16 +6,20 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::HostPort;
-use crate::model::ids::{Guid, NodeName};
-use crate::model::subnet::{Device, DeviceKind, End, Subnet};
-
-/// The device id of the SHARP aggregation node inside a Quantum switch.
-const AGGREGATION_NODE: u32 = 0xcf09;
+use crate::model::ids::Guid;
+use crate::model::subnet::{Device, DeviceKind, End, Link, Subnet, SweptPort};
 
 pub struct Wiring<'a> {
+    /// Oldest first.
+    pub(super) subnets: &'a [Subnet],
+    /// The newest reading of each subnet.
+    pub current: Vec<&'a Subnet>,
+    /// As last seen.
     pub devices: BTreeMap<Guid, &'a Device>,
-    /// Each link, from both of its ends.
+    /// Each link as last seen, from both of its ends.
     pub peers: BTreeMap<End, End>,
+    /// The links that an earlier reading had, and whose ports are in no present link.
+    pub lost: Vec<&'a Link>,
 }
 
 /// What `ibnetdiscover` lists. The adapters include SHARP aggregation nodes.
@@ -27,10 +31,34 @@ pub struct SubnetCounts {
 }
 
 impl<'a> Wiring<'a> {
-    /// Where dumps disagree on a port, the last wins. A normalised snapshot has the largest last.
+    /// A sweep outdates the earlier readings of its subnet. Listings have no time, so they count as
+    /// earlier than any sweep and outdate nothing; where they disagree, the largest wins.
     pub fn new(subnets: &'a [Subnet]) -> Self {
-        let mut wiring = Self { devices: BTreeMap::new(), peers: BTreeMap::new() };
+        let (current, devices, peers, lost) = Default::default();
+        let mut wiring = Self { subnets, current, devices, peers, lost };
+        let mut outdated = Vec::new();
         for subnet in subnets.iter().rev() {
+            let overlaps = |newer: &&Subnet| {
+                let shared = |device: &Device| {
+                    let same_port = |other: &Device| {
+                        device.ports.iter().any(|port| other.port(port.number).is_some())
+                    };
+                    newer
+                        .device(device.guid)
+                        .is_some_and(|other| device.is_switch() || same_port(other))
+                };
+                newer.sweep.is_some() && subnet.devices.iter().any(shared)
+            };
+            if wiring.current.iter().any(overlaps) {
+                outdated.push(subnet)
+            } else {
+                wiring.current.push(subnet)
+            }
+        }
+        let present = wiring.current.clone().into_iter().map(|subnet| (subnet, true));
+        for (subnet, is_current) in
+            present.chain(outdated.into_iter().map(|subnet| (subnet, false)))
+        {
             for device in &subnet.devices {
                 wiring.devices.entry(device.guid).or_insert(device);
             }
@@ -38,23 +66,56 @@ impl<'a> Wiring<'a> {
                 if link.ends.iter().all(|end| !wiring.peers.contains_key(end)) {
                     let [a, b] = link.ends;
                     wiring.peers.extend([(a, b), (b, a)]);
+                    wiring.lost.extend((!is_current).then_some(link));
                 }
             }
         }
+        wiring.lost.sort_by_key(|link| link.ends);
         wiring
     }
 
     pub fn counts(&self) -> Option<SubnetCounts> {
-        let count = |kind| self.devices.values().filter(|device| device.kind == kind).count();
+        let present = || self.devices.values().filter(|device| self.is_present(device.guid));
+        let count = |kind| present().filter(|device| device.kind == kind).count();
         (!self.devices.is_empty()).then(|| SubnetCounts {
             switches: count(DeviceKind::Switch),
             adapters: count(DeviceKind::Adapter),
-            links: self.peers.len() / 2,
+            links: self.peers.len().div_ceil(2) - self.lost.len(),
         })
     }
 
+    pub fn is_present(&self, guid: Guid) -> bool {
+        self.current.iter().any(|subnet| subnet.device(guid).is_some())
+    }
+
     pub fn is_switch(&self, guid: Guid) -> bool {
-        self.devices.get(&guid).is_some_and(|device| device.kind == DeviceKind::Switch)
+        self.devices.get(&guid).is_some_and(|device| device.is_switch())
+    }
+
+    pub fn sweeps(&self) -> impl Iterator<Item = &'a Subnet> {
+        self.current.iter().copied().filter(|subnet| subnet.sweep.is_some())
+    }
+
+    /// What the newest sweep read of a port.
+    pub fn swept(&self, end: End) -> Option<&'a SweptPort> {
+        self.current.iter().find_map(|subnet| subnet.device(end.guid)?.port(end.port))
+    }
+
+    /// The present links, each once.
+    pub fn links(&self) -> Vec<&'a Link> {
+        let links = self.current.iter().flat_map(|subnet| &subnet.links);
+        let mut links: Vec<_> =
+            links.filter(|link| self.peers.get(&link.ends[0]) == Some(&link.ends[1])).collect();
+        links.sort_by_key(|link| link.ends);
+        links.dedup_by_key(|link| link.ends);
+        links
+    }
+
+    /// A device's links as last seen: its own end, and the far one.
+    pub fn links_of(&self, guid: Guid) -> impl Iterator<Item = (End, End)> {
+        self.peers
+            .range(End { guid, port: 0 }..=End { guid, port: u8::MAX })
+            .map(|(near, far)| (*near, *far))
     }
 
     /// A host's port, as discovery names it.
@@ -65,85 +126,7 @@ impl<'a> Wiring<'a> {
     }
 
     /// The other end of a host's cable.
-    pub fn far_end(&self, port: &HostPort) -> Option<(End, &'a Device)> {
-        let end = *self.peers.get(&self.near_end(port)?)?;
-        Some((end, self.devices.get(&end.guid)?))
-    }
-}
-
-pub fn is_aggregation_node(device: &Device) -> bool {
-    device.device_id == Some(AGGREGATION_NODE) || device.description.contains("Aggregation Node")
-}
-
-/// "leaf-03" from `MF0;leaf-03:MQM9701/U1`. A director's chips keep their part after the slash.
-pub fn switch_name(device: &Device) -> String {
-    let description = device.description.trim();
-    match description.strip_prefix("MF0;").and_then(|rest| rest.split_once(':')) {
-        Some((name, model)) => match model.split_once('/') {
-            Some((_, chip)) if chip != "U1" => format!("{name}/{chip}"),
-            _ => name.to_owned(),
-        },
-        None if description.is_empty() => device.guid.to_string(),
-        None => description.to_owned(),
-    }
-}
-
-/// The host in a description such as `host mlx5_5` or `host HCA-6`. Factory text has none.
-pub fn host_name(description: &str) -> Option<NodeName> {
-    const DEVICES: [&str; 9] =
-        ["hca-", "mlx4_", "mlx5_", "mthca", "hfi1_", "qib", "ibp", "ibs", "smi"];
-    const MAKERS: [&str; 7] =
-        ["mellanox", "nvidia", "connectx", "bluefield", "qlogic", "intel", "voltaire"];
-    let numbered = |word: &str, stem: &str| {
-        word.strip_prefix(stem).is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
-    };
-    let is_device = |word: &str| DEVICES.iter().any(|stem| numbered(word, stem));
-    let lower = description.to_lowercase();
-    let words: Vec<_> = lower.split_whitespace().collect();
-    let (first, rest) = words.split_first()?;
-    let plausible = match rest {
-        [second, ..] if is_device(second) => true,
-        [] | [_] => {
-            let part_number = numbered(first, "mt") && first.len() >= 6;
-            let by_maker = |word: &&str| MAKERS.iter().any(|m| word.split('-').next() == Some(m));
-            !part_number && !is_device(first) && !words.iter().any(by_maker)
-        }
-        _ => false,
-    };
-    let host = description.split_whitespace().next()?.split('.').next()?;
-    host.parse().ok().filter(|_| plausible && !host.eq_ignore_ascii_case("localhost"))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_real_host_names_are_taken_from_descriptions() {
-        for (description, host) in [
-            ("gpu07 mlx5_5", Some("gpu07")),
-            (" Gpu07.example.org HCA-6 ", Some("Gpu07")),
-            ("gpu07 ibp11s0f0", Some("gpu07")),
-            ("gpu07 rail2", Some("gpu07")),
-            ("gpu07", Some("gpu07")),
-            ("nvidia-07 mlx5_0", Some("nvidia-07")),
-            ("mt01 HCA-1 (storage)", Some("mt01")),
-            ("localhost HCA-1", None),
-            ("localhost.localdomain mlx5_0", None),
-            ("(none) mlx5_0", None),
-            (" HCA-1", None),
-            ("MT4129 ConnectX7   Mellanox Technologies", None),
-            ("MT4123 ConnectX6", None),
-            ("QLogic Infiniband HCA", None),
-            ("Mellanox Technologies", None),
-            ("x;reboot mlx5_0", None),
-            ("", None),
-        ] {
-            assert_eq!(
-                host_name(description).as_ref().map(NodeName::as_str),
-                host,
-                "{description}"
-            );
-        }
+    pub fn far_end(&self, port: &HostPort) -> Option<End> {
+        self.peers.get(&self.near_end(port)?).copied()
     }
 }

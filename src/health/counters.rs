@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use super::coverage::Check;
+use super::rises::{is_directed, lifetime_limit, rule_for};
 use super::{Cable, Verdict, answering, ports};
 use crate::fabric::Fabric;
-use crate::model::counter::{Class, Counter, Signal};
+use crate::model::counter::{Class, Counter};
 use crate::model::finding::{Finding, Severity};
-use crate::model::limits::Limits;
-use crate::model::rules::{self, Rule};
+use crate::model::rules;
 use crate::model::text::{join, plural, shell_word, span};
 
 pub fn judge(fabric: &Fabric, verdict: &mut Verdict) {
@@ -124,6 +124,9 @@ fn rose(cable: Cable, name: &str, count: u64, window: Duration) -> Option<Findin
         rule_for(name, count as f64, window, &cable.fabric.settings.limits)?;
     let text = format!("{} in {}", plural(count, noun), span(window));
     let finding = match Counter::named(name).class {
+        Class::Physical if is_directed(rule) && cable.ends().len() > 1 => {
+            cable.finding(rule, severity, format!("{text}, towards the host"))
+        }
         Class::Physical => cable.finding(rule, severity, text),
         _ => cable.host_finding(rule, severity, text),
     };
@@ -134,73 +137,9 @@ fn rose(cable: Cable, name: &str, count: u64, window: Duration) -> Option<Findin
     ))
 }
 
-/// The rule for a counter's rise, what it counts, the severity, and the limit in words.
-fn rule_for(
-    name: &str,
-    count: f64,
-    window: Duration,
-    limits: &Limits,
-) -> Option<(&'static Rule, &'static str, Severity, String)> {
-    let (counter, seconds) = (Counter::named(name), window.as_secs_f64());
-    let grade = |critical: bool, warning: bool| match (critical, warning) {
-        (true, _) => Severity::Critical,
-        (false, true) => Severity::Warning,
-        (false, false) => Severity::Info,
-    };
-    let errors = |rule, noun| {
-        let per_hour = count / seconds * 3600.0;
-        let critical =
-            per_hour > limits.errors_critical_per_hour && count >= limits.errors_critical_count;
-        let limit = format!("at most {} an hour", limits.errors_warning_per_hour);
-        (rule, noun, grade(critical, per_hour > limits.errors_warning_per_hour), limit)
-    };
-    Some(match (counter.signal, counter.class) {
-        (Signal::Crc, _) => errors(&rules::CRC_ERRORS, "CRC-bearing error"),
-        (Signal::Symbol, _) => errors(&rules::SYMBOL_ERRORS, "symbol error"),
-        (Signal::Integrity, _) => {
-            let severity = grade(count >= limits.integrity_errors_critical, false);
-            let limit = format!("fewer than {}", limits.integrity_errors_critical);
-            (&rules::LINK_INTEGRITY, "error burst", severity, limit)
-        }
-        (Signal::Recovery, _) => {
-            let severity = grade(false, count / seconds * 60.0 > limits.recoveries_per_minute);
-            let limit = format!("at most {} a minute", limits.recoveries_per_minute);
-            (&rules::LINK_RECOVERY, "retraining", severity, limit)
-        }
-        (Signal::LinkDown, _) => {
-            let per_day = count / (seconds / 86_400.0).max(1.0);
-            let severity = grade(
-                per_day >= limits.link_downs_critical_per_day,
-                count >= limits.link_downs_warning,
-            );
-            (
-                &rules::LINK_FLAP,
-                "link-down",
-                severity,
-                format!("fewer than {}", limits.link_downs_warning),
-            )
-        }
-        (Signal::AckTimeout, _) => {
-            let severity = grade(false, count / seconds > limits.ack_timeouts_per_second);
-            let limit = format!("at most {} a second", limits.ack_timeouts_per_second);
-            (&rules::ACK_TIMEOUTS, "acknowledgement timeout", severity, limit)
-        }
-        (_, Class::Upstream) => {
-            (&rules::UPSTREAM_DAMAGE, "already damaged packet", Severity::Info, "none".into())
-        }
-        _ if name == "port_xmit_discards" => {
-            (&rules::CONGESTION, "discarded packet", Severity::Info, "any".into())
-        }
-        _ => return None,
-    })
-}
-
 fn lifetime(cable: Cable, totals: &[(&String, u64)]) -> Option<Finding> {
     let limits = &cable.fabric.settings.limits;
-    let limit = |name: &str| match Counter::named(name).signal {
-        Signal::LinkDown => limits.lifetime_link_downs,
-        _ => limits.lifetime_errors,
-    };
+    let limit = |name: &str| lifetime_limit(name, limits);
     let large = totals.iter().map(|(name, total)| *total as f64 >= limit(name)).max()?;
     let severity = if large { Severity::Warning } else { Severity::Info };
     let list = join(totals.iter().map(|(name, total)| format!("{name} {total}")), ", ");
@@ -216,7 +155,12 @@ fn lifetime(cable: Cable, totals: &[(&String, u64)]) -> Option<Finding> {
 
 fn blind(cable: Cable, saturated: &[(&String, u64)]) -> Option<Finding> {
     // Ethernet ports map these files onto wider counters, and have no performance agent to reset.
-    if saturated.is_empty() || cable.port.port.is_ethernet() {
+    let wiring = &cable.fabric.wiring;
+    let swept = wiring.near_end(cable.port).and_then(|end| wiring.swept(end)?.counters.get());
+    if saturated.is_empty()
+        || cable.port.port.is_ethernet()
+        || swept.is_some_and(|tally| tally.wide)
+    {
         return None;
     }
     let text = format!(

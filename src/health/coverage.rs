@@ -59,6 +59,18 @@ impl Check {
 pub struct Ledger {
     ran: BTreeMap<Check, BTreeSet<NodeName>>,
     skipped: BTreeMap<String, BTreeSet<NodeName>>,
+    /// What was checked that belongs to no one node, each as a sentence.
+    pub beyond_nodes: Vec<String>,
+    pub swept: Option<Swept>,
+}
+
+/// Counts of the ports that have a link, on switches and on adapters.
+#[derive(Clone, Copy, Debug, Default, Serialize, JsonSchema)]
+pub struct Swept {
+    pub ports: usize,
+    pub counter_totals: usize,
+    /// Those whose counters were judged over a window.
+    pub counters: usize,
 }
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -69,6 +81,8 @@ pub struct Coverage {
     pub nodes_read: usize,
     /// The number of nodes on which each check ran in full.
     pub checked: BTreeMap<Check, usize>,
+    /// Null without a sweep.
+    pub swept: Option<Swept>,
     /// What was not asked for, not supplied or not supported. It does not change the status.
     pub not_checked: Vec<String>,
 }
@@ -87,7 +101,7 @@ impl Ledger {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.ran.is_empty()
+        self.ran.is_empty() && self.beyond_nodes.is_empty()
     }
 
     pub fn coverage(&self, fabric: &Fabric) -> Coverage {
@@ -112,11 +126,14 @@ impl Ledger {
             count if count == 0 || count == nodes_read => what.clone(),
             _ => format!("{what} on {}", hostlist::fold(on)),
         });
+        let of_nodes = match nodes {
+            0 if !self.beyond_nodes.is_empty() => None,
+            0 => Some("No node was read.".to_owned()),
+            _ => Some(format!("Checked on {nodes_read} of {}: {said}.", plural(nodes, "node"))),
+        };
         Coverage {
-            summary: match nodes {
-                0 => "No node was read.".to_owned(),
-                _ => format!("Checked on {nodes_read} of {}: {said}.", plural(nodes, "node")),
-            },
+            summary: join(of_nodes.iter().chain(&self.beyond_nodes), " "),
+            swept: self.swept,
             nodes,
             nodes_read,
             checked,

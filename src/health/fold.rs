@@ -11,7 +11,9 @@ use crate::model::rules::CABLE_SIGNS;
 pub fn one_per_cable(findings: Vec<Finding>) -> Vec<Finding> {
     let rank = |finding: &Finding| CABLE_SIGNS.iter().position(|rule| finding.is(rule));
     let (mut signs, mut kept): (Vec<_>, Vec<_>) = findings.into_iter().partition(|finding| {
-        rank(finding).is_some() && finding.severity > Severity::Info && finding.nodes.len() == 1
+        rank(finding).is_some()
+            && finding.severity > Severity::Info
+            && (finding.nodes.len() == 1 || finding.nodes.is_empty() && finding.ports.len() == 2)
     });
     signs.sort_by_key(rank);
     let mut cables = BTreeMap::new();
@@ -40,6 +42,7 @@ pub fn equal_findings(findings: Vec<Finding>) -> Vec<Finding> {
                 let first = group.get_mut();
                 first.nodes.extend(finding.nodes);
                 first.ports.extend(finding.ports);
+                first.touches.extend(finding.touches);
                 first.evidence.extend(finding.evidence);
             }
         }

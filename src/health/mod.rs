@@ -9,8 +9,9 @@ mod nvlink_errors;
 mod nvlinks;
 mod ports;
 pub mod probes;
+mod rises;
+mod subnet;
 
-use crate::fabric::wiring::switch_name;
 use crate::fabric::{Fabric, HostPort, Node};
 use crate::model::finding::{Finding, PortName, Severity};
 use crate::model::ids::NodeName;
@@ -26,7 +27,8 @@ pub const GPUS: Family = gpus::judge;
 pub const NVLINKS: Family = nvlinks::judge;
 pub const NVLINK_ERRORS: Family = nvlink_errors::judge;
 pub const PROBES: Family = probes::judge;
-pub const SUBNET: Family = inputs::subnet;
+/// It explains some findings of the others, so it goes after them.
+pub const SUBNET: Family = subnet::judge;
 pub const EVERYTHING: &[Family] = &[PORTS, COUNTERS, GPUS, NVLINKS, NVLINK_ERRORS, PROBES, SUBNET];
 
 #[derive(Default)]
@@ -34,6 +36,11 @@ pub struct Verdict {
     /// Worst first, once `judge` returns.
     pub findings: Vec<Finding>,
     pub ledger: Ledger,
+}
+
+/// For a command that looks at the subnet only when it has been swept.
+pub fn with_subnet(fabric: &Fabric, families: &[Family]) -> Vec<Family> {
+    families.iter().copied().chain(fabric.wiring.sweeps().next().map(|_| SUBNET)).collect()
 }
 
 pub fn judge(fabric: &Fabric, families: &[Family]) -> Verdict {
@@ -115,24 +122,14 @@ impl Cable<'_> {
     /// "mlx5_2 to leaf-03 port 7", as far as that is known.
     fn label(&self) -> String {
         match self.fabric.wiring.far_end(self.port) {
-            Some((end, device)) => {
-                format!("{} to {} port {}", self.port.label(), switch_name(device), end.port)
-            }
+            Some(end) => format!("{} to {}", self.port.label(), self.fabric.port_name(end)),
             None => self.port.label(),
         }
     }
 
     fn ends(&self) -> Vec<PortName> {
-        let near = PortName {
-            guid: self.port.port.guid().or(self.port.adapter.node_guid.get().copied()),
-            name: format!("{} {}", self.node.name, self.port.adapter.name),
-            port: self.port.port.number,
-        };
-        let far = self.fabric.wiring.far_end(self.port).map(|(end, device)| PortName {
-            guid: Some(end.guid),
-            name: switch_name(device),
-            port: end.port,
-        });
+        let near = self.node.port_name(self.port);
+        let far = self.fabric.wiring.far_end(self.port).map(|end| self.fabric.port_name(end));
         std::iter::once(near).chain(far).collect()
     }
 

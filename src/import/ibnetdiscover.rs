@@ -34,6 +34,7 @@ struct Dump {
     /// The record whose link lines follow.
     current: Option<Guid>,
     device_id: Option<u32>,
+    system_guid: Option<Guid>,
     /// The line at which a record's attributes began, until its own line comes.
     pending: Option<usize>,
 }
@@ -54,6 +55,9 @@ pub fn read(text: &str) -> Result<Snapshot, Flaw> {
                 (dump.pending, dump.current) = (Some(number), None);
             } else if let Some(id) = line.strip_prefix("devid=0x") {
                 dump.device_id = u32::from_str_radix(id, 16).ok();
+            } else if let Some(guid) = line.strip_prefix("sysimgguid=") {
+                dump.system_guid =
+                    guid.split_whitespace().next().and_then(|guid| guid.parse().ok());
             }
             Some(())
         };
@@ -85,18 +89,18 @@ pub fn read(text: &str) -> Result<Snapshot, Flaw> {
     let links = dump.halves.into_iter().map(|(near, (far, rate, _))| Link::new(near, far, rate));
     let links: BTreeMap<_, _> = links.map(|link| (link.ends, link)).collect();
     let (devices, links) = (dump.devices.into_values().collect(), links.into_values().collect());
-    let subnet = Subnet { devices, links, partial: unanswered.is_some() };
+    let subnet = Subnet { sweep: None, devices, links, partial: unanswered.is_some() };
     Ok(Snapshot { subnets: vec![subnet], ..Snapshot::default() })
 }
 
-/// `Switch 65 "S-...`, giving what follows the number of ports.
+/// `Switch 65 "S-...`, giving the number of ports and what follows.
 fn record_start(line: &str) -> Option<(DeviceKind, &str)> {
     let (kind, rest) = RECORDS
         .iter()
         .find_map(|(word, kind)| Some((*kind, line.strip_prefix(word)?.trim_start())))?;
     let after_count = rest.trim_start_matches(|c: char| c.is_ascii_digit());
     (after_count.len() < rest.len() && after_count.trim_start().starts_with('"'))
-        .then_some((kind, after_count))
+        .then_some((kind, rest))
 }
 
 /// `[12]`, and not a shell's `[1]+ Done` or `[1] 4242`.
@@ -140,11 +144,14 @@ fn rate(lanes: &str, speed: &str) -> Value<Rate> {
 
 impl Dump {
     fn record(&mut self, kind: DeviceKind, rest: &str) -> Option<()> {
+        let port_count = rest.split('"').next()?.trim().parse().ok();
         let (guid, rest) = node_id(rest)?;
         // A description can hold quotes, so it runs from the first to the last.
         let description = rest.split_once('"')?.1.rsplit_once('"')?.0.to_owned();
-        self.devices
-            .insert(guid, Device { guid, kind, description, device_id: self.device_id.take() });
+        let (device_id, system_guid) = (self.device_id.take(), self.system_guid.take());
+        let device =
+            Device { device_id, system_guid, port_count, ..Device::new(guid, kind, description) };
+        self.devices.insert(guid, device);
         (self.current, self.pending) = (Some(guid), None);
         Some(())
     }
@@ -168,7 +175,7 @@ impl Dump {
         let fields: Vec<_> = fields.split_whitespace().collect();
         let mut end = |kind, port: &str, guid: &str, name: &str| {
             let guid = guid.parse().ok()?;
-            let device = || Device { guid, kind, description: name.to_owned(), device_id: None };
+            let device = || Device::new(guid, kind, name.to_owned());
             self.devices.entry(guid).or_insert_with(device);
             Some(End { guid, port: port.parse().ok()? })
         };

@@ -2,6 +2,7 @@
 
 mod fanout;
 mod ibnetdiscover;
+pub mod name_map;
 mod nvidia_smi;
 mod snapshot;
 pub mod text;

@@ -10,6 +10,8 @@ pub enum Class {
     Physical,
     /// Damage that happened on an earlier link.
     Upstream,
+    /// Errors that were repaired, as they are on every fast link.
+    Corrected,
     Congestion,
     /// Packets refused by partition or routing rules.
     Configuration,
@@ -25,6 +27,7 @@ impl Class {
         match self {
             Self::Physical => "Physical faults of this link",
             Self::Upstream => "Damage done upstream (do not blame this link)",
+            Self::Corrected => "Repaired by error correction (normal)",
             Self::Congestion => "Congestion (no cable fault)",
             Self::Configuration => "Partition and routing refusals",
             Self::Transport => "Transport loss and retries (anywhere on the path)",
@@ -81,6 +84,8 @@ const fn transport(signal: Signal, holds: &'static str) -> Counter {
 pub const PORT_COUNTERS: &[(&str, Counter)] = &[
     ("port_rcv_errors", Counter { vcrc: true, icrc: true, ..physical(16, Signal::Crc,
         "VCRC, ICRC and link-packet CRC errors, mixed with other physical errors, malformed packets and buffer overruns") }),
+    ("port_local_physical_errors", Counter { vcrc: true, icrc: true, ..plain(Class::Physical,
+        "the physical part of port_rcv_errors, with VCRC and ICRC errors still mixed. Sweeps only") }),
     ("rx_icrc_encapsulated", Counter { icrc: true, signal: Signal::Crc, ..plain(Class::Physical,
         "RoCE packets with a bad ICRC. On an InfiniBand port, 0 proves nothing") }),
     ("symbol_error", physical(16, Signal::Symbol, "bit errors that error correction did not repair")),
@@ -88,6 +93,11 @@ pub const PORT_COUNTERS: &[(&str, Counter)] = &[
     ("excessive_buffer_overrun_errors", physical(4, Signal::Integrity, "runs of flow-control periods with a receive overrun")),
     ("link_error_recovery", physical(8, Signal::Recovery, "times that the link retrained and stayed up")),
     ("link_downed", physical(8, Signal::LinkDown, "times that the link went down")),
+    ("port_malformed_packet_errors", plain(Class::Physical, "the malformed packets in port_rcv_errors. Sweeps only")),
+    ("port_buffer_overrun_errors", plain(Class::Physical, "the buffer overruns in port_rcv_errors. Sweeps only")),
+    ("fec_uncorrectable_blocks", plain(Class::Physical, "blocks that error correction could not repair. Sweeps only")),
+    ("fec_correctable_blocks", plain(Class::Corrected, "blocks that error correction repaired. Sweeps only")),
+    ("fec_corrected_symbols", plain(Class::Corrected, "symbols that error correction repaired. Sweeps only")),
     ("port_rcv_remote_physical_errors", stops(16, Class::Upstream, "packets that an earlier port had already marked as bad")),
     ("port_xmit_wait", plain(Class::Congestion, "ticks spent waiting for credit to send")),
     ("port_xmit_discards", stops(16, Class::Congestion, "packets dropped because the port was down or congested")),
@@ -97,6 +107,9 @@ pub const PORT_COUNTERS: &[(&str, Counter)] = &[
     ("rp_cnp_handled", plain(Class::Congestion, "congestion notices obeyed")),
     ("np_ecn_marked_roce_packets", plain(Class::Congestion, "packets that arrived with a congestion mark")),
     ("port_rcv_switch_relay_errors", stops(16, Class::Configuration, "packets that could not be forwarded")),
+    ("port_dlid_mapping_errors", plain(Class::Configuration, "packets with no route. Sweeps only")),
+    ("port_vl_mapping_errors", plain(Class::Configuration, "packets with no virtual lane. Sweeps only")),
+    ("port_looping_errors", plain(Class::Configuration, "packets routed back to where they came from. Sweeps only")),
     ("port_rcv_constraint_errors", stops(8, Class::Configuration, "packets refused on arrival, as by a partition key")),
     ("port_xmit_constraint_errors", stops(8, Class::Configuration, "packets refused on sending, as by a partition key")),
     ("packet_seq_err", transport(Signal::Loss, "times that the peer reported a missing packet")),
@@ -150,6 +163,11 @@ impl Counter {
 
     pub fn named(name: &str) -> Self {
         Self::lookup(name).1
+    }
+
+    /// One of the twelve error counters of PortCounters, which every InfiniBand port has.
+    pub fn is_standard_error(&self) -> bool {
+        self.bits.is_some()
     }
 
     /// Stuck at its maximum. A larger value shows that this driver's counter is wider.

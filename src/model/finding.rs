@@ -32,6 +32,17 @@ pub struct PortName {
     pub guid: Option<Guid>,
     pub name: String,
     pub port: u8,
+    /// On a switch of a known model: the front-panel cage, then the place within it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cage: Option<String>,
+}
+
+impl Display for PortName {
+    /// "leaf-03 port 33 (cage 17/1)".
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} port {}", self.name, self.port)?;
+        self.cage.iter().try_for_each(|cage| write!(f, " (cage {cage})"))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
@@ -56,6 +67,10 @@ pub struct Finding {
     /// The summary without its nodes, so that equal findings can fold into one.
     #[serde(skip)]
     pub text: String,
+    /// Nodes that suffer from it without being at fault, as under a leaf with a bad uplink. Their
+    /// block is degraded, and they are not drained.
+    #[serde(skip)]
+    pub touches: Vec<NodeName>,
 }
 
 impl Finding {
@@ -70,6 +85,7 @@ impl Finding {
             ports: Vec::new(),
             evidence: Vec::new(),
             text,
+            touches: Vec::new(),
         }
     }
 
@@ -97,6 +113,10 @@ impl Finding {
             [subject.to_string(), observed.to_string(), expected.to_string()];
         self.evidence.push(Evidence { subject, observed, expected });
         self
+    }
+
+    pub fn is_cable_sign(&self) -> bool {
+        super::rules::CABLE_SIGNS.iter().any(|rule| self.is(rule))
     }
 
     pub fn is(&self, rule: &Rule) -> bool {

@@ -36,6 +36,7 @@ const DAY: f64 = 86_400.0;
 const OWN: &str = "fabvet's own";
 const SENTINEL: &str = "NVIDIA NVSentinel";
 const DCGM: &str = "NVIDIA DCGM 4.6";
+const IBDIAGNET: &str = "NVIDIA ibdiagnet 2.23";
 const BRING_UP: &str = "NVIDIA InfiniBand Cluster Bring-up Procedure";
 
 limits! {
@@ -101,6 +102,13 @@ limits! {
         "An NVLink whose symbol bit error rate is above this is a warning", DCGM;
     registration_grace_s = 300.0, up to DAY,
         "For this long after boot, unfinished GPU registration is a warning and not critical", OWN;
+    sweep_smp_window = 8.0, up to 256.0, "Discovery requests that a sweep keeps in flight", IBDIAGNET;
+    sweep_gmp_window = 64.0, up to 256.0, "Counter requests that a sweep keeps in flight",
+        "fabvet's own: half of ibdiagnet's";
+    sweep_switch_window = 4.0, up to 256.0, "Requests in flight to, or just beyond, any one device",
+        "OpenSM's window for a whole subnet";
+    sweep_timeout_s = 0.5, up to 60.0, "How long a sweep waits for each answer", IBDIAGNET;
+    sweep_retries = 2.0, up to 16.0, "How many more times a sweep asks after a timeout", IBDIAGNET;
     connect_timeout_s = 20.0, up to DAY, "How long a node may take to start its agent", OWN;
     read_timeout_s = 20.0, up to DAY, "How long one reading, or one step of probe set-up, may take", OWN;
 }

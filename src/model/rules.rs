@@ -150,6 +150,39 @@ rules! {
     PROBE_LOSS "probe-packet-loss", "A probe lost packets",
         "The transfer succeeded, but only by sending packets again: sequence errors rose while it ran. Corrupt packets are dropped, so they show as loss.",
         "Look for physical errors on the named ports and on the switch ports between them. On RoCE, check flow control too.";
+    SWEEP_FAILED "subnet-sweep-failed", "A subnet could not be swept",
+        "A sweep was asked for, but the local port could not be opened or did not answer. Nothing is known of that subnet's switches.",
+        "Mend what the message names, or sweep from another node.";
+    SILENT "subnet-silent", "Ports did not answer the sweep",
+        "These ports have a link, but gave no answer to management datagrams, so their health, and whatever lies only beyond them, is unknown. A hung host, a very lossy link, or another M_Key does this.",
+        "Sweep again. If they stay silent, check those hosts and switches. If the fabric has an M_Key, give --m-key-file.";
+    NO_MANAGER "subnet-no-manager", "No subnet manager is master",
+        "Ports that are Active stay so, but no new or recovered link will come up, and no route will be mended.",
+        "Start the subnet manager: opensm, UFM, or a switch's own. Leave the cables alone.";
+    TWO_MASTERS "subnet-two-masters", "Several subnet managers are master",
+        "They overwrite each other's LIDs and routes. It happens when their SM_Keys differ, or just after two subnets are joined.",
+        "Stop the one that should not run. sminfo LID shows each.";
+    DUPLICATE_GUID "subnet-duplicate-guid", "Two devices have one GUID",
+        "The subnet manager cannot tell them apart, and may leave either unrouted. A sweep does not look beyond the second.",
+        "Unplug one of the named ports, and have that device's GUID burnt again.";
+    DUPLICATE_LID "subnet-duplicate-lid", "Two ports have one LID",
+        "Packets for one go to the other, and counters read at that LID may be either's.",
+        "Look for a second subnet manager. Then restart the master with opensm --reassign_lids.";
+    DUPLICATE_NAME "subnet-duplicate-name", "Two devices have one name",
+        "Their node descriptions are equal, so a finding or a topology could name the wrong one.",
+        "Set the host or switch name, and restart rdma-ndd. --node-name-map can name them meanwhile.";
+    SWITCH_GONE "subnet-switch-gone", "A switch is gone",
+        "An earlier reading had this switch, and the ports that led to it now have no link. Its cables are not at fault.",
+        "Check the switch's power and its console.";
+    RAIL_MISSING "subnet-rail-missing", "A group of hosts lacks a rail",
+        "The hosts under these leaves all have fewer links than like hosts elsewhere, or all have the same rail down. Their leaf for that rail is dead, or is cut off from the rest.",
+        "Check the power and the uplinks of that rail's leaf switch. Leave the hosts' cables alone.";
+    HOST_SHORT "subnet-host-short", "A host has fewer links than its leaf-mates",
+        "Only the subnet's side is known, so a dead adapter and a pulled cable look the same.",
+        "Run fabvet check on the host, or include it in --nodes, to see which port is down.";
+    UPLINKS_SHORT "subnet-uplinks-short", "A leaf is short of uplinks",
+        "It has fewer links to other switches than most like leaves, so its hosts share less bandwidth to the rest.",
+        "Reseat the cables of the leaf's uplink ports that have no link.";
     UNNAMED_ADAPTERS "subnet-unnamed-adapters", "Adapters carry no host name",
         "Their node descriptions are factory text or localhost, so they cannot be placed in the tree.",
         "Run rdma-ndd on those hosts, or read them with --nodes so that they are matched by GUID.";

@@ -22,6 +22,8 @@ pub struct Settings {
     pub severity: BTreeMap<&'static str, Severity>,
     pub expect: Vec<Expect>,
     pub block_size: Option<u32>,
+    /// Never open a umad device.
+    pub no_mads: bool,
 }
 
 /// What some nodes should have. Whatever is left out comes from like nodes.
@@ -71,6 +73,7 @@ pub fn split_port(text: &str) -> (&str, u8) {
 #[serde(default, deny_unknown_fields)]
 struct File {
     block_size: Option<Spanned<u32>>,
+    no_mads: bool,
     limits: BTreeMap<String, Spanned<f64>>,
     severity: BTreeMap<String, Spanned<Severity>>,
     expect: Vec<Spanned<Expect>>,
@@ -83,7 +86,7 @@ impl Settings {
         let flaw = |span: Range<usize>, cause: String| Flaw::new(line_at(text, span.start), cause);
         let file: File = toml::from_str(text)
             .map_err(|error| flaw(error.span().unwrap_or(0..0), error.message().to_owned()))?;
-        let mut settings = Self::default();
+        let mut settings = Self { no_mads: file.no_mads, ..Self::default() };
         if let Some(size) = file.block_size {
             if !(1..=LARGEST_BLOCK).contains(size.get_ref()) {
                 return Err(flaw(

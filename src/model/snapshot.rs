@@ -26,6 +26,8 @@ pub struct Snapshot {
     pub subnets: Vec<Subnet>,
     pub probes: Vec<Probe>,
     pub gaps: Vec<Gap>,
+    /// Why a run that sweeps when it can did not.
+    pub not_swept: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -64,7 +66,7 @@ impl Reading {
     }
 }
 
-/// A node that did not answer, or a file that could not be read.
+/// A node that did not answer, a file that could not be read, or, with neither, a failed sweep.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 pub struct Gap {
     pub node: Option<NodeName>,
@@ -72,6 +74,12 @@ pub struct Gap {
     #[schemars(with = "Option<String>")]
     pub time: Option<Timestamp>,
     pub reason: String,
+}
+
+impl Gap {
+    pub fn is_of_sweep(&self) -> bool {
+        self.node.is_none() && self.file.is_none()
+    }
 }
 
 impl Default for Snapshot {
@@ -84,6 +92,7 @@ impl Default for Snapshot {
             subnets: Vec::new(),
             probes: Vec::new(),
             gaps: Vec::new(),
+            not_swept: None,
         }
     }
 }
@@ -95,6 +104,7 @@ impl Snapshot {
         self.subnets.extend(other.subnets);
         self.probes.extend(other.probes);
         self.gaps.extend(other.gaps);
+        self.not_swept = self.not_swept.take().max(other.not_swept);
     }
 
     /// Puts everything in one order, so that the order of arrival changes no result.
@@ -107,12 +117,14 @@ impl Snapshot {
         settle(&mut self.readings, |a, b| {
             (&a.node, a.time, a.source as u8).cmp(&(&b.node, b.time, b.source as u8))
         });
-        settle(&mut self.subnets, |a, b| a.links.len().cmp(&b.links.len()));
+        self.subnets.iter_mut().for_each(Subnet::normalise);
+        settle(&mut self.subnets, |a, b| (a.time(), a.links.len()).cmp(&(b.time(), b.links.len())));
         settle(&mut self.probes, |a, b| (a.time, &a.from, &a.to).cmp(&(b.time, &b.from, &b.to)));
         settle(&mut self.gaps, Gap::cmp);
     }
 
     pub fn newest(&self) -> Option<Timestamp> {
-        self.readings.iter().filter_map(|reading| reading.time).max()
+        let sweeps = self.subnets.iter().filter_map(Subnet::time);
+        self.readings.iter().filter_map(|reading| reading.time).chain(sweeps).max()
     }
 }

@@ -1,20 +1,65 @@
-//! Switches, adapters and the links between them, as discovery lists them.
+//! Switches, adapters and the links between them, from a sweep or from another tool's listing.
 
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::counter::Counter;
 use super::ids::Guid;
-use super::port::Rate;
+use super::port::{PhysicalState, Rate, State};
 use super::value::Value;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Subnet {
+    /// Null for another tool's listing, which has no time, port states or counters.
+    pub sweep: Option<Sweep>,
+    /// In order of GUID.
     pub devices: Vec<Device>,
     /// Each cable once, the lower end first.
     pub links: Vec<Link>,
-    /// Some links were listed from one end only, so others may be missing altogether.
+    /// Something did not answer, or links were listed from one end only, so parts may be missing.
     pub partial: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Sweep {
+    /// When it ended.
+    #[schemars(with = "String")]
+    pub time: Timestamp,
+    /// The local port, such as "mlx5_0 port 1".
+    pub from: String,
+    /// The LID that the local port has for its subnet manager.
+    pub master_lid: u16,
+    pub managers: Vec<Manager>,
+    pub datagrams: Datagrams,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Datagrams {
+    pub sent: u64,
+    pub timeouts: u64,
+    pub late: u64,
+    pub duplicate: u64,
+    pub malformed: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Manager {
+    pub end: End,
+    pub state: Value<ManagerState>,
+    pub priority: Option<u8>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ManagerState {
+    NotActive,
+    Discovering,
+    Standby,
+    Master,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -30,9 +75,76 @@ pub struct Device {
     /// The node GUID. `ibnetdiscover -p` gives an adapter's port GUID instead.
     pub guid: Guid,
     pub kind: DeviceKind,
-    /// Set by the device's owner, so it can hold anything.
+    /// Set by the device's owner, so it can hold anything. Empty if it could not be read.
     pub description: String,
     pub device_id: Option<u32>,
+    /// Shared by the chips of one chassis.
+    pub system_guid: Option<Guid>,
+    pub port_count: Option<u8>,
+    /// The ports that a sweep asked about, in order of number.
+    #[serde(default)]
+    pub ports: Vec<SweptPort>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct SweptPort {
+    pub number: u8,
+    /// On an adapter's ports, and on port 0 of a switch.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub address: Option<Address>,
+    pub state: Value<State>,
+    pub physical_state: Option<PhysicalState>,
+    /// Why a port that has a link is in none of the subnet's links.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dead_end: Option<DeadEnd>,
+    pub counters: Value<Tally>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Address {
+    pub guid: Guid,
+    /// The port has 2^lmc LIDs from this one. 0 is none.
+    pub lid: u16,
+    pub lmc: u8,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum DeadEnd {
+    Unreadable(String),
+    /// It leads to a port that claims to be this one, which is cabled elsewhere.
+    Duplicate(End),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Tally {
+    /// The error counters have 64 bits, and so do not stop.
+    pub wide: bool,
+    /// All twelve error counters of PortCounters were read, and those at 0 are left out. Any other
+    /// counter is here if it was read.
+    pub values: BTreeMap<String, u64>,
+}
+
+impl SweptPort {
+    /// False only if the port was read as down.
+    pub fn may_have_link(&self) -> bool {
+        self.state.get() != Some(&State::Down)
+    }
+}
+
+impl Tally {
+    pub fn get(&self, name: &str) -> Option<u64> {
+        self.values
+            .get(name)
+            .copied()
+            .or_else(|| Counter::named(name).is_standard_error().then_some(0))
+    }
+
+    pub fn is_saturated(&self, name: &str) -> bool {
+        !self.wide && self.get(name).is_some_and(|total| Counter::named(name).is_saturated(total))
+    }
 }
 
 #[derive(
@@ -52,5 +164,62 @@ pub struct Link {
 impl Link {
     pub fn new(a: End, b: End, rate: Value<Rate>) -> Self {
         Self { ends: [a.min(b), a.max(b)], rate }
+    }
+}
+
+impl Device {
+    pub fn new(guid: Guid, kind: DeviceKind, description: String) -> Self {
+        Self {
+            guid,
+            kind,
+            description,
+            device_id: None,
+            system_guid: None,
+            port_count: None,
+            ports: Vec::new(),
+        }
+    }
+
+    pub fn is_switch(&self) -> bool {
+        self.kind == DeviceKind::Switch
+    }
+
+    pub fn port(&self, number: u8) -> Option<&SweptPort> {
+        self.ports.get(self.ports.binary_search_by_key(&number, |port| port.number).ok()?)
+    }
+
+    /// The address that stands for a port, which on a switch is port 0's.
+    pub fn address(&self, number: u8) -> Option<Address> {
+        self.port(if self.is_switch() { 0 } else { number })?.address
+    }
+}
+
+impl Subnet {
+    pub fn time(&self) -> Option<Timestamp> {
+        self.sweep.as_ref().map(|sweep| sweep.time)
+    }
+
+    pub fn device(&self, guid: Guid) -> Option<&Device> {
+        self.devices.get(self.devices.binary_search_by_key(&guid, |device| device.guid).ok()?)
+    }
+
+    pub fn swept_ports(&self) -> impl Iterator<Item = (End, &SweptPort)> {
+        self.devices.iter().flat_map(|device| {
+            device.ports.iter().map(|port| (End { guid: device.guid, port: port.number }, port))
+        })
+    }
+
+    pub fn without_counters(mut self) -> Self {
+        self.devices
+            .iter_mut()
+            .flat_map(|device| &mut device.ports)
+            .for_each(|port| port.counters = Value::NotRead);
+        self
+    }
+
+    pub fn normalise(&mut self) {
+        self.devices.sort_by_key(|device| device.guid);
+        self.devices.iter_mut().for_each(|device| device.ports.sort_by_key(|port| port.number));
+        self.links.sort_by_key(|link| link.ends);
     }
 }

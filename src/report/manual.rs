@@ -32,6 +32,7 @@ pub struct SettingsView<'a> {
     /// Null when the defaults are in force.
     file: Option<&'a str>,
     block_size: Option<u32>,
+    no_mads: bool,
     limits: Vec<LimitRow<'a>>,
     severity: &'a BTreeMap<&'static str, Severity>,
     expect: &'a [Expect],
@@ -62,6 +63,7 @@ impl<'a> SettingsView<'a> {
             schema: "fabvet.config/1",
             file,
             block_size: *block_size,
+            no_mads: settings.no_mads,
             limits: limits.collect(),
             severity,
             expect,
@@ -76,6 +78,9 @@ pub fn settings_file(view: &SettingsView, with_defaults: bool) -> Result<String,
         page.line(0, format!("# Settings from {}", view.file.unwrap_or("the defaults")));
     }
     view.block_size.iter().for_each(|size| page.line(0, format!("block_size = {size}")));
+    if with_defaults || view.no_mads {
+        page.line(0, format!("no_mads = {}", view.no_mads));
+    }
     let limits = view.limits.iter().filter(|limit| with_defaults || limit.value != limit.default);
     for (index, limit) in limits.enumerate() {
         page.gap();

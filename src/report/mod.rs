@@ -6,6 +6,7 @@ mod layout;
 pub mod manual;
 pub mod nvlink;
 pub mod ports;
+pub mod swept;
 pub mod table;
 
 use schemars::JsonSchema;
@@ -49,6 +50,9 @@ pub struct Report {
     /// From `counters`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub counters: Option<Vec<counters::CounterRow>>,
+    /// From `sweep`, and from `counters` with a sweep.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub swept: Option<swept::Swept>,
     /// From `nvlink`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub nvlink: Option<nvlink::Nvlink>,
@@ -90,6 +94,7 @@ impl Report {
             probes: fabric.snapshot.probes.clone(),
             ports: None,
             counters: None,
+            swept: None,
             nvlink: None,
             topology: None,
         }

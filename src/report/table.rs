@@ -3,7 +3,7 @@
 use anstyle::{AnsiColor, Style};
 
 use super::layout::Page;
-use super::{Report, Status, counters, nvlink, ports};
+use super::{Report, Status, counters, nvlink, ports, swept};
 use crate::model::finding::{Finding, Severity};
 use crate::model::hostlist;
 use crate::model::probe::{Probe, ProbeEnd, Test};
@@ -35,6 +35,9 @@ pub fn render(report: &Report, verbose: bool) -> String {
     }
     if let Some(rows) = &report.counters {
         counters::show(&mut page, rows, verbose);
+    }
+    if let Some(view) = &report.swept {
+        swept::show(&mut page, view, verbose);
     }
     if let Some(view) = &report.nvlink {
         nvlink::show(&mut page, view, verbose);

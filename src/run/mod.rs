@@ -9,11 +9,14 @@ use std::time::Duration;
 
 use crate::collect::pair::{Pair, Tuning};
 use crate::collect::protocol::{Places, Reply, Request};
+use crate::collect::sweep::Sweeper;
 use crate::collect::{Agent, Cluster};
+use crate::fabric::wiring::Wiring;
 use crate::model::ids::NodeName;
 use crate::model::probe::{Probe, Workload};
 use crate::model::settings::Settings;
 use crate::model::snapshot::{Gap, Reading, Snapshot, Source};
+use crate::model::subnet::Subnet;
 use crate::model::text::{plural, span};
 use crate::model::value::Value;
 use crate::plan::{self, Round};
@@ -31,11 +34,21 @@ pub enum Parts {
     Both,
 }
 
+/// Whether each reading also sweeps the subnet.
+#[derive(Clone, Copy)]
+pub enum Sweeps<'a> {
+    Never,
+    /// A failure is only noted.
+    IfPossible(&'a dyn Sweeper),
+    Always(&'a dyn Sweeper),
+}
+
 /// Everything that a run needs from its caller.
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
     pub cluster: &'a dyn Cluster,
     pub nodes: &'a [NodeName],
+    pub sweeps: Sweeps<'a>,
     pub places: &'a Places,
     pub settings: &'a Settings,
     pub progress: &'a (dyn Fn(String) + Sync),
@@ -118,11 +131,31 @@ impl<'a> Run<'a> {
             self.snapshot.readings.extend(readings);
             failure.into_iter().for_each(|reason| self.lose(node, reason));
         }
+        self.sweep();
         self.snapshot.normalise();
     }
 
+    fn sweep(&mut self) {
+        let (Sweeps::IfPossible(sweeper) | Sweeps::Always(sweeper)) = self.context.sweeps else {
+            return;
+        };
+        (self.context.progress)("sweeping the subnet".into());
+        let results = sweeper.sweep(&self.context.settings.limits);
+        for result in results {
+            match (result, self.context.sweeps) {
+                (Ok(subnet), _) => self.snapshot.subnets.push(subnet),
+                (Err(reason), Sweeps::IfPossible(_)) => self.snapshot.not_swept = Some(reason),
+                (Err(reason), _) => {
+                    let time = Some(self.context.cluster.now());
+                    self.snapshot.gaps.push(Gap { node: None, file: None, time, reason });
+                }
+            }
+        }
+    }
+
     pub fn wait(&self, interval: Duration) {
-        if !self.agents.is_empty() && !interval.is_zero() {
+        let swept = self.snapshot.subnets.iter().any(|subnet| subnet.sweep.is_some());
+        if (swept || !self.agents.is_empty()) && !interval.is_zero() {
             (self.context.progress)(format!("waiting {} to read again", span(interval)));
             self.context.cluster.sleep(interval);
         }
@@ -136,6 +169,20 @@ impl<'a> Run<'a> {
             .readings
             .retain(|reading| seen.insert((reading.node.clone(), reading.source as u8)));
         self.snapshot.readings.reverse();
+        // Older sweeps stay only for links that have since gone, and without their counters.
+        let wiring = Wiring::new(&self.snapshot.subnets);
+        let is_in =
+            |list: &[&Subnet], subnet| list.iter().any(|other| std::ptr::eq(*other, subnet));
+        let has_lost = |subnet: &Subnet| {
+            subnet.links.iter().any(|link| wiring.lost.iter().any(|lost| std::ptr::eq(*lost, link)))
+        };
+        let kept = self.snapshot.subnets.iter().filter_map(|subnet| {
+            match is_in(&wiring.current, subnet) {
+                true => Some(subnet.clone()),
+                false => has_lost(subnet).then(|| subnet.clone().without_counters()),
+            }
+        });
+        self.snapshot.subnets = kept.collect();
     }
 
     /// Runs the pairs, each port with one peer at a time, and then the other way if asked.

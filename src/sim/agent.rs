@@ -5,30 +5,22 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use fabvet_probes::rc::path::{Gid, GidKind, PortFacts};
-use fabvet_probes::rc::{Figure, Measurement, Offer, Spec, Test};
+use fabvet_probes::rc::{Error, Figure, Measurement, Offer, Spec, Test};
 
 use super::{Fault, RAILS, World, hardware, name, wiring};
 use crate::collect::Agent;
 use crate::collect::protocol::{Closing, Failure, Reply, Request};
-use crate::model::port::Counters;
+use crate::fabric::RACK_TRAYS;
 use crate::model::snapshot::Boot;
 use crate::model::value::Value;
 
 const MTU: u32 = 4096;
 const PAYLOAD_SHARE: f64 = 0.985;
-const SLOW_PORT_SHARE: f64 = 0.3;
-const DAMAGED_PACKETS_PER_SECOND: f64 = 7.0;
 
 pub struct Node {
     world: Arc<World>,
     index: u32,
-    state: Mutex<State>,
-}
-
-#[derive(Default)]
-struct State {
-    sessions: BTreeMap<u64, Session>,
-    counted: [Counters; RAILS as usize],
+    sessions: Mutex<BTreeMap<u64, Session>>,
 }
 
 struct Session {
@@ -41,7 +33,7 @@ struct Session {
 
 impl Node {
     pub fn new(world: Arc<World>, index: u32) -> Self {
-        Self { world, index, state: Mutex::default() }
+        Self { world, index, sessions: Mutex::default() }
     }
 
     fn boot(&self) -> Option<Boot> {
@@ -63,7 +55,7 @@ impl Node {
                 address: hardware::gid(self.index, rail),
                 kind: GidKind::IbOrRoceV1,
             }],
-            pkeys: vec![(0, 0xffff)],
+            pkeys: vec![(0, hardware::pkey(&self.world, self.index, rail))],
             reads_in_flight: 16,
         };
         Offer {
@@ -76,58 +68,71 @@ impl Node {
         }
     }
 
-    fn measure(&self, session: &Session) -> Option<Measurement> {
-        let ((peer, peer_rail, _), Test::Bandwidth { .. }) = (session.peer?, session.spec.test)
-        else {
-            return None;
-        };
-        let world = &self.world;
-        let link = |node, rail| Some(wiring::rate(world, node, rail).get()?.gbps);
-        let mut gbps = link(self.index, session.rail)?.min(link(peer, peer_rail)?) * PAYLOAD_SHARE;
-        if world.has(self.index, Fault::SlowPort { rail: session.rail }) {
-            gbps *= SLOW_PORT_SHARE;
-        }
-        let mut noise = fastrand::Rng::with_seed(
-            world.seed ^ u64::from(hardware::lid(self.index, session.rail)) << 32,
-        );
-        gbps *= 1.0 - 0.01 * noise.f64();
+    fn measure(&self, session: &Session) -> Option<Reply> {
+        let (world, (peer, peer_rail, _)) = (&self.world, session.peer?);
+        let ends = [(self.index, session.rail), (peer, peer_rail)];
         world.advance_to(session.opened + session.spec.duration);
+        if ends.iter().any(|&(node, rail)| {
+            world.has(Fault::BlackHole, node, rail) || !world.has_link(node, rail)
+        }) {
+            return Some(Reply::Failed(Error::Completion { status: 12, vendor: 129 }.into()));
+        }
+        let crosses = self.index / RACK_TRAYS != peer / RACK_TRAYS || session.rail != peer_rail;
+        let ports = ends.map(|(node, rail)| u64::from(hardware::lid(node, rail)));
+        let mut noise = fastrand::Rng::with_seed(
+            world.seed ^ ports[0] << 48 ^ ports[1] << 32 ^ session.opened.as_secs() << 16,
+        );
+        let mut luck = || 1.0 - world.noise * noise.f64();
+        if let Test::Latency { iterations } = session.spec.test {
+            let p50_us = if crosses { 2.1 } else { 1.6 } / luck();
+            let figure = Figure::Latency {
+                min_us: p50_us - 0.1,
+                p50_us,
+                p99_us: p50_us + 0.3,
+                max_us: p50_us + 2.0,
+            };
+            return Some(Reply::Ran(Measurement { figure, messages: iterations.into() }));
+        }
+        let [own, other] =
+            ends.map(|(node, rail)| wiring::rate(world, node, rail).get().map(|rate| rate.gbps));
+        let slow = world.has(Fault::SlowPort, self.index, session.rail)
+            || world.has(Fault::SlowReceiver, peer, peer_rail)
+            || crosses
+                && ends.iter().any(|&(node, rail)| world.leaf_has(Fault::SlowLeaf, node, rail));
+        let gbps =
+            own?.min(other?) * PAYLOAD_SHARE * if slow { world.slow_share() } else { 1.0 } * luck();
         let bytes = gbps * 1e9 / 8.0 * session.spec.duration.as_secs_f64();
-        let figure = Figure::Bandwidth { gbps, worst_gbps: gbps * (1.0 - 0.01 * noise.f64()) };
-        Some(Measurement {
+        let figure = Figure::Bandwidth { gbps, worst_gbps: gbps * luck() };
+        Some(Reply::Ran(Measurement {
             figure,
             messages: (bytes / f64::from(session.spec.message_bytes)) as u64,
-        })
+        }))
     }
 
-    fn close(&self, session: &Session, counted: &mut Counters) -> Option<Closing> {
-        let (peer, peer_rail, sends) = session.peer?;
+    fn close(&self, session: &Session) -> Closing {
+        let (peer, peer_rail, sends) = session.peer.unwrap_or_default();
         let (receiver, rail) = if sends { (peer, peer_rail) } else { (self.index, session.rail) };
-        let mut moved = BTreeMap::new();
-        if self.world.has(receiver, Fault::DirtyFibre { rail }) {
-            let damaged = (DAMAGED_PACKETS_PER_SECOND * session.spec.duration.as_secs_f64()) as u64;
-            moved.insert(
-                if sends { "packet_seq_err" } else { "port_rcv_errors" }.to_owned(),
-                damaged,
-            );
-        }
-        for (name, rise) in &moved {
-            let total = counted.get(name).and_then(|count| count.get()).unwrap_or(0);
-            counted.insert(name.clone(), (total + rise).into());
-        }
+        let damaged =
+            (hardware::DAMAGED_PACKETS_PER_SECOND * session.spec.duration.as_secs_f64()) as u64;
+        let moved = (if sends { "packet_seq_err" } else { "port_rcv_errors" }.to_owned(), damaged);
+        let moved = self
+            .world
+            .has(Fault::DirtyFibre, receiver, rail)
+            .then_some(moved)
+            .into_iter()
+            .collect();
         let bytes = if sends { 0 } else { session.spec.message_bytes * session.spec.queue_pairs() };
-        Some(Closing { received: None, verified: Ok(bytes.into()), moved: Some(moved) })
+        Closing { received: None, verified: Ok(bytes.into()), moved: Some(moved) }
     }
 
     fn answer(&self, request: Request) -> Option<Reply> {
-        let State { sessions, counted } =
-            &mut *self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut sessions = self.sessions.lock().unwrap_or_else(PoisonError::into_inner);
         Some(match request {
             Request::Ping | Request::CanProbe => Reply::Done,
             Request::ReadPorts(_) => {
-                let adapters = (0..).zip(&*counted).map(|(rail, counted)| {
-                    hardware::adapter(&self.world, self.index, rail, counted)
-                });
+                let present = (0..RAILS)
+                    .filter(|&rail| !self.world.has(Fault::DeadAdapter, self.index, rail));
+                let adapters = present.map(|rail| hardware::adapter(&self.world, self.index, rail));
                 Reply::Ports(self.boot(), Value::Read(adapters.collect()))
             }
             Request::ReadGpus(..) | Request::ReadNvml(_) => {
@@ -147,10 +152,10 @@ impl Node {
                 sessions.get_mut(&session)?.peer = Some((port / RAILS, port % RAILS, initiator));
                 Reply::Done
             }
-            Request::Run { session } => Reply::Ran(self.measure(sessions.get(&session)?)?),
+            Request::Run { session } => self.measure(sessions.get(&session)?)?,
             Request::Finish { session } => {
                 let session = sessions.remove(&session)?;
-                Reply::Finished(self.close(&session, &mut counted[session.rail as usize])?)
+                Reply::Finished(self.close(&session))
             }
         })
     }

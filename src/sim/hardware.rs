@@ -3,13 +3,14 @@
 use std::net::Ipv6Addr;
 
 use super::{Fault, GPUS, RACK_TRAYS, RAILS, World, name, wiring};
-use crate::model::counter::{Class, NVLINK_COUNTERS, PORT_COUNTERS};
+use crate::model::counter::{NVLINK_COUNTERS, PORT_COUNTERS};
 use crate::model::gpu::{Gpu, Gpus, Links, Platform, Registration, RegistrationState};
 use crate::model::ids::Uuid;
 use crate::model::port::{Adapter, Counters, LinkLayer, Pcie, PhysicalState, Port, State};
 use crate::model::value::Count;
 use crate::model::value::Value::Read;
 
+pub const DAMAGED_PACKETS_PER_SECOND: f64 = 7.0;
 const NVLINKS: usize = 18;
 
 pub fn gid(node: u32, rail: u32) -> Ipv6Addr {
@@ -20,23 +21,41 @@ pub fn lid(node: u32, rail: u32) -> u16 {
     (2 + node * RAILS + rail) as u16
 }
 
-/// `counted` holds what the probes have added to the port's counters.
-pub fn adapter(world: &World, node: u32, rail: u32, counted: &Counters) -> Adapter {
-    let standard = PORT_COUNTERS.iter().filter(|(name, counter)| {
-        counter.class < Class::Transport && *name != "rx_icrc_encapsulated"
-    });
-    let mut counters: Counters = standard.map(|(name, _)| (name.to_string(), 0.into())).collect();
-    counters.extend(counted.clone());
+/// What the node's own port has counted.
+pub fn errors(world: &World, node: u32, rail: u32) -> Vec<(&'static str, u64)> {
+    let signs = [
+        (Fault::DirtyFibre, "port_rcv_errors", world.counted(DAMAGED_PACKETS_PER_SECOND)),
+        (Fault::RareErrors, "port_rcv_errors", world.counted(1.0 / 60.0)),
+        (Fault::Flapping, "link_downed", 3),
+        (Fault::PulledCable, "link_downed", 1),
+    ];
+    signs
+        .into_iter()
+        .filter(|(fault, ..)| world.has(*fault, node, rail))
+        .map(|(_, name, count)| (name, count))
+        .collect()
+}
+
+pub fn pkey(world: &World, node: u32, rail: u32) -> u16 {
+    if world.has(Fault::WrongPartition, node, rail) { 0x8000 | lid(node, rail) } else { 0xffff }
+}
+
+pub fn adapter(world: &World, node: u32, rail: u32) -> Adapter {
+    let standard = PORT_COUNTERS.iter().filter(|(_, counter)| counter.is_standard_error());
+    let counters = standard.map(|(name, _)| (*name, 0)).chain(errors(world, node, rail));
+    let counters: Counters =
+        counters.map(|(name, count)| (name.to_owned(), count.into())).collect();
+    let up = world.has_link(node, rail);
     let port = Port {
         number: 1,
-        state: Read(State::Active),
-        physical_state: Read(PhysicalState::LinkUp),
+        state: Read(if up { State::Active } else { State::Down }),
+        physical_state: Read(if up { PhysicalState::LinkUp } else { PhysicalState::Polling }),
         link_layer: Read(LinkLayer::InfiniBand),
         rate: wiring::rate(world, node, rail),
         gids: Read(vec![gid(node, rail)]),
         lid: Read(lid(node, rail).into()),
         sm_lid: Read(1),
-        pkeys: Read(vec![0xffff]),
+        pkeys: Read(vec![pkey(world, node, rail)]),
         counters: Read(counters),
         ..Port::default()
     };
@@ -62,7 +81,7 @@ pub fn gpus(world: &World, node: u32) -> Gpus {
 
 fn gpu(world: &World, node: u32, index: u32) -> Gpu {
     let (rack, tray) = (node / RACK_TRAYS, (node % RACK_TRAYS) as u8);
-    let registered = !world.has(node, Fault::Unregistered { gpu: index });
+    let registered = !world.has(Fault::Unregistered, node, index);
     let each_link = |value: u64| vec![Count::from(value); NVLINKS];
     let blackwell = NVLINK_COUNTERS.iter().filter(|(name, _)| name.contains('_'));
     let mut links = Links {
@@ -71,9 +90,9 @@ fn gpu(world: &World, node: u32, index: u32) -> Gpu {
         counters: blackwell.map(|(name, _)| (name.to_string(), each_link(0))).collect(),
     };
     if let Some(counts) = links.counters.get_mut("link_recovery_successful_events")
-        && world.has(node, Fault::RecoveringNvlink { gpu: index })
+        && world.has(Fault::RecoveringNvlink, node, index)
     {
-        counts[node as usize % NVLINKS] = (505 + world.elapsed().as_secs() / 2).into();
+        counts[node as usize % NVLINKS] = (505 + world.counted(0.5)).into();
     }
     Gpu {
         index,

@@ -1,55 +1,75 @@
-//! A simulated cluster of GB200 NVL72 racks, behind the same interface as a real one.
+//! A simulated cluster of GB200 NVL72 racks, behind the same interfaces as a real one.
 
 mod agent;
 mod hardware;
+mod mads;
+#[cfg(test)]
+mod tests;
 mod wiring;
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use jiff::Timestamp;
 
+use crate::collect::sweep::{self, Sweeper};
 use crate::collect::{Agent, Cluster};
 use crate::fabric::RACK_TRAYS;
 use crate::model::ids::NodeName;
-use crate::model::snapshot::Snapshot;
+use crate::model::limits::Limits;
+use crate::model::subnet::{End, Subnet};
 
 const RAILS: u32 = 4;
 const GPUS: u32 = 4;
 /// 2026-01-01T00:00:00Z.
 const EPOCH: Timestamp = Timestamp::constant(1_767_225_600, 0);
 
-/// A fault of one node.
-#[derive(Clone, Copy, Debug, PartialEq)]
+/// A fault of one of a node's rails or GPUs. The demo plants only some.
+#[cfg_attr(not(test), allow(dead_code))]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Fault {
     /// A fibre that damages packets on their way to the node.
-    DirtyFibre {
-        rail: u32,
-    },
+    DirtyFibre,
+    /// The other fibre of that cable, whose errors only the switch counts.
+    DirtyReturn,
+    /// A fibre that damages one packet a minute.
+    RareErrors,
+    /// The first uplink of the rail's leaf damages packets on their way up.
+    DirtyUplink,
     /// A port that sends at a fraction of its rate, with nothing in its state or counters.
-    SlowPort {
-        rail: u32,
-    },
-    NarrowLink {
-        rail: u32,
-    },
-    Unregistered {
-        gpu: u32,
-    },
-    RecoveringNvlink {
-        gpu: u32,
-    },
+    SlowPort,
+    SlowReceiver,
+    /// The rail's leaf passes a fraction of the rate to and from other leaves.
+    SlowLeaf,
+    NarrowLink,
+    /// A port that is Active, and passes nothing.
+    BlackHole,
+    PulledCable,
+    /// A link that went down three times, and is up again.
+    Flapping,
+    DeadLeaf,
+    /// The adapter has left the PCI bus.
+    DeadAdapter,
+    /// The port has only a partition that no other has.
+    WrongPartition,
+    Unregistered,
+    RecoveringNvlink,
 }
 
 pub struct Simulation(Arc<World>);
 
+#[derive(Default)]
 struct World {
     racks: u32,
     seed: u64,
-    /// By node, counted from 0.
-    faults: BTreeMap<u32, Fault>,
+    /// Each with its node, counted from 0, and its rail or GPU.
+    faults: BTreeSet<(Fault, u32, u32)>,
+    /// When the faults begin.
+    onset: Duration,
+    /// The most by which a probe's rate falls short by chance.
+    noise: f64,
     /// Microseconds since `EPOCH`.
     clock: AtomicU64,
 }
@@ -59,31 +79,25 @@ fn name(node: u32) -> String {
 }
 
 impl Simulation {
-    /// Unless healthy, plants one fault of each kind. With several racks, the first has none.
+    /// Unless healthy, plants six faults. With several racks, the first has none.
     pub fn new(racks: u32, seed: u64, healthy: bool) -> Self {
+        use Fault::*;
         let mut random = fastrand::Rng::with_seed(seed);
-        let mut part = || random.u32(..RAILS.min(GPUS));
-        let planted = [
-            Fault::DirtyFibre { rail: part() },
-            Fault::SlowPort { rail: part() },
-            Fault::NarrowLink { rail: part() },
-            Fault::Unregistered { gpu: part() },
-            Fault::RecoveringNvlink { gpu: part() },
-        ];
+        let planted =
+            [DirtyFibre, SlowPort, NarrowLink, Unregistered, RecoveringNvlink, DirtyUplink];
         let mut nodes: Vec<_> =
             (if racks > 1 { RACK_TRAYS } else { 0 }..racks * RACK_TRAYS).collect();
         random.shuffle(&mut nodes);
-        let faults = nodes.into_iter().zip(planted).filter(|_| !healthy).collect();
-        Self(Arc::new(World { racks, seed, faults, clock: AtomicU64::new(0) }))
+        let faults = planted
+            .into_iter()
+            .zip(nodes)
+            .map(|(fault, node)| (fault, node, random.u32(..RAILS.min(GPUS))));
+        let faults = faults.filter(|_| !healthy).collect();
+        Self(Arc::new(World { racks, seed, faults, noise: 0.01, ..World::default() }))
     }
 
     pub fn nodes(&self) -> Vec<NodeName> {
         (0..self.0.racks * RACK_TRAYS).filter_map(|node| name(node).parse().ok()).collect()
-    }
-
-    /// The subnet, as discovery would list it.
-    pub fn discovered(&self) -> Snapshot {
-        Snapshot { simulated: true, subnets: vec![wiring::subnet(&self.0)], ..Snapshot::default() }
     }
 }
 
@@ -97,8 +111,32 @@ impl World {
         self.clock.fetch_max(time.as_micros() as u64, Ordering::SeqCst);
     }
 
-    fn has(&self, node: u32, fault: Fault) -> bool {
-        self.faults.get(&node) == Some(&fault)
+    fn has(&self, fault: Fault, node: u32, part: u32) -> bool {
+        self.elapsed() >= self.onset && self.faults.contains(&(fault, node, part))
+    }
+
+    /// For a fault of the leaf that serves this rail of the node's rack.
+    fn leaf_has(&self, fault: Fault, node: u32, rail: u32) -> bool {
+        let first = node - node % RACK_TRAYS;
+        let mut rack = self.faults.range((fault, first, 0)..(fault, first + RACK_TRAYS, 0));
+        self.elapsed() >= self.onset && rack.any(|&(.., part)| part == rail)
+    }
+
+    fn has_link(&self, node: u32, rail: u32) -> bool {
+        let own = [Fault::PulledCable, Fault::DeadAdapter]
+            .iter()
+            .any(|&fault| self.has(fault, node, rail));
+        !own && !self.leaf_has(Fault::DeadLeaf, node, rail)
+    }
+
+    /// What is left of the rate through a slow part: from 0.3 to 0.8, by the seed.
+    fn slow_share(&self) -> f64 {
+        0.3 + (self.seed.wrapping_sub(1) % 6) as f64 / 10.0
+    }
+
+    /// What a fault that counts this many events a second has counted so far.
+    fn counted(&self, per_second: f64) -> u64 {
+        (self.elapsed().saturating_sub(self.onset).as_secs_f64() * per_second) as u64
     }
 }
 
@@ -124,54 +162,19 @@ impl Cluster for Simulation {
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use std::collections::BTreeSet;
-
-    use super::*;
-    use crate::collect::pair::Tuning;
-    use crate::collect::protocol::Places;
-    use crate::fabric::Fabric;
-    use crate::health;
-    use crate::model::probe::Workload;
-    use crate::model::settings::Settings;
-    use crate::run::{Context, Run};
-
-    #[test]
-    fn bringup_names_each_planted_fault_once_and_nothing_else() {
-        for seed in 0..12 {
-            let simulation = Simulation::new(1 + seed as u32 % 2, seed, false);
-            let (nodes, settings) = (simulation.nodes(), Settings::default());
-            let places = &Places::default();
-            let context = Context {
-                cluster: &simulation,
-                nodes: &nodes,
-                places,
-                settings: &settings,
-                progress: &drop,
-            };
-            let mut run = Run::start(context, simulation.discovered());
-            run.bringup(Workload::line_rate(3.0), &Tuning::default(), Duration::from_secs(10));
-            let snapshot = run.finish();
-            let findings =
-                health::judge(&Fabric::new(&snapshot, &settings), health::EVERYTHING).findings;
-            let found = findings.iter().map(|finding| {
-                let port = finding.ports.first().map_or(String::new(), |port| port.name.clone());
-                (finding.id, crate::model::hostlist::fold(&finding.nodes), port)
-            });
-            let planted = simulation.0.faults.iter().map(|(&node, fault)| {
-                let port = |rail| format!("{} mlx5_{rail}", name(node));
-                let (id, port) = match fault {
-                    Fault::DirtyFibre { rail } => ("ib-crc-errors", port(rail)),
-                    Fault::SlowPort { rail } => ("probe-slow", port(rail)),
-                    Fault::NarrowLink { rail } => ("ib-port-rate", port(rail)),
-                    Fault::Unregistered { .. } => ("nvlink-registration", String::new()),
-                    Fault::RecoveringNvlink { .. } => ("nvlink-errors", String::new()),
-                };
-                (id, name(node), port)
-            });
-            assert_eq!(findings.len(), 5, "seed {seed}: {findings:#?}");
-            assert_eq!(found.collect::<BTreeSet<_>>(), planted.collect(), "seed {seed}");
-        }
+impl Sweeper for Simulation {
+    fn sweep(&self, limits: &Limits) -> Vec<Result<Subnet, String>> {
+        let (subnet, rail) = (
+            wiring::subnet(&self.0),
+            (0..RAILS).find(|&rail| self.0.has_link(0, rail)).unwrap_or(0),
+        );
+        let mut link =
+            mads::Responder::new(&subnet, End { guid: wiring::adapter_guid(0, rail), port: 1 });
+        vec![sweep::run(
+            &mut link,
+            &sweep::options(limits, 0, false),
+            format!("mlx5_{rail} port 1"),
+            || self.now(),
+        )]
     }
 }

@@ -1,14 +1,19 @@
 //! The simulated subnet: a leaf for each rack and rail, under one layer of spines.
 
-use super::{Fault, RACK_TRAYS, RAILS, World, name};
+use std::collections::BTreeMap;
+
+use super::{EPOCH, Fault, RACK_TRAYS, RAILS, World, hardware, name};
 use crate::model::ids::Guid;
-use crate::model::port::Rate;
-use crate::model::subnet::{Device, DeviceKind, End, Link, Subnet};
+use crate::model::port::{PhysicalState, Rate, State};
+use crate::model::subnet::{
+    Address, Device, DeviceKind, End, Link, Manager, ManagerState, Subnet, Sweep, SweptPort, Tally,
+};
 use crate::model::value::Value;
 
 /// Leaves under one group of spines. More racks make more groups, joined by core switches.
 const POD_LEAVES: u32 = 32;
 const UPLINKS: u32 = 4;
+const FIRST_SWITCH_LID: u16 = 0xb000;
 
 /// Locally administered, so that no real device has it.
 fn guid(kind: u64, index: u32) -> Guid {
@@ -20,52 +25,155 @@ pub fn adapter_guid(node: u32, rail: u32) -> Guid {
 }
 
 pub fn rate(world: &World, node: u32, rail: u32) -> Value<Rate> {
-    ndr(if world.has(node, Fault::NarrowLink { rail }) { 2 } else { 4 })
+    ndr(if world.has(Fault::NarrowLink, node, rail) { 2 } else { 4 })
 }
 
-fn ndr(lanes: u8) -> Value<Rate> {
+pub fn ndr(lanes: u8) -> Value<Rate> {
     Rate::new(lanes, "NDR").map_or(Value::Unsupported, Value::Read)
 }
 
-pub fn subnet(world: &World) -> Subnet {
-    let mut subnet = Subnet::default();
-    let mut device = |guid, kind, description| {
-        subnet.devices.push(Device { guid, kind, description, device_id: None })
-    };
-    let mut link = |a: (Guid, u32), b: (Guid, u32), rate| {
-        let [a, b] = [a, b].map(|(guid, port)| End { guid, port: port as u8 });
-        subnet.links.push(Link::new(a, b, rate));
-    };
-    let leaves = world.racks * RAILS;
-    for leaf in 0..leaves {
-        let (rack, rail) = (leaf / RAILS, leaf % RAILS);
-        device(guid(2, leaf), DeviceKind::Switch, format!("sim-leaf-{:02}-{rail}", rack + 1));
-        for tray in 0..RACK_TRAYS {
-            let node = rack * RACK_TRAYS + tray;
-            device(
-                adapter_guid(node, rail),
-                DeviceKind::Adapter,
-                format!("{} mlx5_{rail}", name(node)),
-            );
-            link((adapter_guid(node, rail), 1), (guid(2, leaf), tray + 1), rate(world, node, rail));
-        }
-        for up in 0..UPLINKS {
-            link(
-                (guid(2, leaf), 33 + up),
-                (guid(3, leaf / POD_LEAVES * UPLINKS + up), leaf % POD_LEAVES + 1),
-                ndr(4),
-            );
-        }
+/// Makes the subnet that a sweep should find.
+#[derive(Default)]
+pub struct Builder {
+    devices: BTreeMap<Guid, Device>,
+    links: Vec<Link>,
+    /// The first holds the master subnet manager.
+    switches: Vec<Guid>,
+}
+
+/// A port's GUID and number, and its counters.
+pub type Plug = (Guid, u32, Vec<(&'static str, u64)>);
+
+impl Builder {
+    fn add(&mut self, device: Device, lid: u16) {
+        let (is_switch, guid) = (device.is_switch(), device.guid);
+        let (first, count, id) = if is_switch { (0, 64, 0xd2f2) } else { (1, 1, 0x1021) };
+        let port = |number| SweptPort {
+            number,
+            address: (number == first).then_some(Address { guid, lid, lmc: 0 }),
+            state: Value::Read(if number == 0 { State::Active } else { State::Down }),
+            physical_state: Some(if number == 0 {
+                PhysicalState::LinkUp
+            } else {
+                PhysicalState::Polling
+            }),
+            ..SweptPort::default()
+        };
+        let ports = (first..=count).map(port).collect();
+        self.devices.insert(
+            guid,
+            Device {
+                device_id: Some(id),
+                system_guid: Some(guid),
+                port_count: Some(count),
+                ports,
+                ..device
+            },
+        );
     }
+
+    pub fn switch(&mut self, guid: Guid, name: String) {
+        self.switches.push(guid);
+        self.add(
+            Device::new(guid, DeviceKind::Switch, name),
+            FIRST_SWITCH_LID + self.switches.len() as u16,
+        );
+    }
+
+    pub fn adapter(&mut self, guid: Guid, name: String, lid: u16) {
+        self.add(Device::new(guid, DeviceKind::Adapter, name), lid);
+    }
+
+    pub fn link(&mut self, a: Plug, b: Plug, rate: Value<Rate>) {
+        let [a, b] = [a, b].map(|(guid, number, counters)| {
+            let ports =
+                self.devices.get_mut(&guid).into_iter().flat_map(|device| &mut device.ports);
+            for port in ports.filter(|port| u32::from(port.number) == number) {
+                let values =
+                    counters.iter().map(|(name, count)| (name.to_string(), *count)).collect();
+                (port.state, port.physical_state) =
+                    (Value::Read(State::Active), Some(PhysicalState::LinkUp));
+                port.counters = Value::Read(Tally { wide: true, values });
+            }
+            End { guid, port: number as u8 }
+        });
+        self.links.push(Link::new(a, b, rate));
+    }
+
+    pub fn finish(self) -> Subnet {
+        let master = |&guid| Manager {
+            end: End { guid, port: 0 },
+            state: Value::Read(ManagerState::Master),
+            priority: Some(15),
+        };
+        let managers = self.switches.first().map(master).into_iter().collect();
+        let sweep = Sweep {
+            time: EPOCH,
+            from: String::new(),
+            master_lid: FIRST_SWITCH_LID + 1,
+            managers,
+            datagrams: Default::default(),
+        };
+        let mut subnet = Subnet {
+            sweep: Some(sweep),
+            devices: self.devices.into_values().collect(),
+            links: self.links,
+            partial: false,
+        };
+        subnet.normalise();
+        subnet
+    }
+}
+
+pub fn subnet(world: &World) -> Subnet {
+    let (mut fabric, leaves) = (Builder::default(), world.racks * RAILS);
     let pods = leaves.div_ceil(POD_LEAVES);
+    let plug = |guid, port| (guid, port, Vec::new());
+    let damage = |dirty: bool| {
+        let count = world.counted(hardware::DAMAGED_PACKETS_PER_SECOND);
+        let names = ["port_rcv_errors", "port_local_physical_errors", "fec_uncorrectable_blocks"];
+        names.into_iter().filter(move |_| dirty).map(move |name| (name, count))
+    };
     for spine in 0..pods * UPLINKS {
-        device(guid(3, spine), DeviceKind::Switch, format!("sim-spine-{:02}", spine + 1));
-        if pods > 1 {
-            link((guid(3, spine), 33), (guid(4, spine % UPLINKS), spine / UPLINKS + 1), ndr(4));
-        }
+        fabric.switch(guid(3, spine), format!("sim-spine-{:02}", spine + 1));
     }
     for core in (0..UPLINKS).filter(|_| pods > 1) {
-        device(guid(4, core), DeviceKind::Switch, format!("sim-core-{}", core + 1));
+        fabric.switch(guid(4, core), format!("sim-core-{}", core + 1));
+        (0..pods).for_each(|pod| {
+            fabric.link(
+                plug(guid(3, pod * UPLINKS + core), 33),
+                plug(guid(4, core), pod + 1),
+                ndr(4),
+            )
+        });
     }
-    subnet
+    for leaf in 0..leaves {
+        let (first, rail) = (leaf / RAILS * RACK_TRAYS, leaf % RAILS);
+        if world.leaf_has(Fault::DeadLeaf, first, rail) {
+            continue;
+        }
+        fabric.switch(guid(2, leaf), format!("sim-leaf-{:02}-{rail}", leaf / RAILS + 1));
+        for node in (first..first + RACK_TRAYS).filter(|&node| world.has_link(node, rail)) {
+            fabric.adapter(
+                adapter_guid(node, rail),
+                format!("{} mlx5_{rail}", name(node)),
+                hardware::lid(node, rail),
+            );
+            let own = hardware::errors(world, node, rail);
+            let flaps = own.iter().copied().filter(|(name, _)| *name == "link_downed");
+            let far = damage(world.has(Fault::DirtyReturn, node, rail)).chain(flaps).collect();
+            fabric.link(
+                (adapter_guid(node, rail), 1, own),
+                (guid(2, leaf), node - first + 1, far),
+                rate(world, node, rail),
+            );
+        }
+        for up in 0..UPLINKS {
+            let errors =
+                damage(up == 0 && world.leaf_has(Fault::DirtyUplink, first, rail)).collect();
+            let spine = (guid(3, leaf / POD_LEAVES * UPLINKS + up), leaf % POD_LEAVES + 1, errors);
+            fabric.link(plug(guid(2, leaf), 33 + up), spine, ndr(4));
+        }
+    }
+    fabric.finish()
 }

@@ -62,10 +62,8 @@ impl<'a> Troubles<'a> {
         for (place, finding) in
             findings.iter().enumerate().filter(|(_, f)| f.severity > Severity::Info)
         {
-            finding
-                .nodes
-                .iter()
-                .for_each(|node| troubles.entry(node).or_default().push((place, finding)));
+            let nodes = finding.nodes.iter().chain(&finding.touches);
+            nodes.for_each(|node| troubles.entry(node).or_default().push((place, finding)));
         }
         Self(troubles)
     }
@@ -75,7 +73,10 @@ impl<'a> Troubles<'a> {
     }
 
     fn drain_reason(&self, node: &NodeName) -> Option<&'static str> {
-        self.of(node).find(|finding| calls_for_drain(finding)).map(|finding| finding.id)
+        let is_own = |finding: &Finding| finding.nodes.binary_search(node).is_ok();
+        self.of(node)
+            .find(|finding| calls_for_drain(finding) && is_own(finding))
+            .map(|finding| finding.id)
     }
 
     /// One command for each reason.
@@ -99,8 +100,10 @@ impl<'a> Troubles<'a> {
                 findings.entry(place).or_insert((finding, Vec::new())).1.push(node);
             }
         }
-        let note = |(f, nodes): (&Finding, Vec<_>)| {
-            format!("{}: {} ({})", hostlist::fold(nodes), f.text, f.id)
+        let note = |(f, mut nodes): (&Finding, Vec<&NodeName>)| {
+            nodes.retain(|node| f.nodes.binary_search(node).is_ok());
+            let colon = if nodes.is_empty() { "" } else { ": " };
+            format!("{}{colon}{} ({})", hostlist::fold(nodes), f.text, f.id)
         };
         findings.into_values().map(note).collect()
     }

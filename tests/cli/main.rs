@@ -13,4 +13,5 @@ mod hostlists;
 mod ports;
 #[path = "../support/mod.rs"]
 mod support;
+mod sweep;
 mod tree;

@@ -46,6 +46,10 @@ pub fn rdma_vm() -> bool {
     works("rdma-vm", "rdma-vm -- true")
 }
 
+pub fn ibsim() -> bool {
+    works("ibsim-lab", "gen-fabric 1 >net && ibsim-lab with net true")
+}
+
 pub fn namespaces() -> bool {
     works("a mount namespace", "unshare --map-root-user --mount true")
 }

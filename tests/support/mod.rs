@@ -6,6 +6,7 @@
 pub mod dump;
 pub mod lab;
 pub mod node;
+pub mod subnet;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};

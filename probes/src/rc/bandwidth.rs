@@ -42,18 +42,15 @@ impl Lane<'_> {
     }
 }
 
-/// Books a completion. Gives its lane and the messages that it stands for.
+/// Books a completion. Gives the messages that it stands for.
 #[inline]
-fn complete<'a, 'b>(
-    lanes: &'a mut [Lane<'b>],
-    completion: &ibv_wc,
-) -> Result<(&'a mut Lane<'b>, u64), Error> {
+fn complete(lanes: &mut [Lane], completion: &ibv_wc) -> Result<u64, Error> {
     let (index, count) = (completion.wr_id() as u8, completion.wr_id() >> INDEX_BITS);
     match lanes.get_mut(usize::from(index)) {
         Some(lane) if lane.completed < count && count <= lane.posted => {
             let messages = count - lane.completed;
             lane.completed = count;
-            Ok((lane, messages))
+            Ok(messages)
         }
         _ => Err(Error::Impossible("a completion came for a message that was not in flight")),
     }
@@ -94,7 +91,8 @@ fn pump(
     let mut meter = Meter::new(session.spec, session.depth);
     let mut patience = Patience::new(&session.spec, cancel);
     let (start, mut messages) = (Instant::now(), 0);
-    lanes.iter_mut().try_for_each(|lane| lane.fill(meter.window))?;
+    // Every queue pair carries a message, even if the link is too slow for them all to stay in use.
+    lanes.iter_mut().try_for_each(|lane| lane.post(1))?;
     while !cancel.load(Ordering::Relaxed) {
         let ready = session.completions.poll(&mut batch)?;
         if ready.is_empty() {
@@ -104,10 +102,10 @@ fn pump(
         patience.progress();
         let now = start.elapsed();
         for completion in ready {
-            let (lane, count) = complete(lanes, completion)?;
-            messages += count;
-            lane.fill(meter.window)?;
+            messages += complete(lanes, completion)?;
         }
+        let (in_use, window) = meter.load();
+        lanes.iter_mut().take(in_use).try_for_each(|lane| lane.fill(window))?;
         if let Some(figure) = meter.record(now, messages) {
             return Ok(Some(figure));
         }

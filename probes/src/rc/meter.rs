@@ -7,6 +7,9 @@ use super::{Figure, Spec};
 /// The window doubles while a round of it takes less than this, and halves above four times this.
 /// A slow link then never has more queued than it can send well within the ACK timeout.
 const ROUND: Duration = Duration::from_millis(25);
+/// A slow link uses fewer queue pairs, each with at least this many messages. With one, a pair
+/// idles while its ACK returns, and Soft-RoCE then sends a tenth of its packets twice.
+const LEAST: u32 = 2;
 /// The least warm-up, which lets caches and address translation settle on a fast link.
 const SETTLE: Duration = Duration::from_millis(100);
 /// An interval spans at least this time and these messages, so that rounding cannot make a dip.
@@ -21,9 +24,8 @@ struct Mark {
 
 pub struct Meter {
     spec: Spec,
-    /// Messages that each queue pair may have in flight.
-    pub window: u32,
-    least: u32,
+    /// Messages that may be in flight, over all the queue pairs.
+    window: u32,
     depth: u32,
     round: Mark,
     /// Where measuring began, and where the current interval did.
@@ -33,18 +35,22 @@ pub struct Meter {
 
 impl Meter {
     pub fn new(spec: Spec, depth: u32) -> Self {
-        // One message alone would leave the link idle while its ACK returns.
-        let least = if spec.queue_pairs() == 1 { depth.min(2) } else { 1 };
         let (round, worst_gbps) = (Mark::default(), f64::INFINITY);
-        Self { spec, window: least, least, depth, round, measuring: None, worst_gbps }
+        Self { spec, window: LEAST.min(depth), depth, round, measuring: None, worst_gbps }
+    }
+
+    /// How many queue pairs are in use, and how many messages each may have in flight.
+    #[inline]
+    pub fn load(&self) -> (usize, u32) {
+        let pairs = (self.window / LEAST.min(self.depth)).min(self.spec.queue_pairs());
+        (pairs as usize, self.window / pairs)
     }
 
     /// Takes the running total at a completion. Gives the figure once the run is long enough.
     #[inline]
     pub fn record(&mut self, time: Duration, messages: u64) -> Option<Figure> {
         let now = Mark { time, messages };
-        let in_flight = u64::from(self.window * self.spec.queue_pairs());
-        if messages - self.round.messages >= in_flight {
+        if messages - self.round.messages >= u64::from(self.window) {
             self.end_round(now);
         }
         let (start, interval) = self.measuring?;
@@ -63,11 +69,12 @@ impl Meter {
 
     fn end_round(&mut self, now: Mark) {
         let took = now.time - self.round.time;
-        let growing = took < ROUND && self.window < self.depth;
+        let most = self.depth * self.spec.queue_pairs();
+        let growing = took < ROUND && self.window < most;
         if growing {
-            self.window = (self.window * 2).min(self.depth);
+            self.window = (self.window * 2).min(most);
         } else if took > 4 * ROUND {
-            self.window = (self.window / 2).max(self.least);
+            self.window = (self.window / 2).max(LEAST.min(self.depth));
         }
         self.round = now;
         let warm = !growing && now.time >= SETTLE || now.time >= Spec::WARM_UP;
@@ -90,7 +97,7 @@ mod tests {
     const BYTES: u32 = 65536;
 
     /// Runs the meter on a link whose rate in Gb/s is a function of time in seconds.
-    fn run(seconds: u64, step: u64, rate: impl Fn(f64) -> f64) -> (f64, f64, u32) {
+    fn run(seconds: u64, step: u64, rate: impl Fn(f64) -> f64) -> (f64, f64, (usize, u32)) {
         let test = Test::Bandwidth { queue_pairs: 4, depth: 128 };
         let duration = Duration::from_secs(seconds);
         let spec = Spec { test, operation: Operation::Write, message_bytes: BYTES, duration };
@@ -100,7 +107,7 @@ mod tests {
             messages += step;
             let figure = meter.record(Duration::from_secs_f64(time), messages);
             if let Some(Figure::Bandwidth { gbps, worst_gbps }) = figure {
-                return (gbps, worst_gbps, meter.window);
+                return (gbps, worst_gbps, meter.load());
             }
         }
     }
@@ -109,14 +116,14 @@ mod tests {
     fn a_fast_link_gets_the_whole_depth() {
         let (gbps, worst, window) = run(1, 16, |_| 400.0);
         assert!((gbps - 400.0).abs() < 0.01 && (worst - 400.0).abs() < 0.01, "{gbps} {worst}");
-        assert_eq!(window, 128);
+        assert_eq!(window, (4, 128));
     }
 
     #[test]
     fn a_link_at_a_ten_thousandth_gets_a_figure_and_a_short_queue() {
         let (gbps, _, window) = run(3, 1, |_| 0.04);
         assert!((gbps - 0.04).abs() < 1e-6, "{gbps}");
-        assert_eq!(window, 1);
+        assert_eq!(window, (1, 2));
     }
 
     #[test]

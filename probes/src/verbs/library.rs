@@ -10,31 +10,8 @@ use crate::rc::Error;
 type RegisterWithOptions =
     unsafe extern "C" fn(*mut ibv_pd, *mut c_void, usize, u64, c_uint) -> *mut ibv_mr;
 
-macro_rules! library {
-    ($($name:ident($($argument:ty),*) $(-> $result:ty)?;)*) => {
-        pub struct Library {
-            $(pub $name: unsafe extern "C" fn($($argument),*) $(-> $result)?,)*
-            /// Needed for relaxed ordering, and absent before rdma-core 28.
-            pub reg_mr_iova2: Option<RegisterWithOptions>,
-            _loaded: libloading::Library,
-        }
-
-        fn load() -> Result<Library, libloading::Error> {
-            // SAFETY: the library's initialisers have no preconditions, each signature is that of
-            // verbs.h, and the pointers are kept beside the handle that keeps them valid.
-            unsafe {
-                let loaded = libloading::Library::new("libibverbs.so.1")?;
-                Ok(Library {
-                    $($name: *loaded.get(concat!("ibv_", stringify!($name)).as_bytes())?,)*
-                    reg_mr_iova2: loaded.get(b"ibv_reg_mr_iova2").ok().map(|symbol| *symbol),
-                    _loaded: loaded,
-                })
-            }
-        }
-    };
-}
-
-library! {
+crate::loader::library! {
+    "libibverbs.so.1", "ibv_";
     get_device_list(*mut c_int) -> *mut *mut ibv_device;
     free_device_list(*mut *mut ibv_device);
     get_device_guid(*mut ibv_device) -> u64;
@@ -54,9 +31,15 @@ library! {
 }
 
 impl Library {
+    /// Needed for relaxed ordering, and absent before rdma-core 28.
+    pub fn reg_mr_iova2(&self) -> Option<RegisterWithOptions> {
+        // SAFETY: the signature is that of verbs.h, and the library is never unloaded.
+        unsafe { self.loaded.get(b"ibv_reg_mr_iova2") }.ok().map(|symbol| *symbol)
+    }
+
     pub fn get() -> Result<&'static Self, Error> {
         static LIBRARY: OnceLock<Result<Library, String>> = OnceLock::new();
-        let library = LIBRARY.get_or_init(|| load().map_err(|error| error.to_string()));
+        let library = LIBRARY.get_or_init(Self::load);
         library.as_ref().map_err(|reason| Error::NoLibrary(reason.clone()))
     }
 }

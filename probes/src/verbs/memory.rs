@@ -46,7 +46,7 @@ impl Region {
         let (lib, domain) = (device.lib(), device.domain.as_ptr());
         // SAFETY: a live domain, and a mapping that outlives the registration.
         let raw = unsafe {
-            match lib.reg_mr_iova2.filter(|_| relaxed_ordering) {
+            match lib.reg_mr_iova2().filter(|_| relaxed_ordering) {
                 Some(register) => {
                     let access = access | Access::IBV_ACCESS_RELAXED_ORDERING;
                     register(domain, start, len, start as u64, access.0)

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::coverage::Check;
 use super::{Cable, Verdict};
 use crate::fabric::{Fabric, sole};
-use crate::model::finding::{Finding, Severity};
+use crate::model::finding::{Finding, PortName, Severity};
 use crate::model::probe::{Endpoint, Probe};
 use crate::model::rules;
 use crate::model::text::join;
@@ -24,12 +24,18 @@ pub fn judge(fabric: &Fabric, verdict: &mut Verdict) {
     for (probe, grade) in graded.iter().filter(|(probe, _)| !probe.is_loopback()) {
         evidence.add(probe, grade);
     }
+    let signs = verdict
+        .findings
+        .iter()
+        .filter(|finding| finding.is_cable_sign() && finding.severity > Severity::Info);
+    let signs: BTreeSet<_> = signs.filter_map(|finding| finding.ports.first().cloned()).collect();
     let mut faults = BTreeMap::<_, Vec<_>>::new();
     for (probe, grade) in &graded {
         match grade {
-            Grade::Bad(fault) => {
-                faults.entry(evidence.suspects(fabric, probe)).or_default().push((*probe, fault))
-            }
+            Grade::Bad(fault) => faults
+                .entry(evidence.suspects(fabric, probe, &signs))
+                .or_default()
+                .push((*probe, fault)),
             Grade::NotRun(node, reason) => {
                 let finding =
                     Finding::new(&rules::PROBE_NOT_RUN, Severity::Unknown, reason).on([*node]);
@@ -96,7 +102,12 @@ impl<'a> Evidence<'a> {
 
     /// An end that shows a fault of its own is the suspect. Else, an end that passed in the same
     /// role with another peer is cleared. If that singles neither out, both are named.
-    fn suspects(&self, fabric: &Fabric, probe: &'a Probe) -> BTreeSet<&'a Endpoint> {
+    fn suspects(
+        &self,
+        fabric: &Fabric,
+        probe: &'a Probe,
+        signs: &BTreeSet<PortName>,
+    ) -> BTreeSet<&'a Endpoint> {
         let is_out = |port: &Endpoint| {
             fabric
                 .port(port)
@@ -111,7 +122,11 @@ impl<'a> Evidence<'a> {
         let out: Vec<_> = both.iter().copied().filter(|port| is_out(port)).collect();
         let ends = roles(probe).into_iter().enumerate();
         let uncleared = ends.filter(|&(role, (port, peer))| !cleared(role, port, peer));
+        let has_sign = |port: &Endpoint| {
+            fabric.port(port).is_some_and(|(node, port)| signs.contains(&node.port_name(port)))
+        };
         let one = sole(out).or_else(|| sole(uncleared.map(|(_, (port, _))| port)));
+        let one = one.or_else(|| sole(both.iter().copied().filter(|port| has_sign(port))));
         one.map_or(both, |port| BTreeSet::from([port]))
     }
 }

@@ -7,8 +7,7 @@ use std::collections::BTreeSet;
 
 use super::health::{BlockHealth, Troubles};
 use super::{Blocks, Body, File, Topology, blocks, emit, switches, validate};
-use crate::fabric::Fabric;
-use crate::fabric::tree::Tree;
+use crate::fabric::{Fabric, Node};
 use crate::health::Verdict;
 use crate::model::finding::{Finding, Severity};
 use crate::model::ids::NodeName;
@@ -55,7 +54,7 @@ pub fn update(
     previous: &File,
     options: &Options,
 ) -> Result<Update, NoUpdate> {
-    let tree = Tree::new(fabric);
+    let tree = &fabric.tree;
     let has_blocks = !fabric.domains().is_empty() || !options.assign.is_empty();
     let edits_previous =
         fabric.nodes.iter().any(|node| node.gap.is_some() || node.expected.in_domain)
@@ -85,7 +84,7 @@ pub fn update(
         match &mut topology.body {
             Body::Blocks(body) => blocks::update(body, fabric, options),
             Body::Tree(body) => switch_names
-                .push((topology.name.clone(), switches::update(body, &tree, &options.remove))),
+                .push((topology.name.clone(), switches::update(body, tree, &options.remove))),
             Body::Flat | Body::Foreign { .. } => {}
         }
     }
@@ -101,8 +100,7 @@ pub fn update(
             fabric,
         );
     }
-    let mut remarks =
-        remarks::remarks(fabric, verdict, &file, &fleet.unplaced, (&tree, &switch_names));
+    let mut remarks = remarks::remarks(fabric, verdict, &file, &fleet.unplaced, &switch_names);
     let text = emit::emit(&file, &remarks);
     validate::validate(&text, &file).map_err(NoUpdate::Invalid)?;
 
@@ -195,7 +193,14 @@ impl Fleet {
                 && (node.expected.in_domain || unknown && !other_kind(&node.name.pattern()))
         });
         let unplaced: Vec<_> = unplaced.iter().map(|node| node.name.clone()).collect();
-        let others = others.iter().map(|node| node.name).chain(in_tree.difference(&in_blocks));
+        // The one node that a sweep runs from is no compute node just because it was read.
+        let is_compute =
+            |node: &&&Node| fabric.nodes.len() > 1 || !node.last_seen_gpus().is_empty();
+        let others = others
+            .iter()
+            .filter(is_compute)
+            .map(|node| node.name)
+            .chain(in_tree.difference(&in_blocks));
         let others = others.filter(|node| unplaced.binary_search(node).is_err()).cloned().collect();
         Self { in_blocks, in_tree, unplaced, others }
     }

@@ -1,8 +1,9 @@
 //! Words the comments of the file.
 
+use std::collections::BTreeSet;
+
 use crate::fabric::Fabric;
-use crate::fabric::tree::Tree;
-use crate::fabric::wiring::switch_name;
+use crate::fabric::names::switch_name;
 use crate::health::Verdict;
 use crate::health::coverage::Check;
 use crate::model::finding::Severity;
@@ -16,13 +17,13 @@ use crate::slurm::{Body, File};
 /// The most real switches that a comment names.
 const NAMED_SWITCHES: usize = 8;
 
-/// `switch_names` holds, for each tree topology, the name that each switch of `tree` has in it.
+/// `switch_names` holds, for each tree topology, the name that each switch of the fabric's tree has in it.
 pub fn remarks(
     fabric: &Fabric,
     verdict: &Verdict,
     file: &File,
     unplaced: &[NodeName],
-    (tree, switch_names): (&Tree, &[(String, Vec<String>)]),
+    switch_names: &[(String, Vec<String>)],
 ) -> Remarks {
     let troubles = Troubles::new(&verdict.findings);
     let time = fabric.snapshot.newest().map(|time| time.strftime("%Y-%m-%dT%H:%M:%SZ").to_string());
@@ -37,7 +38,7 @@ pub fn remarks(
     }
     for (topology, names) in switch_names {
         let written = file.topologies.iter().find(|t| t.name == *topology).map(|t| t.body.groups());
-        for (folded, name) in tree.switches.iter().zip(names) {
+        for (folded, name) in fabric.tree.switches.iter().zip(names) {
             let devices = folded.members.iter().filter_map(|guid| fabric.wiring.devices.get(guid));
             let mut real: Vec<_> = devices.map(|device| switch_name(device)).collect();
             real.sort();
@@ -58,6 +59,7 @@ pub fn remarks(
     let coverage = verdict.ledger.coverage(fabric);
     let blocks: Vec<_> =
         remarks.blocks.values().flatten().filter(|block| !block.nodes.is_empty()).collect();
+    let in_blocks: BTreeSet<_> = blocks.iter().flat_map(|block| &block.nodes).collect();
     let header = &mut remarks.header;
     header.push(match blocks.iter().filter(|block| block.verified).count() {
         0 => format!("Not verified: {}. {}", why_not(fabric, verdict, &blocks), coverage.summary),
@@ -69,7 +71,9 @@ pub fn remarks(
     });
     header.push(format!("Not checked: {}.", join(coverage.not_checked, ", ")));
     let of_no_block = verdict.findings.iter().filter(|finding| {
-        finding.nodes.is_empty() && finding.severity > Severity::Info
+        let in_block = |node| in_blocks.contains(node);
+        finding.severity > Severity::Info
+            && !finding.nodes.iter().chain(&finding.touches).any(in_block)
             || finding.is(&rules::UNNAMED_ADAPTERS)
             || finding.is(&rules::NOT_COMPUTE)
     });

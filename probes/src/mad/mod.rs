@@ -1,0 +1,111 @@
+//! Management datagrams, as pure codecs. Only a Get can be built, so nothing here changes a fabric.
+
+pub mod attributes;
+pub mod fields;
+
+use fields::*;
+
+pub const BYTES: usize = 256;
+/// Where the attribute starts, in both classes.
+pub const DATA: usize = 64;
+/// Where a directed route starts. Its first entry is unused.
+pub const ROUTE: usize = 128;
+pub const MOST_HOPS: usize = 63;
+/// Selects the sum over all of a switch's ports.
+pub const ALL_PORTS: u8 = 255;
+const GET: u64 = 1;
+const PERMISSIVE_LID: u64 = 0xffff;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Class {
+    /// Subnet management by directed route, which works with no subnet manager.
+    Subnet = 0x81,
+    Performance = 0x04,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Attribute(pub Class, pub u16);
+
+impl Attribute {
+    pub const NODE_DESCRIPTION: Self = Self(Class::Subnet, 0x10);
+    pub const NODE_INFO: Self = Self(Class::Subnet, 0x11);
+    pub const PORT_INFO: Self = Self(Class::Subnet, 0x15);
+    pub const SM_INFO: Self = Self(Class::Subnet, 0x20);
+    pub const PORT_INFO_EXTENDED: Self = Self(Class::Subnet, 0x33);
+    /// Mellanox's, and the only place that tells FDR10 from QDR.
+    pub const VENDOR_PORT_INFO: Self = Self(Class::Subnet, 0xff90);
+    pub const CLASS_PORT_INFO: Self = Self(Class::Performance, 0x01);
+    pub const PORT_COUNTERS: Self = Self(Class::Performance, 0x12);
+    pub const RCV_ERROR_DETAILS: Self = Self(Class::Performance, 0x15);
+    pub const PORT_COUNTERS_EXTENDED: Self = Self(Class::Performance, 0x1d);
+    pub const EXTENDED_SPEEDS_COUNTERS: Self = Self(Class::Performance, 0x1f);
+}
+
+/// A request that is ready to send.
+pub struct Get {
+    pub bytes: [u8; BYTES],
+    pub attribute: Attribute,
+    pub lid: u16,
+}
+
+impl Get {
+    fn new(attribute: Attribute, lid: u16, fields: &[(Field, u64)]) -> Self {
+        let mut bytes = [0; BYTES];
+        let (class, id) = (attribute.0 as u64, attribute.1.into());
+        let header =
+            [(BASE_VERSION, 1), (CLASS, class), (CLASS_VERSION, 1), (METHOD, GET), (ATTRIBUTE, id)];
+        header.iter().chain(fields).for_each(|(field, value)| field.set(&mut bytes, *value));
+        Self { bytes, attribute, lid }
+    }
+
+    /// `route` holds the port by which to leave each node. None if it is too long.
+    pub fn directed(attribute: Attribute, port: u8, route: &[u8], m_key: u64) -> Option<Self> {
+        let fields = [
+            (HOPS, route.len() as u64),
+            (MODIFIER, port.into()),
+            (M_KEY, m_key),
+            (ROUTE_SOURCE, PERMISSIVE_LID),
+            (ROUTE_DESTINATION, PERMISSIVE_LID),
+        ];
+        let mut get = Self::new(attribute, PERMISSIVE_LID as u16, &fields);
+        get.bytes[ROUTE + 1..=ROUTE + MOST_HOPS].get_mut(..route.len())?.copy_from_slice(route);
+        Some(get)
+    }
+
+    pub fn counters(attribute: Attribute, port: u8, lid: u16) -> Self {
+        let mut get = Self::new(attribute, lid, &[]);
+        PORT_SELECT.set(&mut get.bytes[DATA..], port.into());
+        get
+    }
+}
+
+/// The low half of the transaction id. The kernel owns the high half.
+pub fn transaction(bytes: &[u8]) -> Option<u32> {
+    (bytes.len() >= 16).then(|| TRANSACTION.get(bytes) as u32)
+}
+
+/// A whole answer to a Get.
+pub struct Response<'a> {
+    bytes: &'a [u8; BYTES],
+}
+
+impl<'a> Response<'a> {
+    pub fn parse(bytes: &'a [u8]) -> Option<Self> {
+        let bytes = bytes.first_chunk()?;
+        let header = [BASE_VERSION, IS_RESPONSE, METHOD].map(|field| field.get(bytes));
+        (header == [1, 1, GET]).then_some(Self { bytes })
+    }
+
+    pub fn is_of(&self, Attribute(class, id): Attribute) -> bool {
+        (CLASS.get(self.bytes), ATTRIBUTE.get(self.bytes)) == (class as u64, id.into())
+    }
+
+    /// 0 for success. Bit 0 means busy.
+    pub fn status(&self) -> u16 {
+        STATUS.get(self.bytes) as u16
+    }
+
+    pub fn data(&self) -> &'a [u8] {
+        &self.bytes[DATA..]
+    }
+}

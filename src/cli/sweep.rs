@@ -1,0 +1,47 @@
+use anyhow::{Result, bail};
+
+use super::Common;
+use super::readings::Readings;
+use super::watch::Watch;
+use crate::fabric::Fabric;
+use crate::health::{self, COUNTERS, PORTS, SUBNET};
+use crate::report::{Report, Status, swept};
+
+/// Discover the subnet, and judge both ends of every link
+#[derive(clap::Args)]
+#[command(
+    after_help = "It sends only Gets, and never clears a counter. With only --from, it judges saved sweeps.
+
+Examples:
+  fabvet sweep --interval 60s
+  fabvet sweep --sweep --from yesterday.json"
+)]
+pub struct Args {
+    #[command(flatten)]
+    watch: Watch,
+    #[command(flatten)]
+    readings: Readings,
+}
+
+impl Args {
+    pub fn run(mut self, common: &Common) -> Result<Status> {
+        let settings = common.settings()?;
+        self.readings.live.subnet.sweep |=
+            self.readings.is_live() || self.readings.interval.is_some();
+        self.watch.run(&self.readings, &settings, &common.output, |snapshot| {
+            if snapshot.subnets.is_empty() {
+                match snapshot.gaps.iter().find(|gap| gap.is_of_sweep()) {
+                    Some(gap) => bail!("cannot sweep: {}", gap.reason),
+                    None => bail!("the files hold no subnet; add --sweep to read it now"),
+                }
+            }
+            let fabric = Fabric::new(snapshot, &settings);
+            let report = Report::new(&fabric, health::judge(&fabric, &[PORTS, COUNTERS, SUBNET]));
+            Ok(Report {
+                swept: swept::view(&fabric, self.readings.live.subnet.all_ports),
+                probes: Vec::new(),
+                ..report
+            })
+        })
+    }
+}

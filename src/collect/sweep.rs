@@ -1,0 +1,160 @@
+//! A sweep's results to the model.
+
+use std::time::Duration;
+
+use fabvet_probes::mad::attributes::{NodeKind, PortInfo};
+use fabvet_probes::sweep::{self, Beyond, Miss, Options, Transport, Windows};
+use jiff::Timestamp;
+
+use crate::model::ids::Guid;
+use crate::model::limits::Limits;
+use crate::model::port::{PhysicalState, Rate, State};
+use crate::model::subnet::{
+    Address, Datagrams, DeadEnd, Device, DeviceKind, End, Link, Manager, ManagerState, Subnet,
+    Sweep, SweptPort, Tally,
+};
+use crate::model::value::Value;
+
+/// A way to sweep: this host's ports, or the simulator's.
+pub trait Sweeper: Sync {
+    /// One result for each subnet within reach, or the reason why there is none.
+    fn sweep(&self, limits: &Limits) -> Vec<Result<Subnet, String>>;
+}
+
+pub fn options(limits: &Limits, m_key: u64, all_ports: bool) -> Options {
+    let windows = Windows {
+        subnet: limits.sweep_smp_window as usize,
+        performance: limits.sweep_gmp_window as usize,
+        each_device: limits.sweep_switch_window as usize,
+        timeout: Duration::from_secs_f64(limits.sweep_timeout_s.max(0.001)),
+        retries: limits.sweep_retries as u32,
+    };
+    Options { windows, m_key, all_ports }
+}
+
+/// Sweeps through the local port `from`.
+pub fn run(
+    link: &mut dyn Transport,
+    options: &Options,
+    from: String,
+    now: impl Fn() -> Timestamp,
+) -> Result<Subnet, String> {
+    let sweep::Sweep { devices, traffic } =
+        sweep::sweep(link, options).map_err(|error| format!("{from}: {error}"))?;
+    let end = |device: usize, port| End { guid: Guid(devices[device].info.guid), port };
+    let info = |device: usize, port: u8| devices[device].ports[usize::from(port)].info?.ok();
+    let (mut subnet, mut managers) = (Subnet::default(), Vec::new());
+    for (index, found) in devices.iter().enumerate() {
+        for (number, port) in (0..).zip(&found.ports) {
+            if let Some(Beyond::Peer(peer, far)) = port.beyond
+                && (index, number) <= (peer, far)
+            {
+                // A switch knows best: an adapter may lack the capability bits of a newer speed.
+                let mut ends = [(index, number), (peer, far)];
+                ends.sort_by_key(|(device, _)| devices[*device].info.kind != NodeKind::Switch);
+                let rate = rate(ends.into_iter().find_map(|(device, port)| info(device, port)));
+                subnet.links.push(Link::new(end(index, number), end(peer, far), rate));
+            }
+            managers.extend(port.manager.map(|answer| manager(end(index, number), answer)));
+        }
+        subnet.devices.push(device(found));
+    }
+    let partial = subnet
+        .swept_ports()
+        .any(|(_, port)| port.dead_end.is_some() || port.state.failure().is_some());
+    let sweep::Traffic { sent, timeouts, late, duplicate, malformed } = traffic;
+    let datagrams = Datagrams { sent, timeouts, late, duplicate, malformed };
+    let master_lid = info(0, devices[0].info.entry).map_or(0, |info| info.master_lid);
+    managers.sort_by_key(|manager| manager.end);
+    subnet.sweep = Some(Sweep { time: now(), from, master_lid, managers, datagrams });
+    subnet.partial = partial;
+    subnet.normalise();
+    Ok(subnet)
+}
+
+fn reason(miss: Miss) -> String {
+    match miss {
+        Miss::Silent => "no answer".into(),
+        Miss::Refused(status) => format!("refused with status {status:#06x}"),
+        Miss::Malformed => "a malformed answer".into(),
+    }
+}
+
+fn value<T>(result: Option<Result<T, Miss>>) -> Value<T> {
+    result.map_or(Value::NotRead, |result| {
+        result.map_or_else(|miss| Value::Unreadable(reason(miss)), Value::Read)
+    })
+}
+
+fn known<T>(decoded: Option<T>, what: &str) -> Value<T> {
+    decoded.map_or_else(|| Value::Unreadable(format!("an unknown {what}")), Value::Read)
+}
+
+fn rate(info: Option<PortInfo>) -> Value<Rate> {
+    value(info.map(Ok)).and_then(|info| {
+        known(
+            info.lanes.zip(info.speed).and_then(|(lanes, speed)| Rate::new(lanes, speed)),
+            "width or speed",
+        )
+    })
+}
+
+fn manager(end: End, answer: Result<(u8, u8), Miss>) -> Manager {
+    use ManagerState::*;
+    let state = |(code, _): (u8, u8)| {
+        known([NotActive, Discovering, Standby, Master].get(usize::from(code)).copied(), "state")
+    };
+    Manager {
+        end,
+        state: value(Some(answer)).and_then(state),
+        priority: answer.ok().map(|(_, priority)| priority),
+    }
+}
+
+fn device(found: &sweep::Device) -> Device {
+    let info = &found.info;
+    let kind = match info.kind {
+        NodeKind::Adapter => DeviceKind::Adapter,
+        NodeKind::Switch => DeviceKind::Switch,
+        NodeKind::Router => DeviceKind::Router,
+    };
+    let asked = (0..).zip(&found.ports).filter(|(_, port)| port.info.is_some());
+    Device {
+        device_id: Some(info.device_id.into()),
+        system_guid: Some(Guid(info.system_guid)),
+        port_count: Some(info.ports),
+        ports: asked.map(|(number, found)| port(number, found)).collect(),
+        ..Device::new(
+            Guid(info.guid),
+            kind,
+            found.description.clone().and_then(Result::ok).unwrap_or_default(),
+        )
+    }
+}
+
+fn port(number: u8, found: &sweep::Port) -> SweptPort {
+    let info = found.info.and_then(Result::ok);
+    let tally = |counts: sweep::Counts| Tally {
+        wide: counts.wide,
+        values: counts.values.into_iter().map(|(name, count)| (name.to_owned(), count)).collect(),
+    };
+    SweptPort {
+        number,
+        address: found.guid.zip(info).map(|(guid, info)| Address {
+            guid: Guid(guid),
+            lid: info.lid,
+            lmc: info.lmc,
+        }),
+        state: value(found.info).and_then(|info| known(State::from_code(info.state), "state")),
+        physical_state: info.and_then(|info| PhysicalState::from_code(info.physical_state)),
+        dead_end: match found.beyond {
+            None | Some(Beyond::Peer(..)) => None,
+            Some(Beyond::Missed(miss)) => Some(DeadEnd::Unreadable(reason(miss))),
+            Some(Beyond::TooFar) => Some(DeadEnd::Unreadable("more than 63 hops away".into())),
+            Some(Beyond::Duplicate(guid, port)) => {
+                Some(DeadEnd::Duplicate(End { guid: Guid(guid), port }))
+            }
+        },
+        counters: value(found.counts.clone()).map(tally),
+    }
+}

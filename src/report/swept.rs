@@ -1,0 +1,130 @@
+//! What `sweep` shows: each sweep, and the ports whose error counters are not zero.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::layout::Page;
+use crate::fabric::Fabric;
+use crate::model::counter::{Class, Counter};
+use crate::model::finding::PortName;
+use crate::model::subnet::{Datagrams, ManagerState};
+use crate::model::text::{join, plural};
+
+const FEW_PORTS: usize = 20;
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "SweepView")]
+pub struct Swept {
+    pub sweeps: Vec<SweepRow>,
+    /// Those with physical errors first. Ports with no error are here only with `--all-ports`.
+    pub ports: Vec<SweptRow>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct SweepRow {
+    /// The local port.
+    pub from: String,
+    pub masters: Vec<PortName>,
+    pub datagrams: Datagrams,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct SweptRow {
+    pub port: PortName,
+    pub peer: Option<PortName>,
+    /// The error counters have 64 bits.
+    pub wide: bool,
+    /// An error counter of PortCounters is left out when it is 0.
+    pub totals: BTreeMap<String, u64>,
+    /// Of the counters that rose. Null with no window.
+    pub rises: Option<BTreeMap<String, u64>>,
+}
+
+/// The kind of the port's most telling error, if it has any.
+fn worst(totals: &BTreeMap<String, u64>) -> Option<Class> {
+    let counters =
+        totals.iter().filter(|(_, total)| **total > 0).map(|(name, _)| Counter::named(name));
+    counters.filter(Counter::is_standard_error).map(|counter| counter.class).min()
+}
+
+pub fn view(fabric: &Fabric, all: bool) -> Option<Swept> {
+    let wiring = &fabric.wiring;
+    let sweeps = wiring.sweeps().filter_map(|subnet| subnet.sweep.as_ref()).map(|sweep| {
+        let masters = sweep
+            .managers
+            .iter()
+            .filter(|manager| manager.state.get() == Some(&ManagerState::Master));
+        SweepRow {
+            from: sweep.from.clone(),
+            masters: masters.map(|manager| fabric.port_name(manager.end)).collect(),
+            datagrams: sweep.datagrams,
+        }
+    });
+    let ports =
+        wiring.sweeps().flat_map(|subnet| subnet.swept_ports()).filter_map(|(end, port)| {
+            let tally =
+                port.counters.get().filter(|tally| all || worst(&tally.values).is_some())?;
+            let rises = wiring.window(end, &fabric.settings.limits).map(|window| {
+                let rises = tally.values.keys().filter_map(|name| {
+                    Some((name.clone(), window.rise(|tally| tally.get(name))?.count))
+                });
+                rises.filter(|(_, rise)| *rise > 0).collect()
+            });
+            let peer = wiring.peers.get(&end).map(|&far| fabric.port_name(far));
+            Some(SweptRow {
+                port: fabric.port_name(end),
+                peer,
+                wide: tally.wide,
+                totals: tally.values.clone(),
+                rises,
+            })
+        });
+    let mut view = Swept { sweeps: sweeps.collect(), ports: ports.collect() };
+    view.ports.sort_by_cached_key(|row| worst(&row.totals).unwrap_or(Class::Other));
+    (!view.sweeps.is_empty()).then_some(view)
+}
+
+pub(super) fn show(page: &mut Page, view: &Swept, verbose: bool) {
+    page.heading("Sweep");
+    for SweepRow { from, masters, datagrams } in &view.sweeps {
+        let Datagrams { sent, timeouts, late, duplicate, malformed } = *datagrams;
+        let odd = [
+            (timeouts, "timed out"),
+            (late, "late"),
+            (duplicate, "duplicate"),
+            (malformed, "malformed"),
+        ];
+        let odd: String = odd
+            .iter()
+            .filter(|(count, _)| *count > 0)
+            .map(|(count, word)| format!(", {count} {word}"))
+            .collect();
+        let master = if masters.is_empty() { "none".into() } else { join(masters, ", ") };
+        page.paragraph(
+            2,
+            format!("From {from}: {}{odd}. Subnet manager: {master}.", plural(sent, "datagram")),
+        );
+    }
+    let shown = if verbose { usize::MAX } else { FEW_PORTS };
+    for row in view.ports.iter().take(shown) {
+        let peer = row.peer.as_ref().map(|peer| format!(", from {peer}")).unwrap_or_default();
+        page.line(2, format!("{}{peer}", row.port));
+        let counters = row.totals.iter().filter(|(name, total)| {
+            **total > 0 && (verbose || Counter::named(name).class < Class::Traffic)
+        });
+        let counters = counters.map(|(name, total)| {
+            let rise = row
+                .rises
+                .as_ref()
+                .and_then(|rises| rises.get(name))
+                .map(|rise| format!(" (+{rise})"));
+            format!("{name}={total}{}", rise.unwrap_or_default())
+        });
+        page.paragraph(4, join(counters, ", "));
+    }
+    if view.ports.len() > shown {
+        page.line(2, format!("and {} more (--verbose)", view.ports.len() - shown));
+    }
+}

@@ -1,0 +1,219 @@
+//! Answers management datagrams as the devices of a given subnet would.
+
+use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::io;
+use std::time::Duration;
+
+use fabvet_probes::mad::attributes::{Capabilities, LANES, Offers, SPEEDS};
+use fabvet_probes::mad::fields::{self, Field, Layout};
+use fabvet_probes::mad::{ALL_PORTS, Attribute, BYTES, Class, DATA, Get, ROUTE};
+use fabvet_probes::sweep::{Arrival, Transport};
+
+use crate::model::port::Rate;
+use crate::model::subnet::{Device, End, Manager, Subnet};
+
+/// The time that one answer takes.
+const TURN: Duration = Duration::from_micros(20);
+const UNSUPPORTED: u64 = 0x0c;
+
+pub struct Responder<'a> {
+    subnet: &'a Subnet,
+    origin: End,
+    peers: BTreeMap<End, (End, Option<&'a Rate>)>,
+    by_lid: HashMap<u16, &'a Device>,
+    /// Requests with another key get no answer.
+    pub m_key: u64,
+    /// Ports that drop every directed route that enters by them.
+    pub deaf: Vec<End>,
+    replies: VecDeque<[u8; BYTES]>,
+    last: [u8; BYTES],
+    clock: Duration,
+}
+
+impl<'a> Responder<'a> {
+    /// A port whose counters are unreadable in the subnet does not answer for them.
+    pub fn new(subnet: &'a Subnet, origin: End) -> Self {
+        let peers = subnet.links.iter().flat_map(|link| {
+            let ([a, b], rate) = (link.ends, link.rate.get());
+            [(a, (b, rate)), (b, (a, rate))]
+        });
+        let by_lid = subnet.devices.iter().flat_map(|device| {
+            device.ports.iter().filter_map(move |port| Some((port.address?.lid, device)))
+        });
+        let (peers, by_lid) = (peers.collect(), by_lid.collect());
+        Self {
+            subnet,
+            origin,
+            peers,
+            by_lid,
+            m_key: 0,
+            deaf: Vec::new(),
+            replies: VecDeque::new(),
+            last: [0; BYTES],
+            clock: Duration::ZERO,
+        }
+    }
+
+    fn manager(&self, end: End) -> Option<&Manager> {
+        self.subnet.sweep.as_ref()?.managers.iter().find(|manager| manager.end == end)
+    }
+
+    /// Gives the status, or None for no answer.
+    fn directed(&self, get: &Get, data: &mut [u8]) -> Option<u64> {
+        let route = get
+            .bytes
+            .get(ROUTE + 1..=ROUTE + fields::HOPS.get(&get.bytes) as usize)
+            .unwrap_or_default();
+        let hop = |at: End, &port| {
+            Some(self.peers.get(&End { port, ..at })?.0).filter(|entry| !self.deaf.contains(entry))
+        };
+        let entry = route
+            .iter()
+            .try_fold(self.origin, hop)
+            .filter(|_| fields::M_KEY.get(&get.bytes) == self.m_key)?;
+        let device = self.subnet.device(entry.guid)?;
+        let head = End { port: if device.is_switch() { 0 } else { entry.port }, ..entry };
+        let values = match get.attribute {
+            Attribute::NODE_DESCRIPTION => {
+                data.iter_mut()
+                    .zip(device.description.bytes().take(64))
+                    .for_each(|(byte, text)| *byte = text);
+                Vec::new()
+            }
+            Attribute::NODE_INFO => vec![
+                (fields::NODE_TYPE, if device.is_switch() { 2 } else { 1 }),
+                (fields::PORT_COUNT, device.port_count?.into()),
+                (fields::NODE_GUID, device.guid.0),
+                (fields::SYSTEM_GUID, device.system_guid?.0),
+                (fields::PORT_GUID, device.address(entry.port)?.guid.0),
+                (fields::DEVICE_ID, device.device_id?.into()),
+                (fields::ENTRY_PORT, entry.port.into()),
+            ],
+            Attribute::PORT_INFO => {
+                self.port_info(device, fields::MODIFIER.get(&get.bytes) as u8)?
+            }
+            Attribute::PORT_INFO_EXTENDED => {
+                vec![(fields::FEC_CAPABILITIES, 1), (fields::FEC_MODE, 2)]
+            }
+            Attribute::SM_INFO => {
+                let manager = self.manager(head)?;
+                vec![
+                    (fields::MANAGER_STATE, *manager.state.get()? as u64),
+                    (fields::MANAGER_PRIORITY, manager.priority?.into()),
+                ]
+            }
+            _ => return Some(UNSUPPORTED),
+        };
+        values.into_iter().for_each(|(field, value)| field.set(data, value));
+        Some(0)
+    }
+
+    fn port_info(&self, device: &Device, number: u8) -> Option<Vec<(Field, u64)>> {
+        let (port, end) = (device.port(number)?, End { guid: device.guid, port: number });
+        let mut values = vec![
+            (fields::STATE, *port.state.get()? as u64 + 1),
+            (fields::PHYSICAL_STATE, port.physical_state? as u64 + 1),
+        ];
+        if let Some(address) = port.address {
+            let manager = if self.manager(end).is_some() { Capabilities::MANAGER } else { 0 };
+            values.extend([
+                (fields::LID, address.lid.into()),
+                (fields::LMC, address.lmc.into()),
+                (fields::MASTER_LID, self.subnet.sweep.as_ref()?.master_lid.into()),
+                (
+                    fields::PORT_CAPABILITIES,
+                    (Capabilities::EXTENDED_SPEEDS | Capabilities::SECOND_MASK | manager).into(),
+                ),
+                (
+                    fields::PORT_CAPABILITIES_2,
+                    (Capabilities::EXTENDED_SPEEDS_2 | Capabilities::INFO_EXTENDED).into(),
+                ),
+            ]);
+        }
+        if let Some((_, Some(rate))) = self.peers.get(&end) {
+            values.extend(
+                LANES
+                    .iter()
+                    .filter(|(_, lanes)| *lanes == rate.lanes)
+                    .map(|(code, _)| (fields::WIDTH, *code)),
+            );
+            // The fields of older speeds show the fastest that they can.
+            for (field, codes) in SPEEDS {
+                let own = codes.iter().find(|(_, name)| *name == rate.speed);
+                values.push((field, own.or(codes.last())?.0));
+                if own.is_some() {
+                    break;
+                }
+            }
+        }
+        Some(values)
+    }
+
+    fn performance(&self, get: &Get, data: &mut [u8]) -> Option<u64> {
+        let (device, select) =
+            (self.by_lid.get(&get.lid)?, fields::PORT_SELECT.get(&get.bytes[DATA..]) as u8);
+        let ports = device.ports.iter().filter(|port| {
+            port.counters.was_asked() && [0, ALL_PORTS, port.number].contains(&select)
+        });
+        let tallies: Vec<_> = ports.filter_map(|port| port.counters.get()).collect();
+        let wide = tallies.first()?.wide;
+        let layouts: &[&Layout] = match get.attribute {
+            Attribute::CLASS_PORT_INFO => {
+                let sum = if device.is_switch() { Offers::SUM } else { 0 };
+                fields::COUNTER_CAPABILITIES
+                    .set(data, (sum | Offers::WIDE_TRAFFIC | Offers::WAIT | Offers::FEC).into());
+                fields::COUNTER_CAPABILITIES_2
+                    .set(data, if wide { Offers::WIDE_ERRORS.into() } else { 0 });
+                &[]
+            }
+            Attribute::PORT_COUNTERS => &[fields::ERRORS, fields::TRAFFIC, fields::WAIT],
+            Attribute::PORT_COUNTERS_EXTENDED if wide => {
+                &[fields::WIDE_TRAFFIC, fields::WIDE_ERRORS, fields::WIDE_WAIT]
+            }
+            Attribute::PORT_COUNTERS_EXTENDED => &[fields::WIDE_TRAFFIC],
+            Attribute::RCV_ERROR_DETAILS => &[fields::DETAILS],
+            Attribute::EXTENDED_SPEEDS_COUNTERS => &[fields::FEC],
+            _ => return Some(UNSUPPORTED),
+        };
+        for (name, field) in layouts.iter().copied().flatten() {
+            field.set(
+                data,
+                tallies
+                    .iter()
+                    .filter_map(|tally| tally.values.get(*name))
+                    .fold(0, |sum, count| count.saturating_add(sum)),
+            );
+        }
+        Some(0)
+    }
+}
+
+impl Transport for Responder<'_> {
+    fn send(&mut self, get: &Get, _: Duration) -> io::Result<()> {
+        let mut reply = [0; BYTES];
+        reply[..DATA].copy_from_slice(&get.bytes[..DATA]);
+        let status = match get.attribute.0 {
+            Class::Subnet => self.directed(get, &mut reply[DATA..]),
+            Class::Performance => self.performance(get, &mut reply[DATA..]),
+        };
+        if let Some(status) = status {
+            fields::IS_RESPONSE.set(&mut reply, 1);
+            fields::STATUS.set(&mut reply, status);
+            self.replies.push_back(reply);
+        }
+        Ok(())
+    }
+
+    fn receive(&mut self, wait: Duration) -> io::Result<Option<Arrival<'_>>> {
+        let Some(reply) = self.replies.pop_front() else {
+            self.clock += wait;
+            return Ok(None);
+        };
+        (self.last, self.clock) = (reply, self.clock + TURN);
+        Ok(Some(Arrival::Reply(&self.last)))
+    }
+
+    fn now(&self) -> Duration {
+        self.clock
+    }
+}

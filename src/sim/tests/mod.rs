@@ -1,0 +1,73 @@
+//! Whole runs on the simulated cluster, for what no lab can express.
+
+mod sweeps;
+
+use super::*;
+use crate::collect::pair::Tuning;
+use crate::collect::protocol::Places;
+use crate::fabric::Fabric;
+use crate::health;
+use crate::model::finding::{Finding, Severity};
+use crate::model::hostlist;
+use crate::model::probe::Workload;
+use crate::model::settings::Settings;
+use crate::model::snapshot::Snapshot;
+use crate::run::{Context, Run, Sweeps};
+
+fn world(racks: u32, faults: &[(Fault, u32, u32)]) -> World {
+    World { racks, seed: 1, faults: faults.iter().copied().collect(), ..World::default() }
+}
+
+fn run(simulation: &Simulation, sweep: bool, steps: impl FnOnce(&mut Run)) -> Snapshot {
+    let (nodes, settings, places) = (&simulation.nodes(), &Settings::default(), &Places::default());
+    let sweeps = if sweep { Sweeps::Always(simulation) } else { Sweeps::Never };
+    let mut run = Run::start(
+        Context { cluster: simulation, sweeps, nodes, places, settings, progress: &drop },
+        Snapshot::default(),
+    );
+    steps(&mut run);
+    run.finish()
+}
+
+/// Those above info.
+fn findings(snapshot: &Snapshot) -> Vec<Finding> {
+    let all =
+        health::judge(&Fabric::new(snapshot, &Settings::default()), health::EVERYTHING).findings;
+    all.into_iter().filter(|finding| finding.severity > Severity::Info).collect()
+}
+
+/// Each finding's id, nodes and first port.
+fn brief(findings: &[Finding]) -> Vec<String> {
+    let brief = |finding: &Finding| {
+        let port = finding.ports.first().map_or("", |port| &port.name);
+        format!("{} {} [{port}]", finding.id, hostlist::fold(&finding.nodes))
+    };
+    let mut lines: Vec<_> = findings.iter().map(brief).collect();
+    lines.sort();
+    lines
+}
+
+#[test]
+fn bringup_names_each_planted_fault_once_and_nothing_else() {
+    for seed in 0..12 {
+        let simulation = Simulation::new(1 + seed as u32 % 2, seed, false);
+        let snapshot = run(&simulation, true, |run| {
+            run.bringup(Workload::line_rate(3.0), &Tuning::default(), Duration::from_secs(10))
+        });
+        let planted = simulation.0.faults.iter().map(|&(fault, node, rail)| {
+            let (host, port) = (name(node), format!("{0} [{0} mlx5_{rail}]", name(node)));
+            match fault {
+                Fault::DirtyFibre => format!("ib-crc-errors {port}"),
+                Fault::DirtyUplink => {
+                    format!("ib-crc-errors  [sim-leaf-{:02}-{rail}]", node / RACK_TRAYS + 1)
+                }
+                Fault::SlowPort => format!("probe-slow {port}"),
+                Fault::NarrowLink => format!("ib-port-rate {port}"),
+                Fault::Unregistered => format!("nvlink-registration {host} []"),
+                _ => format!("nvlink-errors {host} []"),
+            }
+        });
+        let planted = Vec::from_iter(planted.collect::<BTreeSet<_>>());
+        assert_eq!((brief(&findings(&snapshot)), planted.len()), (planted, 6), "seed {seed}");
+    }
+}

@@ -1,0 +1,295 @@
+//! Sweeps of what ibsim lacks: NDR, XDR, 64-bit counters, FEC, M_Key and real timeouts.
+
+use std::io;
+
+use fabvet_probes::mad::Get;
+use fabvet_probes::sweep::{Arrival, Transport};
+
+use super::*;
+use crate::model::ids::Guid;
+use crate::model::port::{Rate, State};
+use crate::model::subnet::{Manager, SweptPort, Tally};
+use crate::model::value::Value;
+use crate::run::Parts;
+use crate::sim::mads::Responder;
+use crate::sim::wiring::{Builder, adapter_guid, ndr};
+
+fn end(node: u32, rail: u32) -> End {
+    End { guid: adapter_guid(node, rail), port: 1 }
+}
+
+fn port(subnet: &mut Subnet, end: End) -> &mut SweptPort {
+    let device = subnet.devices.iter_mut().find(|device| device.guid == end.guid).unwrap();
+    device.ports.iter_mut().find(|port| port.number == end.port).unwrap()
+}
+
+fn sweep_by(link: &mut dyn Transport, m_key: u64, minute: u64) -> Result<Subnet, String> {
+    sweep::run(link, &sweep::options(&Limits::default(), m_key, false), "test".into(), || {
+        EPOCH + Duration::from_secs(60 * minute)
+    })
+}
+
+/// Sweeps each subnet in turn, a minute apart.
+fn swept(subnets: &[&Subnet]) -> Snapshot {
+    let subnets = (0..).zip(subnets).map(|(minute, subnet)| {
+        sweep_by(&mut Responder::new(subnet, end(0, 0)), 0, minute).unwrap()
+    });
+    Snapshot { subnets: subnets.collect(), ..Snapshot::default() }
+}
+
+fn healthy() -> Subnet {
+    wiring::subnet(&world(2, &[]))
+}
+
+fn counting(wide: bool, values: &[(&str, u64)]) -> Subnet {
+    let mut subnet = healthy();
+    let values = values.iter().map(|(name, count)| (name.to_string(), *count)).collect();
+    port(&mut subnet, end(20, 1)).counters = Value::Read(Tally { wide, values });
+    subnet
+}
+
+#[test]
+fn every_width_and_speed_is_read_back() {
+    let mut subnet = healthy();
+    let speeds = ["SDR", "DDR", "QDR", "FDR", "EDR", "HDR", "NDR", "XDR"];
+    let rates = speeds
+        .iter()
+        .flat_map(|speed| [1, 2, 4, 8, 12].map(|lanes| Rate::new(lanes, speed).unwrap()));
+    subnet.links.iter_mut().zip(rates).for_each(|(link, rate)| link.rate = Value::Read(rate));
+    assert_eq!(swept(&[&subnet]).subnets[0].links, subnet.links);
+}
+
+#[test]
+fn a_wide_counter_passes_16_bits_and_a_narrow_one_is_blind_there() {
+    let errors = |wide, count| {
+        counting(
+            wide,
+            &[
+                ("port_rcv_errors", count),
+                ("fec_uncorrectable_blocks", 77),
+                ("port_local_physical_errors", 9),
+            ],
+        )
+    };
+    let found = findings(&swept(&[&errors(true, 65_535), &errors(true, 1 << 40)]));
+    assert_eq!(brief(&found), ["ib-crc-errors sim0021 [sim0021 mlx5_1]"]);
+    let seen: Vec<_> = found[0].evidence.iter().map(|evidence| &*evidence.observed).collect();
+    assert_eq!(seen, ["+1099511562241 in 60 s", "77 in total", "9 in total"]);
+    assert_eq!(brief(&findings(&swept(&[&errors(true, 65_535); 2]))), [""; 0]);
+    assert_eq!(
+        brief(&findings(&swept(&[&errors(false, 70_000); 2]))),
+        ["ib-counter-saturated sim0021 [sim0021 mlx5_1]"]
+    );
+}
+
+#[test]
+fn a_hosts_restart_is_no_flap() {
+    let far = healthy().links.iter().find(|link| link.ends[0] == end(20, 1)).unwrap().ends[1];
+    let after = |packets| {
+        let mut subnet = counting(true, &[("port_xmit_packets", packets)]);
+        port(&mut subnet, far).counters =
+            Value::Read(Tally { wide: true, values: [("link_downed".into(), 2)].into() });
+        brief(&findings(&swept(&[&counting(true, &[("port_xmit_packets", 900)]), &subnet])))
+    };
+    assert_eq!(after(5), [""; 0]);
+    assert_eq!(after(901), ["ib-link-flap sim0021 [sim0021 mlx5_1]"]);
+}
+
+#[test]
+fn a_wrong_m_key_costs_one_request_and_is_never_stored() {
+    let subnet = healthy();
+    let keyed = || {
+        let mut link = Responder::new(&subnet, end(0, 0));
+        link.m_key = 0x5ec2e7;
+        link
+    };
+    let mut link = keyed();
+    assert!(sweep_by(&mut link, 1, 0).unwrap_err().contains("--m-key-file"));
+    assert_eq!(link.now(), Duration::from_millis(1500));
+    let found = sweep_by(&mut keyed(), 0x5ec2e7, 0).unwrap();
+    assert_eq!(found.links, subnet.links);
+    let saved = serde_json::to_string(&found).unwrap();
+    assert!(!saved.contains("5ec2e7") && !saved.contains(&0x5ec2e7.to_string()));
+}
+
+/// Makes the simulator's waits real.
+struct RealTime<'a>(Responder<'a>);
+
+impl Transport for RealTime<'_> {
+    fn send(&mut self, get: &Get, timeout: Duration) -> io::Result<()> {
+        self.0.send(get, timeout)
+    }
+    fn receive(&mut self, wait: Duration) -> io::Result<Option<Arrival<'_>>> {
+        Ok(self.0.receive(wait)?.or_else(|| {
+            std::thread::sleep(wait);
+            None
+        }))
+    }
+    fn now(&self) -> Duration {
+        self.0.now()
+    }
+}
+
+/// 32 racks. Of one adapter in a hundred, either the counters or everything is silent.
+fn with_silence(subnet: &mut Subnet) -> Vec<End> {
+    let ends: Vec<_> = (0..32 * 72)
+        .filter(|index| index % 100 == 50)
+        .map(|index| end(index / 4, index % 4))
+        .collect();
+    ends.iter().for_each(|&end| port(subnet, end).counters = Value::Unreadable(String::new()));
+    ends.into_iter().step_by(2).collect()
+}
+
+#[test]
+fn silent_ports_wait_side_by_side_and_are_unknown() {
+    let mut subnet = wiring::subnet(&world(32, &[]));
+    let deaf = with_silence(&mut subnet);
+    let mut link = Responder::new(&subnet, end(0, 0));
+    link.deaf = deaf;
+    let snapshot =
+        Snapshot { subnets: vec![sweep_by(&mut link, 0, 0).unwrap()], ..Snapshot::default() };
+    assert!(link.now() < Duration::from_secs(5), "simulated time: {:?}", link.now());
+    let found = findings(&snapshot);
+    assert!(
+        found
+            .iter()
+            .all(|finding| (finding.id, finding.severity) == ("subnet-silent", Severity::Unknown)),
+        "{found:#?}"
+    );
+    assert_eq!(found.iter().map(|finding| finding.ports.len()).sum::<usize>(), 23);
+}
+
+#[test]
+#[ignore = "a benchmark, which bench/sweep runs"]
+fn silence_in_real_time() {
+    let mut subnet = wiring::subnet(&world(32, &[]));
+    for silent in [false, true] {
+        let deaf = if silent { with_silence(&mut subnet) } else { Vec::new() };
+        let (mut link, start) =
+            (RealTime(Responder::new(&subnet, end(0, 0))), std::time::Instant::now());
+        link.0.deaf = deaf;
+        assert_eq!(sweep_by(&mut link, 0, 0).unwrap().partial, silent);
+        println!("  1% of ports silent: {silent}, {:.2?}", start.elapsed());
+    }
+}
+
+/// Repeats some replies, and cuts or garbles others.
+struct Noisy<'a>(Responder<'a>, fastrand::Rng, Vec<u8>);
+
+impl Transport for Noisy<'_> {
+    fn send(&mut self, get: &Get, timeout: Duration) -> io::Result<()> {
+        (0..1 + u8::from(self.1.u8(..20) == 0)).try_for_each(|_| self.0.send(get, timeout))
+    }
+    fn receive(&mut self, wait: Duration) -> io::Result<Option<Arrival<'_>>> {
+        let Some(Arrival::Reply(bytes)) = self.0.receive(wait)? else { return Ok(None) };
+        self.2 = bytes.to_vec();
+        match self.1.u8(..200) {
+            0 => self.2.truncate(self.1.usize(..256)),
+            1 => self.1.fill(&mut self.2),
+            _ => {}
+        }
+        Ok(Some(Arrival::Reply(&self.2)))
+    }
+    fn now(&self) -> Duration {
+        self.0.now()
+    }
+}
+
+#[test]
+fn odd_replies_change_nothing_but_their_count() {
+    let subnet = healthy();
+    let found = sweep_by(
+        &mut Noisy(Responder::new(&subnet, end(0, 0)), fastrand::Rng::with_seed(1), Vec::new()),
+        0,
+        0,
+    )
+    .unwrap();
+    let datagrams = found.sweep.as_ref().unwrap().datagrams;
+    assert!(datagrams.duplicate > 0 && datagrams.malformed > 0 && datagrams.timeouts > 0);
+    assert_eq!(found.devices, swept(&[&subnet]).subnets[0].devices);
+}
+
+#[test]
+fn a_switch_behind_a_deaf_port_is_reached_by_another() {
+    let subnet = healthy();
+    let mut link = Responder::new(&subnet, end(0, 0));
+    link.deaf = subnet.links.iter().map(|link| link.ends[0]).filter(|end| end.port == 33).collect();
+    assert_eq!(sweep_by(&mut link, 0, 0).unwrap().links, subnet.links);
+}
+
+#[test]
+fn a_ring_and_a_chain_deeper_than_63_hops_end_cleanly() {
+    for (switches, ring, found) in [(5, true, 5), (70, false, 63)] {
+        let (mut fabric, plug) =
+            (Builder::default(), |index: u64, port| (Guid(index + 1), port, Vec::new()));
+        (0..switches).for_each(|index| fabric.switch(Guid(index + 1), format!("s{index}")));
+        (0..switches - u64::from(!ring))
+            .for_each(|index| fabric.link(plug(index, 2), plug((index + 1) % switches, 3), ndr(4)));
+        fabric.link(plug(1, 5), plug(1, 6), ndr(4));
+        fabric.adapter(end(0, 0).guid, "a mlx5_0".into(), 1);
+        fabric.link((end(0, 0).guid, 1, Vec::new()), plug(0, 1), ndr(4));
+        let snapshot = swept(&[&fabric.finish()]);
+        assert_eq!(snapshot.subnets[0].devices.len(), found + 1);
+        assert_eq!(
+            findings(&snapshot).iter().any(|finding| finding.text.contains("63 hops")),
+            !ring
+        );
+    }
+}
+
+#[test]
+fn managers_lids_and_names_are_judged() {
+    let judged = |change: &dyn Fn(&mut Subnet)| {
+        let mut subnet = healthy();
+        change(&mut subnet);
+        brief(&findings(&swept(&[&subnet])))
+    };
+    let second_master = |subnet: &mut Subnet| {
+        let managers = &mut subnet.sweep.as_mut().unwrap().managers;
+        managers.push(Manager { end: end(3, 0), ..managers[0].clone() });
+    };
+    assert_eq!(judged(&second_master), ["subnet-two-masters  [sim0004 mlx5_0]"]);
+    assert_eq!(judged(&|s| s.sweep.as_mut().unwrap().managers.clear()), ["subnet-no-manager  []"]);
+    assert_eq!(
+        judged(&|s| port(s, end(5, 2)).state = Value::Read(State::Init)),
+        ["ib-port-init sim0006 [sim0006 mlx5_2]"]
+    );
+    assert_eq!(
+        judged(&|s| port(s, end(5, 2)).address.as_mut().unwrap().lid = 2),
+        ["subnet-duplicate-lid sim[0001,0006] [sim0001 mlx5_0]"]
+    );
+    let same_guid = |subnet: &mut Subnet| {
+        subnet
+            .links
+            .iter_mut()
+            .filter(|link| link.ends[0] == end(5, 2))
+            .for_each(|link| link.ends[0] = end(6, 2))
+    };
+    assert!(judged(&same_guid)[0].starts_with("subnet-duplicate-guid"));
+    let same_name = |subnet: &mut Subnet| {
+        subnet.devices.iter_mut().rev().take(2).for_each(|spine| spine.description = "spine".into())
+    };
+    assert_eq!(judged(&same_name), ["subnet-duplicate-name  [spine]"]);
+}
+
+#[test]
+fn a_dead_leaf_is_one_finding_however_it_is_seen() {
+    let dead = || world(3, &[(Fault::DeadLeaf, 18, 2)]);
+    let with_hosts = |onset| {
+        let simulation = Simulation(Arc::new(World { onset, ..dead() }));
+        brief(&findings(&run(&simulation, true, |run| {
+            run.read(Parts::Both);
+            run.wait(Duration::from_secs(60));
+            run.read(Parts::Both);
+        })))
+    };
+    assert_eq!(with_hosts(Duration::ZERO), ["subnet-rail-missing sim[0019-0036] [sim0019 mlx5_2]"]);
+    assert_eq!(
+        with_hosts(Duration::from_secs(30)),
+        ["subnet-switch-gone sim[0019-0036] [sim-leaf-02-2]"]
+    );
+    assert_eq!(
+        brief(&findings(&swept(&[&wiring::subnet(&dead())]))),
+        ["subnet-rail-missing sim[0019-0036] []"]
+    );
+}
