@@ -4,7 +4,7 @@ FABVET_CACHE ?= $(HOME)/.cache/fabvet
 export FABVET_CACHE
 PREFIX ?= /usr/local
 
-.PHONY: build demo test lint bench generate install
+.PHONY: build demo test nightly lint bench generate install
 
 build:
 	scripts/setup build
@@ -16,6 +16,11 @@ demo: build
 test:
 	scripts/setup test
 	cargo test --locked
+
+# The slower tests.
+nightly:
+	scripts/setup test
+	cargo test --locked --test '*' -- --ignored
 
 lint:
 	scripts/setup lint

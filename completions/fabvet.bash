@@ -125,7 +125,7 @@ _fabvet() {
             return 0
             ;;
         fabvet__subcmd__bringup)
-            opts="-D -w -o -v -h --out --duration --nodes --launcher --remote-path --sysfs --nvml-lib --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --from --interval --previous --accept-changes --block-size --assign --remove --adopt --default-topology --gid-index --mtu --pkey --sl --tclass --config --format --json --output --verbose --help"
+            opts="-D -w -p -o -v -h --out --duration --nodes --partition --launcher --remote-path --sysfs --nvml-lib --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --from --interval --suite --dry-run --budget --shard --soak --allow-busy --previous --accept-changes --block-size --assign --remove --adopt --default-topology --gid-index --mtu --pkey --sl --tclass --config --format --json --output --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -148,6 +148,14 @@ _fabvet() {
                     return 0
                     ;;
                 -w)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --partition)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -p)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -188,6 +196,22 @@ _fabvet() {
                     return 0
                     ;;
                 --interval)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --suite)
+                    COMPREPLY=($(compgen -W "quick standard full" -- "${cur}"))
+                    return 0
+                    ;;
+                --budget)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --shard)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --soak)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -259,7 +283,7 @@ _fabvet() {
             return 0
             ;;
         fabvet__subcmd__check)
-            opts="-w -o -v -h --nodes --launcher --remote-path --sysfs --nvml-lib --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --from --interval --config --format --json --output --verbose --help"
+            opts="-w -p -o -v -h --nodes --partition --launcher --remote-path --sysfs --nvml-lib --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --from --interval --config --format --json --output --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -270,6 +294,14 @@ _fabvet() {
                     return 0
                     ;;
                 -w)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --partition)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -p)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -337,7 +369,7 @@ _fabvet() {
             return 0
             ;;
         fabvet__subcmd__collect)
-            opts="-w -o -v -h --nodes --launcher --remote-path --sysfs --nvml-lib --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --from --interval --config --format --json --output --verbose --help"
+            opts="-w -p -o -v -h --nodes --partition --launcher --remote-path --sysfs --nvml-lib --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --from --interval --config --format --json --output --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -348,6 +380,14 @@ _fabvet() {
                     return 0
                     ;;
                 -w)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --partition)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -p)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -415,7 +455,7 @@ _fabvet() {
             return 0
             ;;
         fabvet__subcmd__config)
-            opts="-w -o -v -h --learn --nodes --launcher --remote-path --sysfs --nvml-lib --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --from --interval --config --format --json --output --verbose --help"
+            opts="-w -p -o -v -h --learn --nodes --partition --launcher --remote-path --sysfs --nvml-lib --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --from --interval --config --format --json --output --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -426,6 +466,14 @@ _fabvet() {
                     return 0
                     ;;
                 -w)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --partition)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -p)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -493,7 +541,7 @@ _fabvet() {
             return 0
             ;;
         fabvet__subcmd__counters)
-            opts="-w -o -v -h --watch --nodes --launcher --remote-path --sysfs --nvml-lib --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --from --interval --config --format --json --output --verbose --help"
+            opts="-w -p -o -v -h --watch --nodes --partition --launcher --remote-path --sysfs --nvml-lib --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --from --interval --config --format --json --output --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -504,6 +552,14 @@ _fabvet() {
                     return 0
                     ;;
                 -w)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --partition)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -p)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -643,7 +699,7 @@ _fabvet() {
             return 0
             ;;
         fabvet__subcmd__nvlink)
-            opts="-w -o -v -h --nodes --launcher --remote-path --sysfs --nvml-lib --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --from --interval --config --format --json --output --verbose --help"
+            opts="-w -p -o -v -h --nodes --partition --launcher --remote-path --sysfs --nvml-lib --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --from --interval --config --format --json --output --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -654,6 +710,14 @@ _fabvet() {
                     return 0
                     ;;
                 -w)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --partition)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -p)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -751,7 +815,7 @@ _fabvet() {
             return 0
             ;;
         fabvet__subcmd__probe__subcmd__bw)
-            opts="-s -q -b -D -d -w -o -v -h --size --qps --depth --bidirectional --op --duration --both-ways --device --peer-device --cpu --peer-cpu --gid-index --mtu --pkey --sl --tclass --nodes --launcher --remote-path --sysfs --nvml-lib --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --config --format --json --output --verbose --help"
+            opts="-s -q -b -D -d -w -p -o -v -h --size --qps --depth --bidirectional --op --duration --both-ways --device --peer-device --cpu --peer-cpu --gid-index --mtu --pkey --sl --tclass --save --suite --dry-run --budget --shard --soak --allow-busy --nodes --partition --launcher --remote-path --sysfs --nvml-lib --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --from --interval --config --format --json --output --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -829,11 +893,39 @@ _fabvet() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --save)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --suite)
+                    COMPREPLY=($(compgen -W "quick standard full" -- "${cur}"))
+                    return 0
+                    ;;
+                --budget)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --shard)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --soak)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --nodes)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 -w)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --partition)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -p)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -869,6 +961,14 @@ _fabvet() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --from)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --interval)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --config)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -893,7 +993,7 @@ _fabvet() {
             return 0
             ;;
         fabvet__subcmd__probe__subcmd__lat)
-            opts="-s -n -D -d -w -o -v -h --size --iterations --op --duration --both-ways --device --peer-device --cpu --peer-cpu --gid-index --mtu --pkey --sl --tclass --nodes --launcher --remote-path --sysfs --nvml-lib --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --config --format --json --output --verbose --help"
+            opts="-s -n -D -d -w -p -o -v -h --size --iterations --op --duration --both-ways --device --peer-device --cpu --peer-cpu --gid-index --mtu --pkey --sl --tclass --save --suite --dry-run --budget --shard --soak --allow-busy --nodes --partition --launcher --remote-path --sysfs --nvml-lib --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --from --interval --config --format --json --output --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -967,11 +1067,39 @@ _fabvet() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --save)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --suite)
+                    COMPREPLY=($(compgen -W "quick standard full" -- "${cur}"))
+                    return 0
+                    ;;
+                --budget)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --shard)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --soak)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --nodes)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 -w)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --partition)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -p)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -1007,6 +1135,14 @@ _fabvet() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --from)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --interval)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --config)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -1031,7 +1167,7 @@ _fabvet() {
             return 0
             ;;
         fabvet__subcmd__sweep)
-            opts="-w -o -v -h --watch --nodes --launcher --remote-path --sysfs --nvml-lib --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --from --interval --config --format --json --output --verbose --help"
+            opts="-w -p -o -v -h --watch --nodes --partition --launcher --remote-path --sysfs --nvml-lib --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --from --interval --config --format --json --output --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1042,6 +1178,14 @@ _fabvet() {
                     return 0
                     ;;
                 -w)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --partition)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -p)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -1109,7 +1253,7 @@ _fabvet() {
             return 0
             ;;
         fabvet__subcmd__topology)
-            opts="-w -o -v -h --nodes --launcher --remote-path --sysfs --nvml-lib --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --from --interval --previous --accept-changes --block-size --assign --remove --adopt --default-topology --config --format --json --output --verbose --help"
+            opts="-w -p -o -v -h --nodes --partition --launcher --remote-path --sysfs --nvml-lib --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --from --interval --previous --accept-changes --block-size --assign --remove --adopt --default-topology --config --format --json --output --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1120,6 +1264,14 @@ _fabvet() {
                     return 0
                     ;;
                 -w)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --partition)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -p)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;

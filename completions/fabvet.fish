@@ -46,9 +46,10 @@ complete -c fabvet -n "__fish_fabvet_needs_command" -f -a "config" -d 'Print the
 complete -c fabvet -n "__fish_fabvet_needs_command" -f -a "agent" -d 'Serve another fabvet over standard input and output. Internal'
 complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l out -d 'Write topology.yaml, topology.health.json and snapshot.json here' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -s D -l duration -d 'How long each probe measures' -r
-complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -s w -l nodes -d 'Read these nodes, such as \'node[01-18]\', and not this one' -r
-complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l launcher -d 'How to reach them: ssh, or a command such as \'kubectl exec -i {node} --\' [default: ssh]' -r
-complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l remote-path -d 'Where fabvet is on those nodes [default: where it is here]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -s w -l nodes -d 'Read these nodes, such as \'node[01-18]\' [default: this job\'s nodes, else this node]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -s p -l partition -d 'Read the nodes of this Slurm partition' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l launcher -d 'How to reach them: ssh, srun, or a command such as \'kubectl exec -i {node} --\' [default: srun in a job or with --partition, else ssh]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l remote-path -d 'Where fabvet is on those nodes [default: where it is here, else a copy is sent for the run]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l sysfs -d 'Read DIR in place of /sys, on each node' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l nvml-lib -d 'Load FILE in place of libnvidia-ml.so.1, on each node' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l ca -d 'Sweep from this adapter [default: one for each subnet that this node is on]' -r
@@ -57,6 +58,12 @@ complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l m-key-file -d 
 complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l node-name-map -d 'Name devices by the lines of FILE, each as 0xGUID "name"' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l from -d 'Read snapshots, copied sysfs trees, or saved output of nvidia-smi -q -x or ibnetdiscover. A folder is searched, and - is standard input' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l interval -d 'Read twice, this far apart, and judge the counters\' rise' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l suite -d 'Which pairs to probe, each in both directions [default: quick]' -r -f -a "quick\t'Each port against its two neighbours, in at most three rounds'
+standard\t'Also across leaves and spines, and latency'
+full\t'Every pair on each rail'"
+complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l budget -d 'Split the plan into even shards of about this length' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l shard -d 'Run only shard K of N' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l soak -d 'Then load every port in both directions for this long, and watch the counters' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l previous -d 'Update this topology.yaml [default: the output file]' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l block-size -d 'Nodes in a full block [default: the previous file\'s, else 18 for GB200 and GB300]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l assign -d 'Place nodes whose domain cannot be read, or name a new block' -r
@@ -75,10 +82,12 @@ complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -s o -l output -d
 complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l sweep -d 'Also read the whole subnet, with management datagrams from this node'
 complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l no-mads -d 'Never open a umad device'
 complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l all-ports -d 'Read every port of a switch, even when their sum shows no error'
+complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l dry-run -d 'Print the plan and its estimated time, and send no traffic'
+complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l allow-busy -d 'Also probe nodes that run a job, or of which Slurm cannot say'
 complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l accept-changes -d 'Allow moving nodes, changing sizes or the default, and replacing an unreadable file'
 complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l json -d 'Short for --format json'
 complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -s v -l verbose -d 'Show all evidence, ports, counters and probes'
-complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -s h -l help -d 'Print help'
+complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c fabvet -n "__fish_fabvet_using_subcommand demo" -l out -d 'Write bringup\'s files here [default: print the topology after the report]' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand demo" -l racks -d 'Racks of 18 nodes' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand demo" -l seed -d 'Chooses where the faults are' -r
@@ -90,9 +99,10 @@ complete -c fabvet -n "__fish_fabvet_using_subcommand demo" -l healthy -d 'Plant
 complete -c fabvet -n "__fish_fabvet_using_subcommand demo" -l json -d 'Short for --format json'
 complete -c fabvet -n "__fish_fabvet_using_subcommand demo" -s v -l verbose -d 'Show all evidence, ports, counters and probes'
 complete -c fabvet -n "__fish_fabvet_using_subcommand demo" -s h -l help -d 'Print help'
-complete -c fabvet -n "__fish_fabvet_using_subcommand check" -s w -l nodes -d 'Read these nodes, such as \'node[01-18]\', and not this one' -r
-complete -c fabvet -n "__fish_fabvet_using_subcommand check" -l launcher -d 'How to reach them: ssh, or a command such as \'kubectl exec -i {node} --\' [default: ssh]' -r
-complete -c fabvet -n "__fish_fabvet_using_subcommand check" -l remote-path -d 'Where fabvet is on those nodes [default: where it is here]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand check" -s w -l nodes -d 'Read these nodes, such as \'node[01-18]\' [default: this job\'s nodes, else this node]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand check" -s p -l partition -d 'Read the nodes of this Slurm partition' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand check" -l launcher -d 'How to reach them: ssh, srun, or a command such as \'kubectl exec -i {node} --\' [default: srun in a job or with --partition, else ssh]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand check" -l remote-path -d 'Where fabvet is on those nodes [default: where it is here, else a copy is sent for the run]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand check" -l sysfs -d 'Read DIR in place of /sys, on each node' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand check" -l nvml-lib -d 'Load FILE in place of libnvidia-ml.so.1, on each node' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand check" -l ca -d 'Sweep from this adapter [default: one for each subnet that this node is on]' -r
@@ -111,9 +121,10 @@ complete -c fabvet -n "__fish_fabvet_using_subcommand check" -l all-ports -d 'Re
 complete -c fabvet -n "__fish_fabvet_using_subcommand check" -l json -d 'Short for --format json'
 complete -c fabvet -n "__fish_fabvet_using_subcommand check" -s v -l verbose -d 'Show all evidence, ports, counters and probes'
 complete -c fabvet -n "__fish_fabvet_using_subcommand check" -s h -l help -d 'Print help'
-complete -c fabvet -n "__fish_fabvet_using_subcommand counters" -s w -l nodes -d 'Read these nodes, such as \'node[01-18]\', and not this one' -r
-complete -c fabvet -n "__fish_fabvet_using_subcommand counters" -l launcher -d 'How to reach them: ssh, or a command such as \'kubectl exec -i {node} --\' [default: ssh]' -r
-complete -c fabvet -n "__fish_fabvet_using_subcommand counters" -l remote-path -d 'Where fabvet is on those nodes [default: where it is here]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand counters" -s w -l nodes -d 'Read these nodes, such as \'node[01-18]\' [default: this job\'s nodes, else this node]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand counters" -s p -l partition -d 'Read the nodes of this Slurm partition' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand counters" -l launcher -d 'How to reach them: ssh, srun, or a command such as \'kubectl exec -i {node} --\' [default: srun in a job or with --partition, else ssh]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand counters" -l remote-path -d 'Where fabvet is on those nodes [default: where it is here, else a copy is sent for the run]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand counters" -l sysfs -d 'Read DIR in place of /sys, on each node' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand counters" -l nvml-lib -d 'Load FILE in place of libnvidia-ml.so.1, on each node' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand counters" -l ca -d 'Sweep from this adapter [default: one for each subnet that this node is on]' -r
@@ -133,9 +144,10 @@ complete -c fabvet -n "__fish_fabvet_using_subcommand counters" -l all-ports -d 
 complete -c fabvet -n "__fish_fabvet_using_subcommand counters" -l json -d 'Short for --format json'
 complete -c fabvet -n "__fish_fabvet_using_subcommand counters" -s v -l verbose -d 'Show all evidence, ports, counters and probes'
 complete -c fabvet -n "__fish_fabvet_using_subcommand counters" -s h -l help -d 'Print help'
-complete -c fabvet -n "__fish_fabvet_using_subcommand nvlink" -s w -l nodes -d 'Read these nodes, such as \'node[01-18]\', and not this one' -r
-complete -c fabvet -n "__fish_fabvet_using_subcommand nvlink" -l launcher -d 'How to reach them: ssh, or a command such as \'kubectl exec -i {node} --\' [default: ssh]' -r
-complete -c fabvet -n "__fish_fabvet_using_subcommand nvlink" -l remote-path -d 'Where fabvet is on those nodes [default: where it is here]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand nvlink" -s w -l nodes -d 'Read these nodes, such as \'node[01-18]\' [default: this job\'s nodes, else this node]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand nvlink" -s p -l partition -d 'Read the nodes of this Slurm partition' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand nvlink" -l launcher -d 'How to reach them: ssh, srun, or a command such as \'kubectl exec -i {node} --\' [default: srun in a job or with --partition, else ssh]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand nvlink" -l remote-path -d 'Where fabvet is on those nodes [default: where it is here, else a copy is sent for the run]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand nvlink" -l sysfs -d 'Read DIR in place of /sys, on each node' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand nvlink" -l nvml-lib -d 'Load FILE in place of libnvidia-ml.so.1, on each node' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand nvlink" -l ca -d 'Sweep from this adapter [default: one for each subnet that this node is on]' -r
@@ -179,27 +191,39 @@ complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_sub
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l pkey -d 'The partition key, such as 0x8001 [default: the first that both ports can use]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l sl -d 'The service level' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l tclass -d 'The traffic class, which selects the lossless queue on RoCE' -r
-complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -s w -l nodes -d 'Read these nodes, such as \'node[01-18]\', and not this one' -r
-complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l launcher -d 'How to reach them: ssh, or a command such as \'kubectl exec -i {node} --\' [default: ssh]' -r
-complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l remote-path -d 'Where fabvet is on those nodes [default: where it is here]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l save -d 'Also save the snapshot, which --from can merge with others' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l suite -d 'Which pairs to probe, each in both directions [default: quick]' -r -f -a "quick\t'Each port against its two neighbours, in at most three rounds'
+standard\t'Also across leaves and spines, and latency'
+full\t'Every pair on each rail'"
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l budget -d 'Split the plan into even shards of about this length' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l shard -d 'Run only shard K of N' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l soak -d 'Then load every port in both directions for this long, and watch the counters' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -s w -l nodes -d 'Read these nodes, such as \'node[01-18]\' [default: this job\'s nodes, else this node]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -s p -l partition -d 'Read the nodes of this Slurm partition' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l launcher -d 'How to reach them: ssh, srun, or a command such as \'kubectl exec -i {node} --\' [default: srun in a job or with --partition, else ssh]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l remote-path -d 'Where fabvet is on those nodes [default: where it is here, else a copy is sent for the run]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l sysfs -d 'Read DIR in place of /sys, on each node' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l nvml-lib -d 'Load FILE in place of libnvidia-ml.so.1, on each node' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l ca -d 'Sweep from this adapter [default: one for each subnet that this node is on]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l port -d 'Sweep from this port of the adapter' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l m-key-file -d 'Read the subnet\'s M_Key, in hex, from FILE' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l node-name-map -d 'Name devices by the lines of FILE, each as 0xGUID "name"' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l from -d 'Read snapshots, copied sysfs trees, or saved output of nvidia-smi -q -x or ibnetdiscover. A folder is searched, and - is standard input' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l interval -d 'Read twice, this far apart, and judge the counters\' rise' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l config -d 'Read settings from FILE [default: /etc/fabvet.toml, if it exists]' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l format -d 'The format of the report' -r -f -a "table\t''
 json\t''"
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -s o -l output -d 'Write to FILE. For collect and topology, this is the snapshot or the topology' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -s b -l bidirectional -d 'Run both directions at the same time'
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l both-ways -d 'Run one direction and then the other'
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l dry-run -d 'Print the plan and its estimated time, and send no traffic'
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l allow-busy -d 'Also probe nodes that run a job, or of which Slurm cannot say'
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l sweep -d 'Also read the whole subnet, with management datagrams from this node'
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l no-mads -d 'Never open a umad device'
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l all-ports -d 'Read every port of a switch, even when their sum shows no error'
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l json -d 'Short for --format json'
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -s v -l verbose -d 'Show all evidence, ports, counters and probes'
-complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -s h -l help -d 'Print help'
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -s s -l size -d 'Bytes in each message' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -s n -l iterations -d 'Round trips to time, as far as --duration allows' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l op -d 'The RDMA operation' -r -f -a "write\t''
@@ -215,29 +239,42 @@ complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_sub
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l pkey -d 'The partition key, such as 0x8001 [default: the first that both ports can use]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l sl -d 'The service level' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l tclass -d 'The traffic class, which selects the lossless queue on RoCE' -r
-complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -s w -l nodes -d 'Read these nodes, such as \'node[01-18]\', and not this one' -r
-complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l launcher -d 'How to reach them: ssh, or a command such as \'kubectl exec -i {node} --\' [default: ssh]' -r
-complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l remote-path -d 'Where fabvet is on those nodes [default: where it is here]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l save -d 'Also save the snapshot, which --from can merge with others' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l suite -d 'Which pairs to probe, each in both directions [default: quick]' -r -f -a "quick\t'Each port against its two neighbours, in at most three rounds'
+standard\t'Also across leaves and spines, and latency'
+full\t'Every pair on each rail'"
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l budget -d 'Split the plan into even shards of about this length' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l shard -d 'Run only shard K of N' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l soak -d 'Then load every port in both directions for this long, and watch the counters' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -s w -l nodes -d 'Read these nodes, such as \'node[01-18]\' [default: this job\'s nodes, else this node]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -s p -l partition -d 'Read the nodes of this Slurm partition' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l launcher -d 'How to reach them: ssh, srun, or a command such as \'kubectl exec -i {node} --\' [default: srun in a job or with --partition, else ssh]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l remote-path -d 'Where fabvet is on those nodes [default: where it is here, else a copy is sent for the run]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l sysfs -d 'Read DIR in place of /sys, on each node' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l nvml-lib -d 'Load FILE in place of libnvidia-ml.so.1, on each node' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l ca -d 'Sweep from this adapter [default: one for each subnet that this node is on]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l port -d 'Sweep from this port of the adapter' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l m-key-file -d 'Read the subnet\'s M_Key, in hex, from FILE' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l node-name-map -d 'Name devices by the lines of FILE, each as 0xGUID "name"' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l from -d 'Read snapshots, copied sysfs trees, or saved output of nvidia-smi -q -x or ibnetdiscover. A folder is searched, and - is standard input' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l interval -d 'Read twice, this far apart, and judge the counters\' rise' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l config -d 'Read settings from FILE [default: /etc/fabvet.toml, if it exists]' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l format -d 'The format of the report' -r -f -a "table\t''
 json\t''"
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -s o -l output -d 'Write to FILE. For collect and topology, this is the snapshot or the topology' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l both-ways -d 'Run one direction and then the other'
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l dry-run -d 'Print the plan and its estimated time, and send no traffic'
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l allow-busy -d 'Also probe nodes that run a job, or of which Slurm cannot say'
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l sweep -d 'Also read the whole subnet, with management datagrams from this node'
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l no-mads -d 'Never open a umad device'
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l all-ports -d 'Read every port of a switch, even when their sum shows no error'
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l json -d 'Short for --format json'
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -s v -l verbose -d 'Show all evidence, ports, counters and probes'
-complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -s h -l help -d 'Print help'
-complete -c fabvet -n "__fish_fabvet_using_subcommand sweep" -s w -l nodes -d 'Read these nodes, such as \'node[01-18]\', and not this one' -r
-complete -c fabvet -n "__fish_fabvet_using_subcommand sweep" -l launcher -d 'How to reach them: ssh, or a command such as \'kubectl exec -i {node} --\' [default: ssh]' -r
-complete -c fabvet -n "__fish_fabvet_using_subcommand sweep" -l remote-path -d 'Where fabvet is on those nodes [default: where it is here]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c fabvet -n "__fish_fabvet_using_subcommand sweep" -s w -l nodes -d 'Read these nodes, such as \'node[01-18]\' [default: this job\'s nodes, else this node]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand sweep" -s p -l partition -d 'Read the nodes of this Slurm partition' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand sweep" -l launcher -d 'How to reach them: ssh, srun, or a command such as \'kubectl exec -i {node} --\' [default: srun in a job or with --partition, else ssh]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand sweep" -l remote-path -d 'Where fabvet is on those nodes [default: where it is here, else a copy is sent for the run]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand sweep" -l sysfs -d 'Read DIR in place of /sys, on each node' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand sweep" -l nvml-lib -d 'Load FILE in place of libnvidia-ml.so.1, on each node' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand sweep" -l ca -d 'Sweep from this adapter [default: one for each subnet that this node is on]' -r
@@ -257,9 +294,10 @@ complete -c fabvet -n "__fish_fabvet_using_subcommand sweep" -l all-ports -d 'Re
 complete -c fabvet -n "__fish_fabvet_using_subcommand sweep" -l json -d 'Short for --format json'
 complete -c fabvet -n "__fish_fabvet_using_subcommand sweep" -s v -l verbose -d 'Show all evidence, ports, counters and probes'
 complete -c fabvet -n "__fish_fabvet_using_subcommand sweep" -s h -l help -d 'Print help'
-complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -s w -l nodes -d 'Read these nodes, such as \'node[01-18]\', and not this one' -r
-complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -l launcher -d 'How to reach them: ssh, or a command such as \'kubectl exec -i {node} --\' [default: ssh]' -r
-complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -l remote-path -d 'Where fabvet is on those nodes [default: where it is here]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -s w -l nodes -d 'Read these nodes, such as \'node[01-18]\' [default: this job\'s nodes, else this node]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -s p -l partition -d 'Read the nodes of this Slurm partition' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -l launcher -d 'How to reach them: ssh, srun, or a command such as \'kubectl exec -i {node} --\' [default: srun in a job or with --partition, else ssh]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -l remote-path -d 'Where fabvet is on those nodes [default: where it is here, else a copy is sent for the run]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -l sysfs -d 'Read DIR in place of /sys, on each node' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -l nvml-lib -d 'Load FILE in place of libnvidia-ml.so.1, on each node' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -l ca -d 'Sweep from this adapter [default: one for each subnet that this node is on]' -r
@@ -278,9 +316,10 @@ complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -l all-ports -d '
 complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -l json -d 'Short for --format json'
 complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -s v -l verbose -d 'Show all evidence, ports, counters and probes'
 complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -s h -l help -d 'Print help'
-complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -s w -l nodes -d 'Read these nodes, such as \'node[01-18]\', and not this one' -r
-complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l launcher -d 'How to reach them: ssh, or a command such as \'kubectl exec -i {node} --\' [default: ssh]' -r
-complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l remote-path -d 'Where fabvet is on those nodes [default: where it is here]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -s w -l nodes -d 'Read these nodes, such as \'node[01-18]\' [default: this job\'s nodes, else this node]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -s p -l partition -d 'Read the nodes of this Slurm partition' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l launcher -d 'How to reach them: ssh, srun, or a command such as \'kubectl exec -i {node} --\' [default: srun in a job or with --partition, else ssh]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l remote-path -d 'Where fabvet is on those nodes [default: where it is here, else a copy is sent for the run]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l sysfs -d 'Read DIR in place of /sys, on each node' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l nvml-lib -d 'Load FILE in place of libnvidia-ml.so.1, on each node' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l ca -d 'Sweep from this adapter [default: one for each subnet that this node is on]' -r
@@ -313,9 +352,10 @@ complete -c fabvet -n "__fish_fabvet_using_subcommand explain" -s o -l output -d
 complete -c fabvet -n "__fish_fabvet_using_subcommand explain" -l json -d 'Short for --format json'
 complete -c fabvet -n "__fish_fabvet_using_subcommand explain" -s v -l verbose -d 'Show all evidence, ports, counters and probes'
 complete -c fabvet -n "__fish_fabvet_using_subcommand explain" -s h -l help -d 'Print help'
-complete -c fabvet -n "__fish_fabvet_using_subcommand config" -s w -l nodes -d 'Read these nodes, such as \'node[01-18]\', and not this one' -r
-complete -c fabvet -n "__fish_fabvet_using_subcommand config" -l launcher -d 'How to reach them: ssh, or a command such as \'kubectl exec -i {node} --\' [default: ssh]' -r
-complete -c fabvet -n "__fish_fabvet_using_subcommand config" -l remote-path -d 'Where fabvet is on those nodes [default: where it is here]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand config" -s w -l nodes -d 'Read these nodes, such as \'node[01-18]\' [default: this job\'s nodes, else this node]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand config" -s p -l partition -d 'Read the nodes of this Slurm partition' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand config" -l launcher -d 'How to reach them: ssh, srun, or a command such as \'kubectl exec -i {node} --\' [default: srun in a job or with --partition, else ssh]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand config" -l remote-path -d 'Where fabvet is on those nodes [default: where it is here, else a copy is sent for the run]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand config" -l sysfs -d 'Read DIR in place of /sys, on each node' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand config" -l nvml-lib -d 'Load FILE in place of libnvidia-ml.so.1, on each node' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand config" -l ca -d 'Sweep from this adapter [default: one for each subnet that this node is on]' -r

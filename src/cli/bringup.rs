@@ -2,19 +2,21 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 
-use super::output::{aside, note, save};
+use super::output::{aside, note, save, save_snapshot};
 use super::probe::PathOptions;
 use super::readings::Readings;
+use super::suite::{SuiteOptions, dry_run};
 use super::topology_file::{Outcome, TopologyOptions, Withheld};
 use super::{Common, units};
+use crate::collect::files::{self, Input};
 use crate::collect::pair::Tuning;
 use crate::fabric::Fabric;
 use crate::model::probe::Workload;
 use crate::model::snapshot::Snapshot;
 use crate::report::{Status, json};
-use crate::store;
+use crate::run::Parts;
 
 const TOPOLOGY: &str = "topology.yaml";
 const REPORT: &str = "topology.health.json";
@@ -23,7 +25,7 @@ pub const FILES: [&str; 3] = [TOPOLOGY, REPORT, SNAPSHOT];
 
 /// Read the nodes and the subnet, probe every port both ways, read again, and write a verified topology.yaml
 #[derive(clap::Args)]
-#[command(after_help = "The probes fill the links, so run this on nodes that have no jobs.
+#[command(after_help = "The probes fill the links, so nodes that run a Slurm job are left out.
 
 Examples:
   fabvet bringup --nodes 'node[01-18]' --out rack1
@@ -38,6 +40,8 @@ pub struct Args {
     #[command(flatten)]
     readings: Readings,
     #[command(flatten)]
+    suite: SuiteOptions,
+    #[command(flatten)]
     options: TopologyOptions,
     #[command(flatten)]
     path: PathOptions,
@@ -47,12 +51,21 @@ impl Args {
     pub fn run(mut self, common: &Common) -> Result<Status> {
         self.readings.live.subnet.if_possible = true;
         let settings = common.settings()?;
+        let order = self
+            .suite
+            .order(&mut self.readings, Workload::line_rate(self.duration.as_secs_f64()))?;
+        if self.suite.dry_run || order.budget.is_some() {
+            self.readings.live.timings = files::load(&[Input::at(self.out.join(SNAPSHOT))]).timings;
+        }
+        if self.suite.dry_run {
+            return dry_run(&self.readings, &settings, &order, &common.output);
+        }
         make_folder(&self.out)?;
         let tuning = Tuning { path: self.path.overrides(), ..Tuning::default() };
         let snapshot = self.readings.run(&settings, |run, _| {
-            let workload = Workload::line_rate(self.duration.as_secs_f64());
-            run.bringup(workload, &tuning, self.readings.interval.unwrap_or_default());
-            Ok(())
+            run.read(Parts::Both);
+            run.suite(Parts::Both, &order, &tuning, self.readings.interval.unwrap_or_default())
+                .map_err(|why| anyhow!(why))
         })?;
         let outcome =
             self.options.apply(&Fabric::new(&snapshot, &settings), Some(&self.out.join(TOPOLOGY)));
@@ -68,9 +81,7 @@ pub fn make_folder(path: &Path) -> Result<()> {
 }
 
 pub fn write_files(folder: &Path, snapshot: &Snapshot, outcome: &Outcome) -> Result<()> {
-    let path = folder.join(SNAPSHOT);
-    store::write_snapshot(&path, snapshot)
-        .with_context(|| format!("cannot write {}", path.display()))?;
+    save_snapshot(&folder.join(SNAPSHOT), snapshot)?;
     match &outcome.text {
         Ok(text) => save(&folder.join(TOPOLOGY), text)?,
         Err(Withheld::Nothing(why)) => note(why),

@@ -1,9 +1,9 @@
 use std::io::{self, BufWriter, Write};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::Common;
-use super::output::{note, still_read};
+use super::output::{note, save_snapshot, still_read};
 use super::readings::Readings;
 use crate::report::Status;
 use crate::run::Parts;
@@ -31,8 +31,7 @@ impl Args {
             note(format!("{}: {}", subject.as_deref().unwrap_or("cannot sweep"), gap.reason));
         }
         if let Some(path) = common.output.file() {
-            store::write_snapshot(path, &snapshot)
-                .with_context(|| format!("cannot write {}", path.display()))?;
+            save_snapshot(path, &snapshot)?;
         } else {
             let mut out = BufWriter::new(io::stdout().lock());
             still_read(store::snapshot_to(&mut out, &snapshot).and_then(|()| out.flush()))?;

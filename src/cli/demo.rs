@@ -2,7 +2,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 
 use super::Common;
 use super::bringup::{FILES, make_folder, write_files};
@@ -10,11 +10,14 @@ use super::topology_file::TopologyOptions;
 use crate::collect::pair::Tuning;
 use crate::collect::protocol::Places;
 use crate::fabric::Fabric;
+use crate::model::ids::NodeName;
 use crate::model::probe::Workload;
 use crate::model::settings::Settings;
 use crate::model::snapshot::Snapshot;
+use crate::plan::budget::Order;
+use crate::plan::suite::Suite;
 use crate::report::Status;
-use crate::run::{Context, Run, Sweeps};
+use crate::run::{Context, Parts, Run, Sweeps};
 use crate::sim::Simulation;
 
 /// Run bringup on a simulated cluster with planted faults
@@ -47,19 +50,7 @@ impl Args {
             make_folder(folder)?;
         }
         let cluster = Simulation::new(self.racks, self.seed, self.healthy);
-        let (nodes, places) = (cluster.nodes(), Places::default());
-        let context = Context {
-            cluster: &cluster,
-            sweeps: Sweeps::Always(&cluster),
-            nodes: &nodes,
-            places: &places,
-            settings: &settings,
-            progress: &drop,
-        };
-        let mut run = Run::start(context, Snapshot::default());
-        run.bringup(Workload::line_rate(3.0), &Tuning::default(), Duration::from_secs(60));
-        let snapshot = run.finish();
-
+        let snapshot = rehearse(&cluster, &cluster.nodes(), &settings)?;
         let outcome = TopologyOptions::default().apply(&Fabric::new(&snapshot, &settings), None);
         let mut text = common.output.render(&outcome.report)?;
         if let (None, Ok(topology), false) = (&self.out, &outcome.text, common.output.is_json()) {
@@ -69,6 +60,19 @@ impl Args {
         self.out.iter().try_for_each(|folder| write_files(folder, &snapshot, &outcome))?;
         Ok(Status::Ok)
     }
+}
+
+fn rehearse(cluster: &Simulation, nodes: &[NodeName], settings: &Settings) -> Result<Snapshot> {
+    let (sweeps, places) = (Sweeps::Always(cluster), &Places::default());
+    let mut run = Run::start(
+        Context { cluster, sweeps, nodes, places, settings, timings: &[], progress: &drop },
+        Snapshot::default(),
+    );
+    run.read(Parts::Both);
+    let order = Order::of(Suite::Quick, Workload::line_rate(3.0));
+    run.suite(Parts::Both, &order, &Tuning::default(), Duration::from_secs(60))
+        .map_err(|why| anyhow!(why))?;
+    Ok(run.finish())
 }
 
 /// Each of the files says near its start whether it is simulated.

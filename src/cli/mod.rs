@@ -9,11 +9,13 @@ mod demo;
 mod explain;
 #[cfg(test)]
 mod generated;
+mod nodes;
 mod nvlink;
 mod output;
 mod probe;
 mod readings;
 mod subnet;
+mod suite;
 mod sweep;
 mod topology;
 mod topology_file;

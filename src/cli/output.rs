@@ -5,10 +5,12 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use indicatif::ProgressBar;
+use indicatif::{ProgressBar, ProgressStyle};
 
+use crate::model::snapshot::Snapshot;
 use crate::model::text::printable;
 use crate::report::{Report, Status, json, table};
+use crate::run::Step;
 use crate::store;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -30,7 +32,7 @@ pub struct Output {
     output: Option<PathBuf>,
     /// Show all evidence, ports, counters and probes
     #[arg(short, long, global = true)]
-    verbose: bool,
+    pub verbose: bool,
 }
 
 impl Output {
@@ -103,10 +105,31 @@ impl Progress {
         }
         Self(spinner)
     }
+
+    pub fn show(&self, Step { text, rounds }: Step) {
+        let template = if rounds.is_some() {
+            "[{bar:30}] {pos} of {len} rounds, {msg}"
+        } else {
+            "{spinner} {msg}"
+        };
+        ProgressStyle::with_template(template)
+            .into_iter()
+            .for_each(|style| self.0.set_style(style.progress_chars("=> ")));
+        if let Some((done, all)) = rounds {
+            self.0.set_length(all as u64);
+            self.0.set_position(done as u64);
+        }
+        self.0.set_message(text);
+    }
 }
 
 impl Drop for Progress {
     fn drop(&mut self) {
         self.0.finish_and_clear();
     }
+}
+
+pub fn save_snapshot(path: &Path, snapshot: &Snapshot) -> Result<()> {
+    store::write_snapshot(path, snapshot)
+        .with_context(|| format!("cannot write {}", path.display()))
 }

@@ -1,17 +1,17 @@
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 
-use super::readings::Live;
+use super::output::save_snapshot;
+use super::readings::Readings;
+use super::suite::{SuiteOptions, dry_run};
 use super::{Common, units};
 use crate::collect::pair::{Overrides, Tuning};
 use crate::fabric::Fabric;
 use crate::health::{self, COUNTERS, PORTS, PROBES};
-use crate::model::finding::{Finding, Severity};
 use crate::model::probe::{Operation, Test, Workload};
-use crate::model::rules;
-use crate::model::snapshot::Snapshot;
 use crate::report::{Report, Status};
 use crate::run::probe::Choice;
 
@@ -24,6 +24,7 @@ pub enum Command {
     /// Measure bandwidth, and check the bytes that arrived
     #[command(after_help = "Examples:
   fabvet probe bw --nodes node01,node02 --both-ways
+  fabvet probe bw --partition gpu --suite standard --save tonight.json
   fabvet probe bw --device mlx5_0 --peer-device mlx5_1 --op read --size 1M")]
     Bw {
         /// Bytes in each message
@@ -69,7 +70,7 @@ pub struct Shared {
     #[arg(long)]
     both_ways: bool,
     /// Probe from this port only, such as mlx5_2 or mlx4_0/2 [default: every compute port]
-    #[arg(short, long, value_name = "PORT")]
+    #[arg(short, long, value_name = "PORT", conflicts_with_all = ["suite", "dry_run", "budget", "shard", "soak"])]
     device: Option<String>,
     /// Probe to this port [default: the peer's port on the same rail]
     #[arg(long, value_name = "PORT", requires = "device")]
@@ -82,8 +83,13 @@ pub struct Shared {
     peer_cpu: Option<usize>,
     #[command(flatten)]
     path: PathOptions,
+    /// Also save the snapshot, which --from can merge with others
+    #[arg(long, value_name = "FILE", help_heading = "Plan")]
+    save: Option<PathBuf>,
     #[command(flatten)]
-    live: Live,
+    suite: SuiteOptions,
+    #[command(flatten)]
+    readings: Readings,
 }
 
 /// What fabvet chooses by itself unless told.
@@ -116,7 +122,7 @@ impl PathOptions {
 
 impl Command {
     pub fn run(self, common: &Common) -> Result<Status> {
-        let (test, message_bytes, args) = match self {
+        let (test, message_bytes, mut args) = match self {
             Self::Bw { size, qps, depth, bidirectional, shared } => {
                 (Test::Bandwidth { queue_pairs: qps, depth, bidirectional }, size, shared)
             }
@@ -133,12 +139,17 @@ impl Command {
             device: args.device.as_deref(),
             peer_device: args.peer_device.as_deref(),
             both_ways: args.both_ways,
+            suite: args.suite.is_given(),
         };
         let settings = common.settings()?;
-        let (snapshot, left_out) =
-            args.live.run(&settings, Snapshot::default(), true, |run, _| {
-                run.probes(choice, workload, &tuning).map_err(|why| anyhow!(why))
-            })?;
+        let order = args.suite.order(&mut args.readings, workload)?;
+        if args.suite.dry_run {
+            return dry_run(&args.readings, &settings, &order, &common.output);
+        }
+        let interval = args.readings.interval.unwrap_or_default();
+        let snapshot = args.readings.run(&settings, |run, _| {
+            run.probes(choice, &order, &tuning, interval).map_err(|why| anyhow!(why))
+        })?;
         let mut fabric = Fabric::new(&snapshot, &settings);
         if choice.device.is_some() {
             fabric.focus(
@@ -149,13 +160,10 @@ impl Command {
                     .collect::<BTreeSet<_>>(),
             );
         }
-        let unprobed = left_out.iter().map(|(node, lack)| {
-            Finding::new(&rules::PROBE_NOT_RUN, Severity::Unknown, lack)
-                .on([node])
-                .saw(node, lack, "a probe")
-        });
-        let families = health::with_subnet(&fabric, &[PORTS, COUNTERS, PROBES]);
-        let verdict = health::judge_with(&fabric, &families, unprobed.collect());
-        common.output.report(&Report::new(&fabric, verdict))
+        let verdict =
+            health::judge(&fabric, &health::with_subnet(&fabric, &[PORTS, COUNTERS, PROBES]));
+        let status = common.output.report(&Report::new(&fabric, verdict));
+        args.save.iter().try_for_each(|path| save_snapshot(path, &snapshot))?;
+        status
     }
 }

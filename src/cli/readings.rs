@@ -3,15 +3,17 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context as _, Result, anyhow, bail};
+use anyhow::{Context as _, Result, bail};
 
+use super::nodes::NodeOptions;
 use super::output::{Progress, note};
 use super::subnet::SubnetOptions;
 use super::units;
 use crate::collect::files::{self, Input};
-use crate::collect::launcher::{Hosts, Launcher, own_name};
 use crate::collect::protocol::Places;
-use crate::model::hostlist::Hostlist;
+use crate::fabric::Fabric;
+use crate::model::ids::NodeName;
+use crate::model::probe::Timing;
 use crate::model::settings::Settings;
 use crate::model::snapshot::Snapshot;
 use crate::run::{Context, Parts, Run, Sweeps};
@@ -20,15 +22,8 @@ use crate::run::{Context, Parts, Run, Sweeps};
 #[derive(clap::Args)]
 #[command(next_help_heading = "Readings")]
 pub struct Live {
-    /// Read these nodes, such as 'node[01-18]', and not this one
-    #[arg(short = 'w', long, value_name = "HOSTLIST")]
-    nodes: Option<Hostlist>,
-    /// How to reach them: ssh, or a command such as 'kubectl exec -i {node} --' [default: ssh]
-    #[arg(long, requires = "nodes")]
-    launcher: Option<Launcher>,
-    /// Where fabvet is on those nodes [default: where it is here]
-    #[arg(long, value_name = "PATH", requires = "nodes")]
-    remote_path: Option<String>,
+    #[command(flatten)]
+    pub nodes: NodeOptions,
     /// Read DIR in place of /sys, on each node
     #[arg(long, value_name = "DIR")]
     sysfs: Option<PathBuf>,
@@ -37,6 +32,9 @@ pub struct Live {
     nvml_lib: Option<PathBuf>,
     #[command(flatten)]
     pub subnet: SubnetOptions,
+    /// Of an earlier run whose readings are not wanted.
+    #[arg(skip)]
+    pub timings: Vec<Timing>,
 }
 
 #[derive(clap::Args)]
@@ -54,32 +52,17 @@ pub struct Readings {
 
 impl Live {
     fn names_a_node(&self) -> bool {
-        self.nodes.is_some() || self.sysfs.is_some() || self.nvml_lib.is_some()
+        self.nodes.names_nodes() || self.sysfs.is_some() || self.nvml_lib.is_some()
     }
 
     /// Starts a run on the nodes, and gives its snapshot with what `steps` gave.
-    pub fn run<T>(
+    fn run<T>(
         &self,
         settings: &Settings,
         earlier: Snapshot,
-        read_nodes: bool,
+        otherwise: Option<Vec<NodeName>>,
         steps: impl FnOnce(&mut Run, &Progress) -> Result<T>,
     ) -> Result<(Snapshot, T)> {
-        let own_path = || std::env::current_exe().context("cannot find fabvet's own path");
-        let path = match &self.remote_path {
-            Some(path) => path.clone(),
-            None => own_path()?.to_string_lossy().into_owned(),
-        };
-        let (launcher, nodes) = match &self.nodes {
-            Some(Hostlist(nodes)) => {
-                (self.launcher.clone().unwrap_or(Launcher::Ssh), nodes.clone())
-            }
-            None if !read_nodes => (Launcher::Local, Vec::new()),
-            None => (
-                Launcher::Local,
-                vec![own_name().map_err(|why| anyhow!("this host's name: {why}"))?],
-            ),
-        };
         // An agent does not start in this folder. A bare library name is left to the loader.
         let library = |path: &PathBuf| {
             let bare = path.parent() == Some(Path::new("")) && !path.exists();
@@ -90,16 +73,17 @@ impl Live {
                 .context("--sysfs")?,
             nvml_lib: self.nvml_lib.as_ref().map(library).transpose().context("--nvml-lib")?,
         };
-        let (cluster, spinner) = (Hosts { launcher, path }, Progress::new());
-        let progress = |text: String| spinner.0.set_message(text);
         let sweeper = self.subnet.sweeper(self.sysfs.clone())?;
         let sweeps = self.subnet.sweeps(&sweeper, settings)?;
+        let ((cluster, nodes), spinner) = (self.nodes.reach(settings, otherwise)?, Progress::new());
+        let progress = |step| spinner.show(step);
         let context = Context {
-            sweeps,
             cluster: &cluster,
+            sweeps,
             nodes: &nodes,
             places: &places,
             settings,
+            timings: &self.timings,
             progress: &progress,
         };
         let mut run = Run::start(context, earlier);
@@ -131,7 +115,10 @@ impl Readings {
     ) -> Result<Snapshot> {
         let mut snapshot = files::load(&self.from);
         if self.is_live() {
-            return Ok(self.live.run(settings, snapshot, self.reads_nodes(), steps)?.0);
+            return Ok(self
+                .live
+                .run(settings, snapshot, (!self.reads_nodes()).then(Vec::new), steps)?
+                .0);
         }
         if self.interval.is_some() {
             bail!("--interval needs nodes to read; with --from, two snapshots make the window");
@@ -151,6 +138,21 @@ impl Readings {
         self.live.subnet.rename(&mut snapshot)?;
         snapshot.normalise();
         Ok(snapshot)
+    }
+
+    /// With only `--from`, the steps get a run over the nodes in those files, and must not read.
+    pub fn run_or_replay(
+        &self,
+        settings: &Settings,
+        steps: impl FnOnce(&mut Run, &Progress) -> Result<()>,
+    ) -> Result<Snapshot> {
+        if self.is_live() {
+            return self.run(settings, steps);
+        }
+        let snapshot = self.run(settings, |_, _| Ok(()))?;
+        let nodes =
+            Fabric::new(&snapshot, settings).nodes.iter().map(|node| node.name.clone()).collect();
+        Ok(self.live.run(settings, snapshot, Some(nodes), steps)?.0)
     }
 
     pub fn take(&self, settings: &Settings, parts: Parts) -> Result<Snapshot> {

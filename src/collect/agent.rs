@@ -4,9 +4,9 @@ use std::collections::HashMap;
 use std::io::{self, Write};
 use std::process::Command;
 use std::time::Duration;
-use std::{env, fs, thread};
+use std::{fs, thread};
 
-use super::link::Link;
+use super::link::{Link, OWN_BINARY};
 use super::protocol::{Failure, HELLO, Places, Reply, Request, line, read_line};
 use super::session::Worker;
 use super::{Agent, gpus, ports};
@@ -78,10 +78,8 @@ fn boot() -> Option<Boot> {
 
 /// NVML can hang or crash, and must not take the ports and probes with it.
 fn gpus_in_child(places: Places, deadline: Duration) -> Value<Gpus> {
-    let reply = env::current_exe().map_err(|error| error.to_string()).and_then(|path| {
-        Link::start(Command::new(path).arg("agent"), deadline)?
-            .call(Request::ReadNvml(places), deadline)
-    });
+    let child = Link::start(Command::new(OWN_BINARY).arg("agent"), deadline);
+    let reply = child.and_then(|child| child.call(Request::ReadNvml(places), deadline));
     match reply {
         Ok(Reply::Gpus(_, gpus)) => gpus.map(gpus::with_fabric_manager),
         Ok(other) => Value::Unreadable(format!("NVML: unexpected reply {other:?}")),

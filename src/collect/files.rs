@@ -30,6 +30,12 @@ pub struct Input {
     path: PathBuf,
 }
 
+impl Input {
+    pub fn at(path: PathBuf) -> Self {
+        Self { node: None, path }
+    }
+}
+
 impl FromStr for Input {
     type Err = String;
 

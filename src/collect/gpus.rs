@@ -1,14 +1,12 @@
 //! NVML to the model. Field ids are those of nvml.h's `NVML_FI_DEV_*`.
 
 use std::collections::BTreeMap;
-use std::io::Read;
-use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use fabvet_probes::nvml::{self, Code, Library, OpenError};
 use fabvet_probes::sysfs::nvidia_gpus_on_pci;
 
-use super::link::wait_until;
+use super::program;
 use super::protocol::Places;
 use crate::model::gpu::{Gpu, Gpus, Links, Platform, Registration, RegistrationState};
 use crate::model::ids::Uuid;
@@ -224,21 +222,9 @@ pub fn with_fabric_manager(gpus: Gpus) -> Gpus {
 
 /// None without systemd, and where the service is not enabled, as when a container runs it.
 fn fabric_manager_state() -> Option<String> {
-    let mut systemctl = Command::new("systemctl");
-    systemctl.args([
-        "show",
-        "--property=ActiveState,UnitFileState",
-        "nvidia-fabricmanager.service",
-    ]);
-    let mut child =
-        systemctl.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().ok()?;
-    if !wait_until(Duration::from_secs(3), || !matches!(child.try_wait(), Ok(None))) {
-        let _ = child.kill();
-        return None;
-    }
-    let mut output = [0; 1024];
-    let length = child.stdout.take()?.read(&mut output).ok()?;
-    let output = String::from_utf8_lossy(&output[..length]);
+    let arguments =
+        ["show", "--property=ActiveState,UnitFileState", "nvidia-fabricmanager.service"];
+    let output = program::output("systemctl", &arguments, Duration::from_secs(3)).ok()?;
     let property = |name| output.lines().find_map(|line| line.strip_prefix(name));
     property("UnitFileState=")?
         .starts_with("enabled")

@@ -1,17 +1,27 @@
-//! Starts fabvet's agent on a node: here, through ssh, or through any command.
+//! Starts fabvet's agent on a node: here, through ssh or srun, or through any command.
 
+use std::collections::BTreeMap;
 use std::process::Command;
 use std::str::FromStr;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use super::link::Link;
-use super::{Agent, Cluster};
-use crate::model::ids::NodeName;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-#[derive(Clone, Debug)]
+use super::link::{Link, OWN_BINARY};
+use super::slurm::allocation::Allocation;
+use super::{Agent, Cluster, slurm};
+use crate::model::ids::NodeName;
+use crate::model::scheduler::Roster;
+
+/// Each holds three descriptors and three threads here.
+const MOST_CONNECTIONS: u64 = 4096;
+
+#[derive(Clone, Debug, PartialEq)]
 pub enum Launcher {
     Local,
     Ssh,
+    Srun,
     /// Words, some with `{node}` in them. No shell sees them.
     Template(Vec<String>),
 }
@@ -22,9 +32,10 @@ impl FromStr for Launcher {
     fn from_str(text: &str) -> Result<Self, String> {
         match shlex::split(text) {
             _ if text == "ssh" => Ok(Self::Ssh),
+            _ if text == "srun" => Ok(Self::Srun),
             Some(words) if text.contains("{node}") => Ok(Self::Template(words)),
             Some(_) => {
-                Err("give ssh, or a command with {node} in it, such as 'srun -N1 -n1 -w {node}'"
+                Err("give ssh, srun, or a command with {node} in it, such as 'kubectl exec -i {node} --'"
                     .into())
             }
             None => Err("a quote is not closed".into()),
@@ -36,43 +47,124 @@ pub struct Hosts {
     pub launcher: Launcher,
     /// Where fabvet is on the nodes.
     pub path: String,
+    /// This program's bytes, read when a node first lacks it. None if it is not to be shipped.
+    pub cargo: Option<OnceLock<Option<Arc<[u8]>>>>,
+    pub allocation: Allocation,
+    /// Gives ssh the host names of the nodes that Slurm named.
+    pub roster: Roster,
+    pub allow_busy: bool,
 }
 
 impl Hosts {
-    fn words(&self, node: &NodeName, deadline: Duration) -> Vec<String> {
-        let mut words = match &self.launcher {
-            Launcher::Local => vec![self.path.clone()],
-            Launcher::Template(words) => words
-                .iter()
-                .map(|word| word.replace("{node}", node.as_str()))
-                .chain([self.path.clone()])
-                .collect(),
+    fn command(
+        &self,
+        node: &NodeName,
+        deadline: Duration,
+        words: &[&str],
+    ) -> Result<Command, String> {
+        let from = |words: Vec<String>| {
+            let (program, arguments) = words.split_first().ok_or("the launcher is empty")?;
+            let mut command = Command::new(program);
+            command.args(arguments);
+            Ok::<_, String>(command)
+        };
+        let mut command = match &self.launcher {
+            Launcher::Local => return from(words.iter().map(|word| word.to_string()).collect()),
+            Launcher::Srun => self.allocation.step(node)?,
+            Launcher::Template(words) => {
+                from(words.iter().map(|word| word.replace("{node}", node.as_str())).collect())?
+            }
             Launcher::Ssh => {
-                let timeout = format!("-oConnectTimeout={}", deadline.as_secs().max(1));
-                let ssh = [
-                    "ssh",
+                let host =
+                    self.roster.0.get(node).and_then(|known| known.host.parse::<NodeName>().ok());
+                let (mut ssh, timeout) = (
+                    Command::new("ssh"),
+                    format!("-oConnectTimeout={}", deadline.as_secs().max(1)),
+                );
+                ssh.args([
                     "-T",
                     "-oBatchMode=yes",
                     &timeout,
                     "-oServerAliveInterval=10",
                     "--",
-                    node.as_str(),
-                ];
+                    host.as_ref().unwrap_or(node).as_str(),
+                ]);
                 // The remote shell parses the command again.
-                let path = shlex::try_quote(&self.path).unwrap_or_default();
-                ssh.into_iter().chain([&*path]).map(str::to_owned).collect()
+                ssh.arg(shlex::try_join(words.iter().copied()).unwrap_or_default());
+                return Ok(ssh);
             }
         };
-        words.push("agent".into());
-        words
+        command.args(words);
+        Ok(command)
     }
 }
 
 impl Cluster for Hosts {
     fn connect(&self, node: &NodeName, deadline: Duration) -> Result<Box<dyn Agent>, String> {
-        let words = self.words(node, deadline);
-        let (program, arguments) = words.split_first().ok_or("the launcher is empty")?;
-        Ok(Box::new(Link::start(Command::new(program).args(arguments), deadline)?))
+        let started =
+            Link::start(&mut self.command(node, deadline, &[&self.path, "agent"])?, deadline);
+        let absent = |why: &String| {
+            ["exit status: 127", "No such file", "not found"].iter().any(|sign| why.contains(sign))
+                && !why.starts_with("cannot start")
+        };
+        let link = match (started, &self.cargo) {
+            (Err(why), Some(cargo)) if absent(&why) => {
+                let binary = cargo
+                    .get_or_init(|| std::fs::read(OWN_BINARY).ok().map(Arc::from))
+                    .clone()
+                    .ok_or(why)?;
+                let shipped =
+                    Link::ship(&mut self.command(node, deadline, &["sh"])?, binary, deadline);
+                shipped.map_err(|why| {
+                    format!("it lacks {}, and a copy did not start: {why}", self.path)
+                })
+            }
+            (started, _) => started,
+        };
+        Ok(Box::new(link?))
+    }
+
+    fn capacity(&self) -> usize {
+        let most = getrlimit(Resource::Nofile).maximum.unwrap_or(u64::MAX);
+        let wanted =
+            most.min(8 * MOST_CONNECTIONS).max(getrlimit(Resource::Nofile).current.unwrap_or(0));
+        let _ = setrlimit(
+            Resource::Nofile,
+            Rlimit { current: Some(wanted), maximum: getrlimit(Resource::Nofile).maximum },
+        );
+        // While it starts, a child takes eight.
+        (getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX).saturating_sub(16) / 8)
+            .clamp(2, MOST_CONNECTIONS) as usize
+    }
+
+    fn off_limits(&self, nodes: &[NodeName]) -> BTreeMap<NodeName, String> {
+        let outside = self.allocation.lacks(nodes);
+        if self.allow_busy || outside.is_empty() || !slurm::is_present() {
+            return BTreeMap::new();
+        }
+        let refused = |why: &str, node: &NodeName| {
+            (node.clone(), format!("not probed: {why}; --allow-busy probes it all the same"))
+        };
+        let roster = match slurm::roster(slurm::DEADLINE) {
+            Ok(roster) => roster,
+            Err(why) => {
+                return outside
+                    .iter()
+                    .map(|node| {
+                        refused(&format!("Slurm cannot confirm that it is idle ({why})"), node)
+                    })
+                    .collect();
+            }
+        };
+        let short = |name: &str| name.split('.').next().unwrap_or_default().to_owned();
+        let busy = roster.0.iter().filter(|(_, known)| !known.runs_no_job());
+        let busy: std::collections::BTreeSet<_> =
+            busy.flat_map(|(name, known)| [short(name.as_str()), short(&known.host)]).collect();
+        outside
+            .iter()
+            .filter(|node| busy.contains(&short(node.as_str())))
+            .map(|node| refused("it runs a job", node))
+            .collect()
     }
 }
 

@@ -8,15 +8,20 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::Agent;
+use super::program::{self, last_line, wait_until};
 use super::protocol::{HELLO, Reply, Request, line, read_line};
+use super::{Agent, interrupt};
 use crate::model::VERSION;
 use crate::model::text::span;
 
 /// The hello is delivered as the reply to this id.
 const HELLO_ID: u64 = 0;
+/// A shell that is ready for the binary says so, and that is delivered as the reply to this id.
+const SHIP: (&str, u64) = ("fabvet-awaits-binary", u64::MAX);
+/// It can be run even when it has been replaced or removed.
+pub const OWN_BINARY: &str = "/proc/self/exe";
 const PING_DEADLINE: Duration = Duration::from_secs(3);
-/// How long an agent gets to end by itself. One that is stuck in the kernel is abandoned.
+/// How long an agent gets to end by itself.
 const GRACE: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
@@ -33,7 +38,7 @@ pub struct Link {
     program: String,
     child: Mutex<Child>,
     /// To a thread of its own, since writing to a frozen node can block.
-    requests: Option<mpsc::Sender<Vec<u8>>>,
+    requests: Option<mpsc::Sender<Arc<[u8]>>>,
     state: Arc<Mutex<State>>,
 }
 
@@ -41,20 +46,41 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Polls until `done` or the deadline.
-pub fn wait_until(deadline: Duration, mut done: impl FnMut() -> bool) -> bool {
-    let start = Instant::now();
-    while !done() {
-        if start.elapsed() > deadline {
-            return false;
-        }
-        thread::sleep(Duration::from_millis(2));
-    }
-    true
-}
-
 impl Link {
     pub fn start(command: &mut Command, deadline: Duration) -> Result<Self, String> {
+        let (link, hello) = Self::spawn(command)?;
+        link.receive(&hello, deadline).map(|_| link)
+    }
+
+    /// Gives the binary to a shell, which runs it from a file that is removed before it is filled.
+    /// So nothing stays on the node, however the run ends.
+    pub fn ship(
+        shell: &mut Command,
+        binary: Arc<[u8]>,
+        deadline: Duration,
+    ) -> Result<Self, String> {
+        let ((link, hello), (ready, awaits)) = (Self::spawn(shell)?, mpsc::channel());
+        let mut state = lock(&link.state);
+        if state.ended.is_none() {
+            state.waiting.insert(SHIP.1, ready);
+        } else {
+            drop(ready);
+        }
+        drop(state);
+        let script = format!(
+            "f=$(mktemp) && chmod 700 \"$f\" && exec 3>\"$f\" 4<\"$f\" && rm \"$f\" && echo {} && head -c {} >&3 && \
+             exec 3>&- && exec /proc/self/fd/4 agent; exit 1\n",
+            SHIP.0,
+            binary.len()
+        );
+        for (bytes, reply) in [(script.as_bytes().into(), awaits), (binary, hello)] {
+            let _ = link.requests.as_ref().map(|requests| requests.send(bytes));
+            link.receive(&reply, 3 * deadline)?;
+        }
+        Ok(link)
+    }
+
+    fn spawn(command: &mut Command) -> Result<(Self, mpsc::Receiver<Reply>), String> {
         let program = command
             .get_program()
             .to_string_lossy()
@@ -63,8 +89,11 @@ impl Link {
             .unwrap_or_default()
             .to_owned();
         let cannot_start = |error| format!("cannot start {program}: {error}");
-        let child =
-            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+        let child = interrupt::shield(command)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn();
         let child = Mutex::new(child.map_err(cannot_start)?);
         let (greeted, hello) = mpsc::channel();
         let state = State { waiting: HashMap::from([(HELLO_ID, greeted)]), ..State::default() };
@@ -75,7 +104,7 @@ impl Link {
             state: Arc::new(Mutex::new(state)),
         };
         link.start_threads().map_err(cannot_start)?;
-        link.receive(&hello, deadline).map(|_| link)
+        Ok((link, hello))
     }
 
     fn start_threads(&mut self) -> io::Result<()> {
@@ -84,7 +113,7 @@ impl Link {
         let (Some(mut input), Some(output), Some(errors)) = pipes else {
             return Err(io::ErrorKind::BrokenPipe.into());
         };
-        let (requests, outbox) = mpsc::channel::<Vec<u8>>();
+        let (requests, outbox) = mpsc::channel::<Arc<[u8]>>();
         self.requests = Some(requests);
         thread::Builder::new()
             .spawn(move || outbox.iter().try_for_each(|line| input.write_all(&line)))?;
@@ -103,7 +132,7 @@ impl Link {
         if let (None, Some(requests)) = (&state.ended, &self.requests) {
             state.last_id += 1;
             let id = state.last_id;
-            let _ = requests.send(line(id, request).map_err(|error| error.to_string())?);
+            let _ = requests.send(line(id, request).map_err(|error| error.to_string())?.into());
             state.waiting.insert(id, replied);
         } else {
             drop(replied);
@@ -113,10 +142,20 @@ impl Link {
     }
 
     fn receive(&self, reply: &mpsc::Receiver<Reply>, deadline: Duration) -> Result<Reply, String> {
-        reply.recv_timeout(deadline).map_err(|error| match error {
-            RecvTimeoutError::Timeout => format!("timed out after {}", span(deadline)),
-            RecvTimeoutError::Disconnected => self.why_it_ended(),
-        })
+        let start = Instant::now();
+        loop {
+            match reply.recv_timeout(
+                deadline.saturating_sub(start.elapsed()).min(Duration::from_millis(250)),
+            ) {
+                Ok(reply) => return Ok(reply),
+                Err(_) if interrupt::is_raised() => return Err("interrupted".into()),
+                Err(RecvTimeoutError::Disconnected) => return Err(self.why_it_ended()),
+                Err(_) if start.elapsed() >= deadline => {
+                    return Err(format!("timed out after {}", span(deadline)));
+                }
+                Err(_) => {}
+            }
+        }
     }
 
     fn why_it_ended(&self) -> String {
@@ -128,11 +167,13 @@ impl Link {
         let status = status()
             .map_or("closed its output".to_owned(), |status| format!("ended with {status}"));
         let complaint = String::from_utf8_lossy(&lock(&self.state).complaint.0).into_owned();
-        let last_line = complaint.lines().rfind(|line| !line.trim().is_empty());
+        // After the cause, srun adds a line that only gives the task's exit code.
+        let cause =
+            complaint.lines().find(|line| line.contains("execve")).or(last_line(&complaint));
         format!(
             "{} {status}{}",
             self.program,
-            last_line.map(|line| format!(": {}", line.trim())).unwrap_or_default()
+            cause.map(|line| format!(": {line}")).unwrap_or_default()
         )
     }
 }
@@ -151,11 +192,7 @@ impl Agent for Link {
 impl Drop for Link {
     fn drop(&mut self) {
         self.requests = None;
-        let mut child = lock(&self.child);
-        if !wait_until(GRACE, || !matches!(child.try_wait(), Ok(None))) {
-            let _ = child.kill();
-            wait_until(GRACE / 10, || !matches!(child.try_wait(), Ok(None)));
-        }
+        program::end(&mut lock(&self.child), GRACE);
     }
 }
 
@@ -176,6 +213,7 @@ fn deliver_replies(output: impl Read, state: &Mutex<State>) -> io::Result<()> {
         } else {
             let line = String::from_utf8_lossy(&line);
             match line.find("fabvet-agent/").map(|start| line[start..].trim_end()) {
+                None if line.contains(SHIP.0) => (SHIP.1, Reply::Done),
                 None => continue,
                 Some(hello) if hello.strip_prefix(HELLO) == Some(VERSION) => {
                     (HELLO_ID, Reply::Done)
@@ -188,7 +226,7 @@ fn deliver_replies(output: impl Read, state: &Mutex<State>) -> io::Result<()> {
                 }
             }
         };
-        greeted = true;
+        greeted |= id == HELLO_ID;
         if let Some(caller) = lock(state).waiting.remove(&id) {
             let _ = caller.send(reply);
         }

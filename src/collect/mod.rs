@@ -3,15 +3,19 @@
 pub mod agent;
 pub mod files;
 mod gpus;
+pub mod interrupt;
 pub mod launcher;
 mod link;
 pub mod origins;
 pub mod pair;
 mod ports;
+pub mod program;
 pub mod protocol;
 mod session;
+pub mod slurm;
 pub mod sweep;
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -34,7 +38,17 @@ pub trait Cluster: Sync {
     }
 
     fn sleep(&self, duration: Duration) {
-        std::thread::sleep(duration);
+        program::wait_until(duration, interrupt::is_raised);
+    }
+
+    /// How many nodes can be connected at once.
+    fn capacity(&self) -> usize {
+        usize::MAX
+    }
+
+    /// The nodes that must not be probed now, each with the reason.
+    fn off_limits(&self, _nodes: &[NodeName]) -> BTreeMap<NodeName, String> {
+        BTreeMap::new()
     }
 
     fn is_simulated(&self) -> bool {

@@ -26,6 +26,7 @@ pub struct Pair<'a> {
     sessions: [Option<u64>; 2],
     initiator: usize,
     step_deadline: Duration,
+    measured: Option<Measurement>,
 }
 
 /// A failure, and the end that reported it.
@@ -58,7 +59,8 @@ impl<'a> Pair<'a> {
         step_deadline: Duration,
     ) -> Self {
         let initiator = usize::from(probe.workload.operation == Operation::Read);
-        let mut pair = Self { probe, agents, sessions: [None; 2], initiator, step_deadline };
+        let mut pair =
+            Self { probe, agents, sessions: [None; 2], initiator, step_deadline, measured: None };
         if let Err(setback) = pair.set_up(places, tuning) {
             pair.fail(setback);
         }
@@ -147,9 +149,14 @@ impl<'a> Pair<'a> {
         }
     }
 
+    pub fn measure(mut self) -> Self {
+        self.measured = self.run().map_err(|setback| self.fail(setback)).ok().flatten();
+        self
+    }
+
     /// A figure is given only once both ends have confirmed what arrived.
-    pub fn run(mut self) -> Probe {
-        let measured = self.measure().map_err(|setback| self.fail(setback)).ok().flatten();
+    pub fn close(mut self) -> Probe {
+        let measured = self.measured;
         let mut verified = 0;
         for end in [1 - self.initiator, self.initiator] {
             match self.finish(end, measured) {
@@ -172,7 +179,7 @@ impl<'a> Pair<'a> {
         probe
     }
 
-    fn measure(&self) -> Result<Option<Measurement>, Setback> {
+    fn run(&self) -> Result<Option<Measurement>, Setback> {
         let (None, Some(session)) = (&self.probe.error, self.sessions[self.initiator]) else {
             return Ok(None);
         };

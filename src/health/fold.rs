@@ -22,6 +22,7 @@ pub fn one_per_cable(findings: Vec<Finding>) -> Vec<Finding> {
             Entry::Vacant(cable) => _ = cable.insert(sign),
             Entry::Occupied(mut cable) => {
                 let first = cable.get_mut();
+                first.blame = first.blame.or(sign.blame);
                 first.severity = first.severity.max(sign.severity);
                 first.evidence.extend(sign.evidence);
             }

@@ -12,6 +12,16 @@ pub fn gaps(fabric: &Fabric, verdict: &mut Verdict) {
         let finding = Finding::new(&rules::INPUT_UNREADABLE, Severity::Unknown, text);
         verdict.add(finding.on(&gap.node).saw(file, &gap.reason, "a whole file of a known format"));
     }
+    if fabric.snapshot.interrupted {
+        verdict.add(
+            Finding::new(
+                &rules::INTERRUPTED,
+                Severity::Unknown,
+                "the run was stopped before its end",
+            )
+            .saw("run", "a signal", "its end"),
+        );
+    }
     // A later sweep makes up for one that failed.
     let swept = fabric.wiring.sweeps().filter_map(|subnet| subnet.time()).max();
     for gap in fabric.snapshot.gaps.iter().filter(|gap| gap.is_of_sweep() && gap.time >= swept) {

@@ -44,12 +44,7 @@ pub fn with_subnet(fabric: &Fabric, families: &[Family]) -> Vec<Family> {
 }
 
 pub fn judge(fabric: &Fabric, families: &[Family]) -> Verdict {
-    judge_with(fabric, families, Vec::new())
-}
-
-/// Starts from findings that the run itself made.
-pub fn judge_with(fabric: &Fabric, families: &[Family], findings: Vec<Finding>) -> Verdict {
-    let mut verdict = Verdict { findings, ..Verdict::default() };
+    let mut verdict = Verdict::default();
     inputs::gaps(fabric, &mut verdict);
     for family in families {
         family(fabric, &mut verdict);

@@ -52,6 +52,21 @@ pub struct Evidence {
     pub expected: String,
 }
 
+/// What the probes, with their retests, point at.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Blame {
+    /// In both directions.
+    Port,
+    PortSending,
+    PortReceiving,
+    Node,
+    Leaf,
+    /// Most probes are bad, whichever ports they use.
+    Fabric,
+    CannotTell,
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Finding {
     /// `fabvet explain ID` prints its runbook.
@@ -64,6 +79,9 @@ pub struct Finding {
     /// For a cable, the host's end and then, if known, the switch's.
     pub ports: Vec<PortName>,
     pub evidence: Vec<Evidence>,
+    /// Where probes went wrong.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub blame: Option<Blame>,
     /// The summary without its nodes, so that equal findings can fold into one.
     #[serde(skip)]
     pub text: String,
@@ -85,6 +103,7 @@ impl Finding {
             ports: Vec::new(),
             evidence: Vec::new(),
             text,
+            blame: None,
             touches: Vec::new(),
         }
     }

@@ -69,6 +69,10 @@ limits! {
         "NVIDIA ClusterKit's 93%, held against the link and not the best pair";
     bandwidth_critical_share = 0.6, up to 1.0,
         "A probe below this share is critical", "fabvet's own: a link at half width falls below it";
+    peer_share = 0.9, up to 1.0,
+        "A probe below this share of the upper quartile of like probes is a warning", OWN;
+    unrated_peer_share = 0.6, up to 1.0,
+        "The same for probes that have no line rate, as on software devices, which vary more", OWN;
     bidirectional_share = 0.9, up to 1.0,
         "What each direction keeps when both run at once", "Imbue cluster-health: 720 of 800 Gb/s";
     worst_interval_share = 0.5, up to 1.0,
@@ -109,6 +113,9 @@ limits! {
         "OpenSM's window for a whole subnet";
     sweep_timeout_s = 0.5, up to 60.0, "How long a sweep waits for each answer", IBDIAGNET;
     sweep_retries = 2.0, up to 16.0, "How many more times a sweep asks after a timeout", IBDIAGNET;
+    longest_shard_s = 14_400.0, up to ANY,
+        "A plan is refused if one of its shards would take longer than this", OWN;
+    fan_out = 64.0, up to 4096.0, "Nodes that are reached or read at once", "ClusterShell's default";
     connect_timeout_s = 20.0, up to DAY, "How long a node may take to start its agent", OWN;
     read_timeout_s = 20.0, up to DAY, "How long one reading, or one step of probe set-up, may take", OWN;
 }

@@ -9,6 +9,7 @@ pub mod limits;
 pub mod port;
 pub mod probe;
 pub mod rules;
+pub mod scheduler;
 pub mod settings;
 pub mod snapshot;
 pub mod subnet;

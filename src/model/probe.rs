@@ -66,9 +66,46 @@ impl Workload {
         Self { test, operation: Operation::Write, message_bytes: Self::MESSAGE_BYTES, duration_s }
     }
 
+    pub fn latency(duration_s: f64) -> Self {
+        Self {
+            test: Test::Latency { iterations: 10_000 },
+            operation: Operation::Write,
+            message_bytes: 8,
+            duration_s,
+        }
+    }
+
+    pub fn is_latency(&self) -> bool {
+        matches!(self.test, Test::Latency { .. })
+    }
+
     pub fn is_bidirectional(&self) -> bool {
         matches!(self.test, Test::Bandwidth { bidirectional: true, .. })
     }
+}
+
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "snake_case")]
+pub enum Purpose {
+    /// Part of a round, beside other probes.
+    #[default]
+    Planned,
+    /// Of a suspect, with no other probe on its nodes or leaves.
+    Retest,
+    Soak,
+}
+
+/// How long some probes that ran side by side took, with their set-up.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Timing {
+    #[schemars(with = "String")]
+    pub time: Timestamp,
+    pub workload: Workload,
+    pub seconds: f64,
+    /// The part of that in which no probe was sending.
+    pub idle_s: f64,
 }
 
 /// One run. Data flows from `from` to `to`, so for a read the initiator is `to`.
@@ -79,6 +116,8 @@ pub struct Probe {
     #[schemars(with = "String")]
     pub time: Timestamp,
     pub workload: Workload,
+    #[serde(default)]
+    pub purpose: Purpose,
     /// Decimal gigabits of payload a second.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub gbps: Option<f64>,
@@ -128,6 +167,7 @@ impl Probe {
             to,
             time,
             workload,
+            purpose: Purpose::Planned,
             gbps: None,
             worst_gbps: None,
             latency_us: None,

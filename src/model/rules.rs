@@ -42,6 +42,9 @@ rules! {
     INPUT_UNREADABLE "input-unreadable", "A file could not be read",
         "One of the files given to --from is empty, cut off or of no known format. The others were read.",
         "Capture the file again, or leave it out.";
+    INTERRUPTED "run-interrupted", "The run was stopped",
+        "Ctrl-C or a time limit ended the run. The results so far are kept, and the rest is unknown.",
+        "Run it again, or split it with --budget.";
     NOTHING_CHECKED "nothing-checked", "Nothing could be checked",
         "The readings hold nothing that this command judges, so it cannot say that anything is healthy.",
         "Run on a node with RDMA adapters or GPUs, or give --nodes or --from.";
@@ -139,14 +142,17 @@ rules! {
         "A total or a bit error rate covers all the time since the driver loaded. It is never critical.",
         "Run fabvet nvlink --interval 60s under load to see whether they still rise.";
     PROBE_FAILED "probe-failed", "A probe failed",
-        "The transfer failed, stalled or delivered wrong bytes. A port is named alone when its partner passed with another peer. Otherwise both ends are named.",
+        "The transfer failed, stalled or delivered wrong bytes. A port is blamed when it fails with peers that pass with others, also when retested alone. Where that singles out no port, node or leaf, the finding says that it cannot tell.",
         "Check the state and the counters of the named ports. Probe each against a third node.";
     PROBE_NOT_RUN "probe-not-run", "A probe could not be run",
         "The probe could not be set up on this node, or gave an impossible result. That says nothing of the fabric.",
         "Mend what the message names, and run it again.";
     PROBE_SLOW "probe-slow", "A probe was slow",
-        "Bandwidth was below the set share of what both links and their PCIe slots can carry, dipped for an interval, or latency was high. Software devices, and loads too light to fill a link, are not held to a rate.",
+        "Bandwidth was below the set share of what both links and their PCIe slots can carry, was well below that of like probes, dipped for an interval, or latency was high. Software devices, and loads too light to fill a link, are not held to a rate.",
         "Check that no job shares the port. Look at its counters and its PCIe link, then probe it against a third node.";
+    PROBE_CONTENTION "probe-contention", "Probes were slow only side by side",
+        "Their ports passed with other peers, and retests alone passed. The probes shared a link between switches, as on a fabric with fewer uplinks than hosts, or shared a host's CPUs.",
+        "If the fabric should not block, look at its routing and its uplinks. Leave the hosts' cables alone.";
     PROBE_LOSS "probe-packet-loss", "A probe lost packets",
         "The transfer succeeded, but only by sending packets again: sequence errors rose while it ran. Corrupt packets are dropped, so they show as loss.",
         "Look for physical errors on the named ports and on the switch ports between them. On RoCE, check flow control too.";

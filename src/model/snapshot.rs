@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::gpu::Gpus;
 use super::ids::NodeName;
 use super::port::Adapter;
-use super::probe::Probe;
+use super::probe::{Probe, Timing};
 use super::subnet::Subnet;
 use super::value::Value;
 
@@ -28,6 +28,15 @@ pub struct Snapshot {
     pub gaps: Vec<Gap>,
     /// Why a run that sweeps when it can did not.
     pub not_swept: Option<String>,
+    /// Nodes that were read and could not be probed.
+    #[serde(default)]
+    pub unprobed: Vec<Gap>,
+    /// Later runs estimate their time from these.
+    #[serde(default)]
+    pub timings: Vec<Timing>,
+    /// The run was stopped before its end.
+    #[serde(default)]
+    pub interrupted: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -93,6 +102,9 @@ impl Default for Snapshot {
             probes: Vec::new(),
             gaps: Vec::new(),
             not_swept: None,
+            unprobed: Vec::new(),
+            timings: Vec::new(),
+            interrupted: false,
         }
     }
 }
@@ -104,6 +116,9 @@ impl Snapshot {
         self.subnets.extend(other.subnets);
         self.probes.extend(other.probes);
         self.gaps.extend(other.gaps);
+        self.unprobed.extend(other.unprobed);
+        self.timings.extend(other.timings);
+        self.interrupted |= other.interrupted;
         self.not_swept = self.not_swept.take().max(other.not_swept);
     }
 
@@ -121,6 +136,8 @@ impl Snapshot {
         settle(&mut self.subnets, |a, b| (a.time(), a.links.len()).cmp(&(b.time(), b.links.len())));
         settle(&mut self.probes, |a, b| (a.time, &a.from, &a.to).cmp(&(b.time, &b.from, &b.to)));
         settle(&mut self.gaps, Gap::cmp);
+        settle(&mut self.unprobed, Gap::cmp);
+        settle(&mut self.timings, |a, b| a.time.cmp(&b.time));
     }
 
     pub fn newest(&self) -> Option<Timestamp> {

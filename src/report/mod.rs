@@ -6,6 +6,7 @@ mod layout;
 pub mod manual;
 pub mod nvlink;
 pub mod ports;
+pub mod schedule;
 pub mod swept;
 pub mod table;
 

@@ -1,30 +1,31 @@
 //! Drives one run: connects to the nodes, reads them, probes, and keeps it all in a snapshot.
 
-pub mod bringup;
 mod parallel;
+mod pool;
 pub mod probe;
+mod rounds;
+mod suite;
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
-use crate::collect::pair::{Pair, Tuning};
 use crate::collect::protocol::{Places, Reply, Request};
 use crate::collect::sweep::Sweeper;
-use crate::collect::{Agent, Cluster};
+use crate::collect::{Agent, Cluster, interrupt};
 use crate::fabric::wiring::Wiring;
 use crate::model::ids::NodeName;
-use crate::model::probe::{Probe, Workload};
+use crate::model::probe::Timing;
 use crate::model::settings::Settings;
 use crate::model::snapshot::{Gap, Reading, Snapshot, Source};
 use crate::model::subnet::Subnet;
 use crate::model::text::{plural, span};
-use crate::model::value::Value;
-use crate::plan::{self, Round};
+use pool::Pool;
 
-/// Nodes that are reached or read at once.
-const FAN_OUT: usize = 64;
-/// Probes that run at once. Each holds a thread here.
-const PROBES_AT_ONCE: usize = 1024;
+/// What the run is doing now.
+pub struct Step {
+    pub text: String,
+    /// Those done, and all of them.
+    pub rounds: Option<(usize, usize)>,
+}
 
 /// Which of a node's parts to read.
 #[derive(Clone, Copy, PartialEq)]
@@ -51,32 +52,29 @@ pub struct Context<'a> {
     pub sweeps: Sweeps<'a>,
     pub places: &'a Places,
     pub settings: &'a Settings,
-    pub progress: &'a (dyn Fn(String) + Sync),
+    /// Of earlier runs, besides those in the earlier readings.
+    pub timings: &'a [Timing],
+    pub progress: &'a (dyn Fn(Step) + Sync),
 }
 
 pub struct Run<'a> {
     context: Context<'a>,
-    agents: BTreeMap<&'a NodeName, Box<dyn Agent>>,
-    /// Always normalised.
+    pool: Pool<'a>,
+    /// Normalised after each reading.
     pub snapshot: Snapshot,
 }
 
 impl<'a> Run<'a> {
     /// Adds to the `earlier` readings. A node that cannot be reached becomes a gap.
     pub fn start(context: Context<'a>, earlier: Snapshot) -> Self {
-        let mut run = Self { context, agents: BTreeMap::new(), snapshot: earlier };
+        let mut run = Self { context, pool: Pool::new(context), snapshot: earlier };
         run.snapshot.simulated |= context.cluster.is_simulated();
-        (context.progress)(format!("reaching {}", plural(context.nodes.len(), "node")));
-        let deadline = Duration::from_secs_f64(context.settings.limits.connect_timeout_s);
-        let connect = |node| (node, context.cluster.connect(node, deadline));
-        for (node, agent) in parallel::map(context.nodes, FAN_OUT, connect) {
-            match agent {
-                Ok(agent) => _ = run.agents.insert(node, agent),
-                Err(reason) => run.lose(node, reason),
-            }
-        }
         run.snapshot.normalise();
         run
+    }
+
+    fn say(&self, text: String) {
+        (self.context.progress)(Step { text, rounds: None });
     }
 
     fn lose(&mut self, node: &NodeName, reason: String) {
@@ -89,47 +87,24 @@ impl<'a> Run<'a> {
     }
 
     pub fn read(&mut self, parts: Parts) {
-        let (Context { cluster, places, progress, .. }, deadline) = (self.context, self.deadline());
-        progress(format!("reading {}", plural(self.agents.len(), "node")));
-        let read = |(node, agent): (&'a NodeName, &dyn Agent)| {
-            let ports =
-                (parts != Parts::Gpus).then(|| (Request::ReadPorts(places.clone()), deadline));
-            // The agent's own deadlines for NVML must pass first, so that it can say what hung.
-            let patience = 2 * deadline + Duration::from_secs(10);
-            let gpus = (parts != Parts::Ports)
-                .then(|| (Request::ReadGpus(places.clone(), deadline), patience));
-            let mut readings = Vec::new();
-            for (request, wait) in ports.into_iter().chain(gpus) {
-                let (source, boot, adapters, gpus) = match agent.call(request, wait) {
-                    Ok(Reply::Ports(boot, adapters)) => {
-                        (Source::Sysfs, boot, adapters, Value::NotRead)
-                    }
-                    Ok(Reply::Gpus(boot, gpus)) => (Source::Nvml, boot, Value::NotRead, gpus),
-                    Ok(Reply::Failed(failure)) => return (node, readings, Some(failure.text)),
-                    Ok(_) => {
-                        return (
-                            node,
-                            readings,
-                            Some("its agent gave a reply of the wrong kind".into()),
-                        );
-                    }
-                    Err(reason) => return (node, readings, Some(reason)),
-                };
-                readings.push(Reading {
-                    node: node.clone(),
-                    source,
-                    time: Some(cluster.now()),
-                    boot,
-                    adapters,
-                    gpus,
-                });
+        // After Ctrl-C, the readings so far stand.
+        if interrupt::is_raised() {
+            return;
+        }
+        let (context, deadline) = (self.context, self.deadline());
+        self.say(format!("reading {}", plural(context.nodes.len(), "node")));
+        for wave in context.nodes.chunks(self.pool.capacity) {
+            for (node, result) in self.pool.each(&wave.iter().collect(), |node, agent| {
+                read_node(context, node, agent, parts, deadline)
+            }) {
+                let (readings, failure) =
+                    result.unwrap_or_else(|reason| (Vec::new(), Some(reason)));
+                self.snapshot.readings.extend(readings);
+                let was_read = || self.snapshot.readings.iter().any(|reading| reading.node == node);
+                if let Some(reason) = failure.filter(|_| !(interrupt::is_raised() && was_read())) {
+                    self.lose(&node, reason);
+                }
             }
-            (node, readings, None)
-        };
-        let agents = self.agents.iter().map(|(&node, agent)| (node, &**agent));
-        for (node, readings, failure) in parallel::map(agents, FAN_OUT, read) {
-            self.snapshot.readings.extend(readings);
-            failure.into_iter().for_each(|reason| self.lose(node, reason));
         }
         self.sweep();
         self.snapshot.normalise();
@@ -139,7 +114,7 @@ impl<'a> Run<'a> {
         let (Sweeps::IfPossible(sweeper) | Sweeps::Always(sweeper)) = self.context.sweeps else {
             return;
         };
-        (self.context.progress)("sweeping the subnet".into());
+        self.say("sweeping the subnet".into());
         let results = sweeper.sweep(&self.context.settings.limits);
         for result in results {
             match (result, self.context.sweeps) {
@@ -155,8 +130,8 @@ impl<'a> Run<'a> {
 
     pub fn wait(&self, interval: Duration) {
         let swept = self.snapshot.subnets.iter().any(|subnet| subnet.sweep.is_some());
-        if (swept || !self.agents.is_empty()) && !interval.is_zero() {
-            (self.context.progress)(format!("waiting {} to read again", span(interval)));
+        if (swept || self.pool.lost.len() < self.context.nodes.len()) && !interval.is_zero() {
+            self.say(format!("waiting {} to read again", span(interval)));
             self.context.cluster.sleep(interval);
         }
     }
@@ -185,53 +160,41 @@ impl<'a> Run<'a> {
         self.snapshot.subnets = kept.collect();
     }
 
-    /// Runs the pairs, each port with one peer at a time, and then the other way if asked.
-    fn probe(
-        &mut self,
-        pairs: Vec<plan::Pair>,
-        both_ways: bool,
-        workload: Workload,
-        tuning: &Tuning,
-    ) {
-        let rounds =
-            plan::rounds(pairs).into_iter().flat_map(|round| match plan::reversed(&round) {
-                back if workload.is_bidirectional() => {
-                    vec![round.into_iter().zip(back).flat_map(<[_; 2]>::from).collect()]
-                }
-                back if both_ways => vec![round, back],
-                _ => vec![round],
-            });
-        let rounds: Vec<Round> = rounds.collect();
-        for (number, round) in (1..).zip(&rounds) {
-            (self.context.progress)(format!("probing, round {number} of {}", rounds.len()));
-            for batch in round.chunks(PROBES_AT_ONCE) {
-                let probes = self.probe_at_once(batch, workload, tuning);
-                self.snapshot.probes.extend(probes);
-            }
-        }
-        self.snapshot.normalise();
-    }
-
-    /// All are connected before any starts, so that they load the fabric together.
-    fn probe_at_once(
-        &self,
-        pairs: &[plan::Pair],
-        workload: Workload,
-        tuning: &Tuning,
-    ) -> Vec<Probe> {
-        let time = self.context.cluster.now();
-        let connect = |(from, to): &plan::Pair| {
-            let agents = [&**self.agents.get(&from.node)?, &**self.agents.get(&to.node)?];
-            let probe = Probe::new(from.clone(), to.clone(), time, workload);
-            Some(Pair::connect(probe, agents, self.context.places, tuning, self.deadline()))
-        };
-        let connected = parallel::map(pairs, FAN_OUT, connect);
-        parallel::map(connected.into_iter().flatten(), PROBES_AT_ONCE, Pair::run)
-    }
-
     /// Ends the agents.
-    pub fn finish(self) -> Snapshot {
-        parallel::map(self.agents.into_values(), FAN_OUT, drop);
+    pub fn finish(mut self) -> Snapshot {
+        self.snapshot.interrupted |= interrupt::is_raised();
+        self.snapshot.normalise();
         self.snapshot
     }
+}
+
+/// The readings that the node gave, and why it gave no more.
+fn read_node(
+    context: Context,
+    node: &NodeName,
+    agent: &dyn Agent,
+    parts: Parts,
+    deadline: Duration,
+) -> (Vec<Reading>, Option<String>) {
+    let ports =
+        (parts != Parts::Gpus).then(|| (Request::ReadPorts(context.places.clone()), deadline));
+    // The agent's own deadlines for NVML must pass first, so that it can say what hung.
+    let patience = 2 * deadline + Duration::from_secs(10);
+    let gpus = (parts != Parts::Ports)
+        .then(|| (Request::ReadGpus(context.places.clone(), deadline), patience));
+    let mut readings = Vec::new();
+    for (request, wait) in ports.into_iter().chain(gpus) {
+        let new = |source| Reading {
+            time: Some(context.cluster.now()),
+            ..Reading::new(node.clone(), source)
+        };
+        readings.push(match agent.call(request, wait) {
+            Ok(Reply::Ports(boot, adapters)) => Reading { boot, adapters, ..new(Source::Sysfs) },
+            Ok(Reply::Gpus(boot, gpus)) => Reading { boot, gpus, ..new(Source::Nvml) },
+            Ok(Reply::Failed(failure)) => return (readings, Some(failure.text)),
+            Ok(_) => return (readings, Some("its agent gave a reply of the wrong kind".into())),
+            Err(reason) => return (readings, Some(reason)),
+        });
+    }
+    (readings, None)
 }

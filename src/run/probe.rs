@@ -1,13 +1,19 @@
 //! The sequence of `probe bw` and `probe lat`: read, probe the chosen ports, read again.
 
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use super::rounds::Load;
 use super::{Parts, Run};
+use crate::collect::interrupt;
 use crate::collect::pair::Tuning;
 use crate::collect::protocol::{Reply, Request};
 use crate::fabric::{Fabric, Node, sole};
-use crate::model::ids::NodeName;
-use crate::model::probe::{Endpoint, Workload};
+use crate::model::probe::{Endpoint, Purpose};
 use crate::model::settings::split_port;
 use crate::model::text::join;
+use crate::plan::budget::Order;
+use crate::plan::suite::{Plan, Suite};
 use crate::plan::{self, Pair};
 
 /// The ports that the operator named. With neither, every compute port is probed.
@@ -16,39 +22,72 @@ pub struct Choice<'a> {
     pub device: Option<&'a str>,
     pub peer_device: Option<&'a str>,
     pub both_ways: bool,
+    /// Run the suite even on one or two nodes.
+    pub suite: bool,
 }
 
 impl Run<'_> {
-    /// Gives each node that took part in no probe, with what is missing there.
+    /// More than two nodes get the suite, unless a port is named.
     pub fn probes(
         &mut self,
         choice: Choice,
-        workload: Workload,
+        order: &Order,
         tuning: &Tuning,
-    ) -> Result<Vec<(NodeName, String)>, String> {
+        interval: Duration,
+    ) -> Result<(), String> {
+        let start = self.context.cluster.now();
         self.read(Parts::Ports);
-        let pairs = self.choose(choice)?;
+        if choice.suite || choice.device.is_none() && self.context.nodes.len() > 2 {
+            self.suite(Parts::Ports, order, tuning, interval)?;
+        } else {
+            let load = Load {
+                workload: order.workload,
+                tuning,
+                purpose: Purpose::Planned,
+                both_ways: choice.both_ways,
+            };
+            let pairs =
+                self.choose(choice)?.into_iter().map(|(a, b)| ((a.clone(), b.clone()), vec![a, b]));
+            self.say("probing".into());
+            plan::pack(pairs).into_iter().for_each(|round| self.round(round, load));
+            self.wait(
+                interval.saturating_sub(
+                    self.context.cluster.now().duration_since(start).unsigned_abs(),
+                ),
+            );
+            self.read(Parts::Ports);
+        }
+        // A shard may have nothing for a node to do.
+        if order.shard.is_none() && !interrupt::is_raised() {
+            self.note_left_out();
+        }
+        Ok(())
+    }
+
+    /// Says what is missing on each node that took part in no probe.
+    fn note_left_out(&mut self) {
         let probed =
-            |node: &NodeName| pairs.iter().any(|(a, b)| a.node == *node || b.node == *node);
-        let left_out =
-            self.agents.iter().filter(|(node, _)| !probed(node)).map(|(&node, agent)| {
-                let has_port = self.candidates().iter().any(|port| port.endpoint.node == *node);
-                let lack = if has_port {
-                    "no peer port to probe against"
-                } else {
-                    "no active RDMA port to probe"
-                };
-                match agent.call(Request::CanProbe, self.deadline()) {
-                    Ok(Reply::Failed(failure)) => {
-                        (node.clone(), format!("{lack}, and {}", failure.text))
-                    }
-                    _ => (node.clone(), lack.to_owned()),
+            self.snapshot.probes.iter().flat_map(|probe| [&probe.from.node, &probe.to.node]);
+        let noted: BTreeSet<_> = probed
+            .chain(self.snapshot.unprobed.iter().flat_map(|gap| &gap.node))
+            .cloned()
+            .collect();
+        let with_ports: BTreeSet<_> =
+            self.candidates().into_iter().map(|port| port.endpoint.node).collect();
+        for node in self.context.nodes.iter().filter(|node| !noted.contains(node)) {
+            let lack = if with_ports.contains(node) {
+                "no peer port to probe against"
+            } else {
+                "no active RDMA port to probe"
+            };
+            match self.pool.get(node).map(|agent| agent.call(Request::CanProbe, self.deadline())) {
+                Some(Ok(Reply::Failed(failure))) => {
+                    self.unprobed(node, format!("{lack}, and {}", failure.text))
                 }
-            });
-        let left_out = left_out.collect();
-        self.probe(pairs, choice.both_ways, workload, tuning);
-        self.read(Parts::Ports);
-        Ok(left_out)
+                _ if self.pool.lost.contains(node) => {}
+                _ => self.unprobed(node, lack.to_owned()),
+            }
+        }
     }
 
     fn choose(&self, choice: Choice) -> Result<Vec<Pair>, String> {
@@ -62,7 +101,8 @@ impl Run<'_> {
             if !one_host && sole(ports.iter().map(|port| &port.endpoint.node)).is_some() {
                 ports.clear();
             }
-            return Ok(plan::pairs(&ports));
+            let plan = Plan::new(Suite::Quick, ports, self.context.nodes);
+            return Ok([plan.round(0), plan.round(2)].concat());
         };
         let fabric = Fabric::new(&self.snapshot, self.context.settings);
         let nodes = self
@@ -79,7 +119,7 @@ impl Run<'_> {
         let pair = |(a, b): (&Node, &Node)| {
             let from = named(a, device)?;
             let others = || {
-                plan::candidates(b)
+                plan::candidates(&fabric, b)
                     .into_iter()
                     .map(|port| port.endpoint)
                     .filter(|port| *port != from)

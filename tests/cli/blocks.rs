@@ -61,7 +61,8 @@ fn no_domain_writes_nothing_and_keeps_the_old_file() {
     ["hgx1", "hgx2"].iter().for_each(|name| _ = site.node(name).rails(2).gpus(H100));
     site.on("hgx[1-2]", WRITE).exits(3).says("no NVLink domain and no subnet");
     assert_eq!(site.read("topology.yaml"), before);
-    site.on("hgx[1-2]", "bringup --no-mads --out new -D 10ms").says("no topology to write");
+    site.on("hgx[1-2]", "bringup --no-mads --allow-busy --out new -D 10ms")
+        .says("no topology to write");
     assert!(site.path("new/snapshot.json").exists() && !site.path("new/topology.yaml").exists());
 }
 

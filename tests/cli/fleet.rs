@@ -86,7 +86,8 @@ fn a_saved_snapshot_gives_the_report_of_its_readings() {
     let site = Site::new();
     site.rack(1, 1..=3);
     site.node("node2").down("mlx5_1");
-    let live = site.on("node[1-4]", "bringup --no-mads --json --out out -D 10ms").json();
+    let live =
+        site.on("node[1-4]", "bringup --no-mads --allow-busy --json --out out -D 10ms").json();
     let saved = site.run("topology --json --from out/snapshot.json").json();
     assert_eq!(live, saved);
     assert_eq!(live["status"], "critical");

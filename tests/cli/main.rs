@@ -11,6 +11,7 @@ mod fleet;
 mod gpus;
 mod hostlists;
 mod ports;
+mod srun;
 #[path = "../support/mod.rs"]
 mod support;
 mod sweep;

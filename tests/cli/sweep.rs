@@ -61,7 +61,10 @@ fn planted_counters_are_perfquerys() {
     let (ours, theirs) = (site.report("ours").json(), site.read("theirs").replace('.', ""));
     for (theirs_name, name, value) in planted {
         assert!(
-            theirs.contains(&format!("{}:{value}\n", theirs_name.rsplit('.').next().unwrap().replace("Packet", "Pkt"))),
+            theirs.contains(&format!(
+                "{}:{value}\n",
+                theirs_name.rsplit('.').next().unwrap().replace("Packet", "Pkt")
+            )),
             "{theirs_name} in {theirs}"
         );
         assert_eq!(ours["swept"]["ports"][0]["totals"][name], value, "{name}");
@@ -157,7 +160,12 @@ fn lost_narrow_and_unmanaged_links_are_named() {
     .exits(0);
     site.subnet("off", "save unmanaged sweep");
     let report = site.report("unmanaged").never_says("ib-port-init");
-    assert_eq!(list(&report.finding("subnet-no-manager")["nodes"]).filter(|node| text(node).starts_with("rack")).count(), 36);
+    assert_eq!(
+        list(&report.finding("subnet-no-manager")["nodes"])
+            .filter(|node| text(node).starts_with("rack"))
+            .count(),
+        36
+    );
     assert_eq!(ports(&report.finding("ib-port-rate")), ["rack000-n05 mlx5_1/1", "leaf-g000-r1/6"]);
 }
 

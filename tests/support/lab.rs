@@ -82,9 +82,9 @@ pub fn corpus() -> Option<String> {
 /// Ends the test unless each of these labs can run.
 #[macro_export]
 macro_rules! need {
-    ($($lab:ident),*) => {
+    ($($lab:ident),* $(=> $result:expr)?) => {
         if !($($crate::support::lab::$lab())&&*) {
-            return;
+            return $($result)?;
         }
     };
 }

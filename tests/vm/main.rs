@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod blame;
 mod bringup;
 mod probes;
 #[path = "../support/mod.rs"]

@@ -25,6 +25,12 @@ pub enum Grade<'a> {
     NotRun(&'a NodeName, String),
 }
 
+impl Grade<'_> {
+    pub fn is_pass(&self) -> bool {
+        matches!(self, Self::Good | Self::Unrated(_))
+    }
+}
+
 pub struct Fault {
     pub rule: &'static Rule,
     pub severity: Severity,

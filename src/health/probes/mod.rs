@@ -1,79 +1,56 @@
-//! Rules about probe results, and which end of a bad one is to blame.
+//! Rules about probe results.
 
+mod blame;
 mod grade;
+mod results;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::coverage::Check;
 use super::{Cable, Verdict};
-use crate::fabric::{Fabric, sole};
-use crate::model::finding::{Finding, PortName, Severity};
-use crate::model::probe::{Endpoint, Probe};
+use crate::fabric::Fabric;
+use crate::fabric::names::switch_name;
+use crate::model::finding::{Blame, Finding, PortName, Severity};
+use crate::model::probe::Endpoint;
 use crate::model::rules;
-use crate::model::text::join;
-use grade::Fault;
-pub use grade::{Grade, grade};
+use crate::model::text::{join, plural};
+use blame::{Bad, Culprit};
+use grade::Grade;
+pub use results::Results;
+
+/// The most probes that one finding quotes.
+const QUOTED: usize = 24;
 
 pub fn judge(fabric: &Fabric, verdict: &mut Verdict) {
-    // A pair that was probed again, as after a repair, is judged by its newest result.
-    let key = |p: &Probe| (p.from.clone(), p.to.clone(), format!("{:?}", p.workload));
-    let newest: BTreeMap<_, _> =
-        fabric.snapshot.probes.iter().map(|probe| (key(probe), probe)).collect();
-    let graded: Vec<_> = newest.into_values().map(|probe| (probe, grade(fabric, probe))).collect();
-    let mut evidence = Evidence::default();
-    for (probe, grade) in graded.iter().filter(|(probe, _)| !probe.is_loopback()) {
-        evidence.add(probe, grade);
-    }
     let signs = verdict
         .findings
         .iter()
         .filter(|finding| finding.is_cable_sign() && finding.severity > Severity::Info);
     let signs: BTreeSet<_> = signs.filter_map(|finding| finding.ports.first().cloned()).collect();
-    let mut faults = BTreeMap::<_, Vec<_>>::new();
-    for (probe, grade) in &graded {
-        match grade {
-            Grade::Bad(fault) => faults
-                .entry(evidence.suspects(fabric, probe, &signs))
-                .or_default()
-                .push((*probe, fault)),
-            Grade::NotRun(node, reason) => {
-                let finding =
-                    Finding::new(&rules::PROBE_NOT_RUN, Severity::Unknown, reason).on([*node]);
-                verdict.add(finding.saw(
-                    format!("{} to {}", probe.from, probe.to),
-                    reason,
-                    "a figure",
-                ));
-            }
-            Grade::Unrated(why) => verdict.ledger.skipped(format!("probe rates ({why})"), None),
-            Grade::Good => {}
+    // A port that is quick to answer can still be slow to send, so neither clears the other.
+    let kinds = [false, true]
+        .map(|latency| Results::new(fabric, |probe| probe.workload.is_latency() == latency));
+    for results in &kinds {
+        let mut culprits = BTreeMap::<_, Vec<_>>::new();
+        blame::assign(fabric, results, &signs)
+            .into_iter()
+            .for_each(|(culprit, bad)| culprits.entry(culprit).or_default().push(bad));
+        verdict.findings.extend(
+            culprits
+                .iter()
+                .filter_map(|(culprit, bad)| finding(fabric, *culprit, bad, results.graded.len())),
+        );
+    }
+    for (probe, grade) in kinds.iter().flat_map(|results| &results.graded) {
+        if let Grade::NotRun(node, reason) = grade {
+            let finding =
+                Finding::new(&rules::PROBE_NOT_RUN, Severity::Unknown, reason).on([*node]);
+            verdict.add(finding.saw(format!("{} to {}", probe.from, probe.to), reason, "a figure"));
+            continue;
         }
-    }
-    // A bad pair needs no finding of its own once one of its ends is blamed alone.
-    let pairs: Vec<_> = faults.keys().filter(|suspects| suspects.len() > 1).cloned().collect();
-    for pair in pairs {
-        let mut alone = pair.iter().map(|&port| BTreeSet::from([port]));
-        if let Some(blamed) = alone.find(|port| faults.contains_key(port)) {
-            let explained = faults.remove(&pair).unwrap_or_default();
-            faults.entry(blamed).or_default().extend(explained);
+        if let Grade::Unrated(why) = grade {
+            verdict.ledger.skipped(format!("probe rates ({why})"), None);
         }
-    }
-    for (suspects, faults) in faults {
-        verdict.findings.extend(finding(fabric, &suspects, &faults));
-    }
-    for node in &fabric.nodes {
-        let mut ports = node.judged_ports().map(|port| node.endpoint(port)).peekable();
-        let both_ways =
-            |port: Endpoint| evidence.tried.get(&port).is_some_and(|ways| *ways == [true; 2]);
-        if ports.peek().is_some() && ports.all(both_ways) {
-            verdict.ran(Check::Probes, node.name);
-        } else if graded.is_empty() {
-            verdict.ledger.skipped("probes".into(), None);
-        } else if node.gap.is_none() {
-            verdict.skipped("probes of every port both ways", node.name);
-        }
-    }
-    for (probe, _) in graded.iter().filter(|(_, grade)| !matches!(grade, Grade::NotRun(..))) {
         verdict.ran(Check::Transfers, &probe.from.node);
         verdict.ran(Check::Transfers, &probe.to.node);
         if probe.is_loopback() {
@@ -81,95 +58,149 @@ pub fn judge(fabric: &Fabric, verdict: &mut Verdict) {
                 .skipped("the cable (a loopback probe never leaves the adapter)", &probe.from.node);
         }
     }
-}
-
-/// For each port: as a sender, and as a receiver.
-#[derive(Default)]
-struct Evidence<'a> {
-    tried: BTreeMap<&'a Endpoint, [bool; 2]>,
-    passed_with: BTreeMap<&'a Endpoint, [BTreeSet<&'a Endpoint>; 2]>,
-}
-
-impl<'a> Evidence<'a> {
-    fn add(&mut self, probe: &'a Probe, grade: &Grade) {
-        for (role, (port, peer)) in roles(probe).into_iter().enumerate() {
-            self.tried.entry(port).or_default()[role] |= !matches!(grade, Grade::NotRun(..));
-            if matches!(grade, Grade::Good | Grade::Unrated(_)) {
-                self.passed_with.entry(port).or_default()[role].insert(peer);
-            }
-        }
-    }
-
-    /// An end that shows a fault of its own is the suspect. Else, an end that passed in the same
-    /// role with another peer is cleared. If that singles neither out, both are named.
-    fn suspects(
-        &self,
-        fabric: &Fabric,
-        probe: &'a Probe,
-        signs: &BTreeSet<PortName>,
-    ) -> BTreeSet<&'a Endpoint> {
-        let is_out = |port: &Endpoint| {
-            fabric
-                .port(port)
-                .is_none_or(|(node, port)| node.gap.is_some() || !port.port.is_active())
-        };
-        let cleared = |role: usize, port, peer| {
-            self.passed_with
-                .get(port)
-                .is_some_and(|peers| peers[role].iter().any(|other| *other != peer))
-        };
-        let both = BTreeSet::from([&probe.from, &probe.to]);
-        let out: Vec<_> = both.iter().copied().filter(|port| is_out(port)).collect();
-        let ends = roles(probe).into_iter().enumerate();
-        let uncleared = ends.filter(|&(role, (port, peer))| !cleared(role, port, peer));
-        let has_sign = |port: &Endpoint| {
-            fabric.port(port).is_some_and(|(node, port)| signs.contains(&node.port_name(port)))
-        };
-        let one = sole(out).or_else(|| sole(uncleared.map(|(_, (port, _))| port)));
-        let one = one.or_else(|| sole(both.iter().copied().filter(|port| has_sign(port))));
-        one.map_or(both, |port| BTreeSet::from([port]))
-    }
-}
-
-fn roles(probe: &Probe) -> [(&Endpoint, &Endpoint); 2] {
-    [(&probe.from, &probe.to), (&probe.to, &probe.from)]
-}
-
-fn finding(
-    fabric: &Fabric,
-    suspects: &BTreeSet<&Endpoint>,
-    faults: &[(&Probe, &Fault)],
-) -> Option<Finding> {
-    let (probe, worst) = faults.iter().max_by_key(|(_, fault)| fault.severity)?;
-    let cables: Vec<_> = suspects
-        .iter()
-        .filter_map(|port| fabric.port(port))
-        .map(|(node, port)| Cable { fabric, node, port })
-        .collect();
-    let mut finding = match cables[..] {
-        [cable] if suspects.len() == 1 => {
-            let sending = suspects.contains(&probe.from);
-            let way = if sending {
-                format!("sending to {}", probe.to)
-            } else {
-                format!("receiving from {}", probe.from)
-            };
-            cable.finding(worst.rule, worst.severity, format!("{way}: {}", worst.text))
-        }
-        _ => {
-            let text = format!("{} to {}: {}", probe.from, probe.to, worst.text);
-            let finding = Finding::new(worst.rule, worst.severity, text)
-                .on(suspects.iter().map(|port| &port.node));
-            Finding { ports: cables.iter().flat_map(Cable::ends).collect(), ..finding }
-        }
+    let both_ways = |port: Endpoint| {
+        kinds.iter().any(|results| (0..2).all(|role| results.records.contains_key(&(&port, role))))
     };
-    for (probe, fault) in faults {
-        let subject = format!("probe {} to {}", probe.from, probe.to);
-        finding = finding.saw(&subject, &fault.text, &fault.expected);
-        let moved = join(grade::errors_moved(probe, |_| true), ", ");
-        if !moved.is_empty() && fault.rule.id != rules::PROBE_LOSS.id {
-            finding = finding.saw(&subject, moved, "no error counter moves");
+    for node in &fabric.nodes {
+        let mut ports = node.judged_ports().map(|port| node.endpoint(port)).peekable();
+        if ports.peek().is_some() && ports.all(both_ways) {
+            verdict.ran(Check::Probes, node.name);
+        } else if fabric.snapshot.probes.is_empty() {
+            verdict.ledger.skipped("probes".into(), None);
+        } else if node.gap.is_none() {
+            verdict.skipped("probes of every port both ways", node.name);
         }
     }
-    Some(finding)
+    for gap in &fabric.snapshot.unprobed {
+        let Some(node) = gap.node.as_ref().filter(|node| !verdict.ledger.has(Check::Probes, node))
+        else {
+            continue;
+        };
+        verdict.add(
+            Finding::new(&rules::PROBE_NOT_RUN, Severity::Unknown, &gap.reason).on([node]).saw(
+                node,
+                &gap.reason,
+                "a probe",
+            ),
+        );
+    }
+}
+
+fn finding(fabric: &Fabric, culprit: Culprit, bad: &[Bad], all: usize) -> Option<Finding> {
+    let (probe, worst) = bad.iter().max_by_key(|(_, fault)| fault.severity)?;
+    let cable =
+        |port: &Endpoint| fabric.port(port).map(|(node, port)| Cable { fabric, node, port });
+    let new = |text: String| Finding::new(worst.rule, worst.severity, text);
+    let involved = || {
+        Vec::from_iter(
+            bad.iter()
+                .flat_map(|(probe, _)| [&probe.from.node, &probe.to.node])
+                .cloned()
+                .collect::<BTreeSet<_>>(),
+        )
+    };
+    let (count, pair) = (plural(bad.len(), "probe"), format!("{} to {}", probe.from, probe.to));
+    let (blame, finding) = match culprit {
+        Culprit::Port(port) => {
+            let (blame, way) = match (
+                bad.iter().any(|(probe, _)| probe.from == *port),
+                bad.iter().any(|(probe, _)| probe.to == *port),
+            ) {
+                (true, false) => (Blame::PortSending, format!("sending only, as to {}", probe.to)),
+                (false, true) => {
+                    (Blame::PortReceiving, format!("receiving only, as from {}", probe.from))
+                }
+                _ => (Blame::Port, "in both directions".to_owned()),
+            };
+            let text = format!("{way}: {}", worst.text);
+            let unread = || new(format!("{}, {text}", port.device)).on([&port.node]);
+            (
+                blame,
+                cable(port)
+                    .map_or_else(unread, |cable| cable.finding(worst.rule, worst.severity, &text)),
+            )
+        }
+        Culprit::Node(node) => {
+            let action = "Look at the node's load, PCIe settings and firmware. Its cables are not likely to be all at fault.";
+            (Blame::Node, new(format!("on every port: {}", worst.text)).action(action).on([node]))
+        }
+        Culprit::Leaf(guid) => {
+            let name = switch_name(fabric.wiring.devices.get(&guid)?);
+            let finding = new(format!("leaf {name}, in {count}: {}", worst.text)).action(
+                "Run fabvet sweep --interval 60s under load, and look at this leaf's uplinks.",
+            );
+            let touches = fabric
+                .wiring
+                .links_of(guid)
+                .filter_map(|(_, far)| fabric.host_of(far))
+                .cloned()
+                .collect();
+            (
+                Blame::Leaf,
+                Finding {
+                    ports: vec![PortName { guid: Some(guid), name, port: 0, cage: None }],
+                    touches,
+                    ..finding
+                },
+            )
+        }
+        Culprit::Fabric => {
+            let action = "Look for what all the nodes share: firmware, PCIe settings, MTU, routing or the subnet manager.";
+            (
+                Blame::Fabric,
+                Finding {
+                    touches: involved(),
+                    ..new(format!(
+                        "{} of {all} probes, throughout the fabric: {}",
+                        bad.len(),
+                        worst.text
+                    ))
+                    .action(action)
+                },
+            )
+        }
+        Culprit::Either(ends) => {
+            let ports = ends.into_iter().filter_map(cable).flat_map(|cable| cable.ends()).collect();
+            (
+                Blame::CannotTell,
+                Finding {
+                    ports,
+                    ..new(format!("{pair}: {}; cannot tell which end", worst.text)).on(&involved())
+                },
+            )
+        }
+        Culprit::Path(_) => {
+            let finding = new(format!(
+                "{pair}: {}; both ports pass with other peers, so cannot tell where",
+                worst.text
+            ));
+            let finding = finding.action(
+                "Run fabvet sweep --interval 60s under load, to see the links between them.",
+            );
+            (Blame::CannotTell, Finding { touches: involved(), ..finding })
+        }
+        Culprit::Contention => (
+            Blame::CannotTell,
+            Finding::new(
+                &rules::PROBE_CONTENTION,
+                Severity::Info,
+                format!("{count} slow only beside others"),
+            ),
+        ),
+    };
+    Some(bad.iter().take(QUOTED).fold(
+        Finding { blame: Some(blame), ..finding },
+        |finding, (probe, fault)| {
+            let subject = format!("probe {} to {}", probe.from, probe.to);
+            let (finding, moved) = (
+                finding.saw(&subject, &fault.text, &fault.expected),
+                join(grade::errors_moved(probe, |_| true), ", "),
+            );
+            if moved.is_empty() || fault.rule.id == rules::PROBE_LOSS.id {
+                finding
+            } else {
+                finding.saw(&subject, moved, "no error counter moves")
+            }
+        },
+    ))
 }

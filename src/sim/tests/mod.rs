@@ -1,5 +1,6 @@
 //! Whole runs on the simulated cluster, for what no lab can express.
 
+mod blame;
 mod sweeps;
 
 use super::*;
@@ -12,7 +13,9 @@ use crate::model::hostlist;
 use crate::model::probe::Workload;
 use crate::model::settings::Settings;
 use crate::model::snapshot::Snapshot;
-use crate::run::{Context, Run, Sweeps};
+use crate::plan::budget::Order;
+use crate::plan::suite::Suite;
+use crate::run::{Context, Parts, Run, Sweeps};
 
 fn world(racks: u32, faults: &[(Fault, u32, u32)]) -> World {
     World { racks, seed: 1, faults: faults.iter().copied().collect(), ..World::default() }
@@ -22,11 +25,26 @@ fn run(simulation: &Simulation, sweep: bool, steps: impl FnOnce(&mut Run)) -> Sn
     let (nodes, settings, places) = (&simulation.nodes(), &Settings::default(), &Places::default());
     let sweeps = if sweep { Sweeps::Always(simulation) } else { Sweeps::Never };
     let mut run = Run::start(
-        Context { cluster: simulation, sweeps, nodes, places, settings, progress: &drop },
+        Context {
+            cluster: simulation,
+            sweeps,
+            nodes,
+            places,
+            settings,
+            timings: &[],
+            progress: &drop,
+        },
         Snapshot::default(),
     );
     steps(&mut run);
     run.finish()
+}
+
+fn bringup(simulation: &Simulation, sweep: bool, order: Order) -> Snapshot {
+    run(simulation, sweep, |run| {
+        run.read(Parts::Both);
+        run.suite(Parts::Both, &order, &Tuning::default(), Duration::from_secs(10)).unwrap();
+    })
 }
 
 /// Those above info.
@@ -51,9 +69,8 @@ fn brief(findings: &[Finding]) -> Vec<String> {
 fn bringup_names_each_planted_fault_once_and_nothing_else() {
     for seed in 0..12 {
         let simulation = Simulation::new(1 + seed as u32 % 2, seed, false);
-        let snapshot = run(&simulation, true, |run| {
-            run.bringup(Workload::line_rate(3.0), &Tuning::default(), Duration::from_secs(10))
-        });
+        let snapshot =
+            bringup(&simulation, true, Order::of(Suite::Quick, Workload::line_rate(3.0)));
         let planted = simulation.0.faults.iter().map(|&(fault, node, rail)| {
             let (host, port) = (name(node), format!("{0} [{0} mlx5_{rail}]", name(node)));
             match fault {

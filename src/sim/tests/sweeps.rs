@@ -10,7 +10,6 @@ use crate::model::ids::Guid;
 use crate::model::port::{Rate, State};
 use crate::model::subnet::{Manager, SweptPort, Tally};
 use crate::model::value::Value;
-use crate::run::Parts;
 use crate::sim::mads::Responder;
 use crate::sim::wiring::{Builder, adapter_guid, ndr};
 

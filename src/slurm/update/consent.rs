@@ -8,6 +8,9 @@ use crate::slurm::{Body, File};
 
 pub fn changes(fabric: &Fabric, old: &File, new: &File) -> Vec<String> {
     let mut changes = Vec::new();
+    if fabric.snapshot.interrupted {
+        changes.push("the run was stopped before its end".into());
+    }
     let silent = fabric.nodes.iter().filter(|node| node.gap.is_some()).count();
     if 2 * silent > fabric.nodes.len() {
         changes.push(format!("{silent} of the {} nodes asked did not answer", fabric.nodes.len()));

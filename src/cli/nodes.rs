@@ -1,0 +1,159 @@
+//! The options that say which nodes to read, and how to reach them.
+
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, ensure};
+
+use super::output::note;
+use crate::collect::launcher::{Hosts, Launcher, own_name};
+use crate::collect::slurm::{self, allocation::Allocation};
+use crate::model::hostlist::{self, Hostlist};
+use crate::model::ids::NodeName;
+use crate::model::scheduler::Roster;
+use crate::model::settings::Settings;
+use crate::model::text::{join, shell_word};
+
+#[derive(clap::Args, Default)]
+#[command(next_help_heading = "Readings")]
+pub struct NodeOptions {
+    /// Read these nodes, such as 'node[01-18]' [default: this job's nodes, else this node]
+    #[arg(short = 'w', long, value_name = "HOSTLIST")]
+    pub nodes: Option<Hostlist>,
+    /// Read the nodes of this Slurm partition
+    #[arg(short, long, value_name = "NAME")]
+    partition: Option<String>,
+    /// How to reach them: ssh, srun, or a command such as 'kubectl exec -i {node} --' [default: srun in a job or with --partition, else ssh]
+    #[arg(long)]
+    launcher: Option<Launcher>,
+    /// Where fabvet is on those nodes [default: where it is here, else a copy is sent for the run]
+    #[arg(long, value_name = "PATH")]
+    remote_path: Option<String>,
+    /// Set by the commands that probe.
+    #[arg(skip)]
+    pub allow_busy: bool,
+    /// This node alone, even inside a job.
+    #[arg(skip)]
+    pub only_here: bool,
+}
+
+impl NodeOptions {
+    pub fn names_nodes(&self) -> bool {
+        self.nodes.is_some() || self.partition.is_some() || self.launcher.is_some()
+    }
+
+    /// `otherwise` stands for this node where none is to be read.
+    pub fn reach(
+        &self,
+        settings: &Settings,
+        otherwise: Option<Vec<NodeName>>,
+    ) -> Result<(Hosts, Vec<NodeName>)> {
+        let inherited = Allocation::inherited().filter(|_| !self.only_here);
+        let ask_slurm = || {
+            slurm::roster(slurm::DEADLINE)
+                .map_err(|why| anyhow!("cannot ask Slurm for its nodes: {why}"))
+        };
+        let mut roster = self.partition.as_ref().map(|_| ask_slurm()).transpose()?;
+        let here = || own_name().map_err(|why| anyhow!("this host's name: {why}"));
+        let passive = otherwise.is_some();
+        let nodes = match (
+            otherwise,
+            &self.nodes,
+            self.partition.as_ref().zip(roster.as_ref()),
+            &inherited,
+        ) {
+            (Some(nodes), ..) => nodes,
+            (_, Some(Hostlist(nodes)), ..) => nodes.clone(),
+            (_, _, Some((partition, roster)), _) => {
+                let nodes: Vec<_> = roster
+                    .0
+                    .iter()
+                    .filter(|(_, node)| node.is_in(partition))
+                    .map(|(name, _)| name.clone())
+                    .collect();
+                ensure!(!nodes.is_empty(), "Slurm has no node in a partition \"{partition}\"");
+                nodes
+            }
+            (.., Some(job)) => job.nodes.iter().cloned().collect(),
+            _ => {
+                ensure!(
+                    self.launcher.is_none(),
+                    "--launcher needs --nodes or --partition, outside a Slurm job"
+                );
+                vec![here()?]
+            }
+        };
+        let launcher = match (&self.launcher, &inherited) {
+            (Some(launcher), _) => launcher.clone(),
+            _ if passive || !self.names_nodes() && here().is_ok_and(|here| nodes == [here]) => {
+                Launcher::Local
+            }
+            (_, Some(job)) if job.lacks(&nodes).is_empty() => Launcher::Srun,
+            (_, None) if self.partition.is_some() => Launcher::Srun,
+            _ => Launcher::Ssh,
+        };
+        let allocation = match inherited {
+            None if launcher == Launcher::Srun => {
+                let (known, deadline) = (
+                    roster.take().map_or_else(ask_slurm, Ok)?,
+                    Duration::from_secs_f64(settings.limits.connect_timeout_s),
+                );
+                Allocation::request(&nodes, self.partition.as_deref(), &known, deadline)
+            }
+            inherited => inherited.unwrap_or_default(),
+        };
+        if let (Launcher::Srun, beyond @ [_, ..]) = (&launcher, &allocation.lacks(&nodes)[..]) {
+            let beyond = hostlist::fold(beyond);
+            note(format!("srun cannot reach {beyond}; ssh can: {}", ssh_form(&beyond)));
+        }
+        let own_path = || {
+            std::env::current_exe()
+                .context("cannot find fabvet's own path")
+                .map(|path| path.to_string_lossy().into_owned())
+        };
+        let path = self
+            .remote_path
+            .clone()
+            .filter(|_| launcher != Launcher::Local)
+            .map_or_else(own_path, Ok)?;
+        let cargo = (self.remote_path.is_none() && launcher != Launcher::Local).then(OnceLock::new);
+        let roster = roster.unwrap_or_else(Roster::default);
+        Ok((
+            Hosts {
+                launcher,
+                path,
+                cargo,
+                allocation,
+                roster,
+                allow_busy: self.allow_busy || passive,
+            },
+            nodes,
+        ))
+    }
+}
+
+/// This command again, for these nodes over ssh.
+fn ssh_form(nodes: &str) -> String {
+    let (mut words, mut arguments) = (
+        vec!["fabvet".to_owned()],
+        std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()),
+    );
+    while let Some(word) = arguments.next() {
+        match ["--nodes", "-w", "--partition", "-p", "--launcher"]
+            .iter()
+            .find_map(|flag| word.strip_prefix(flag))
+        {
+            Some("") => _ = arguments.next(),
+            Some(_) => {}
+            None => words.push(word),
+        }
+    }
+    join(
+        words
+            .iter()
+            .map(String::as_str)
+            .chain(["--launcher", "ssh", "--nodes", nodes])
+            .map(shell_word),
+        " ",
+    )
+}

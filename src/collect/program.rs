@@ -1,0 +1,112 @@
+//! Runs another program to its end, within a deadline.
+
+use std::io::Read;
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
+use std::{env, thread};
+
+use rustix::process::{Pid, Signal, kill_process};
+
+use crate::model::text::span;
+
+const MOST_OUTPUT: u64 = 256 << 20;
+/// Slurm's health check gets no PATH, and sudo's lacks some of these.
+const USUAL_FOLDERS: [&str; 7] = [
+    "/usr/local/bin",
+    "/usr/bin",
+    "/bin",
+    "/usr/local/sbin",
+    "/usr/sbin",
+    "/sbin",
+    "/opt/slurm/bin",
+];
+
+pub fn find(name: &str) -> Option<PathBuf> {
+    let path = env::var_os("PATH").unwrap_or_default();
+    let folders = env::split_paths(&path)
+        .filter(|folder| folder.is_absolute())
+        .chain(USUAL_FOLDERS.map(PathBuf::from));
+    folders.map(|folder| folder.join(name)).find(|file| file.is_file())
+}
+
+/// Polls until `done` or the deadline.
+pub fn wait_until(deadline: Duration, mut done: impl FnMut() -> bool) -> bool {
+    let start = Instant::now();
+    while !done() {
+        if start.elapsed() > deadline {
+            return false;
+        }
+        thread::sleep(
+            (start.elapsed() / 8).clamp(Duration::from_millis(1), Duration::from_millis(50)),
+        );
+    }
+    true
+}
+
+/// Lets the child end by itself, then asks it to, so that srun cancels its step, then kills it.
+/// One that is stuck in the kernel is abandoned.
+pub fn end(child: &mut Child, grace: Duration) {
+    let id = Pid::from_child(child);
+    for signal in [Signal::TERM, Signal::KILL] {
+        if wait_until(grace, || !matches!(child.try_wait(), Ok(None))) {
+            return;
+        }
+        let _ = kill_process(id, signal);
+    }
+    wait_until(grace / 10, || !matches!(child.try_wait(), Ok(None)));
+}
+
+/// All that the stream gives, once it ends.
+pub fn drain(stream: Option<impl Read + Send + 'static>) -> mpsc::Receiver<String> {
+    let (sender, text) = mpsc::channel();
+    let _ = thread::Builder::new().spawn(move || {
+        let mut bytes = Vec::new();
+        let _ = stream.map(|stream| stream.take(MOST_OUTPUT).read_to_end(&mut bytes));
+        sender.send(String::from_utf8_lossy(&bytes).into_owned())
+    });
+    text
+}
+
+pub fn last_line(text: &str) -> Option<&str> {
+    text.lines().map(str::trim).rfind(|line| !line.is_empty())
+}
+
+/// The program's output if it succeeds, else why not.
+pub fn output(name: &str, arguments: &[&str], deadline: Duration) -> Result<String, String> {
+    let mut command = Command::new(find(name).ok_or_else(|| format!("{name} is not installed"))?);
+    // These would change what Slurm's commands list, or how.
+    for (key, _) in env::vars_os().filter(|(key, _)| {
+        ["SINFO_", "SQUEUE_", "SCONTROL_", "SACCT_"]
+            .iter()
+            .any(|stem| key.to_string_lossy().starts_with(stem))
+    }) {
+        command.env_remove(key);
+    }
+    let child = command
+        .args(arguments)
+        .stdin(Stdio::null())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn();
+    let mut child = child.map_err(|error| format!("cannot start {name}: {error}"))?;
+    let (out, errors, start) =
+        (drain(child.stdout.take()), drain(child.stderr.take()), Instant::now());
+    let out = out.recv_timeout(deadline).ok();
+    wait_until(deadline.saturating_sub(start.elapsed()), || !matches!(child.try_wait(), Ok(None)));
+    match (child.try_wait(), out) {
+        (Ok(Some(status)), Some(out)) if status.success() => Ok(out),
+        (Ok(Some(status)), Some(out)) => {
+            let errors = errors.recv_timeout(Duration::from_millis(200)).unwrap_or_default();
+            Err(format!(
+                "{name}: {}",
+                last_line(&errors).or(last_line(&out)).map_or(status.to_string(), String::from)
+            ))
+        }
+        _ => {
+            end(&mut child, Duration::from_millis(100));
+            Err(format!("{name} gave no answer in {}", span(deadline)))
+        }
+    }
+}

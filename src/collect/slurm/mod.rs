@@ -1,0 +1,42 @@
+//! Asks Slurm's own commands about its nodes.
+
+pub mod allocation;
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use super::program;
+use crate::model::ids::NodeName;
+use crate::model::scheduler::{NodeState, Roster};
+
+/// Past Slurm's own default message timeout.
+pub const DEADLINE: Duration = Duration::from_secs(12);
+
+pub fn is_present() -> bool {
+    program::find("sinfo").is_some()
+}
+
+pub fn roster(deadline: Duration) -> Result<Roster, String> {
+    let listing = program::output(
+        "sinfo",
+        &["--all", "--noheader", "--Node", "--format=%N|%n|%P|%T|%E"],
+        deadline,
+    )?;
+    let mut nodes = BTreeMap::<NodeName, NodeState>::new();
+    for line in listing.lines() {
+        let [name, host, partition, state, reason] = line.splitn(5, '|').collect::<Vec<_>>()[..]
+        else {
+            continue;
+        };
+        let Ok(name) = name.parse() else { continue };
+        let reason = if reason == "none" { "" } else { reason };
+        let node = nodes.entry(name).or_insert_with(|| NodeState {
+            host: host.into(),
+            state: state.into(),
+            reason: reason.into(),
+            partitions: Vec::new(),
+        });
+        node.partitions.push(partition.into());
+    }
+    Ok(Roster(nodes))
+}

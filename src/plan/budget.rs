@@ -1,0 +1,159 @@
+//! How long a plan takes, and how it splits into shards.
+
+use std::ops::Range;
+use std::str::FromStr;
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::PROBES_AT_ONCE;
+use super::suite::{Plan, Suite};
+use crate::model::limits::Limits;
+use crate::model::probe::{Timing, Workload};
+use crate::model::text::span;
+
+/// Slurm's default MaxArraySize.
+const MOST_SHARDS: usize = 1000;
+
+/// Number K of N, from 1.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Shard {
+    pub number: usize,
+    pub of: usize,
+}
+
+impl FromStr for Shard {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let parts = text.split_once('/').and_then(|(number, of)| {
+            Some(Self { number: number.parse().ok()?, of: of.parse().ok()? })
+        });
+        let shard =
+            parts.filter(|shard| (1..=shard.of).contains(&shard.number) && shard.of <= MOST_SHARDS);
+        shard.ok_or_else(|| {
+            format!("give K/N, such as 2/6, with K from 1 to N and N at most {MOST_SHARDS}")
+        })
+    }
+}
+
+impl Shard {
+    /// By count alone: estimates change from one night to the next, and the shards must not.
+    pub fn rounds(self, all: usize) -> Range<usize> {
+        ((self.number - 1) * all).div_ceil(self.of)..(self.number * all).div_ceil(self.of)
+    }
+}
+
+/// What a run should take on.
+#[derive(Clone, Copy)]
+pub struct Order {
+    pub suite: Suite,
+    pub workload: Workload,
+    pub budget: Option<Duration>,
+    pub shard: Option<Shard>,
+    pub soak: Option<Duration>,
+}
+
+impl Order {
+    pub fn of(suite: Suite, workload: Workload) -> Self {
+        Self { suite, workload, budget: None, shard: None, soak: None }
+    }
+
+    /// A round's load, and the passes that it takes: one for each direction, unless one covers both.
+    pub fn load(&self, plan: &Plan, round: usize) -> (Workload, usize) {
+        let latency = plan.is_latency(round) && !self.workload.is_latency();
+        let load =
+            if latency { Workload::latency(self.workload.duration_s) } else { self.workload };
+        (load, if load.is_latency() || load.is_bidirectional() { 1 } else { 2 })
+    }
+}
+
+/// What `--dry-run` prints.
+#[derive(Serialize, JsonSchema)]
+pub struct Schedule {
+    pub suite: Suite,
+    pub ports: usize,
+    /// With the soak. Retests of suspects come on top.
+    pub estimated_s: f64,
+    /// The number of earlier timings behind the estimate. With none, it is the probes' own duration.
+    pub timings: usize,
+    pub shards: usize,
+    pub shard: Option<Shard>,
+    /// Those that have pairs, of the shard if one was chosen.
+    pub rounds: Vec<ScheduledRound>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct ScheduledRound {
+    /// From 1.
+    pub number: usize,
+    pub latency: bool,
+    pub pairs: usize,
+    pub estimated_s: f64,
+}
+
+/// The median of what earlier passes took: for bandwidth, beyond their set duration. No padding.
+fn pass_s(load: &Workload, timings: &[Timing]) -> f64 {
+    let like = timings.iter().filter(|timing| timing.workload.is_latency() == load.is_latency());
+    let scaled = like.map(|timing| {
+        timing.seconds
+            + if load.is_latency() { 0.0 } else { load.duration_s - timing.workload.duration_s }
+    });
+    let mut seconds: Vec<_> = scaled.filter(|seconds| (0.0..1e8).contains(seconds)).collect();
+    seconds.sort_by(f64::total_cmp);
+    seconds.get(seconds.len() / 2).copied().unwrap_or(load.duration_s)
+}
+
+pub fn schedule(
+    plan: &Plan,
+    order: &Order,
+    timings: &[Timing],
+    limits: &Limits,
+) -> Result<Schedule, String> {
+    let [usual, latency] = [order.workload, Workload::latency(order.workload.duration_s)]
+        .map(|load| pass_s(&load, timings));
+    let all = (0..plan.rounds).map(|round| {
+        let ((load, passes), pairs) = (order.load(plan, round), plan.size(round));
+        let batches = (pairs << usize::from(load.is_bidirectional())).div_ceil(PROBES_AT_ONCE);
+        let estimated_s =
+            (passes * batches) as f64 * if load == order.workload { usual } else { latency };
+        ScheduledRound { number: round + 1, latency: load.is_latency(), pairs, estimated_s }
+    });
+    let mut rounds: Vec<_> = all.collect();
+    let seconds =
+        |rounds: &[ScheduledRound]| rounds.iter().fold(0.0, |sum, round| sum + round.estimated_s);
+    let words = |seconds: f64| span(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX));
+    let by_budget = order
+        .budget
+        .map(|budget| ((seconds(&rounds) / budget.as_secs_f64()).ceil() as usize).max(1));
+    let shards = order.shard.map(|shard| shard.of).or(by_budget).unwrap_or(1);
+    if order.shard.is_none() && shards > rounds.len().clamp(1, MOST_SHARDS) {
+        let most = rounds.len().min(MOST_SHARDS);
+        return Err(format!(
+            "the plan takes {}, which needs {shards} shards, and it can have at most {most}; raise --budget",
+            words(seconds(&rounds))
+        ));
+    }
+    let longest = (1..=shards)
+        .map(|number| seconds(&rounds[Shard { number, of: shards }.rounds(plan.rounds)]))
+        .fold(0.0, f64::max);
+    if (order.budget.is_some() || order.shard.is_some()) && longest > limits.longest_shard_s {
+        let (longest, most) = (words(longest), words(limits.longest_shard_s));
+        return Err(format!(
+            "a shard would take {longest}, over the limit of {most} (longest_shard_s); use more shards or a shorter --duration"
+        ));
+    }
+    let chosen = order.shard.map_or(0..plan.rounds, |shard| shard.rounds(plan.rounds));
+    rounds.retain(|round| round.pairs > 0 && chosen.contains(&(round.number - 1)));
+    let estimated_s = seconds(&rounds) + order.soak.unwrap_or_default().as_secs_f64();
+    Ok(Schedule {
+        suite: plan.suite,
+        ports: plan.ports.len(),
+        estimated_s,
+        timings: timings.len(),
+        shards,
+        shard: order.shard,
+        rounds,
+    })
+}

@@ -1,0 +1,125 @@
+//! Tests each suspect again, alone, against ports that have passed.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Candidate, Pair, Round, pack};
+use crate::fabric::Fabric;
+use crate::health::probes::Results;
+use crate::model::probe::{Endpoint, Probe};
+
+/// The bad pairs that stand for all those between two leaves, and for a fabric that is bad throughout.
+const SAMPLE: usize = 2;
+const HELPERS: usize = 2;
+
+/// `wanted` picks the probes of this run and of one workload. Each round is run both ways.
+pub fn rounds(fabric: &Fabric, ports: &[Candidate], wanted: impl Fn(&Probe) -> bool) -> Vec<Round> {
+    let results = Results::new(fabric, wanted);
+    let by_name: BTreeMap<&Endpoint, &Candidate> =
+        ports.iter().map(|port| (&port.endpoint, port)).collect();
+    let bad: Vec<_> = results
+        .bad()
+        .filter_map(|(probe, _)| {
+            Some((probe, [*by_name.get(&probe.from)?, *by_name.get(&probe.to)?]))
+        })
+        .collect();
+    let doubted: BTreeSet<_> = bad
+        .iter()
+        .flat_map(|(_, ends)| [0, 1].map(|role| (&ends[role].endpoint, role)))
+        .filter(|&(port, role)| !results.has_passed(port, role))
+        .map(|(port, _)| port)
+        .collect();
+    let mut good =
+        Helpers::new(ports.iter().filter(|port| {
+            !doubted.contains(&port.endpoint) && results.has_passed(&port.endpoint, 0)
+        }));
+    let mut pairs = BTreeSet::<Pair>::new();
+    let mut add = |a: &Candidate, b: &Candidate| {
+        pairs.insert((
+            a.endpoint.clone().min(b.endpoint.clone()),
+            a.endpoint.clone().max(b.endpoint.clone()),
+        ))
+    };
+    if !results.is_mostly_bad() || bad.len() < 64 {
+        for suspect in doubted.iter().map(|port| by_name[port]) {
+            good.pick(suspect, HELPERS, |_| true)
+                .into_iter()
+                .for_each(|helper| _ = add(suspect, helper));
+        }
+    }
+    let mut tried = BTreeMap::<_, BTreeSet<_>>::new();
+    for (_, [a, b]) in &bad {
+        let cleared = [a, b].map(|port| !doubted.contains(&port.endpoint));
+        let leaves = if results.is_mostly_bad() {
+            [None; 2]
+        } else {
+            [a.leaf.min(b.leaf), a.leaf.max(b.leaf)]
+        };
+        // With no leaves to group by, no bad pair can stand for another.
+        let sample = tried.entry((leaves, a.group())).or_default();
+        if cleared[0] != cleared[1]
+            || sample.len() >= SAMPLE && (results.is_mostly_bad() || a.leaf.is_some())
+        {
+            continue;
+        }
+        sample.insert((&a.endpoint).min(&b.endpoint));
+        add(a, b);
+        // A third leaf shows which of the two is at fault.
+        for end in [a, b].into_iter().filter(|_| cleared[0] && a.leaf != b.leaf) {
+            good.pick(end, 1, |helper| helper.leaf != a.leaf && helper.leaf != b.leaf)
+                .into_iter()
+                .for_each(|helper| _ = add(end, helper));
+        }
+    }
+    let needs = |port: &Candidate| match (port.software, port.leaf) {
+        // Software devices are as fast as the CPUs, which they may all share.
+        (true, _) => vec![String::new()],
+        (_, Some(leaf)) => vec![port.endpoint.node.to_string(), leaf.to_string()],
+        _ => vec![port.endpoint.node.to_string(), format!("{:?}", (port.group(), port.rack))],
+    };
+    pack(pairs.into_iter().map(|(a, b)| {
+        let needs = [needs(by_name[&a]), needs(by_name[&b])].concat();
+        ((a, b), needs)
+    }))
+}
+
+/// The ports that have passed, each with the number of times that it has been picked.
+struct Helpers<'a>(Vec<(&'a Candidate, usize)>);
+
+impl<'a> Helpers<'a> {
+    fn new(ports: impl Iterator<Item = &'a Candidate>) -> Self {
+        Self(ports.map(|port| (port, 0)).collect())
+    }
+
+    /// The nearest on other nodes, so that the path adds the least doubt.
+    fn pick(
+        &mut self,
+        suspect: &Candidate,
+        count: usize,
+        fits: impl Fn(&Candidate) -> bool,
+    ) -> Vec<&'a Candidate> {
+        let mut picked = Vec::<&Candidate>::new();
+        for _ in 0..count {
+            let is_new = |port: &Candidate| {
+                picked.iter().chain([&suspect]).all(|other| other.endpoint != port.endpoint)
+            };
+            let usable = self
+                .0
+                .iter_mut()
+                .filter(|(port, _)| port.network == suspect.network && fits(port) && is_new(port));
+            let best = usable.min_by_key(|(port, uses)| {
+                (
+                    port.endpoint.node == suspect.endpoint.node,
+                    port.group() != suspect.group(),
+                    port.leaf != suspect.leaf,
+                    port.rack != suspect.rack,
+                    *uses,
+                )
+            });
+            picked.extend(best.map(|(port, uses)| {
+                *uses += 1;
+                *port
+            }));
+        }
+        picked
+    }
+}

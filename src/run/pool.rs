@@ -1,0 +1,81 @@
+//! The agents that are connected. With more nodes than descriptors, they take turns.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use super::{Context, parallel};
+use crate::collect::{Agent, interrupt};
+use crate::model::ids::NodeName;
+
+pub struct Pool<'a> {
+    context: Context<'a>,
+    pub capacity: usize,
+    pub fan_out: usize,
+    agents: BTreeMap<NodeName, Box<dyn Agent>>,
+    /// These are not waited for a second time.
+    pub lost: BTreeSet<NodeName>,
+}
+
+impl<'a> Pool<'a> {
+    pub fn new(context: Context<'a>) -> Self {
+        let fan_out = (context.settings.limits.fan_out as usize).max(1);
+        Self {
+            context,
+            capacity: context.cluster.capacity(),
+            fan_out,
+            agents: BTreeMap::new(),
+            lost: BTreeSet::new(),
+        }
+    }
+
+    pub fn get(&self, node: &NodeName) -> Option<&dyn Agent> {
+        self.agents.get(node).map(|agent| &**agent)
+    }
+
+    /// Does the work on each node as soon as it is reached, and gives why the others were not.
+    /// There must be no more nodes than the capacity.
+    pub fn each<R: Send>(
+        &mut self,
+        nodes: &BTreeSet<&NodeName>,
+        work: impl Fn(&NodeName, &dyn Agent) -> R + Sync,
+    ) -> Vec<(NodeName, Result<R, String>)> {
+        let new = nodes
+            .iter()
+            .filter(|node| !self.agents.contains_key(**node) && !self.lost.contains(**node))
+            .count();
+        if self.agents.len() + new > self.capacity {
+            let (kept, idle) = std::mem::take(&mut self.agents)
+                .into_iter()
+                .partition(|(node, _)| nodes.contains(node));
+            self.agents = kept;
+            parallel::map::<_, ()>(BTreeMap::into_values(idle), self.fan_out, drop);
+        }
+        let deadline = Duration::from_secs_f64(self.context.settings.limits.connect_timeout_s);
+        let reach = |&node: &&NodeName| {
+            let fresh = match self.get(node) {
+                Some(agent) => return (node.clone(), None, Ok(work(node, agent))),
+                None if interrupt::is_raised() => Err("interrupted".to_owned()),
+                None => self.context.cluster.connect(node, deadline),
+            };
+            let result = fresh.as_ref().map(|agent| work(node, &**agent)).map_err(String::clone);
+            (node.clone(), fresh.ok(), result)
+        };
+        let reached = parallel::map(
+            nodes.iter().filter(|node| !self.lost.contains(**node)),
+            self.fan_out,
+            reach,
+        );
+        let results = reached.into_iter().map(|(node, agent, result)| {
+            self.agents.extend(agent.map(|agent| (node.clone(), agent)));
+            self.lost.extend(result.is_err().then(|| node.clone()));
+            (node, result)
+        });
+        results.collect()
+    }
+}
+
+impl Drop for Pool<'_> {
+    fn drop(&mut self) {
+        parallel::map(std::mem::take(&mut self.agents).into_values(), self.fan_out, drop);
+    }
+}

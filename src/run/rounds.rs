@@ -1,0 +1,114 @@
+//! Runs one round of probes.
+
+use std::collections::BTreeSet;
+
+use super::{Run, parallel};
+use crate::collect::interrupt;
+use crate::collect::pair::{Pair, Tuning};
+use crate::model::ids::NodeName;
+use crate::model::probe::{Probe, Purpose, Timing, Workload};
+use crate::model::snapshot::Gap;
+use crate::plan::{self, PROBES_AT_ONCE, Round};
+
+/// How a round's pairs are probed.
+#[derive(Clone, Copy)]
+pub struct Load<'a> {
+    pub workload: Workload,
+    pub tuning: &'a Tuning,
+    pub purpose: Purpose,
+    pub both_ways: bool,
+}
+
+impl Run<'_> {
+    /// The nodes that may not be probed now. They are noted as such.
+    pub(super) fn off_limits(&mut self) -> BTreeSet<NodeName> {
+        let asked: Vec<_> = self
+            .context
+            .nodes
+            .iter()
+            .filter(|node| !self.pool.lost.contains(node))
+            .cloned()
+            .collect();
+        let refused = self.context.cluster.off_limits(&asked);
+        refused
+            .into_iter()
+            .map(|(node, reason)| {
+                self.unprobed(&node, reason);
+                node
+            })
+            .collect()
+    }
+
+    pub(super) fn unprobed(&mut self, node: &NodeName, reason: String) {
+        self.snapshot.unprobed.push(Gap {
+            node: Some(node.clone()),
+            file: None,
+            time: None,
+            reason,
+        });
+    }
+
+    pub(super) fn round(&mut self, round: Round, load: Load) {
+        let passes = match plan::reversed(&round) {
+            back if load.workload.is_bidirectional() => {
+                vec![round.into_iter().zip(back).flat_map(<[_; 2]>::from).collect()]
+            }
+            back if load.both_ways => vec![round, back],
+            _ => vec![round],
+        };
+        for pass in passes {
+            let mut rest = &pass[..];
+            while !rest.is_empty() && !interrupt::is_raised() {
+                let mut nodes = BTreeSet::new();
+                let fits = rest.iter().take(PROBES_AT_ONCE).take_while(|(a, b)| {
+                    nodes.extend([&a.node, &b.node]);
+                    nodes.len() <= self.pool.capacity
+                });
+                let batch;
+                (batch, rest) = rest.split_at(fits.count().max(1));
+                self.batch(batch, load);
+            }
+        }
+    }
+
+    /// All are connected before any starts, so that they load the fabric together.
+    fn batch(&mut self, pairs: &[plan::Pair], load: Load) {
+        let (cluster, start) = (self.context.cluster, self.context.cluster.now());
+        let busy = self.off_limits();
+        let pairs: Vec<_> = pairs
+            .iter()
+            .filter(|(a, b)| !busy.contains(&a.node) && !busy.contains(&b.node))
+            .collect();
+        for (node, reached) in
+            self.pool.each(&pairs.iter().flat_map(|(a, b)| [&a.node, &b.node]).collect(), |_, _| ())
+        {
+            reached.unwrap_or_else(|reason| self.lose(&node, reason));
+        }
+        let connect = |(from, to): &plan::Pair| {
+            let agents = [self.pool.get(&from.node)?, self.pool.get(&to.node)?];
+            let probe = Probe {
+                purpose: load.purpose,
+                ..Probe::new(from.clone(), to.clone(), start, load.workload)
+            };
+            Some(Pair::connect(probe, agents, self.context.places, load.tuning, self.deadline()))
+        };
+        let connected = parallel::map(pairs, 4 * self.pool.fan_out, connect);
+        let sending = cluster.now();
+        let measured =
+            parallel::map(connected.into_iter().flatten(), PROBES_AT_ONCE, Pair::measure);
+        let sent = cluster.now().duration_since(sending).as_secs_f64();
+        let mut probes = parallel::map(measured, 4 * self.pool.fan_out, Pair::close);
+        // An error after Ctrl-C is of our own making.
+        probes.retain(|probe| probe.error.is_none() || !interrupt::is_raised());
+        if load.purpose == Purpose::Planned && !probes.is_empty() && !interrupt::is_raised() {
+            let seconds = cluster.now().duration_since(start).as_secs_f64();
+            self.snapshot.timings.push(Timing {
+                time: start,
+                workload: load.workload,
+                seconds,
+                idle_s: seconds - sent,
+            });
+        }
+        self.snapshot.probes.extend(probes);
+    }
+}

@@ -1,0 +1,122 @@
+//! A suite's sequence: read, probe round by round, test the suspects again, soak, read again.
+
+use std::time::Duration;
+
+use super::rounds::Load;
+use super::{Parts, Run, Step};
+use crate::collect::interrupt;
+use crate::collect::pair::Tuning;
+use crate::fabric::Fabric;
+use crate::model::probe::{Purpose, Test, Workload};
+use crate::model::text::span;
+use crate::plan::budget::{self, Order, Schedule};
+use crate::plan::suite::{Plan, Suite};
+use crate::plan::{self, Candidate, retest};
+
+/// Slurm is asked between two slices of a soak whether the nodes are still free.
+const SOAK_SLICE: Duration = Duration::from_secs(30);
+/// Readings are large, so a soak of any length takes about this many.
+const SOAK_READINGS: u32 = 12;
+
+impl Run<'_> {
+    /// The ports that can be probed, in the order in which their nodes were given.
+    pub(super) fn candidates(&self) -> Vec<Candidate> {
+        let fabric = Fabric::new(&self.snapshot, self.context.settings);
+        self.context
+            .nodes
+            .iter()
+            .filter_map(|name| fabric.node(name))
+            .flat_map(|node| plan::candidates(&fabric, node))
+            .collect()
+    }
+
+    /// From the readings so far.
+    pub fn plan(&mut self, order: &Order) -> Result<(Plan, Schedule), String> {
+        let (busy, mut ports) = (self.off_limits(), self.candidates());
+        ports.retain(|port| !busy.contains(&port.endpoint.node));
+        let plan = Plan::new(order.suite, ports, self.context.nodes);
+        let timings = [self.context.timings, &self.snapshot.timings].concat();
+        budget::schedule(&plan, order, &timings, &self.context.settings.limits)
+            .map(|schedule| (plan, schedule))
+    }
+
+    /// After a first reading. The last comes at least `interval` later.
+    pub fn suite(
+        &mut self,
+        parts: Parts,
+        order: &Order,
+        tuning: &Tuning,
+        interval: Duration,
+    ) -> Result<(), String> {
+        let (start, (plan, schedule)) = (self.context.cluster.now(), self.plan(order)?);
+        if schedule.shards > 1 && order.shard.is_none() {
+            let (total, shards) =
+                (span(Duration::from_secs_f64(schedule.estimated_s)), schedule.shards);
+            return Err(format!(
+                "the plan takes {total}, which makes {shards} shards; run each with --shard K/{shards}"
+            ));
+        }
+        let (mut left_s, mut loads) = (schedule.estimated_s, Vec::new());
+        for (done, round) in
+            schedule.rounds.iter().enumerate().take_while(|_| !interrupt::is_raised())
+        {
+            let text = format!("probing, {} left", span(Duration::from_secs_f64(left_s.max(0.0))));
+            (self.context.progress)(Step { text, rounds: Some((done, schedule.rounds.len())) });
+            let (workload, passes) = order.load(&plan, round.number - 1);
+            self.round(
+                plan.round(round.number - 1),
+                Load { workload, tuning, purpose: Purpose::Planned, both_ways: passes > 1 },
+            );
+            left_s -= round.estimated_s;
+            loads.extend(Some(workload).filter(|load| !loads.contains(load)));
+        }
+        for workload in loads {
+            self.snapshot.normalise();
+            let fabric = Fabric::new(&self.snapshot, self.context.settings);
+            let rounds = retest::rounds(&fabric, &plan.ports, |probe| {
+                probe.time >= start && probe.workload == workload
+            });
+            let count = rounds.len();
+            for (done, round) in rounds.into_iter().enumerate() {
+                (self.context.progress)(Step {
+                    text: "testing the suspects alone".into(),
+                    rounds: Some((done, count)),
+                });
+                self.round(
+                    round,
+                    Load { workload, tuning, purpose: Purpose::Retest, both_ways: true },
+                );
+            }
+        }
+        if let Some(length) = order.soak {
+            self.soak(&Plan::new(Suite::Quick, plan.ports, self.context.nodes), length, tuning);
+        }
+        self.wait(
+            interval
+                .saturating_sub(self.context.cluster.now().duration_since(start).unsigned_abs()),
+        );
+        self.read(parts);
+        Ok(())
+    }
+
+    fn soak(&mut self, plan: &Plan, length: Duration, tuning: &Tuning) {
+        let slices = (length.div_duration_f64(SOAK_SLICE).ceil() as u32).max(2);
+        let test = Test::Bandwidth {
+            queue_pairs: Workload::QUEUE_PAIRS,
+            depth: Workload::DEPTH,
+            bidirectional: true,
+        };
+        let workload = Workload { test, ..Workload::line_rate((length / slices).as_secs_f64()) };
+        for slice in (0..slices).take_while(|_| !interrupt::is_raised()) {
+            if slice > 0 && slice % slices.div_ceil(SOAK_READINGS) == 0 {
+                self.read(Parts::Ports);
+            }
+            let text = format!("soaking, {} left", span(length / slices * (slices - slice)));
+            (self.context.progress)(Step { text, rounds: Some((slice as usize, slices as usize)) });
+            self.round(
+                plan.soak_round(slice as usize),
+                Load { workload, tuning, purpose: Purpose::Soak, both_ways: true },
+            );
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! Whom the probes blame.
+
+use super::*;
+use crate::model::finding::Blame;
+
+fn order(suite: Suite) -> Order {
+    Order::of(suite, Workload::line_rate(3.0))
+}
+
+fn blamed(world: World, order: Order) -> Vec<(String, Option<Blame>)> {
+    let found = findings(&bringup(&Simulation(Arc::new(world)), true, order));
+    found
+        .iter()
+        .map(|finding| (brief(std::slice::from_ref(finding)).concat(), finding.blame))
+        .collect()
+}
+
+#[test]
+fn over_500_seeds_the_bad_ports_are_blamed_and_no_good_one_is() {
+    let (mut planted, mut caught) = (0, 0);
+    for seed in 0..500 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let racks = random.u32(1..=2);
+        let kinds = [
+            Fault::SlowPort,
+            Fault::SlowReceiver,
+            Fault::BlackHole,
+            Fault::DirtyFibre,
+            Fault::NarrowLink,
+        ];
+        let count = random.u32(..=racks * RACK_TRAYS * RAILS / 20);
+        let faults = (0..count).map(|_| {
+            (
+                kinds[random.usize(..kinds.len())],
+                random.u32(..racks * RACK_TRAYS),
+                random.u32(..RAILS),
+            )
+        });
+        let world =
+            World { racks, seed, faults: faults.collect(), noise: 0.02, ..World::default() };
+        let bad: BTreeSet<_> = world
+            .faults
+            .iter()
+            .map(|&(_, node, rail)| format!("{} mlx5_{rail}", name(node)))
+            .collect();
+        let simulation = Simulation(Arc::new(world));
+        let found = findings(&run(&simulation, seed % 2 == 0, |run| {
+            run.read(Parts::Ports);
+            run.suite(Parts::Ports, &order(Suite::Quick), &Tuning::default(), Duration::ZERO)
+                .unwrap();
+        }));
+        let named: BTreeSet<_> = found
+            .iter()
+            .flat_map(|finding| &finding.ports)
+            .map(|port| port.name.clone())
+            .filter(|port| port.contains("mlx5"))
+            .collect();
+        assert!(
+            named.is_subset(&bad) && found.iter().all(|finding| !finding.ports.is_empty()),
+            "seed {seed}: {bad:?}, {:#?}",
+            brief(&found)
+        );
+        (planted, caught) = (planted + bad.len(), caught + named.len());
+    }
+    println!("{caught} of {planted} bad ports blamed");
+    assert!(planted > 1000 && caught * 100 >= planted * 99, "{caught} of {planted}");
+}
+
+#[test]
+fn a_direction_a_port_and_a_node_are_told_apart() {
+    let mut faults =
+        vec![(Fault::SlowPort, 1, 0), (Fault::SlowReceiver, 2, 0), (Fault::BlackHole, 7, 3)];
+    faults.extend((0..RAILS).map(|rail| (Fault::SlowPort, 12, rail)));
+    let expected = [
+        ("probe-slow sim0002 [sim0002 mlx5_0]", Blame::PortSending),
+        ("probe-slow sim0003 [sim0003 mlx5_0]", Blame::PortReceiving),
+        ("probe-failed sim0008 [sim0008 mlx5_3]", Blame::Port),
+        ("probe-slow sim0013 []", Blame::Node),
+    ];
+    for suite in [Suite::Quick, Suite::Standard, Suite::Full] {
+        assert_eq!(
+            blamed(world(1, &faults), order(suite)),
+            expected.map(|(line, blame)| (line.to_owned(), Some(blame))),
+            "{suite:?}"
+        );
+    }
+}
+
+#[test]
+fn a_slow_leaf_is_blamed_where_a_third_can_show_it() {
+    for suite in [Suite::Quick, Suite::Standard, Suite::Full] {
+        let found = blamed(world(3, &[(Fault::SlowLeaf, 18, 1)]), order(suite));
+        assert_eq!(found, [("probe-slow  [sim-leaf-02-1]".into(), Some(Blame::Leaf))], "{suite:?}");
+    }
+    let unswept = findings(&bringup(&Simulation(Arc::new(world(2, &[(Fault::SlowLeaf, 18, 1)]))), false, order(Suite::Quick)));
+    assert_eq!(brief(&unswept), ["probe-slow  []"; 2]);
+    assert!(unswept.iter().all(|finding| finding.blame == Some(Blame::CannotTell)));
+}
+
+#[test]
+fn a_uniformly_slow_fabric_fails_and_blames_no_port() {
+    let faults: Vec<_> =
+        (0..RACK_TRAYS * RAILS).map(|port| (Fault::SlowPort, port / RAILS, port % RAILS)).collect();
+    assert_eq!(
+        blamed(world(1, &faults), order(Suite::Quick)),
+        [("probe-slow  []".into(), Some(Blame::Fabric))]
+    );
+}
+
+#[test]
+fn a_soak_catches_what_a_short_run_misses() {
+    let rare = || world(1, &[(Fault::RareErrors, 4, 2)]);
+    assert_eq!(blamed(rare(), order(Suite::Quick)), []);
+    let soak = Order { soak: Some(Duration::from_secs(300)), ..order(Suite::Quick) };
+    assert_eq!(blamed(rare(), soak), [("ib-crc-errors sim0005 [sim0005 mlx5_2]".into(), None)]);
+}
+
+#[test]
+fn merged_shards_blame_as_the_whole_plan_does_and_a_repair_clears() {
+    let simulation = Simulation(Arc::new(world(1, &[(Fault::SlowPort, 4, 2)])));
+    let mut merged = Snapshot::default();
+    for shard in ["1/3", "2/3", "3/3"] {
+        merged.absorb(bringup(
+            &simulation,
+            false,
+            Order { shard: shard.parse().ok(), ..order(Suite::Full) },
+        ));
+    }
+    merged.normalise();
+    assert_eq!(
+        merged.probes.iter().filter(|probe| probe.purpose == Default::default()).count(),
+        4 * 18 * 17
+    );
+    assert_eq!(brief(&findings(&merged)), ["probe-slow sim0005 [sim0005 mlx5_2]"]);
+    let repaired = Simulation(Arc::new(world(1, &[])));
+    repaired.sleep(Duration::from_secs(3600));
+    merged.absorb(bringup(&repaired, false, order(Suite::Full)));
+    merged.normalise();
+    assert_eq!(findings(&merged), []);
+}

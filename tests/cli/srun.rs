@@ -1,0 +1,152 @@
+//! Fleets under real srun and sshd.
+
+use crate::need;
+use crate::support::{Site, list};
+
+/// Runs the steps in a cluster. There, `save NAME ARGUMENTS` keeps fabvet's JSON and its messages.
+fn cluster(site: &Site, nodes: u32, steps: &str) {
+    let preamble = r#"set -e
+        save() { local name=$1; shift; fabvet --config fabvet.toml --json "$@" >"$name" 2>"$name.err" || true; }
+        until_true() { for try in $(seq 300); do eval "$1" && return; sleep 0.2; done; echo "never: $1" >&2; false; }"#;
+    site.write("fabvet.toml", "[limits]\nconnect_timeout_s = 10\n");
+    site.script("steps", &format!("{preamble}\n{steps}"));
+    site.sh(&format!("cluster-lab -n {nodes} -r . -- ./steps")).exits(0);
+}
+
+fn hosts(count: u32) -> Site {
+    let site = Site::new();
+    (1..=count).for_each(|n| _ = site.node(&format!("node{n}")).rails(2));
+    site
+}
+
+#[test]
+fn a_dead_and_a_frozen_node_cost_only_their_own_readings() {
+    need!(cluster_lab);
+    let site = hosts(36);
+    cluster(
+        &site,
+        36,
+        "lab-node kill node7 slurmd; lab-node freeze node20
+         save report counters --partition all
+         pgrep -a 'fabvet|srun|salloc' >processes || true
+         squeue -h -t running,pending >jobs
+         lab-node thaw node20; lab-node start node7 slurmd
+         until_true '[[ ! $(squeue -h) ]] && ! pgrep -x fabvet'
+         scontrol -o show jobs | wc -l >count",
+    );
+    let report = site.report("report").json();
+    let unknown: Vec<_> =
+        list(&report["findings"]).flat_map(|finding| list(&finding["nodes"])).collect();
+    assert_eq!(unknown, ["node7", "node20"], "{report:#}");
+    assert!(report["coverage"]["nodes_read"] == 34 && report["status"] == "unknown");
+    assert_eq!(["processes", "jobs", "count"].map(|name| site.read(name)), ["", "", "1\n"]);
+}
+
+#[test]
+fn a_job_gives_the_nodes_and_the_launcher_and_a_drained_node_gets_the_ssh_form() {
+    need!(cluster_lab);
+    let site = hosts(4);
+    cluster(
+        &site,
+        4,
+        "export -f save
+         SLURM_LABELIO=1 salloc -Q -w 'node[2-3]' -n 8 bash -c 'save job check; srun -l -n2 fabvet check --config /dev/null >tasks'
+         scontrol update nodename=node4 state=drain reason=test
+         save drained check --launcher srun -w 'node[1-4]'
+         eval \"$(sed -n 's/.*ssh can: //p' drained.err)\" >by-ssh",
+    );
+    let read = |name| {
+        let mut nodes: Vec<_> =
+            list(&site.report(name).json()["ports"]).map(|port| port["node"].to_string()).collect();
+        nodes.dedup();
+        nodes.concat().replace('"', "")
+    };
+    assert_eq!(
+        [read("job"), read("drained"), read("by-ssh")],
+        ["node2node3", "node1node2node3", "node4"]
+    );
+    assert_eq!(site.read("tasks").matches("Checked on 1 of 1 node").count(), 2);
+    site.report("drained")
+        .finds(&["unknown node-unreachable node4"])
+        .says("Slurm has it as drained");
+}
+
+#[test]
+fn a_node_that_lacks_the_binary_gets_a_copy_and_keeps_none() {
+    need!(cluster_lab);
+    let site = hosts(2);
+    // Each node has a /run/local of its own.
+    cluster(
+        &site,
+        2,
+        "cp \"$(command -v fabvet)\" /run/local; PATH=/run/local:$PATH
+         export TMPDIR=$PWD/tmp; mkdir tmp; echo \"export TMPDIR=$TMPDIR\" | tee node1/bashrc >node2/bashrc
+         for launcher in ssh srun; do save $launcher check -w 'node[1-2]' --launcher $launcher; done
+         save template check -w 'node[1-2]' --launcher 'ssh {node}'
+         save pinned check -w node1 --remote-path /run/local/fabvet
+         rmdir tmp",
+    );
+    for name in ["ssh", "srun", "template"] {
+        assert_eq!(site.report(name).finds(&[]).json()["coverage"]["nodes_read"], 2);
+    }
+    site.report("pinned").finds(&["unknown node-unreachable node1"]).says("No such file");
+}
+
+#[test]
+fn ssh_works_past_the_descriptor_limit() {
+    need!(cluster_lab);
+    let site = hosts(24);
+    cluster(&site, 24, "ulimit -n 60; save report counters -w 'node[1-24]' --interval 10ms");
+    assert_eq!(site.report("report").finds(&[]).json()["coverage"]["checked"]["counters"], 24);
+}
+
+#[test]
+fn a_busy_node_is_not_probed_without_leave() {
+    need!(cluster_lab);
+    let site = hosts(4);
+    cluster(
+        &site,
+        4,
+        "sbatch -w node3 -o /dev/null --wrap 'sleep 600'; until_true 'squeue -h -t running | grep node3'
+         save busy probe bw -w 'node[1-4]'
+         save pair probe bw -w 'node[2-3]'
+         save allowed probe bw -w 'node[1-4]' --allow-busy
+         mkdir bin; printf '#!/bin/sh\\necho down >&2; exit 1' >bin/sinfo; chmod +x bin/sinfo
+         save unsure probe bw -w 'node[1-4]'",
+    );
+    let tried = |name| site.report(name).json()["probes"].to_string();
+    site.report("busy").says("node3: not probed: it runs a job");
+    assert!(
+        tried("busy").contains("node4")
+            && !tried("busy").contains("node3")
+            && tried("allowed").contains("node3")
+    );
+    assert_eq!([tried("pair"), tried("unsure")], ["[]", "[]"]);
+    site.report("unsure").says("Slurm cannot confirm that it is idle");
+}
+
+#[test]
+fn a_dry_run_plans_from_a_snapshot_and_splits_by_budget() {
+    let site = Site::new();
+    site.run("demo --healthy --racks 2 --out out").exits(0);
+    let plan = |arguments: &str| {
+        site.run(&format!("bringup --out unused --from out/snapshot.json --dry-run {arguments}"))
+    };
+    plan("").exits(0).says("Suite quick (SIMULATED): 2 rounds on 144 ports, about 12 s.");
+    plan("--suite full --budget 1m").exits(0).says("35 rounds").says("sbatch --array=1-4%1");
+    assert_eq!(list(&plan("--suite full --shard 4/4 --json").json()["rounds"]).count(), 8);
+    plan("--suite standard -v").says("latency").says("sim0001 mlx5_0/1 <-> sim0019 mlx5_0/1");
+    plan("--suite full --budget 10h -D 10m").exits(3).says("longest_shard_s");
+    plan("--shard 5/4").exits(3).says("K from 1 to N");
+    assert!(!site.path("unused").exists());
+}
+
+#[test]
+fn a_name_that_could_be_an_option_or_shell_code_is_refused() {
+    let site = Site::new();
+    for name in ["-oProxyCommand", "a;touch x", "$(touch x)", "n1,-V"] {
+        site.run(&format!("check --launcher 'env NODE={{node}}' '--nodes={name}'"))
+            .exits(3)
+            .says("no node name");
+    }
+}
