@@ -22,6 +22,9 @@ _fabvet() {
             fabvet,bringup)
                 cmd="fabvet__subcmd__bringup"
                 ;;
+            fabvet,capacity)
+                cmd="fabvet__subcmd__capacity"
+                ;;
             fabvet,check)
                 cmd="fabvet__subcmd__check"
                 ;;
@@ -40,6 +43,9 @@ _fabvet() {
             fabvet,explain)
                 cmd="fabvet__subcmd__explain"
                 ;;
+            fabvet,health-check)
+                cmd="fabvet__subcmd__health__subcmd__check"
+                ;;
             fabvet,nvlink)
                 cmd="fabvet__subcmd__nvlink"
                 ;;
@@ -51,6 +57,9 @@ _fabvet() {
                 ;;
             fabvet,topology)
                 cmd="fabvet__subcmd__topology"
+                ;;
+            fabvet,verify)
+                cmd="fabvet__subcmd__verify"
                 ;;
             fabvet__subcmd__probe,bw)
                 cmd="fabvet__subcmd__probe__subcmd__bw"
@@ -65,13 +74,17 @@ _fabvet() {
 
     case "${cmd}" in
         fabvet)
-            opts="-o -v -h -V --config --format --json --output --verbose --help --version bringup demo check counters nvlink probe sweep collect topology explain config agent"
+            opts="-o -v -h -V --config --adapters --format --json --output --verbose --help --version bringup demo check counters nvlink probe sweep collect topology verify capacity health-check explain config agent"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
                 --config)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --adapters)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -95,13 +108,17 @@ _fabvet() {
             return 0
             ;;
         fabvet__subcmd__agent)
-            opts="-o -v -h --config --format --json --output --verbose --help"
+            opts="-o -v -h --config --adapters --format --json --output --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
                 --config)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --adapters)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -125,7 +142,7 @@ _fabvet() {
             return 0
             ;;
         fabvet__subcmd__bringup)
-            opts="-D -w -p -o -v -h --out --duration --nodes --partition --launcher --remote-path --sysfs --nvml-lib --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --from --interval --suite --dry-run --budget --shard --soak --allow-busy --previous --accept-changes --block-size --assign --remove --adopt --default-topology --gid-index --mtu --pkey --sl --tclass --config --format --json --output --verbose --help"
+            opts="-D -w -p -o -v -h --out --duration --nodes --partition --launcher --remote-path --sysfs --nvml-lib --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --from --interval --suite --dry-run --budget --shard --soak --allow-busy --previous --accept-changes --block-size --assign --remove --adopt --default-topology --levels --placeholder --spare --block-name --slurm-version --gid-index --mtu --pkey --sl --tclass --config --adapters --format --json --output --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -239,6 +256,26 @@ _fabvet() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --levels)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --placeholder)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --spare)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --block-name)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --slurm-version)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --gid-index)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -263,6 +300,10 @@ _fabvet() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --adapters)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --format)
                     COMPREPLY=($(compgen -W "table json" -- "${cur}"))
                     return 0
@@ -282,13 +323,33 @@ _fabvet() {
             COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
             return 0
             ;;
-        fabvet__subcmd__check)
-            opts="-w -p -o -v -h --nodes --partition --launcher --remote-path --sysfs --nvml-lib --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --from --interval --config --format --json --output --verbose --help"
+        fabvet__subcmd__capacity)
+            opts="-w -p -o -v -h --topology --name --segment --unavailable --live --cli-filter --forbid --nodes --partition --launcher --remote-path --sysfs --nvml-lib --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --from --interval --config --adapters --format --json --output --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --topology)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --name)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --segment)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --unavailable)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --forbid)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --nodes)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -346,6 +407,104 @@ _fabvet() {
                     return 0
                     ;;
                 --config)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --adapters)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --format)
+                    COMPREPLY=($(compgen -W "table json" -- "${cur}"))
+                    return 0
+                    ;;
+                --output)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -o)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        fabvet__subcmd__check)
+            opts="-w -p -o -v -h --state --forget --drain --acknowledge --nodes --partition --launcher --remote-path --sysfs --nvml-lib --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --from --interval --config --adapters --format --json --output --verbose --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --state)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --nodes)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -w)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --partition)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -p)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --launcher)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --remote-path)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --sysfs)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --nvml-lib)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --ca)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --port)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --m-key-file)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --node-name-map)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --from)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --interval)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --config)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --adapters)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -369,7 +528,7 @@ _fabvet() {
             return 0
             ;;
         fabvet__subcmd__collect)
-            opts="-w -p -o -v -h --nodes --partition --launcher --remote-path --sysfs --nvml-lib --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --from --interval --config --format --json --output --verbose --help"
+            opts="-w -p -o -v -h --nodes --partition --launcher --remote-path --sysfs --nvml-lib --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --from --interval --config --adapters --format --json --output --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -432,6 +591,10 @@ _fabvet() {
                     return 0
                     ;;
                 --config)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --adapters)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -455,7 +618,7 @@ _fabvet() {
             return 0
             ;;
         fabvet__subcmd__config)
-            opts="-w -p -o -v -h --learn --nodes --partition --launcher --remote-path --sysfs --nvml-lib --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --from --interval --config --format --json --output --verbose --help"
+            opts="-w -p -o -v -h --learn --nodes --partition --launcher --remote-path --sysfs --nvml-lib --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --from --interval --config --adapters --format --json --output --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -518,6 +681,10 @@ _fabvet() {
                     return 0
                     ;;
                 --config)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --adapters)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -541,7 +708,7 @@ _fabvet() {
             return 0
             ;;
         fabvet__subcmd__counters)
-            opts="-w -p -o -v -h --watch --nodes --partition --launcher --remote-path --sysfs --nvml-lib --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --from --interval --config --format --json --output --verbose --help"
+            opts="-w -p -o -v -h --watch --nodes --partition --launcher --remote-path --sysfs --nvml-lib --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --from --interval --config --adapters --format --json --output --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -604,6 +771,10 @@ _fabvet() {
                     return 0
                     ;;
                 --config)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --adapters)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -627,7 +798,7 @@ _fabvet() {
             return 0
             ;;
         fabvet__subcmd__demo)
-            opts="-o -v -h --out --racks --seed --healthy --config --format --json --output --verbose --help"
+            opts="-o -v -h --out --racks --seed --healthy --config --adapters --format --json --output --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -646,6 +817,10 @@ _fabvet() {
                     return 0
                     ;;
                 --config)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --adapters)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -669,13 +844,51 @@ _fabvet() {
             return 0
             ;;
         fabvet__subcmd__explain)
-            opts="-o -v -h --config --format --json --output --verbose --help"
+            opts="-o -v -h --config --adapters --format --json --output --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
                 --config)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --adapters)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --format)
+                    COMPREPLY=($(compgen -W "table json" -- "${cur}"))
+                    return 0
+                    ;;
+                --output)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -o)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        fabvet__subcmd__health__subcmd__check)
+            opts="-o -v -h --config --adapters --format --json --output --verbose --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --config)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --adapters)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -699,7 +912,7 @@ _fabvet() {
             return 0
             ;;
         fabvet__subcmd__nvlink)
-            opts="-w -p -o -v -h --nodes --partition --launcher --remote-path --sysfs --nvml-lib --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --from --interval --config --format --json --output --verbose --help"
+            opts="-w -p -o -v -h --nodes --partition --launcher --remote-path --sysfs --nvml-lib --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --from --interval --config --adapters --format --json --output --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -765,6 +978,10 @@ _fabvet() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --adapters)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --format)
                     COMPREPLY=($(compgen -W "table json" -- "${cur}"))
                     return 0
@@ -785,13 +1002,17 @@ _fabvet() {
             return 0
             ;;
         fabvet__subcmd__probe)
-            opts="-o -v -h --config --format --json --output --verbose --help bw lat"
+            opts="-o -v -h --config --adapters --format --json --output --verbose --help bw lat"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
                 --config)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --adapters)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -815,7 +1036,7 @@ _fabvet() {
             return 0
             ;;
         fabvet__subcmd__probe__subcmd__bw)
-            opts="-s -q -b -D -d -w -p -o -v -h --size --qps --depth --bidirectional --op --duration --both-ways --device --peer-device --cpu --peer-cpu --gid-index --mtu --pkey --sl --tclass --save --suite --dry-run --budget --shard --soak --allow-busy --nodes --partition --launcher --remote-path --sysfs --nvml-lib --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --from --interval --config --format --json --output --verbose --help"
+            opts="-s -q -b -D -d -w -p -o -v -h --size --qps --depth --bidirectional --op --duration --both-ways --device --peer-device --cpu --peer-cpu --gid-index --mtu --pkey --sl --tclass --save --suite --dry-run --budget --shard --soak --allow-busy --nodes --partition --launcher --remote-path --sysfs --nvml-lib --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --from --interval --config --adapters --format --json --output --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -973,6 +1194,10 @@ _fabvet() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --adapters)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --format)
                     COMPREPLY=($(compgen -W "table json" -- "${cur}"))
                     return 0
@@ -993,7 +1218,7 @@ _fabvet() {
             return 0
             ;;
         fabvet__subcmd__probe__subcmd__lat)
-            opts="-s -n -D -d -w -p -o -v -h --size --iterations --op --duration --both-ways --device --peer-device --cpu --peer-cpu --gid-index --mtu --pkey --sl --tclass --save --suite --dry-run --budget --shard --soak --allow-busy --nodes --partition --launcher --remote-path --sysfs --nvml-lib --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --from --interval --config --format --json --output --verbose --help"
+            opts="-s -n -D -d -w -p -o -v -h --size --iterations --op --duration --both-ways --device --peer-device --cpu --peer-cpu --gid-index --mtu --pkey --sl --tclass --save --suite --dry-run --budget --shard --soak --allow-busy --nodes --partition --launcher --remote-path --sysfs --nvml-lib --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --from --interval --config --adapters --format --json --output --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1147,6 +1372,10 @@ _fabvet() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --adapters)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --format)
                     COMPREPLY=($(compgen -W "table json" -- "${cur}"))
                     return 0
@@ -1167,7 +1396,7 @@ _fabvet() {
             return 0
             ;;
         fabvet__subcmd__sweep)
-            opts="-w -p -o -v -h --watch --nodes --partition --launcher --remote-path --sysfs --nvml-lib --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --from --interval --config --format --json --output --verbose --help"
+            opts="-w -p -o -v -h --watch --nodes --partition --launcher --remote-path --sysfs --nvml-lib --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --from --interval --config --adapters --format --json --output --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1233,6 +1462,10 @@ _fabvet() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --adapters)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --format)
                     COMPREPLY=($(compgen -W "table json" -- "${cur}"))
                     return 0
@@ -1253,7 +1486,7 @@ _fabvet() {
             return 0
             ;;
         fabvet__subcmd__topology)
-            opts="-w -p -o -v -h --nodes --partition --launcher --remote-path --sysfs --nvml-lib --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --from --interval --previous --accept-changes --block-size --assign --remove --adopt --default-topology --config --format --json --output --verbose --help"
+            opts="-w -p -o -v -h --diff --nodes --partition --launcher --remote-path --sysfs --nvml-lib --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --from --interval --previous --accept-changes --block-size --assign --remove --adopt --default-topology --levels --placeholder --spare --block-name --slurm-version --config --adapters --format --json --output --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1339,7 +1572,129 @@ _fabvet() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --levels)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --placeholder)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --spare)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --block-name)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --slurm-version)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --config)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --adapters)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --format)
+                    COMPREPLY=($(compgen -W "table json" -- "${cur}"))
+                    return 0
+                    ;;
+                --output)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -o)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        fabvet__subcmd__verify)
+            opts="-w -p -o -v -h --slurm-conf --live --slurm-version --nodes --partition --launcher --remote-path --sysfs --nvml-lib --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --from --interval --config --adapters --format --json --output --verbose --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --slurm-conf)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --slurm-version)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --nodes)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -w)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --partition)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -p)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --launcher)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --remote-path)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --sysfs)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --nvml-lib)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --ca)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --port)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --m-key-file)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --node-name-map)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --from)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --interval)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --config)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --adapters)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;

@@ -1,6 +1,6 @@
 # Print an optspec for argparse to handle cmd's options that are independent of any subcommand.
 function __fish_fabvet_global_optspecs
-    string join \n config= format= json o/output= v/verbose h/help V/version
+    string join \n config= adapters= format= json o/output= v/verbose h/help V/version
 end
 
 function __fish_fabvet_needs_command
@@ -25,6 +25,7 @@ function __fish_fabvet_using_subcommand
 end
 
 complete -c fabvet -n "__fish_fabvet_needs_command" -l config -d 'Read settings from FILE [default: /etc/fabvet.toml, if it exists]' -r -F
+complete -c fabvet -n "__fish_fabvet_needs_command" -l adapters -d 'Only these adapters form the compute fabric, such as \'mlx5_0,mlx5_1,HCA-*\' [default: found from the nodes]' -r
 complete -c fabvet -n "__fish_fabvet_needs_command" -l format -d 'The format of the report' -r -f -a "table\t''
 json\t''"
 complete -c fabvet -n "__fish_fabvet_needs_command" -s o -l output -d 'Write to FILE. For collect and topology, this is the snapshot or the topology' -r -F
@@ -36,11 +37,14 @@ complete -c fabvet -n "__fish_fabvet_needs_command" -f -a "bringup" -d 'Read the
 complete -c fabvet -n "__fish_fabvet_needs_command" -f -a "demo" -d 'Run bringup on a simulated cluster with planted faults'
 complete -c fabvet -n "__fish_fabvet_needs_command" -f -a "check" -d 'Judge ports, counters, GPUs and NVLink, without sending traffic'
 complete -c fabvet -n "__fish_fabvet_needs_command" -f -a "counters" -d 'Show and judge error counters, those that can hold VCRC or ICRC errors first'
-complete -c fabvet -n "__fish_fabvet_needs_command" -f -a "nvlink" -d 'Show NVLink domains and their members, and judge registration, links and errors'
+complete -c fabvet -n "__fish_fabvet_needs_command" -f -a "nvlink" -d 'Show NVLink domains and their members, and judge registration, links, errors and IMEX'
 complete -c fabvet -n "__fish_fabvet_needs_command" -f -a "probe" -d 'Measure bandwidth or latency with RC queue pairs, on this host or between nodes'
 complete -c fabvet -n "__fish_fabvet_needs_command" -f -a "sweep" -d 'Discover the subnet, and judge both ends of every link'
 complete -c fabvet -n "__fish_fabvet_needs_command" -f -a "collect" -d 'Save a snapshot of raw readings, to judge later or elsewhere'
 complete -c fabvet -n "__fish_fabvet_needs_command" -f -a "topology" -d 'Write or update Slurm\'s topology.yaml, with each block\'s health in comments'
+complete -c fabvet -n "__fish_fabvet_needs_command" -f -a "verify" -d 'Hold a topology.yaml or topology.conf against Slurm\'s rules and the fabric'
+complete -c fabvet -n "__fish_fabvet_needs_command" -f -a "capacity" -d 'Count the nodes that jobs can use at each --segment size'
+complete -c fabvet -n "__fish_fabvet_needs_command" -f -a "health-check" -d 'Check this node for Slurm\'s HealthCheckProgram, within 45 s'
 complete -c fabvet -n "__fish_fabvet_needs_command" -f -a "explain" -d 'Print a finding\'s runbook, or list the findings'
 complete -c fabvet -n "__fish_fabvet_needs_command" -f -a "config" -d 'Print the settings in force with their sources, or learn what nodes should have'
 complete -c fabvet -n "__fish_fabvet_needs_command" -f -a "agent" -d 'Serve another fabvet over standard input and output. Internal'
@@ -70,12 +74,18 @@ complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l assign -d 'Pla
 complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l remove -d 'Remove these nodes from the file' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l adopt -d 'Take over a topology that fabvet did not write' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l default-topology -d 'Make this topology the cluster\'s default' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l levels -d 'Higher block sizes, such as 36,72. Blocks are then ordered by InfiniBand locality, and padded' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l placeholder -d 'Add empty blocks for racks that are not yet online, such as \'block[05-08]\'' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l spare -d 'Keep nodes in a block beyond its size. It is not degraded while they are away' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l block-name -d 'Name new blocks by number, or by their hosts\' common {prefix} [default: block{nn}]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l slurm-version -d 'Write what this release loads, which before 25.05 is a topology.conf [default: the newest]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l gid-index -d 'Use this GID at both ends [default: the best matching pair]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l mtu -d 'The path MTU [default: the smaller of the two ports\']' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l pkey -d 'The partition key, such as 0x8001 [default: the first that both ports can use]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l sl -d 'The service level' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l tclass -d 'The traffic class, which selects the lossless queue on RoCE' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l config -d 'Read settings from FILE [default: /etc/fabvet.toml, if it exists]' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l adapters -d 'Only these adapters form the compute fabric, such as \'mlx5_0,mlx5_1,HCA-*\' [default: found from the nodes]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l format -d 'The format of the report' -r -f -a "table\t''
 json\t''"
 complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -s o -l output -d 'Write to FILE. For collect and topology, this is the snapshot or the topology' -r -F
@@ -92,6 +102,7 @@ complete -c fabvet -n "__fish_fabvet_using_subcommand demo" -l out -d 'Write bri
 complete -c fabvet -n "__fish_fabvet_using_subcommand demo" -l racks -d 'Racks of 18 nodes' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand demo" -l seed -d 'Chooses where the faults are' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand demo" -l config -d 'Read settings from FILE [default: /etc/fabvet.toml, if it exists]' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand demo" -l adapters -d 'Only these adapters form the compute fabric, such as \'mlx5_0,mlx5_1,HCA-*\' [default: found from the nodes]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand demo" -l format -d 'The format of the report' -r -f -a "table\t''
 json\t''"
 complete -c fabvet -n "__fish_fabvet_using_subcommand demo" -s o -l output -d 'Write to FILE. For collect and topology, this is the snapshot or the topology' -r -F
@@ -99,6 +110,7 @@ complete -c fabvet -n "__fish_fabvet_using_subcommand demo" -l healthy -d 'Plant
 complete -c fabvet -n "__fish_fabvet_using_subcommand demo" -l json -d 'Short for --format json'
 complete -c fabvet -n "__fish_fabvet_using_subcommand demo" -s v -l verbose -d 'Show all evidence, ports, counters and probes'
 complete -c fabvet -n "__fish_fabvet_using_subcommand demo" -s h -l help -d 'Print help'
+complete -c fabvet -n "__fish_fabvet_using_subcommand check" -l state -d 'Keep the readings in DIR, to judge counters since the last run and to miss vanished hardware' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand check" -s w -l nodes -d 'Read these nodes, such as \'node[01-18]\' [default: this job\'s nodes, else this node]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand check" -s p -l partition -d 'Read the nodes of this Slurm partition' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand check" -l launcher -d 'How to reach them: ssh, srun, or a command such as \'kubectl exec -i {node} --\' [default: srun in a job or with --partition, else ssh]' -r
@@ -112,9 +124,13 @@ complete -c fabvet -n "__fish_fabvet_using_subcommand check" -l node-name-map -d
 complete -c fabvet -n "__fish_fabvet_using_subcommand check" -l from -d 'Read snapshots, copied sysfs trees, or saved output of nvidia-smi -q -x or ibnetdiscover. A folder is searched, and - is standard input' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand check" -l interval -d 'Read twice, this far apart, and judge the counters\' rise' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand check" -l config -d 'Read settings from FILE [default: /etc/fabvet.toml, if it exists]' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand check" -l adapters -d 'Only these adapters form the compute fabric, such as \'mlx5_0,mlx5_1,HCA-*\' [default: found from the nodes]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand check" -l format -d 'The format of the report' -r -f -a "table\t''
 json\t''"
 complete -c fabvet -n "__fish_fabvet_using_subcommand check" -s o -l output -d 'Write to FILE. For collect and topology, this is the snapshot or the topology' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand check" -l forget -d 'Forget the remembered hardware, as after an adapter was taken out for good'
+complete -c fabvet -n "__fish_fabvet_using_subcommand check" -l drain -d 'Drain in Slurm on critical findings, and resume the nodes that this has drained'
+complete -c fabvet -n "__fish_fabvet_using_subcommand check" -l acknowledge -d 'The cable was repaired: forget its flaps, and resume a node that was drained for errors'
 complete -c fabvet -n "__fish_fabvet_using_subcommand check" -l sweep -d 'Also read the whole subnet, with management datagrams from this node'
 complete -c fabvet -n "__fish_fabvet_using_subcommand check" -l no-mads -d 'Never open a umad device'
 complete -c fabvet -n "__fish_fabvet_using_subcommand check" -l all-ports -d 'Read every port of a switch, even when their sum shows no error'
@@ -134,6 +150,7 @@ complete -c fabvet -n "__fish_fabvet_using_subcommand counters" -l node-name-map
 complete -c fabvet -n "__fish_fabvet_using_subcommand counters" -l from -d 'Read snapshots, copied sysfs trees, or saved output of nvidia-smi -q -x or ibnetdiscover. A folder is searched, and - is standard input' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand counters" -l interval -d 'Read twice, this far apart, and judge the counters\' rise' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand counters" -l config -d 'Read settings from FILE [default: /etc/fabvet.toml, if it exists]' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand counters" -l adapters -d 'Only these adapters form the compute fabric, such as \'mlx5_0,mlx5_1,HCA-*\' [default: found from the nodes]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand counters" -l format -d 'The format of the report' -r -f -a "table\t''
 json\t''"
 complete -c fabvet -n "__fish_fabvet_using_subcommand counters" -s o -l output -d 'Write to FILE. For collect and topology, this is the snapshot or the topology' -r -F
@@ -157,6 +174,7 @@ complete -c fabvet -n "__fish_fabvet_using_subcommand nvlink" -l node-name-map -
 complete -c fabvet -n "__fish_fabvet_using_subcommand nvlink" -l from -d 'Read snapshots, copied sysfs trees, or saved output of nvidia-smi -q -x or ibnetdiscover. A folder is searched, and - is standard input' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand nvlink" -l interval -d 'Read twice, this far apart, and judge the counters\' rise' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand nvlink" -l config -d 'Read settings from FILE [default: /etc/fabvet.toml, if it exists]' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand nvlink" -l adapters -d 'Only these adapters form the compute fabric, such as \'mlx5_0,mlx5_1,HCA-*\' [default: found from the nodes]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand nvlink" -l format -d 'The format of the report' -r -f -a "table\t''
 json\t''"
 complete -c fabvet -n "__fish_fabvet_using_subcommand nvlink" -s o -l output -d 'Write to FILE. For collect and topology, this is the snapshot or the topology' -r -F
@@ -167,6 +185,7 @@ complete -c fabvet -n "__fish_fabvet_using_subcommand nvlink" -l json -d 'Short 
 complete -c fabvet -n "__fish_fabvet_using_subcommand nvlink" -s v -l verbose -d 'Show all evidence, ports, counters and probes'
 complete -c fabvet -n "__fish_fabvet_using_subcommand nvlink" -s h -l help -d 'Print help'
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and not __fish_seen_subcommand_from bw lat" -l config -d 'Read settings from FILE [default: /etc/fabvet.toml, if it exists]' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and not __fish_seen_subcommand_from bw lat" -l adapters -d 'Only these adapters form the compute fabric, such as \'mlx5_0,mlx5_1,HCA-*\' [default: found from the nodes]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and not __fish_seen_subcommand_from bw lat" -l format -d 'The format of the report' -r -f -a "table\t''
 json\t''"
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and not __fish_seen_subcommand_from bw lat" -s o -l output -d 'Write to FILE. For collect and topology, this is the snapshot or the topology' -r -F
@@ -211,6 +230,7 @@ complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_sub
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l from -d 'Read snapshots, copied sysfs trees, or saved output of nvidia-smi -q -x or ibnetdiscover. A folder is searched, and - is standard input' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l interval -d 'Read twice, this far apart, and judge the counters\' rise' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l config -d 'Read settings from FILE [default: /etc/fabvet.toml, if it exists]' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l adapters -d 'Only these adapters form the compute fabric, such as \'mlx5_0,mlx5_1,HCA-*\' [default: found from the nodes]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l format -d 'The format of the report' -r -f -a "table\t''
 json\t''"
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -s o -l output -d 'Write to FILE. For collect and topology, this is the snapshot or the topology' -r -F
@@ -259,6 +279,7 @@ complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_sub
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l from -d 'Read snapshots, copied sysfs trees, or saved output of nvidia-smi -q -x or ibnetdiscover. A folder is searched, and - is standard input' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l interval -d 'Read twice, this far apart, and judge the counters\' rise' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l config -d 'Read settings from FILE [default: /etc/fabvet.toml, if it exists]' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l adapters -d 'Only these adapters form the compute fabric, such as \'mlx5_0,mlx5_1,HCA-*\' [default: found from the nodes]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l format -d 'The format of the report' -r -f -a "table\t''
 json\t''"
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -s o -l output -d 'Write to FILE. For collect and topology, this is the snapshot or the topology' -r -F
@@ -284,6 +305,7 @@ complete -c fabvet -n "__fish_fabvet_using_subcommand sweep" -l node-name-map -d
 complete -c fabvet -n "__fish_fabvet_using_subcommand sweep" -l from -d 'Read snapshots, copied sysfs trees, or saved output of nvidia-smi -q -x or ibnetdiscover. A folder is searched, and - is standard input' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand sweep" -l interval -d 'Read twice, this far apart, and judge the counters\' rise' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand sweep" -l config -d 'Read settings from FILE [default: /etc/fabvet.toml, if it exists]' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand sweep" -l adapters -d 'Only these adapters form the compute fabric, such as \'mlx5_0,mlx5_1,HCA-*\' [default: found from the nodes]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand sweep" -l format -d 'The format of the report' -r -f -a "table\t''
 json\t''"
 complete -c fabvet -n "__fish_fabvet_using_subcommand sweep" -s o -l output -d 'Write to FILE. For collect and topology, this is the snapshot or the topology' -r -F
@@ -307,6 +329,7 @@ complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -l node-name-map 
 complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -l from -d 'Read snapshots, copied sysfs trees, or saved output of nvidia-smi -q -x or ibnetdiscover. A folder is searched, and - is standard input' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -l interval -d 'Read twice, this far apart, and judge the counters\' rise' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -l config -d 'Read settings from FILE [default: /etc/fabvet.toml, if it exists]' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -l adapters -d 'Only these adapters form the compute fabric, such as \'mlx5_0,mlx5_1,HCA-*\' [default: found from the nodes]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -l format -d 'The format of the report' -r -f -a "table\t''
 json\t''"
 complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -s o -l output -d 'Write to FILE. For collect and topology, this is the snapshot or the topology' -r -F
@@ -334,10 +357,17 @@ complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l assign -d 'Pl
 complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l remove -d 'Remove these nodes from the file' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l adopt -d 'Take over a topology that fabvet did not write' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l default-topology -d 'Make this topology the cluster\'s default' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l levels -d 'Higher block sizes, such as 36,72. Blocks are then ordered by InfiniBand locality, and padded' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l placeholder -d 'Add empty blocks for racks that are not yet online, such as \'block[05-08]\'' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l spare -d 'Keep nodes in a block beyond its size. It is not degraded while they are away' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l block-name -d 'Name new blocks by number, or by their hosts\' common {prefix} [default: block{nn}]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l slurm-version -d 'Write what this release loads, which before 25.05 is a topology.conf [default: the newest]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l config -d 'Read settings from FILE [default: /etc/fabvet.toml, if it exists]' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l adapters -d 'Only these adapters form the compute fabric, such as \'mlx5_0,mlx5_1,HCA-*\' [default: found from the nodes]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l format -d 'The format of the report' -r -f -a "table\t''
 json\t''"
 complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -s o -l output -d 'Write to FILE. For collect and topology, this is the snapshot or the topology' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l diff -d 'Show what would change, and write nothing'
 complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l sweep -d 'Also read the whole subnet, with management datagrams from this node'
 complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l no-mads -d 'Never open a umad device'
 complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l all-ports -d 'Read every port of a switch, even when their sum shows no error'
@@ -345,7 +375,72 @@ complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l accept-change
 complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l json -d 'Short for --format json'
 complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -s v -l verbose -d 'Show all evidence, ports, counters and probes'
 complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -s h -l help -d 'Print help'
+complete -c fabvet -n "__fish_fabvet_using_subcommand verify" -l slurm-conf -d 'Also hold it against the nodes and partitions of this slurm.conf' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand verify" -l slurm-version -d 'The release of Slurm that is to load it [default: the newest]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand verify" -s w -l nodes -d 'Read these nodes, such as \'node[01-18]\' [default: this job\'s nodes, else this node]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand verify" -s p -l partition -d 'Read the nodes of this Slurm partition' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand verify" -l launcher -d 'How to reach them: ssh, srun, or a command such as \'kubectl exec -i {node} --\' [default: srun in a job or with --partition, else ssh]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand verify" -l remote-path -d 'Where fabvet is on those nodes [default: where it is here, else a copy is sent for the run]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand verify" -l sysfs -d 'Read DIR in place of /sys, on each node' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand verify" -l nvml-lib -d 'Load FILE in place of libnvidia-ml.so.1, on each node' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand verify" -l ca -d 'Sweep from this adapter [default: one for each subnet that this node is on]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand verify" -l port -d 'Sweep from this port of the adapter' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand verify" -l m-key-file -d 'Read the subnet\'s M_Key, in hex, from FILE' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand verify" -l node-name-map -d 'Name devices by the lines of FILE, each as 0xGUID "name"' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand verify" -l from -d 'Read snapshots, copied sysfs trees, or saved output of nvidia-smi -q -x or ibnetdiscover. A folder is searched, and - is standard input' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand verify" -l interval -d 'Read twice, this far apart, and judge the counters\' rise' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand verify" -l config -d 'Read settings from FILE [default: /etc/fabvet.toml, if it exists]' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand verify" -l adapters -d 'Only these adapters form the compute fabric, such as \'mlx5_0,mlx5_1,HCA-*\' [default: found from the nodes]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand verify" -l format -d 'The format of the report' -r -f -a "table\t''
+json\t''"
+complete -c fabvet -n "__fish_fabvet_using_subcommand verify" -s o -l output -d 'Write to FILE. For collect and topology, this is the snapshot or the topology' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand verify" -l live -d 'Also hold it against scontrol show topology'
+complete -c fabvet -n "__fish_fabvet_using_subcommand verify" -l sweep -d 'Also read the whole subnet, with management datagrams from this node'
+complete -c fabvet -n "__fish_fabvet_using_subcommand verify" -l no-mads -d 'Never open a umad device'
+complete -c fabvet -n "__fish_fabvet_using_subcommand verify" -l all-ports -d 'Read every port of a switch, even when their sum shows no error'
+complete -c fabvet -n "__fish_fabvet_using_subcommand verify" -l json -d 'Short for --format json'
+complete -c fabvet -n "__fish_fabvet_using_subcommand verify" -s v -l verbose -d 'Show all evidence, ports, counters and probes'
+complete -c fabvet -n "__fish_fabvet_using_subcommand verify" -s h -l help -d 'Print help'
+complete -c fabvet -n "__fish_fabvet_using_subcommand capacity" -l topology -d 'The topology.yaml or topology.conf' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand capacity" -l name -d 'Use this block topology of the file [default: the default one, else the first]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand capacity" -l segment -d 'The sizes to count [default: powers of two, half a block and a block]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand capacity" -l unavailable -d 'Also give the expected share when each node is down with this probability, such as 0.05 or 5%' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand capacity" -l forbid -d 'The sizes that the filter turns away [default: those above the advised one, up to a block]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand capacity" -s w -l nodes -d 'Read these nodes, such as \'node[01-18]\' [default: this job\'s nodes, else this node]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand capacity" -s p -l partition -d 'Read the nodes of this Slurm partition' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand capacity" -l launcher -d 'How to reach them: ssh, srun, or a command such as \'kubectl exec -i {node} --\' [default: srun in a job or with --partition, else ssh]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand capacity" -l remote-path -d 'Where fabvet is on those nodes [default: where it is here, else a copy is sent for the run]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand capacity" -l sysfs -d 'Read DIR in place of /sys, on each node' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand capacity" -l nvml-lib -d 'Load FILE in place of libnvidia-ml.so.1, on each node' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand capacity" -l ca -d 'Sweep from this adapter [default: one for each subnet that this node is on]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand capacity" -l port -d 'Sweep from this port of the adapter' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand capacity" -l m-key-file -d 'Read the subnet\'s M_Key, in hex, from FILE' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand capacity" -l node-name-map -d 'Name devices by the lines of FILE, each as 0xGUID "name"' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand capacity" -l from -d 'Read snapshots, copied sysfs trees, or saved output of nvidia-smi -q -x or ibnetdiscover. A folder is searched, and - is standard input' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand capacity" -l interval -d 'Read twice, this far apart, and judge the counters\' rise' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand capacity" -l config -d 'Read settings from FILE [default: /etc/fabvet.toml, if it exists]' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand capacity" -l adapters -d 'Only these adapters form the compute fabric, such as \'mlx5_0,mlx5_1,HCA-*\' [default: found from the nodes]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand capacity" -l format -d 'The format of the report' -r -f -a "table\t''
+json\t''"
+complete -c fabvet -n "__fish_fabvet_using_subcommand capacity" -s o -l output -d 'Write to FILE. For collect and topology, this is the snapshot or the topology' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand capacity" -l live -d 'Count the nodes that Slurm has drained or down as unavailable'
+complete -c fabvet -n "__fish_fabvet_using_subcommand capacity" -l cli-filter -d 'Print a cli_filter.lua that turns away the forbidden sizes'
+complete -c fabvet -n "__fish_fabvet_using_subcommand capacity" -l sweep -d 'Also read the whole subnet, with management datagrams from this node'
+complete -c fabvet -n "__fish_fabvet_using_subcommand capacity" -l no-mads -d 'Never open a umad device'
+complete -c fabvet -n "__fish_fabvet_using_subcommand capacity" -l all-ports -d 'Read every port of a switch, even when their sum shows no error'
+complete -c fabvet -n "__fish_fabvet_using_subcommand capacity" -l json -d 'Short for --format json'
+complete -c fabvet -n "__fish_fabvet_using_subcommand capacity" -s v -l verbose -d 'Show all evidence, ports, counters and probes'
+complete -c fabvet -n "__fish_fabvet_using_subcommand capacity" -s h -l help -d 'Print help'
+complete -c fabvet -n "__fish_fabvet_using_subcommand health-check" -l config -d 'Read settings from FILE [default: /etc/fabvet.toml, if it exists]' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand health-check" -l adapters -d 'Only these adapters form the compute fabric, such as \'mlx5_0,mlx5_1,HCA-*\' [default: found from the nodes]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand health-check" -l format -d 'The format of the report' -r -f -a "table\t''
+json\t''"
+complete -c fabvet -n "__fish_fabvet_using_subcommand health-check" -s o -l output -d 'Write to FILE. For collect and topology, this is the snapshot or the topology' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand health-check" -l json -d 'Short for --format json'
+complete -c fabvet -n "__fish_fabvet_using_subcommand health-check" -s v -l verbose -d 'Show all evidence, ports, counters and probes'
+complete -c fabvet -n "__fish_fabvet_using_subcommand health-check" -s h -l help -d 'Print help'
 complete -c fabvet -n "__fish_fabvet_using_subcommand explain" -l config -d 'Read settings from FILE [default: /etc/fabvet.toml, if it exists]' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand explain" -l adapters -d 'Only these adapters form the compute fabric, such as \'mlx5_0,mlx5_1,HCA-*\' [default: found from the nodes]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand explain" -l format -d 'The format of the report' -r -f -a "table\t''
 json\t''"
 complete -c fabvet -n "__fish_fabvet_using_subcommand explain" -s o -l output -d 'Write to FILE. For collect and topology, this is the snapshot or the topology' -r -F
@@ -365,6 +460,7 @@ complete -c fabvet -n "__fish_fabvet_using_subcommand config" -l node-name-map -
 complete -c fabvet -n "__fish_fabvet_using_subcommand config" -l from -d 'Read snapshots, copied sysfs trees, or saved output of nvidia-smi -q -x or ibnetdiscover. A folder is searched, and - is standard input' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand config" -l interval -d 'Read twice, this far apart, and judge the counters\' rise' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand config" -l config -d 'Read settings from FILE [default: /etc/fabvet.toml, if it exists]' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand config" -l adapters -d 'Only these adapters form the compute fabric, such as \'mlx5_0,mlx5_1,HCA-*\' [default: found from the nodes]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand config" -l format -d 'The format of the report' -r -f -a "table\t''
 json\t''"
 complete -c fabvet -n "__fish_fabvet_using_subcommand config" -s o -l output -d 'Write to FILE. For collect and topology, this is the snapshot or the topology' -r -F
@@ -376,6 +472,7 @@ complete -c fabvet -n "__fish_fabvet_using_subcommand config" -l json -d 'Short 
 complete -c fabvet -n "__fish_fabvet_using_subcommand config" -s v -l verbose -d 'Show all evidence, ports, counters and probes'
 complete -c fabvet -n "__fish_fabvet_using_subcommand config" -s h -l help -d 'Print help'
 complete -c fabvet -n "__fish_fabvet_using_subcommand agent" -l config -d 'Read settings from FILE [default: /etc/fabvet.toml, if it exists]' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand agent" -l adapters -d 'Only these adapters form the compute fabric, such as \'mlx5_0,mlx5_1,HCA-*\' [default: found from the nodes]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand agent" -l format -d 'The format of the report' -r -f -a "table\t''
 json\t''"
 complete -c fabvet -n "__fish_fabvet_using_subcommand agent" -s o -l output -d 'Write to FILE. For collect and topology, this is the snapshot or the topology' -r -F

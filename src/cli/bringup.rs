@@ -8,7 +8,7 @@ use super::output::{aside, note, save, save_snapshot};
 use super::probe::PathOptions;
 use super::readings::Readings;
 use super::suite::{SuiteOptions, dry_run};
-use super::topology_file::{Outcome, TopologyOptions, Withheld};
+use super::topology_file::{Outcome, TopologyOptions, Withheld, save_topology};
 use super::{Common, units};
 use crate::collect::files::{self, Input};
 use crate::collect::pair::Tuning;
@@ -67,11 +67,13 @@ impl Args {
             run.suite(Parts::Both, &order, &tuning, self.readings.interval.unwrap_or_default())
                 .map_err(|why| anyhow!(why))
         })?;
-        let outcome =
-            self.options.apply(&Fabric::new(&snapshot, &settings), Some(&self.out.join(TOPOLOGY)));
+        let outcome = self.options.apply(
+            &Fabric::new(&snapshot, &settings),
+            Some(&self.out.join(self.options.file_name())),
+        );
         // The report is shown first, so that a full disk does not lose it.
         let status = common.output.report(&outcome.report);
-        write_files(&self.out, &snapshot, &outcome)?;
+        write_files(&self.out, self.options.file_name(), &snapshot, &outcome)?;
         status
     }
 }
@@ -80,15 +82,20 @@ pub fn make_folder(path: &Path) -> Result<()> {
     fs::create_dir_all(path).with_context(|| format!("cannot make the folder {}", path.display()))
 }
 
-pub fn write_files(folder: &Path, snapshot: &Snapshot, outcome: &Outcome) -> Result<()> {
+pub fn write_files(
+    folder: &Path,
+    topology: &str,
+    snapshot: &Snapshot,
+    outcome: &Outcome,
+) -> Result<()> {
     save_snapshot(&folder.join(SNAPSHOT), snapshot)?;
     match &outcome.text {
-        Ok(text) => save(&folder.join(TOPOLOGY), text)?,
+        Ok(text) => save_topology(&folder.join(topology), text)?,
         Err(Withheld::Nothing(why)) => note(why),
-        Err(Withheld::Refused(difference)) => aside(difference),
+        Err(Withheld::Refused) => aside(outcome.difference.as_deref().unwrap_or_default()),
     }
     save(&folder.join(REPORT), &json::render(&outcome.report, true)?)?;
-    let topology = if outcome.text.is_ok() { format!("{TOPOLOGY}, ") } else { String::new() };
+    let topology = if outcome.text.is_ok() { format!("{topology}, ") } else { String::new() };
     note(format!("wrote {topology}{REPORT} and {SNAPSHOT} in {}", folder.display()));
     Ok(())
 }

@@ -57,7 +57,9 @@ impl Args {
             text.extend(["\n", topology]);
         }
         common.output.text(&text)?;
-        self.out.iter().try_for_each(|folder| write_files(folder, &snapshot, &outcome))?;
+        self.out
+            .iter()
+            .try_for_each(|folder| write_files(folder, FILES[0], &snapshot, &outcome))?;
         Ok(Status::Ok)
     }
 }

@@ -1,6 +1,7 @@
 //! The command line: the only place that prints or picks an exit status.
 
 mod bringup;
+mod capacity;
 mod check;
 mod collect;
 mod config;
@@ -9,17 +10,20 @@ mod demo;
 mod explain;
 #[cfg(test)]
 mod generated;
+mod health_check;
 mod nodes;
 mod nvlink;
 mod output;
 mod probe;
 mod readings;
+mod remembered;
 mod subnet;
 mod suite;
 mod sweep;
 mod topology;
 mod topology_file;
 mod units;
+mod verify;
 mod watch;
 
 use std::path::{Path, PathBuf};
@@ -55,6 +59,9 @@ struct Common {
     /// Read settings from FILE [default: /etc/fabvet.toml, if it exists]
     #[arg(long, global = true, value_name = "FILE")]
     config: Option<PathBuf>,
+    /// Only these adapters form the compute fabric, such as 'mlx5_0,mlx5_1,HCA-*' [default: found from the nodes]
+    #[arg(long, global = true, value_name = "NAMES", value_delimiter = ',')]
+    adapters: Vec<String>,
     #[command(flatten)]
     output: output::Output,
 }
@@ -71,6 +78,9 @@ enum Command {
     Sweep(sweep::Args),
     Collect(collect::Args),
     Topology(topology::Args),
+    Verify(verify::Args),
+    Capacity(capacity::Args),
+    HealthCheck(health_check::Args),
     Explain(explain::Args),
     Config(config::Args),
     /// Serve another fabvet over standard input and output. Internal
@@ -79,7 +89,11 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
-    let status = match Cli::try_parse() {
+    let mut words: Vec<_> = std::env::args_os().collect();
+    if words.first().is_some_and(|name| Path::new(name).ends_with(health_check::LINK)) {
+        words.insert(1, "health-check".into());
+    }
+    let status = match Cli::try_parse_from(words) {
         Ok(cli) => dispatch(cli).unwrap_or_else(|error| {
             output::note(format!("{error:#}"));
             Status::Unknown
@@ -109,6 +123,9 @@ fn dispatch(Cli { command, common }: Cli) -> Result<Status> {
         Command::Sweep(args) => args.run(&common),
         Command::Collect(args) => args.run(&common),
         Command::Topology(args) => args.run(&common),
+        Command::Verify(args) => args.run(&common),
+        Command::Capacity(args) => args.run(&common),
+        Command::HealthCheck(args) => args.run(&common),
         Command::Explain(args) => args.run(&common),
         Command::Config(args) => args.run(&common),
         Command::Agent => Ok(crate::collect::agent::serve().map(|()| Status::Ok)?),
@@ -122,8 +139,14 @@ impl Common {
     }
 
     fn settings(&self) -> Result<Settings> {
-        let Some(path) = self.settings_file() else { return Ok(Settings::default()) };
-        Settings::parse(&read_text(path)?).with_context(|| path.display().to_string())
+        let parse = |path: &Path| {
+            Settings::parse(&read_text(path)?).with_context(|| path.display().to_string())
+        };
+        let mut settings = self.settings_file().map(parse).transpose()?.unwrap_or_default();
+        if !self.adapters.is_empty() {
+            settings.compute_adapters.clone_from(&self.adapters);
+        }
+        Ok(settings)
     }
 }
 

@@ -3,11 +3,11 @@ use anyhow::Result;
 use super::Common;
 use super::readings::Readings;
 use crate::fabric::Fabric;
-use crate::health::{self, GPUS, NVLINK_ERRORS, NVLINKS};
+use crate::health::{self, GPUS, IMEX, NVLINK_ERRORS, NVLINKS};
 use crate::report::{Report, Status, nvlink};
 use crate::run::Parts;
 
-/// Show NVLink domains and their members, and judge registration, links and errors
+/// Show NVLink domains and their members, and judge registration, links, errors and IMEX
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   fabvet nvlink --nodes 'node[01-18]' --interval 60s
@@ -24,7 +24,10 @@ impl Args {
         let fabric = Fabric::new(&snapshot, &settings);
         let report = Report::new(
             &fabric,
-            health::judge(&fabric, &health::with_subnet(&fabric, &[GPUS, NVLINKS, NVLINK_ERRORS])),
+            health::judge(
+                &fabric,
+                &health::with_subnet(&fabric, &[GPUS, NVLINKS, NVLINK_ERRORS, IMEX]),
+            ),
         );
         common.output.report(&Report {
             nvlink: Some(nvlink::view(&fabric)),

@@ -19,7 +19,7 @@ use crate::model::snapshot::Snapshot;
 use crate::run::{Context, Parts, Run, Sweeps};
 
 /// Live nodes: this one, or those named.
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 #[command(next_help_heading = "Readings")]
 pub struct Live {
     #[command(flatten)]
@@ -37,7 +37,7 @@ pub struct Live {
     pub timings: Vec<Timing>,
 }
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 #[command(next_help_heading = "Readings")]
 pub struct Readings {
     #[command(flatten)]
@@ -48,6 +48,9 @@ pub struct Readings {
     /// Read twice, this far apart, and judge the counters' rise
     #[arg(long, value_name = "TIME", value_parser = units::duration)]
     pub interval: Option<Duration>,
+    /// Read nodes even beside `--from`.
+    #[arg(skip)]
+    pub always_nodes: bool,
 }
 
 impl Live {
@@ -100,7 +103,12 @@ impl Live {
 impl Readings {
     /// With only `--from`, no node is read.
     fn reads_nodes(&self) -> bool {
-        self.from.is_empty() || self.live.names_a_node()
+        self.from.is_empty() || self.live.names_a_node() || self.always_nodes
+    }
+
+    /// For a command that reads no node unless told to.
+    pub fn is_given(&self) -> bool {
+        !self.from.is_empty() || self.live.names_a_node() || self.live.subnet.sweep
     }
 
     pub fn is_live(&self) -> bool {

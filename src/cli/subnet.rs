@@ -11,7 +11,7 @@ use crate::model::settings::Settings;
 use crate::model::snapshot::Snapshot;
 use crate::run::Sweeps;
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 #[command(next_help_heading = "Subnet")]
 pub struct SubnetOptions {
     /// Also read the whole subnet, with management datagrams from this node

@@ -3,7 +3,7 @@ use anyhow::Result;
 use super::Common;
 use super::output::{aside, note, print, save};
 use super::readings::Readings;
-use super::topology_file::{Outcome, TopologyOptions, Withheld};
+use super::topology_file::{Outcome, TopologyOptions, Withheld, save_topology};
 use crate::fabric::Fabric;
 use crate::report::{Status, json};
 use crate::run::Parts;
@@ -21,6 +21,9 @@ Examples:
   ibnetdiscover | fabvet topology --from -"
 )]
 pub struct Args {
+    /// Show what would change, and write nothing
+    #[arg(long)]
+    diff: bool,
     #[command(flatten)]
     readings: Readings,
     #[command(flatten)]
@@ -30,12 +33,27 @@ pub struct Args {
 impl Args {
     pub fn run(self, common: &Common) -> Result<Status> {
         let (settings, output) = (common.settings()?, &common.output);
+        self.options.check(output.file())?;
         let snapshot = self.readings.take(&settings, Parts::Both)?;
-        let Outcome { report, text } =
+        let Outcome { mut report, text, difference } =
             self.options.apply(&Fabric::new(&snapshot, &settings), output.file());
+        if let Some(difference) = difference.as_ref().filter(|_| self.diff) {
+            report.topology.iter_mut().for_each(|outcome| outcome.written = false);
+            note(if difference.is_empty() {
+                "only comments would change"
+            } else {
+                "nothing was written"
+            });
+            return print(&if output.is_json() {
+                output.render(&report)?
+            } else {
+                difference.clone()
+            })
+            .map(|_| Status::Ok);
+        }
         match (&text, output.file()) {
             (Ok(text), Some(path)) => {
-                save(path, text)?;
+                save_topology(path, text)?;
                 if !store::is_special(path)
                     && let Err(error) =
                         save(&path.with_extension("health.json"), &json::render(&report, true)?)
@@ -54,8 +72,8 @@ impl Args {
         match text {
             Ok(_) => return Ok(Status::Ok),
             Err(Withheld::Nothing(why)) => note(why),
-            Err(Withheld::Refused(difference)) => {
-                aside(&difference);
+            Err(Withheld::Refused) => {
+                aside(&difference.unwrap_or_default());
                 note("the topology was not written");
             }
         }

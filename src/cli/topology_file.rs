@@ -12,7 +12,9 @@ use crate::model::hostlist::Hostlist;
 use crate::model::rules;
 use crate::model::settings::LARGEST_BLOCK;
 use crate::report::{Report, TopologyOutcome};
+use crate::slurm::naming::{self, Pattern};
 use crate::slurm::update::{self, NoUpdate, Options, Update};
+use crate::slurm::version::Version;
 use crate::slurm::{File, parse};
 use crate::{health, import, store};
 
@@ -40,30 +42,49 @@ pub struct TopologyOptions {
     /// Make this topology the cluster's default
     #[arg(long, value_name = "NAME")]
     default_topology: Option<String>,
+    /// Higher block sizes, such as 36,72. Blocks are then ordered by InfiniBand locality, and padded
+    #[arg(long, value_name = "SIZES", value_delimiter = ',', value_parser = clap::value_parser!(u32).range(1..))]
+    levels: Option<Vec<u32>>,
+    /// Add empty blocks for racks that are not yet online, such as 'block[05-08]'
+    #[arg(long, value_name = "NAMES", value_parser = names)]
+    placeholder: Vec<Vec<String>>,
+    /// Keep nodes in a block beyond its size. It is not degraded while they are away
+    #[arg(long, value_name = "BLOCK=HOSTLIST", value_parser = assignment)]
+    spare: Vec<(String, Hostlist)>,
+    /// Name new blocks by number, or by their hosts' common {prefix} [default: block{nn}]
+    #[arg(long, value_name = "PATTERN")]
+    block_name: Option<Pattern>,
+    /// Write what this release loads, which before 25.05 is a topology.conf [default: the newest]
+    #[arg(long, value_name = "VERSION")]
+    slurm_version: Option<Version>,
+}
+
+fn names(text: &str) -> Result<Vec<String>, String> {
+    crate::model::hostlist::expand(text)?
+        .iter()
+        .take(1 << 15)
+        .map(|name| naming::check(name))
+        .collect()
 }
 
 fn assignment(text: &str) -> Result<(String, Hostlist), String> {
     let (name, nodes) = text.split_once('=').ok_or("give BLOCK=HOSTLIST")?;
-    let safe = name.starts_with(|c: char| c.is_ascii_alphabetic()) && name.len() <= 64;
-    if !safe || !name.chars().all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c)) {
-        return Err(
-            "a block's name is a letter, then up to 63 letters, digits, '_', '.' or '-'".into()
-        );
-    }
-    Ok((name.to_owned(), nodes.parse()?))
+    Ok((naming::check(name)?, nodes.parse()?))
 }
 
 /// The report, and the file's text or why there is none.
 pub struct Outcome {
     pub report: Report,
     pub text: Result<String, Withheld>,
+    /// From the previous file to the new one, whether or not that may be written.
+    pub difference: Option<String>,
 }
 
 pub enum Withheld {
     /// No domain and no subnet.
     Nothing(String),
-    /// The report says why. For changes that need consent, this is their diff.
-    Refused(String),
+    /// The report says why.
+    Refused,
 }
 
 impl TopologyOptions {
@@ -98,17 +119,45 @@ impl TopologyOptions {
         Ok((text, file))
     }
 
-    fn options(&self) -> Options {
+    fn is_old_slurm(&self) -> bool {
+        self.slurm_version.unwrap_or_default() < Version::YAML
+    }
+
+    pub fn file_name(&self) -> &'static str {
+        if self.is_old_slurm() { "topology.conf" } else { "topology.yaml" }
+    }
+
+    /// Refuses a file that this release would not read.
+    pub fn check(&self, output: Option<&Path>) -> Result<()> {
+        match output.filter(|path| {
+            self.is_old_slurm() && path.extension().is_some_and(|end| end == "yaml" || end == "yml")
+        }) {
+            Some(path) => {
+                bail!("{}: Slurm before {} reads only topology.conf", path.display(), Version::YAML)
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn options(&self, output: Option<&Path>) -> Options {
+        let sets = |list: &[(String, Hostlist)]| {
+            list.iter()
+                .map(|(name, nodes)| (name.clone(), nodes.0.iter().cloned().collect()))
+                .collect()
+        };
         Options {
             block_size: self.block_size,
-            assign: self
-                .assign
-                .iter()
-                .map(|(name, nodes)| (name.clone(), nodes.0.iter().cloned().collect()))
-                .collect(),
+            assign: sets(&self.assign),
             remove: self.remove.iter().flat_map(|nodes| nodes.0.iter().cloned()).collect(),
             adopt: self.adopt.clone(),
             default: self.default_topology.clone(),
+            levels: self.levels.clone(),
+            placeholders: self.placeholder.concat(),
+            spares: sets(&self.spare),
+            pattern: self.block_name.clone().unwrap_or_default(),
+            version: self.slurm_version.unwrap_or_default(),
+            conf: self.is_old_slurm()
+                || output.is_some_and(|path| path.extension().is_some_and(|end| end == "conf")),
         }
     }
 
@@ -127,8 +176,9 @@ impl TopologyOptions {
             let finding = finding.action(action.unwrap_or(rules::NOT_WRITTEN.action));
             verdict.add_late(finding.saw("topology", why, "only additions"), fabric);
         };
-        let (mut outcome, mut blocks) = (TopologyOutcome::default(), Vec::new());
-        let text = match update::update(fabric, &mut verdict, &previous, &self.options()) {
+        let (mut outcome, mut blocks, mut difference) =
+            (TopologyOutcome::default(), Vec::new(), None);
+        let text = match update::update(fabric, &mut verdict, &previous, &self.options(output)) {
             Err(nothing @ NoUpdate::NothingToWrite) => Err(Withheld::Nothing(nothing.to_string())),
             Err(error) => {
                 refuse(
@@ -136,35 +186,40 @@ impl TopologyOptions {
                     error.to_string(),
                     Some("Mend the previous file or the options, and run again."),
                 );
-                Err(Withheld::Refused(String::new()))
+                Err(Withheld::Refused)
             }
-            Ok(Update { text, blocks: health, changes: more, unplaced, drain, partitions }) => {
+            Ok(Update {
+                text,
+                blocks: health,
+                changes: more,
+                unplaced,
+                drain,
+                partitions,
+                slurm_conf,
+            }) => {
                 changes.extend(more);
+                difference = Some(diff(&old_text, &text));
                 let written = changes.is_empty() || self.accept_changes;
                 if !written {
                     refuse(&mut verdict, changes.join("; "), None);
                 }
-                (outcome, blocks) =
-                    (TopologyOutcome { written, changes, unplaced, drain, partitions }, health);
-                if written {
-                    Ok(text)
-                } else {
-                    Err(Withheld::Refused(difference(&old_text, &text)))
-                }
+                (outcome, blocks) = (
+                    TopologyOutcome { written, changes, unplaced, drain, partitions, slurm_conf },
+                    health,
+                );
+                if written { Ok(text) } else { Err(Withheld::Refused) }
             }
         };
         Outcome {
             report: Report { blocks, topology: Some(outcome), ..Report::new(fabric, verdict) },
             text,
+            difference,
         }
     }
 }
 
 /// Without comments, which change at every run.
-fn difference(old: &str, new: &str) -> String {
-    if old.is_empty() {
-        return String::new();
-    }
+fn diff(old: &str, new: &str) -> String {
     let content = |text: &str| -> String {
         let lines = text.lines().filter(|line| !line.trim_start().starts_with('#'));
         lines.map(|line| crate::model::text::printable(line) + "\n").collect()
@@ -175,4 +230,15 @@ fn difference(old: &str, new: &str) -> String {
         .context_radius(1)
         .header("previous", "proposed")
         .to_string()
+}
+
+/// Keeps the file that it replaces beside it, with .bak added to its name.
+pub fn save_topology(path: &Path, text: &str) -> Result<()> {
+    let old = (!store::is_special(path)).then(|| std::fs::read(path).ok()).flatten();
+    if let Some(old) = old.filter(|old| !old.is_empty() && old != text.as_bytes()) {
+        let backup = store::beside(path, ".bak");
+        store::write(&backup, |out| out.write_all(&old))
+            .map_err(|error| anyhow!("cannot write {}: {error}", backup.display()))?;
+    }
+    super::output::save(path, text)
 }

@@ -3,16 +3,15 @@
 use std::collections::HashMap;
 use std::io::{self, Write};
 use std::process::Command;
+use std::thread;
 use std::time::Duration;
-use std::{fs, thread};
 
 use super::link::{Link, OWN_BINARY};
 use super::protocol::{Failure, HELLO, Places, Reply, Request, line, read_line};
 use super::session::Worker;
-use super::{Agent, gpus, ports};
+use super::{Agent, gpus, host, imex, ports};
 use crate::model::VERSION;
 use crate::model::gpu::Gpus;
-use crate::model::snapshot::Boot;
 use crate::model::value::Value;
 
 pub fn serve() -> io::Result<()> {
@@ -27,15 +26,22 @@ pub fn serve() -> io::Result<()> {
         };
         let started = match request {
             Request::Ping => aside(Box::new(|| Reply::Done)),
-            Request::ReadPorts(places) => {
-                aside(Box::new(move || Reply::Ports(boot(), ports::read_sysfs(&places.sysfs))))
-            }
-            Request::ReadGpus(places, deadline) => {
-                aside(Box::new(move || Reply::Gpus(boot(), gpus_in_child(places, deadline))))
-            }
+            Request::ReadPorts(places) => aside(Box::new(move || {
+                Reply::Ports(
+                    host::boot(places.root()),
+                    host::read(places.root()),
+                    ports::read_sysfs(&places.sysfs),
+                )
+            })),
+            Request::ReadGpus(places, deadline) => aside(Box::new(move || {
+                Reply::Gpus(host::boot(places.root()), gpus_in_child(places, deadline))
+            })),
             Request::ReadNvml(places) => {
                 aside(Box::new(move || Reply::Gpus(None, gpus::read(&places))))
             }
+            Request::ReadImex(places, deadline) => aside(Box::new(move || {
+                Reply::Imex(host::read(places.root()), imex::read(places.root(), deadline))
+            })),
             Request::CanProbe => aside(Box::new(|| match fabvet_probes::rc::available() {
                 Ok(()) => Reply::Done,
                 Err(error) => Reply::Failed(error.into()),
@@ -68,12 +74,6 @@ pub(super) fn send(id: u64, reply: &Reply) {
         // A library may have printed half a line.
         let _ = io::stdout().lock().write_all(&[b"\n", &line[..]].concat());
     }
-}
-
-fn boot() -> Option<Boot> {
-    let id = fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?.trim().to_owned();
-    let uptime_s = fs::read_to_string("/proc/uptime").ok()?.split(' ').next()?.parse().ok()?;
-    Some(Boot { id, uptime_s })
 }
 
 /// NVML can hang or crash, and must not take the ports and probes with it.

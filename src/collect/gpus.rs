@@ -1,7 +1,6 @@
 //! NVML to the model. Field ids are those of nvml.h's `NVML_FI_DEV_*`.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 use fabvet_probes::nvml::{self, Code, Library, OpenError};
 use fabvet_probes::sysfs::nvidia_gpus_on_pci;
@@ -11,7 +10,7 @@ use super::protocol::Places;
 use crate::model::gpu::{Gpu, Gpus, Links, Platform, Registration, RegistrationState};
 use crate::model::ids::Uuid;
 use crate::model::text::plural;
-use crate::model::value::{Count, Value};
+use crate::model::value::{Count, Counts, Value};
 
 const COMMON_SPEED: u32 = 90;
 const LINK_COUNT: u32 = 91;
@@ -172,12 +171,11 @@ fn links(handle: &nvml::Gpu, architecture: Option<u32>) -> Value<Links> {
     }
     states.truncate(answered.max(counted.unwrap_or(0) as usize));
     let count = states.len() as u8;
-    let counts = |values: Vec<Result<u64, Code>>| -> Vec<_> {
-        values.into_iter().map(|result| Count(value(result))).collect()
+    let counts = |values: Vec<Result<u64, Code>>| -> Counts {
+        Vec::from_iter(values.into_iter().map(|result| Count(value(result)))).into()
     };
-    let supported = |(_, counts): &(String, Vec<Count>)| {
-        counts.iter().any(|count| count.0 != Value::Unsupported)
-    };
+    let supported =
+        |(_, counts): &(String, Counts)| counts.iter().any(|count| count.0 != Value::Unsupported);
 
     let mut counters = BTreeMap::new();
     if architecture.is_none_or(|architecture| architecture >= BLACKWELL) {
@@ -216,17 +214,7 @@ fn links(handle: &nvml::Gpu, architecture: Option<u32>) -> Value<Links> {
 /// Adds the state of the service that a host with NVSwitches of its own needs.
 pub fn with_fabric_manager(gpus: Gpus) -> Gpus {
     let own_switches = gpus.devices.iter().any(|gpu| gpu.on_nvswitch() && !gpu.is_rack_tray());
-    let state = own_switches.then(fabric_manager_state).flatten();
+    let state =
+        own_switches.then(|| program::service_state("nvidia-fabricmanager.service")).flatten();
     Gpus { fabric_manager: state.map_or(Value::NotRead, Value::Read), ..gpus }
-}
-
-/// None without systemd, and where the service is not enabled, as when a container runs it.
-fn fabric_manager_state() -> Option<String> {
-    let arguments =
-        ["show", "--property=ActiveState,UnitFileState", "nvidia-fabricmanager.service"];
-    let output = program::output("systemctl", &arguments, Duration::from_secs(3)).ok()?;
-    let property = |name| output.lines().find_map(|line| line.strip_prefix(name));
-    property("UnitFileState=")?
-        .starts_with("enabled")
-        .then_some(property("ActiveState=")?.to_owned())
 }

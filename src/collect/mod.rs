@@ -3,6 +3,8 @@
 pub mod agent;
 pub mod files;
 mod gpus;
+mod host;
+mod imex;
 pub mod interrupt;
 pub mod launcher;
 mod link;

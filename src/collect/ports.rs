@@ -46,7 +46,7 @@ fn adapters(class: &Path, counters: bool) -> Value<Vec<Adapter>> {
     })
 }
 
-fn outcome<T>(result: io::Result<T>) -> Value<T> {
+pub fn outcome<T>(result: io::Result<T>) -> Value<T> {
     match result {
         Ok(value) => Value::Read(value),
         Err(error)

@@ -84,6 +84,7 @@ pub fn output(name: &str, arguments: &[&str], deadline: Duration) -> Result<Stri
     }) {
         command.env_remove(key);
     }
+    command.env("SLURM_TIME_FORMAT", "%s");
     let child = command
         .args(arguments)
         .stdin(Stdio::null())
@@ -109,4 +110,14 @@ pub fn output(name: &str, arguments: &[&str], deadline: Duration) -> Result<Stri
             Err(format!("{name} gave no answer in {}", span(deadline)))
         }
     }
+}
+
+/// None without systemd, and where the service is not enabled, as when a container runs it.
+pub fn service_state(unit: &str) -> Option<String> {
+    let arguments = ["show", "--property=ActiveState,UnitFileState", unit];
+    let shown = output("systemctl", &arguments, Duration::from_secs(3)).ok()?;
+    let property = |name| shown.lines().find_map(|line| line.strip_prefix(name));
+    property("UnitFileState=")?
+        .starts_with("enabled")
+        .then_some(property("ActiveState=")?.to_owned())
 }

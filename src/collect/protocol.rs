@@ -11,8 +11,9 @@ use fabvet_probes::rc::{self, Measurement, Offer, Spec, path::Path};
 use serde::{Deserialize, Serialize};
 
 use crate::model::gpu::Gpus;
+use crate::model::imex::Imex;
 use crate::model::port::Adapter;
-use crate::model::snapshot::Boot;
+use crate::model::snapshot::{Boot, Host};
 use crate::model::value::Value;
 
 /// Followed by the version. It may come after any noise from the remote shell.
@@ -26,6 +27,13 @@ pub struct Places {
     pub nvml_lib: Option<PathBuf>,
 }
 
+impl Places {
+    /// Where `etc`, `proc` and `dev` are: beside `sys`.
+    pub fn root(&self) -> &std::path::Path {
+        self.sysfs.parent().unwrap_or(&self.sysfs)
+    }
+}
+
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Request {
     /// Answered at once, whatever else is stuck.
@@ -35,6 +43,7 @@ pub enum Request {
     ReadGpus(Places, Duration),
     /// Reads NVML in the agent itself. Only that child is asked this.
     ReadNvml(Places),
+    ReadImex(Places, Duration),
     CanProbe,
     Prepare {
         session: u64,
@@ -63,7 +72,8 @@ pub enum Request {
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Reply {
     Done,
-    Ports(Option<Boot>, Value<Vec<Adapter>>),
+    Ports(Option<Boot>, Host, Value<Vec<Adapter>>),
+    Imex(Host, Option<Imex>),
     Gpus(Option<Boot>, Value<Gpus>),
     Offer(Offer),
     Ran(Measurement),

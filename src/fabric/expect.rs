@@ -7,6 +7,22 @@ use crate::model::settings::{Expect, Settings, split_port};
 pub fn apply(nodes: &mut [Node], settings: &Settings, wiring: &Wiring) {
     for members in kinds::group(nodes) {
         let usual = scope::from_like_nodes(nodes, &members);
+        for &index in &members {
+            let node = &mut nodes[index];
+            for port in &mut node.ports {
+                port.judged = settings
+                    .chooses([port.adapter.name.as_str(), port.place()])
+                    .unwrap_or(port.judged);
+            }
+            if !settings.compute_adapters.is_empty() {
+                node.expected.missing.clear();
+            }
+        }
+        if !settings.compute_adapters.is_empty() {
+            let count = commonest(members.iter().map(|&index| nodes[index].judged_ports().count()))
+                .unwrap_or(0);
+            members.iter().for_each(|&index| nodes[index].expected.ports = count);
+        }
         rails::assign(nodes, &members, &usual, wiring);
         gpus_from_like_nodes(nodes, &members);
     }

@@ -1,5 +1,6 @@
 //! What a snapshot implies: each node's present state, what is expected of it, and the wiring.
 
+pub mod addresses;
 mod expect;
 mod hosts;
 mod kinds;
@@ -15,10 +16,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::model::gpu::{Gpu, Gpus};
 use crate::model::ids::{Domain, Guid, NodeName};
+use crate::model::imex::Imex;
 use crate::model::port::{Adapter, Pcie, Port};
 use crate::model::probe::Endpoint;
 use crate::model::settings::Settings;
-use crate::model::snapshot::{Gap, Reading, Snapshot};
+use crate::model::snapshot::{Gap, Host, Reading, Snapshot};
 use crate::model::value::Value;
 use tree::Tree;
 use wiring::Wiring;
@@ -177,6 +179,20 @@ impl<'a> Node<'a> {
     /// The domain on which all the registered GPUs agree.
     pub fn domain(&self) -> Option<Domain> {
         sole(self.last_seen_gpus().iter().filter_map(Gpu::domain))
+    }
+
+    pub fn host(&self) -> Option<&'a Host> {
+        self.readings.iter().rev().find_map(|reading| reading.host.as_ref())
+    }
+
+    pub fn imex(&self) -> Option<&'a Imex> {
+        self.readings
+            .iter()
+            .filter_map(|reading| {
+                reading.imex.as_ref().map(|imex| (reading.time, imex.status.was_asked(), imex))
+            })
+            .max_by_key(|(time, whole, _)| (*time, *whole))
+            .map(|(.., imex)| imex)
     }
 
     pub fn chassis_serial(&self) -> Option<&'a str> {

@@ -52,7 +52,13 @@ impl<'a> Tree<'a> {
             let Some(&device) = wiring.devices.get(&near.guid) else { continue };
             let other_use =
                 || fabric.owner(near).is_some_and(|(_, port)| !port.judged && port.port.has_link());
-            if !is_host_adapter(device) || !wiring.is_switch(far.guid) || other_use() {
+            if !is_host_adapter(device)
+                || !wiring.is_switch(far.guid)
+                || other_use()
+                || fabric.owner(near).is_none()
+                    && fabric.settings.chooses(device.description.split_whitespace().skip(1))
+                        == Some(false)
+            {
                 continue;
             }
             match fabric.host_of(near) {

@@ -19,6 +19,7 @@ pub enum Check {
     NvlinkLinks,
     /// NVLink errors, over a window.
     NvlinkErrors,
+    Imex,
     Ports,
     /// Port counters, as totals.
     CounterTotals,
@@ -46,6 +47,7 @@ impl Check {
             Self::Nvlink => "nvlink",
             Self::NvlinkLinks => "nvlink links",
             Self::NvlinkErrors => "nvlink errors",
+            Self::Imex => "IMEX",
             Self::Ports => "ports",
             Self::CounterTotals => "counter totals",
             Self::Counters => "counters",

@@ -44,7 +44,9 @@ pub fn equal_findings(findings: Vec<Finding>) -> Vec<Finding> {
                 first.nodes.extend(finding.nodes);
                 first.ports.extend(finding.ports);
                 first.touches.extend(finding.touches);
-                first.evidence.extend(finding.evidence);
+                if !first.evidence.starts_with(&finding.evidence) {
+                    first.evidence.extend(finding.evidence);
+                }
             }
         }
     }

@@ -60,10 +60,7 @@ pub fn judge(fabric: &Fabric, verdict: &mut Verdict) {
     for node in answering(fabric) {
         match node.gpus {
             Value::NotRead => verdict.skipped("nvlink (not supplied)", node.name),
-            Value::Unreadable(reason) => {
-                let finding = Finding::new(&rules::GPUS_UNREADABLE, Severity::Unknown, reason);
-                verdict.add(finding.on([node.name]).saw(node.name, reason, "an answer from NVML"));
-            }
+            Value::Unreadable(reason) => verdict.add(unreadable(node, reason)),
             Value::Unsupported => count(node, 0, verdict),
             Value::Read(gpus) => {
                 count(node, gpus.devices.len(), verdict);
@@ -80,6 +77,23 @@ pub fn judge(fabric: &Fabric, verdict: &mut Verdict) {
                     verdict.skipped("NVLink fabric health (unknown to this driver)", node.name);
                 }
             }
+        }
+    }
+}
+
+fn unreadable(node: &Node, reason: &str) -> Finding {
+    Finding::new(&rules::GPUS_UNREADABLE, Severity::Unknown, reason).on([node.name]).saw(
+        node.name,
+        reason,
+        "an answer from NVML",
+    )
+}
+
+pub fn readable(fabric: &Fabric, verdict: &mut Verdict) {
+    for node in answering(fabric) {
+        verdict.findings.extend(node.gpus.failure().map(|reason| unreadable(node, reason)));
+        if node.domain().is_some() {
+            verdict.ran(Check::Nvlink, node.name);
         }
     }
 }

@@ -4,7 +4,9 @@ mod counters;
 pub mod coverage;
 mod fold;
 mod gpus;
+mod imex;
 mod inputs;
+pub mod memory;
 mod nvlink_errors;
 mod nvlinks;
 mod ports;
@@ -24,12 +26,16 @@ pub type Family = fn(&Fabric, &mut Verdict);
 pub const PORTS: Family = ports::judge;
 pub const COUNTERS: Family = counters::judge;
 pub const GPUS: Family = gpus::judge;
+/// Only whether each node's domain could be read.
+pub const MEMBERSHIP: Family = gpus::readable;
+pub const IMEX: Family = imex::judge;
 pub const NVLINKS: Family = nvlinks::judge;
 pub const NVLINK_ERRORS: Family = nvlink_errors::judge;
 pub const PROBES: Family = probes::judge;
 /// It explains some findings of the others, so it goes after them.
 pub const SUBNET: Family = subnet::judge;
-pub const EVERYTHING: &[Family] = &[PORTS, COUNTERS, GPUS, NVLINKS, NVLINK_ERRORS, PROBES, SUBNET];
+pub const EVERYTHING: &[Family] =
+    &[PORTS, COUNTERS, GPUS, NVLINKS, NVLINK_ERRORS, IMEX, PROBES, SUBNET];
 
 #[derive(Default)]
 pub struct Verdict {
@@ -44,7 +50,11 @@ pub fn with_subnet(fabric: &Fabric, families: &[Family]) -> Vec<Family> {
 }
 
 pub fn judge(fabric: &Fabric, families: &[Family]) -> Verdict {
-    let mut verdict = Verdict::default();
+    conclude(fabric, families, Verdict::default())
+}
+
+/// Starts from what the command itself has found.
+pub fn conclude(fabric: &Fabric, families: &[Family], mut verdict: Verdict) -> Verdict {
     inputs::gaps(fabric, &mut verdict);
     for family in families {
         family(fabric, &mut verdict);
@@ -82,7 +92,7 @@ impl Verdict {
 
     fn sort(&mut self) {
         self.findings.sort_by(|a, b| {
-            let rest = || (&a.nodes, a.id, &a.text).cmp(&(&b.nodes, b.id, &b.text));
+            let rest = || (a.line, &a.nodes, a.id, &a.text).cmp(&(b.line, &b.nodes, b.id, &b.text));
             b.severity.cmp(&a.severity).then_with(rest)
         });
     }

@@ -9,6 +9,7 @@ use crate::model::gpu::{Gpu, Links, unpack_ber};
 use crate::model::limits::Limits;
 use crate::model::rules::{self, Rule};
 use crate::model::text::span;
+use crate::model::value::Counts;
 
 /// One counter of one link.
 struct Note {
@@ -48,7 +49,15 @@ fn counters(node: &Node, gpu: &Gpu, links: &Links, limits: &Limits) -> (Vec<Note
     let window = node.link_window(gpu, limits);
     let (mut notes, mut over_window) = (Vec::new(), None);
     for &(name, class) in NVLINK_COUNTERS {
-        for (link, count) in links.counters.get(name).into_iter().flatten().enumerate() {
+        let is_zero = |links: &Links| links.counters.get(name).is_some_and(Counts::is_zero);
+        if is_zero(links)
+            && window.iter().flat_map(|window| window.series()).all(|links| is_zero(links))
+        {
+            over_window = Some(over_window.unwrap_or(true) && window.is_some());
+            continue;
+        }
+        for (link, count) in links.counters.get(name).into_iter().flat_map(Counts::iter).enumerate()
+        {
             let mut note = |rule, severity, observed, expected: &str| {
                 notes.push(Note { rule, severity, link, observed, expected: expected.to_owned() });
             };
@@ -124,7 +133,9 @@ fn error_rates(links: &Links, limits: &Limits) -> Vec<Note> {
     for (name, limit) in
         [("effective_ber", limits.nvlink_effective_ber), ("symbol_ber", limits.nvlink_symbol_ber)]
     {
-        for (link, packed) in links.counters.get(name).into_iter().flatten().enumerate() {
+        for (link, packed) in
+            links.counters.get(name).into_iter().flat_map(Counts::iter).enumerate()
+        {
             if let Some(rate) = packed.get().map(unpack_ber).filter(|rate| *rate > limit) {
                 let (observed, expected) =
                     (format!("{name} {rate:e}"), format!("at most {limit:e}"));

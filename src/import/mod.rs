@@ -2,6 +2,7 @@
 
 mod fanout;
 mod ibnetdiscover;
+pub mod imex;
 pub mod name_map;
 mod nvidia_smi;
 mod snapshot;
@@ -27,7 +28,12 @@ struct Format {
     reader: Reader,
 }
 
-const FORMATS: [Format; 3] = [
+const FORMATS: &[Format] = &[
+    Format {
+        name: "nvidia-imex-ctl -N",
+        recognises: imex::recognises,
+        reader: Reader::Node(imex::read),
+    },
     Format {
         name: "a fabvet snapshot",
         recognises: snapshot::recognises,
@@ -82,8 +88,10 @@ fn read_part(text: &str, owner: Owner) -> Result<Snapshot, Failure> {
         else {
             return Err(anonymous(Flaw::new(1, "the file is empty")));
         };
-        let (start, known) =
-            (first.trim().chars().take(40).collect::<String>(), FORMATS.map(|format| format.name));
+        let (start, known) = (
+            first.trim().chars().take(40).collect::<String>(),
+            Vec::from_iter(FORMATS.iter().map(|format| format.name)),
+        );
         let cause = format!("unrecognised content \"{start}\"; fabvet reads {}", known.join(", "));
         return Err(anonymous(Flaw::new(index + 1, cause)));
     };

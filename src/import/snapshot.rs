@@ -10,6 +10,11 @@ pub fn recognises(text: &str) -> bool {
     text.trim_start().starts_with('{')
 }
 
+/// By its start alone, since a snapshot can be large.
+pub fn is_ours(text: &str) -> bool {
+    recognises(text) && text.as_bytes().windows(8).take(200).any(|word| word == b"\"fabvet.")
+}
+
 pub fn read(text: &str) -> Result<Snapshot, Flaw> {
     #[derive(Deserialize)]
     struct Head {

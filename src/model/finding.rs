@@ -79,6 +79,9 @@ pub struct Finding {
     /// For a cable, the host's end and then, if known, the switch's.
     pub ports: Vec<PortName>,
     pub evidence: Vec<Evidence>,
+    /// Of the file that `verify` read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub line: Option<usize>,
     /// Where probes went wrong.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub blame: Option<Blame>,
@@ -104,6 +107,7 @@ impl Finding {
             evidence: Vec::new(),
             text,
             blame: None,
+            line: None,
             touches: Vec::new(),
         }
     }
@@ -112,7 +116,7 @@ impl Finding {
         self.nodes.extend(nodes.into_iter().cloned());
         self.nodes.sort();
         self.nodes.dedup();
-        if !self.nodes.is_empty() {
+        if !self.nodes.is_empty() && self.line.is_none() {
             self.summary = format!("{}: {}", super::hostlist::fold(&self.nodes), self.text);
         }
         self

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::ids::{Domain, Uuid};
-use super::value::{Count, Value};
+use super::value::{Counts, Value};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -177,10 +177,10 @@ impl Platform {
 #[serde(default)]
 pub struct Links {
     /// 0 inactive, 1 active, 2 asleep, 3 traffic disabled.
-    pub state: Vec<Count>,
-    pub speed_mbytes: Vec<Count>,
+    pub state: Counts,
+    pub speed_mbytes: Counts,
     /// The two bit error rates are kept as NVML packs them.
-    pub counters: BTreeMap<String, Vec<Count>>,
+    pub counters: BTreeMap<String, Counts>,
 }
 
 impl Links {
@@ -202,7 +202,7 @@ impl Links {
 
     /// The speed of each active link.
     pub fn speeds(&self) -> impl Iterator<Item = (usize, u64)> {
-        let links = self.state.iter().zip(&self.speed_mbytes).enumerate();
+        let links = self.state.iter().zip(self.speed_mbytes.iter()).enumerate();
         let active = links.filter(|(_, (state, _))| state.get() == Some(Self::ACTIVE));
         active.filter_map(|(link, (_, speed))| Some((link, speed.get()?)))
     }

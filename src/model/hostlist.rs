@@ -8,6 +8,8 @@ use super::ids::NodeName;
 /// Slurm's own limit for one range.
 const MOST_IN_RANGE: u64 = 65_536;
 const MOST_NAMES: usize = 500_000;
+/// Starts the cause when a list is valid, and over our own limit.
+pub const TOO_MANY: &str = "over the limit:";
 
 /// Names in the order given, each once.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -44,7 +46,7 @@ pub fn expand(text: &str) -> Result<Vec<String>, String> {
 }
 
 fn expand_term(term: &str, room: usize) -> Result<Vec<String>, String> {
-    let too_many = || format!("more than {MOST_NAMES} names");
+    let too_many = || format!("{TOO_MANY} more than {MOST_NAMES} names");
     let mut pieces = term.split('[');
     let head = pieces.next().unwrap_or_default();
     let mut brackets = Vec::new();

@@ -113,6 +113,11 @@ limits! {
         "OpenSM's window for a whole subnet";
     sweep_timeout_s = 0.5, up to 60.0, "How long a sweep waits for each answer", IBDIAGNET;
     sweep_retries = 2.0, up to 16.0, "How many more times a sweep asks after a timeout", IBDIAGNET;
+    drain_cap = 8.0, up to ANY, "--drain stops when this many nodes are drained with a fabvet reason", OWN;
+    drain_sightings = 3.0, up to 1000.0,
+        "A cause that many nodes can share must be seen in this many checks in a row before a drain", OWN;
+    boot_grace_s = 600.0, up to DAY, "--drain spares a node for this long after its boot", OWN;
+    driver_timeouts = 3.0, up to 1000.0, "A GPU driver that times out in this many checks in a row is critical", OWN;
     longest_shard_s = 14_400.0, up to ANY,
         "A plan is refused if one of its shards would take longer than this", OWN;
     fan_out = 64.0, up to 4096.0, "Nodes that are reached or read at once", "ClusterShell's default";

@@ -201,6 +201,69 @@ rules! {
     NODE_UNPLACED "topology-node-unplaced", "A node is in no block",
         "Its domain is unknown, and neither the previous file, --assign nor a chassis serial places it. Slurm still runs jobs on a node that is in no block.",
         "Drain the node, and place it with --assign BLOCK=HOSTLIST.";
+    TOPOLOGY_REJECTED "topology-rejected", "Slurm would not load the topology",
+        "slurmctld refuses this file. Under scontrol reconfigure it keeps the old topology or, when it runs in the foreground, dies; at its next start it does not come up.",
+        "Mend the line, and verify again before scontrol reconfigure.";
+    TOPOLOGY_KEY "topology-unknown-key", "Slurm ignores a key",
+        "Slurm passes over keys that it does not know in topology.yaml, so a misspelt one changes scheduling in silence.",
+        "Mend the key, or make it a comment.";
+    TOPOLOGY_TWICE "topology-node-twice", "A node is listed twice",
+        "Slurm says nothing of a node in two blocks, and then places jobs across NVLink domains. Under several leaves, as with a leaf for each rail, it warns and counts the node twice.",
+        "Keep the node in one place. fabvet topology folds the rails.";
+    TOPOLOGY_BASE_SIZE "topology-base-size", "The base block size is doubtful",
+        "With a base below a full rack, Slurm spreads even a one-rack job over two racks. Without sizes it takes the first block's, however short.",
+        "Set the first block size to a full rack's, which is 18 on NVL72.";
+    TOPOLOGY_STRANDED "topology-stranded", "The last group of blocks is partial",
+        "The file loads cleanly, but Slurm refuses the large jobs that would reach into that group.",
+        "Add empty blocks to fill it, add a size that covers every block, or keep only the base size.";
+    TOPOLOGY_DOUBTFUL "topology-doubtful", "Slurm loads this, but not as it was meant",
+        "Slurm takes the file, at most with a line in its log, and schedules otherwise than the file suggests.",
+        "Mend the line that the finding names.";
+    TOPOLOGY_SLURM_CONF "topology-slurm-conf", "The topology and slurm.conf disagree",
+        "One names a node, a block or a topology that the other lacks, or one file hides another. A missing topology or block stops slurmctld.",
+        "Mend one of the two before scontrol reconfigure.";
+    TOPOLOGY_SPANS "topology-spans", "A block or leaf joins nodes that are apart",
+        "Slurm takes its nodes for neighbours. A job in a block that spans two NVLink domains has no NVLink between its parts.",
+        "Run fabvet topology --diff to see the layout that the readings give.";
+    TOPOLOGY_SPLIT "topology-split", "Neighbours are split over blocks or leaves",
+        "Jobs still work, but none can use the whole domain or leaf as one.",
+        "Unless that is meant, run fabvet topology --diff to see the layout that the readings give.";
+    TOPOLOGY_MISPLACED "topology-misplaced", "A node is in the wrong block or under the wrong leaf",
+        "Most of its NVLink domain, or of its leaf, is listed elsewhere, as after a tray was moved.",
+        "Move it in the file, or mend its partition or its cables.";
+    TOPOLOGY_NOT_LIVE "topology-not-live", "The controller runs another topology",
+        "The file has not been loaded, nodes were moved with scontrol, or Slurm dropped nodes: 25.11 before 25.11.3 drops those that are powered down.",
+        "If the file is right, run scontrol reconfigure.";
+    BLOCK_NAME "topology-block-name", "A block could not be named after its hosts",
+        "The host names of its domain share no prefix, or share it with another block, so it got a numbered name.",
+        "Check that those hosts are in the right rack, or name the block with --assign.";
+    SLURM_SILENT "slurm-unreachable", "Slurm did not answer",
+        "Its commands failed or timed out, so nothing was compared, drained or resumed.",
+        "Check slurmctld, and that sinfo works on this node.";
+    IMEX_DOWN "imex-down", "The IMEX service is not running",
+        "It is set to run from boot, and without it no job can share GPU memory between nodes. Where IMEX is started for each job, a stopped daemon is no fault.",
+        "Read journalctl -u nvidia-imex, and restart the service. If jobs start it, set imex = \"per-job\".";
+    IMEX_DOMAIN "imex-domain", "The IMEX domain is not whole",
+        "nvidia-imex-ctl shows a node that is not ready or not connected. Nodes whose versions or node lists differ do not talk, even while the domain says UP.",
+        "Give every node the same version and node list, then restart IMEX on the named nodes.";
+    IMEX_LIST "imex-node-list", "The IMEX node list does not match the NVLink domain",
+        "With a service that runs from boot, nodes_config.cfg must list the domain's nodes, alike on each.",
+        "Write the same list on every node of the domain, and restart IMEX.";
+    IMEX_CHANNELS "imex-channels", "The driver offers no IMEX channels",
+        "/proc/devices has no nvidia-caps-imex-channels, so no job can be given a channel.",
+        "Install a driver with multi-node NVLink support.";
+    IMEX_SWITCH_TYPE "imex-switch-type", "Slurm makes no IMEX channels",
+        "With switch/nvidia_imex each job gets a channel of its own. Without it, jobs need a channel made by hand, and share it.",
+        "Add SwitchType=switch/nvidia_imex to slurm.conf.";
+    DRIVER_HUNG "gpu-driver-hung", "The GPU driver keeps timing out",
+        "NVML gave no answer in several health checks in a row.",
+        "Drain the node and reboot it.";
+    STATE_DAMAGED "state-damaged", "A state file was set aside",
+        "It could not be read, so this check had no earlier readings, and the hardware is learnt anew.",
+        "Look for a full or failing disk. The file can be removed.";
+    DRAIN_HELD "drain-held", "A node stays drained",
+        "It was drained for errors or flaps. Those stop when traffic stops, so silence does not show a repair.",
+        "After the repair, probe it with --save and give that file to check --drain --from, or run check --drain --acknowledge.";
     NOT_WRITTEN "topology-not-written", "The topology was not written",
         "The run would move nodes, change sizes or the default, or rests on too little. The previous file stays as it was.",
         "Read the changes, and run again with --accept-changes if they are right.";

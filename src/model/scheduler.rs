@@ -12,11 +12,26 @@ pub struct NodeState {
     /// As sinfo prints it, such as "idle", "draining" or "down*".
     pub state: String,
     pub reason: String,
+    /// When the reason was set.
+    pub since: Option<jiff::Timestamp>,
     /// The default one ends in `*`.
     pub partitions: Vec<String>,
 }
 
+impl Roster {
+    /// By Slurm's name, else by its host's.
+    pub fn find(&self, node: &NodeName) -> Option<(&NodeName, &NodeState)> {
+        self.0.get_key_value(node).or_else(|| {
+            self.0.iter().find(|(_, state)| state.host.split('.').next() == Some(node.as_str()))
+        })
+    }
+}
+
 impl NodeState {
+    pub fn is_drained(&self) -> bool {
+        self.is(&["drained", "draining", "down", "fail", "failing"])
+    }
+
     fn is(&self, words: &[&str]) -> bool {
         words.contains(
             &self

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use toml::Spanned;
@@ -9,6 +10,7 @@ use toml::Spanned;
 use super::finding::Severity;
 use super::hostlist::{self, Hostlist};
 use super::ids::NodeName;
+use super::imex::ImexMode;
 use super::limits::{LIMITS, Limits};
 use super::rules;
 use super::text::{Flaw, line_at};
@@ -24,6 +26,14 @@ pub struct Settings {
     pub block_size: Option<u32>,
     /// Never open a umad device.
     pub no_mads: bool,
+    pub imex: Option<ImexMode>,
+    /// Names of the adapters that form the compute fabric, in which `*` stands for any text.
+    pub compute_adapters: Vec<String>,
+    /// For `health-check`.
+    pub drain: bool,
+    pub state_dir: Option<PathBuf>,
+    /// Where `triage` looks for readings when it is given none.
+    pub snapshot_dir: Option<PathBuf>,
 }
 
 /// What some nodes should have. Whatever is left out comes from like nodes.
@@ -74,6 +84,11 @@ pub fn split_port(text: &str) -> (&str, u8) {
 struct File {
     block_size: Option<Spanned<u32>>,
     no_mads: bool,
+    imex: Option<ImexMode>,
+    compute_adapters: Vec<String>,
+    drain: bool,
+    state_dir: Option<PathBuf>,
+    snapshot_dir: Option<PathBuf>,
     limits: BTreeMap<String, Spanned<f64>>,
     severity: BTreeMap<String, Spanned<Severity>>,
     expect: Vec<Spanned<Expect>>,
@@ -86,7 +101,16 @@ impl Settings {
         let flaw = |span: Range<usize>, cause: String| Flaw::new(line_at(text, span.start), cause);
         let file: File = toml::from_str(text)
             .map_err(|error| flaw(error.span().unwrap_or(0..0), error.message().to_owned()))?;
-        let mut settings = Self { no_mads: file.no_mads, ..Self::default() };
+        let File { no_mads, imex, compute_adapters, drain, state_dir, snapshot_dir, .. } = file;
+        let mut settings = Self {
+            no_mads,
+            imex,
+            compute_adapters,
+            drain,
+            state_dir,
+            snapshot_dir,
+            ..Self::default()
+        };
         if let Some(size) = file.block_size {
             if !(1..=LARGEST_BLOCK).contains(size.get_ref()) {
                 return Err(flaw(
@@ -135,6 +159,19 @@ impl Settings {
                 .filter(|entry| entry.nodes.as_ref().is_none_or(|set| !set.0.is_empty())),
         );
         self.expect = learnt;
+    }
+
+    /// Whether an adapter with any of these names is chosen. None if the settings do not choose.
+    pub fn chooses<'a>(&self, names: impl IntoIterator<Item = &'a str>) -> Option<bool> {
+        let matches = |pattern: &String, name: &str| match pattern.split_once('*') {
+            Some((start, end)) => name.strip_prefix(start).is_some_and(|rest| rest.ends_with(end)),
+            None => pattern.eq_ignore_ascii_case(name),
+        };
+        (!self.compute_adapters.is_empty()).then(|| {
+            names
+                .into_iter()
+                .any(|name| self.compute_adapters.iter().any(|pattern| matches(pattern, name)))
+        })
     }
 
     pub fn expect_for(&self, node: &NodeName) -> Option<&Expect> {

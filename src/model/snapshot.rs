@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::gpu::Gpus;
 use super::ids::NodeName;
+use super::imex::Imex;
 use super::port::Adapter;
 use super::probe::{Probe, Timing};
 use super::subnet::Subnet;
@@ -45,6 +46,7 @@ pub enum Source {
     Sysfs,
     Nvml,
     NvidiaSmi,
+    Imex,
 }
 
 /// One look at one node, through one source.
@@ -60,6 +62,18 @@ pub struct Reading {
     pub adapters: Value<Vec<Adapter>>,
     #[serde(default)]
     pub gpus: Value<Gpus>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub host: Option<Host>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub imex: Option<Imex>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Host {
+    /// Jobs' logs name a peer by one of these.
+    pub addresses: Vec<std::net::IpAddr>,
+    /// The hard limit under the launcher that was used. Null is no limit.
+    pub locked_memory_bytes: Option<u64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -71,7 +85,7 @@ pub struct Boot {
 impl Reading {
     pub fn new(node: NodeName, source: Source) -> Self {
         let (adapters, gpus) = (Value::NotRead, Value::NotRead);
-        Self { node, source, time: None, boot: None, adapters, gpus }
+        Self { node, source, time: None, boot: None, adapters, gpus, host: None, imex: None }
     }
 }
 

@@ -76,7 +76,7 @@ impl<T: fmt::Display> fmt::Display for Value<T> {
 }
 
 /// A counter's value. Counters are most of a snapshot, so one that was read is a bare number.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Count(pub Value<u64>);
 
 impl Count {
@@ -133,6 +133,49 @@ impl JsonSchema for Count {
 
     fn json_schema(generator: &mut SchemaGenerator) -> Schema {
         json_schema!({ "anyOf": [generator.subschema_for::<u64>(), generator.subschema_for::<Value<u64>>()] })
+    }
+}
+
+/// One count for each link. A large cluster has tens of millions, and most lists hold one value
+/// throughout, so such a list keeps it once.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(from = "Vec<Count>")]
+#[schemars(with = "Vec<Count>")]
+pub struct Counts {
+    len: usize,
+    /// Empty if every count is `same`.
+    each: Box<[Count]>,
+    same: Count,
+}
+
+impl From<Vec<Count>> for Counts {
+    fn from(mut counts: Vec<Count>) -> Self {
+        let len = counts.len();
+        match counts.iter().all(|count| *count == counts[0]) {
+            true => Self { len, each: Box::default(), same: counts.pop().unwrap_or_default() },
+            false => Self { len, each: counts.into(), same: Count::default() },
+        }
+    }
+}
+
+impl Counts {
+    pub fn get(&self, link: usize) -> Option<&Count> {
+        (link < self.len).then(|| self.each.get(link).unwrap_or(&self.same))
+    }
+
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = &Count> {
+        (0..self.len).map(|link| self.each.get(link).unwrap_or(&self.same))
+    }
+
+    /// Every link's count is 0.
+    pub fn is_zero(&self) -> bool {
+        self.each.is_empty() && self.same.get() == Some(0)
+    }
+}
+
+impl Serialize for Counts {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.iter())
     }
 }
 

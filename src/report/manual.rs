@@ -1,11 +1,13 @@
 //! What `explain` and `config` print.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use serde::Serialize;
 
 use super::layout::Page;
 use crate::model::finding::Severity;
+use crate::model::imex::ImexMode;
 use crate::model::limits::{LIMITS, Limits};
 use crate::model::rules::Rule;
 use crate::model::settings::{Expect, Settings};
@@ -31,11 +33,22 @@ pub struct SettingsView<'a> {
     schema: &'static str,
     /// Null when the defaults are in force.
     file: Option<&'a str>,
-    block_size: Option<u32>,
-    no_mads: bool,
+    #[serde(flatten)]
+    top: Top<'a>,
     limits: Vec<LimitRow<'a>>,
     severity: &'a BTreeMap<&'static str, Severity>,
     expect: &'a [Expect],
+}
+
+#[derive(Serialize)]
+struct Top<'a> {
+    block_size: Option<u32>,
+    no_mads: bool,
+    imex: Option<ImexMode>,
+    compute_adapters: &'a [String],
+    drain: bool,
+    state_dir: Option<&'a Path>,
+    snapshot_dir: Option<&'a Path>,
 }
 
 #[derive(Serialize)]
@@ -58,16 +71,21 @@ impl<'a> SettingsView<'a> {
             meaning: limit.meaning,
             source: file.filter(|_| settings.changed.contains(limit.name)).unwrap_or(limit.source),
         });
-        let Settings { block_size, severity, expect, .. } = settings;
-        Self {
-            schema: "fabvet.config/1",
-            file,
-            block_size: *block_size,
-            no_mads: settings.no_mads,
-            limits: limits.collect(),
-            severity,
-            expect,
-        }
+        let &Settings {
+            block_size,
+            no_mads,
+            imex,
+            drain,
+            ref compute_adapters,
+            ref severity,
+            ref expect,
+            ..
+        } = settings;
+        let (state_dir, snapshot_dir) =
+            (settings.state_dir.as_deref(), settings.snapshot_dir.as_deref());
+        let top =
+            Top { block_size, no_mads, imex, compute_adapters, drain, state_dir, snapshot_dir };
+        Self { schema: "fabvet.config/1", file, top, limits: limits.collect(), severity, expect }
     }
 }
 
@@ -77,10 +95,9 @@ pub fn settings_file(view: &SettingsView, with_defaults: bool) -> Result<String,
     if with_defaults {
         page.line(0, format!("# Settings from {}", view.file.unwrap_or("the defaults")));
     }
-    view.block_size.iter().for_each(|size| page.line(0, format!("block_size = {size}")));
-    if with_defaults || view.no_mads {
-        page.line(0, format!("no_mads = {}", view.no_mads));
-    }
+    let is_set =
+        |line: &&str| with_defaults || !(line.ends_with("= false") || line.ends_with("= []"));
+    toml::to_string(&view.top)?.lines().filter(is_set).for_each(|line| page.line(0, line));
     let limits = view.limits.iter().filter(|limit| with_defaults || limit.value != limit.default);
     for (index, limit) in limits.enumerate() {
         page.gap();

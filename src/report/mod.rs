@@ -1,5 +1,6 @@
 //! The report that every judging command gives, and its formats. Nothing here judges.
 
+pub mod capacity;
 pub mod counters;
 pub mod json;
 mod layout;
@@ -48,6 +49,9 @@ pub struct Report {
     /// From `check`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ports: Option<Vec<ports::PortRow>>,
+    /// From `check --drain`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub drains: Option<Vec<DrainAction>>,
     /// From `counters`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub counters: Option<Vec<counters::CounterRow>>,
@@ -62,6 +66,14 @@ pub struct Report {
     pub topology: Option<TopologyOutcome>,
 }
 
+#[derive(Serialize, JsonSchema)]
+pub struct DrainAction {
+    pub node: NodeName,
+    /// "drained", "resumed" or "left".
+    pub action: &'static str,
+    pub reason: String,
+}
+
 #[derive(Default, Serialize, JsonSchema)]
 pub struct TopologyOutcome {
     /// False if the file was left as it was.
@@ -73,6 +85,8 @@ pub struct TopologyOutcome {
     pub drain: Vec<String>,
     /// Lines for slurm.conf, where the blocks are not the default topology.
     pub partitions: Vec<String>,
+    /// Lines for slurm.conf: IMEX channels, and an administrators' partition on the flat topology.
+    pub slurm_conf: Vec<String>,
 }
 
 impl Report {
@@ -94,6 +108,7 @@ impl Report {
             blocks: Vec::new(),
             probes: fabric.snapshot.probes.clone(),
             ports: None,
+            drains: None,
             counters: None,
             swept: None,
             nvlink: None,

@@ -92,7 +92,7 @@ fn row(node: &Node, gpu: &Gpu) -> GpuRow {
             .collect(),
         slot: platform.and_then(|platform| platform.slot),
         tray: platform.and_then(|platform| platform.tray),
-        links: links.map(|links| links.state.len()),
+        links: links.map(|links| links.state.iter().len()),
         links_up: links.map(|links| links.up()),
         slowest_link_mbytes: links.and_then(|links| links.speeds().map(|(_, speed)| speed).min()),
         errors: NVLINK_COUNTERS.iter().filter_map(total).collect(),

@@ -30,6 +30,12 @@ pub fn render(report: &Report, verbose: bool) -> String {
         page.gap();
         show_finding(&mut page, finding, verbose);
     }
+    if let Some(drains) = report.drains.as_ref().filter(|drains| !drains.is_empty()) {
+        page.heading("In Slurm");
+        drains.iter().for_each(|drain| {
+            page.line(2, format!("{} {}: {}", drain.node, drain.action, drain.reason))
+        });
+    }
     if let Some(rows) = &report.ports {
         ports::show(&mut page, rows, verbose);
     }
@@ -207,7 +213,7 @@ fn blocks(page: &mut Page, report: &Report) {
     let lists = [
         (changes, &topology.changes),
         ("To drain the sick nodes", &topology.drain),
-        ("For slurm.conf", &topology.partitions),
+        ("For slurm.conf", &[&topology.slurm_conf[..], &topology.partitions].concat()),
     ];
     for (title, lines) in lists.into_iter().filter(|(_, lines)| !lines.is_empty()) {
         page.heading(title);

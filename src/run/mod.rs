@@ -1,5 +1,6 @@
 //! Drives one run: connects to the nodes, reads them, probes, and keeps it all in a snapshot.
 
+pub mod drain;
 mod parallel;
 mod pool;
 pub mod probe;
@@ -182,14 +183,25 @@ fn read_node(
     let patience = 2 * deadline + Duration::from_secs(10);
     let gpus = (parts != Parts::Ports)
         .then(|| (Request::ReadGpus(context.places.clone(), deadline), patience));
-    let mut readings = Vec::new();
-    for (request, wait) in ports.into_iter().chain(gpus) {
+    let imex = (parts != Parts::Ports)
+        .then(|| (Request::ReadImex(context.places.clone(), deadline), patience));
+    let mut readings = Vec::<Reading>::new();
+    for (request, wait) in ports.into_iter().chain(gpus).chain(imex) {
+        let mut gpus =
+            readings.iter().filter_map(|reading| reading.gpus.get()).flat_map(|gpus| &gpus.devices);
+        if matches!(request, Request::ReadImex(..)) && !gpus.any(|gpu| gpu.domain().is_some()) {
+            continue;
+        }
         let new = |source| Reading {
             time: Some(context.cluster.now()),
             ..Reading::new(node.clone(), source)
         };
         readings.push(match agent.call(request, wait) {
-            Ok(Reply::Ports(boot, adapters)) => Reading { boot, adapters, ..new(Source::Sysfs) },
+            Ok(Reply::Imex(_, None)) => continue,
+            Ok(Reply::Imex(host, imex)) => Reading { imex, host: Some(host), ..new(Source::Imex) },
+            Ok(Reply::Ports(boot, host, adapters)) => {
+                Reading { host: Some(host), boot, adapters, ..new(Source::Sysfs) }
+            }
             Ok(Reply::Gpus(boot, gpus)) => Reading { boot, gpus, ..new(Source::Nvml) },
             Ok(Reply::Failed(failure)) => return (readings, Some(failure.text)),
             Ok(_) => return (readings, Some("its agent gave a reply of the wrong kind".into())),

@@ -129,11 +129,18 @@ impl Node {
         let mut sessions = self.sessions.lock().unwrap_or_else(PoisonError::into_inner);
         Some(match request {
             Request::Ping | Request::CanProbe => Reply::Done,
+            Request::ReadImex(..) => {
+                Reply::Imex(hardware::host(self.index), Some(hardware::imex(self.index)))
+            }
             Request::ReadPorts(_) => {
                 let present = (0..RAILS)
                     .filter(|&rail| !self.world.has(Fault::DeadAdapter, self.index, rail));
                 let adapters = present.map(|rail| hardware::adapter(&self.world, self.index, rail));
-                Reply::Ports(self.boot(), Value::Read(adapters.collect()))
+                Reply::Ports(
+                    self.boot(),
+                    hardware::host(self.index),
+                    Value::Read(adapters.collect()),
+                )
             }
             Request::ReadGpus(..) | Request::ReadNvml(_) => {
                 Reply::Gpus(self.boot(), Value::Read(hardware::gpus(&self.world, self.index)))

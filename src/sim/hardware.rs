@@ -1,14 +1,16 @@
 //! What a simulated node's adapters and GPUs read.
 
-use std::net::Ipv6Addr;
+use std::net::{Ipv4Addr, Ipv6Addr};
 
 use super::{Fault, GPUS, RACK_TRAYS, RAILS, World, name, wiring};
 use crate::model::counter::{NVLINK_COUNTERS, PORT_COUNTERS};
 use crate::model::gpu::{Gpu, Gpus, Links, Platform, Registration, RegistrationState};
 use crate::model::ids::Uuid;
+use crate::model::imex::{Imex, ImexMember, ImexStatus};
 use crate::model::port::{Adapter, Counters, LinkLayer, Pcie, PhysicalState, Port, State};
-use crate::model::value::Count;
+use crate::model::snapshot::Host;
 use crate::model::value::Value::Read;
+use crate::model::value::{Count, Counts};
 
 pub const DAMAGED_PACKETS_PER_SECOND: f64 = 7.0;
 const NVLINKS: usize = 18;
@@ -74,6 +76,31 @@ pub fn adapter(world: &World, node: u32, rail: u32) -> Adapter {
     }
 }
 
+/// In the range that is set aside for benchmarks.
+pub fn host(node: u32) -> Host {
+    Host {
+        addresses: vec![Ipv4Addr::from_bits(0xc612_0001 + node).into()],
+        locked_memory_bytes: None,
+    }
+}
+
+pub fn imex(node: u32) -> Imex {
+    let rack =
+        (0..RACK_TRAYS).map(|tray| host(node - node % RACK_TRAYS + tray).addresses[0].to_string());
+    let members = rack.clone().map(|address| ImexMember {
+        address,
+        state: "READY".into(),
+        ..ImexMember::default()
+    });
+    let status = Read(ImexStatus { state: "UP".into(), members: members.collect() });
+    Imex {
+        node_list: Read(rack.collect()),
+        channels: Read(vec!["channel0".into()]),
+        service: Read("active".into()),
+        status,
+    }
+}
+
 pub fn gpus(world: &World, node: u32) -> Gpus {
     let devices = (0..GPUS).map(|index| gpu(world, node, index)).collect();
     Gpus { driver: Read("580.105.08".into()), devices, ..Gpus::default() }
@@ -82,7 +109,7 @@ pub fn gpus(world: &World, node: u32) -> Gpus {
 fn gpu(world: &World, node: u32, index: u32) -> Gpu {
     let (rack, tray) = (node / RACK_TRAYS, (node % RACK_TRAYS) as u8);
     let registered = !world.has(Fault::Unregistered, node, index);
-    let each_link = |value: u64| vec![Count::from(value); NVLINKS];
+    let each_link = |value: u64| Counts::from(vec![Count::from(value); NVLINKS]);
     let blackwell = NVLINK_COUNTERS.iter().filter(|(name, _)| name.contains('_'));
     let mut links = Links {
         state: each_link(Links::ACTIVE),
@@ -92,7 +119,10 @@ fn gpu(world: &World, node: u32, index: u32) -> Gpu {
     if let Some(counts) = links.counters.get_mut("link_recovery_successful_events")
         && world.has(Fault::RecoveringNvlink, node, index)
     {
-        counts[node as usize % NVLINKS] = (505 + world.counted(0.5)).into();
+        let count = |link| {
+            Count::from(if link == node as usize % NVLINKS { 505 + world.counted(0.5) } else { 0 })
+        };
+        *counts = Vec::from_iter((0..NVLINKS).map(count)).into();
     }
     Gpu {
         index,

@@ -4,15 +4,16 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::matching::{continuations, fresh_name};
 use super::update::Options;
-use super::{Block, Blocks};
+use super::{Block, Blocks, levels};
 use crate::fabric::{Fabric, RACK_TRAYS, sole};
 use crate::model::ids::NodeName;
 
-/// Names the empty blocks that fill the last group of a topology with several levels.
-const PADDING: &str = "padding";
-
-pub fn update(topology: &mut Blocks, fabric: &Fabric, options: &Options) {
-    let (before, blocks) = (topology.blocks.len(), &mut topology.blocks);
+/// Gives the new blocks that could not be named as asked.
+pub fn update(topology: &mut Blocks, fabric: &Fabric, options: &Options) -> Vec<String> {
+    let (before, blocks, mut misnamed) =
+        (topology.blocks.clone(), &mut topology.blocks, Vec::new());
+    // New blocks take the place of the last group's padding.
+    while blocks.pop_if(|block| levels::is_padding(block)).is_some() {}
     // A new name whose nodes are in no known domain may be the one that a domain is about to get.
     let (early, late): (Vec<_>, Vec<_>) = options.assign.iter().partition(|(name, nodes)| {
         let has_domain = |name| fabric.node(name).is_some_and(|node| node.domain().is_some());
@@ -39,9 +40,17 @@ pub fn update(topology: &mut Blocks, fabric: &Fabric, options: &Options) {
         block.nodes.retain(|node| !seen.contains(node) && !options.remove.contains(node));
         block.domain.take_if(|domain| domains.iter().any(|(_, seen)| seen == domain));
     }
-    for ((nodes, domain), index) in domains.iter().zip(matches) {
-        let index = index
-            .unwrap_or_else(|| add(blocks, fresh_name("block", blocks.iter().map(|b| &b.name))));
+    // Known blocks are filled first, so that none of them passes for a placeholder.
+    let mut matched: Vec<_> = domains.iter().zip(matches).collect();
+    matched.sort_by_key(|(_, index)| index.is_none());
+    for ((nodes, domain), index) in matched {
+        let index = index.unwrap_or_else(|| {
+            let name = options.pattern.name(nodes, blocks).unwrap_or_else(|| {
+                misnamed.push(fresh_name("block", blocks.iter().map(|block| &block.name)));
+                misnamed[misnamed.len() - 1].clone()
+            });
+            find_or_add(blocks, &name)
+        });
         blocks[index].nodes.extend(nodes.iter().cloned());
         blocks[index].domain = Some(*domain);
     }
@@ -64,22 +73,50 @@ pub fn update(topology: &mut Blocks, fabric: &Fabric, options: &Options) {
         }
         move_into(blocks, name, nodes);
     }
-    let levels =
-        topology.sizes.iter().skip(1).filter_map(|size| size.checked_div(old?)?.checked_mul(base));
-    topology.sizes = std::iter::once(base).chain(levels).collect();
-    if blocks.len() > before {
-        pad(topology);
+    for (name, nodes) in &options.spares {
+        move_into(blocks, name, nodes);
+        blocks
+            .iter_mut()
+            .filter(|block| block.name == *name)
+            .for_each(|block| block.spares.extend(nodes.iter().cloned()));
     }
+    blocks.iter_mut().for_each(|block| block.spares.retain(|node| block.nodes.contains(node)));
+    options.placeholders.iter().for_each(|name| _ = find_or_add(blocks, name));
+    let kept =
+        topology.sizes.iter().skip(1).filter_map(|size| size.checked_div(old?)?.checked_mul(base));
+    let higher = options.levels.as_ref().map_or_else(
+        || kept.collect(),
+        |sizes| BTreeSet::from_iter(sizes.iter().copied().filter(|size| *size != base)),
+    );
+    topology.sizes = std::iter::once(base).chain(higher).collect();
+    if options.levels.is_some() && topology.sizes.len() > 1 {
+        levels::arrange(topology, &fabric.tree);
+    }
+    // A file that gains nothing keeps its blocks, as someone may have padded them otherwise.
+    if options.levels.is_none()
+        && topology
+            .blocks
+            .iter()
+            .map(|block| &block.name)
+            .eq(before.iter().take(topology.blocks.len()).map(|block| &block.name))
+    {
+        let padding = before.into_iter().skip(topology.blocks.len());
+        topology.blocks.extend(padding);
+    } else {
+        levels::pad(topology);
+    }
+    misnamed
 }
 
-fn add(blocks: &mut Vec<Block>, name: String) -> usize {
-    blocks.push(Block { name, ..Block::default() });
-    blocks.len() - 1
+fn find_or_add(blocks: &mut Vec<Block>, name: &str) -> usize {
+    blocks.iter().position(|block| block.name == name).unwrap_or_else(|| {
+        blocks.push(Block { name: name.to_owned(), ..Block::default() });
+        blocks.len() - 1
+    })
 }
 
 fn move_into(blocks: &mut Vec<Block>, name: &str, nodes: &BTreeSet<NodeName>) {
-    let index = blocks.iter().position(|block| block.name == name);
-    let index = index.unwrap_or_else(|| add(blocks, name.to_owned()));
+    let index = find_or_add(blocks, name);
     blocks.iter_mut().for_each(|block| block.nodes.retain(|node| !nodes.contains(node)));
     blocks[index].nodes.extend(nodes.iter().cloned());
 }
@@ -107,17 +144,5 @@ fn place_by_chassis(blocks: &mut [Block], fabric: &Fabric, options: &Options) {
         if let Some(index) = sole(placed) {
             blocks[index].nodes.extend(unplaced);
         }
-    }
-}
-
-/// Slurm refuses jobs that would reach into a partial last group, so that group is filled.
-fn pad(topology: &mut Blocks) {
-    let (Some(&base), Some(&top)) = (topology.sizes.first(), topology.sizes.iter().max()) else {
-        return;
-    };
-    let (blocks, group) = (&mut topology.blocks, (top / base.max(1)).clamp(1, 1 << 15) as usize);
-    blocks.retain(|block| !(block.nodes.is_empty() && block.name.starts_with(PADDING)));
-    while blocks.len() > group && blocks.len() % group != 0 {
-        add(blocks, fresh_name(PADDING, blocks.iter().map(|block| &block.name)));
     }
 }

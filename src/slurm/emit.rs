@@ -1,9 +1,9 @@
-//! Writes the YAML directly, since health lives in comments.
+//! Writes the text directly, since health lives in comments.
 
 use std::collections::BTreeMap;
 
 use super::health::{BlockHealth, Health};
-use super::{Blocks, Body, File, MANAGED, SIGNATURE, Switch};
+use super::{Block, Blocks, Body, File, MANAGED, SIGNATURE, SPARE, Switch};
 use crate::model::text::{is_unsafe, join, printable};
 use crate::model::{VERSION, hostlist};
 
@@ -49,7 +49,7 @@ fn quoted(text: &str) -> String {
     format!("\"{}\"", text.chars().map(escape).collect::<String>())
 }
 
-pub fn emit(file: &File, remarks: &Remarks) -> String {
+pub fn emit(file: &File, remarks: &Remarks, conf: bool) -> String {
     let mut yaml = Yaml::default();
     yaml.line(0, format!("{SIGNATURE} {VERSION} from readings of {}.", remarks.time));
     if file.simulated {
@@ -59,6 +59,10 @@ pub fn emit(file: &File, remarks: &Remarks) -> String {
     let ours =
         file.topologies.iter().filter(|topology| !matches!(topology.body, Body::Foreign { .. }));
     yaml.line(0, format!("{MANAGED}[{}]", join(ours.map(|topology| quoted(&topology.name)), ", ")));
+    if conf {
+        emit_conf(&mut yaml, file, remarks);
+        return yaml.0;
+    }
     yaml.line(0, "---");
     for topology in &file.topologies {
         yaml.0 += &topology.preamble;
@@ -93,23 +97,7 @@ fn emit_blocks(yaml: &mut Yaml, topology: &Blocks, healths: &[BlockHealth]) {
     topology.sizes.iter().for_each(|size| yaml.line(6, format!("- {size}")));
     yaml.line(4, "blocks:");
     for (block, health) in topology.blocks.iter().zip(healths) {
-        let verified = match (health.health, health.verified) {
-            (_, true) => ", verified",
-            (Health::Healthy, false) => ", not verified",
-            _ => "",
-        };
-        let size = match health.nodes.len() {
-            0 => "placeholder".to_owned(),
-            all if all == health.not_checked.len() => "not checked".to_owned(),
-            _ => format!("{} nodes usable", health.usable()),
-        };
-        let domain = block.domain.map(|domain| format!(", domain {domain}")).unwrap_or_default();
-        yaml.comment(6, format!("health: {}{verified}, {size}{domain}", health.health));
-        health.notes.iter().for_each(|note| yaml.comment(6, format!("  {note}")));
-        if (1..health.nodes.len()).contains(&health.not_checked.len()) {
-            yaml.comment(6, format!("  {}: not checked", hostlist::fold(&health.not_checked)));
-        }
-        health.drain.iter().for_each(|command| yaml.comment(6, format!("  {command}")));
+        health_comments(yaml, 6, block, health);
         yaml.line(6, format!("- block: {}", scalar(&block.name)));
         if !block.nodes.is_empty() {
             yaml.line(8, format!("nodes: {}", scalar(&hostlist::fold(&block.nodes))));
@@ -135,6 +123,73 @@ fn emit_tree<'a>(
         }
         if !switch.children.is_empty() {
             yaml.line(8, format!("children: {}", scalar(&hostlist::fold(&switch.children))));
+        }
+    }
+}
+
+fn health_comments(yaml: &mut Yaml, indent: usize, block: &Block, health: &BlockHealth) {
+    let verified = match (health.health, health.verified) {
+        (_, true) => ", verified",
+        (Health::Healthy, false) => ", not verified",
+        _ => "",
+    };
+    let size = match health.nodes.len() {
+        0 => "placeholder".to_owned(),
+        all if all == health.not_checked.len() => "not checked".to_owned(),
+        _ => format!("{} nodes usable", health.usable()),
+    };
+    let domain = block.domain.map(|domain| format!(", domain {domain}")).unwrap_or_default();
+    yaml.comment(indent, format!("health: {}{verified}, {size}{domain}", health.health));
+    health.notes.iter().for_each(|note| yaml.comment(indent, format!("  {note}")));
+    if (1..health.nodes.len()).contains(&health.not_checked.len()) {
+        yaml.comment(indent, format!("  {}: not checked", hostlist::fold(&health.not_checked)));
+    }
+    health.drain.iter().for_each(|command| yaml.comment(indent, format!("  {command}")));
+    if !block.spares.is_empty() {
+        yaml.line(indent, format!("{SPARE}{}", hostlist::fold(&block.spares)));
+    }
+}
+
+fn emit_conf(conf: &mut Yaml, file: &File, remarks: &Remarks) {
+    let list =
+        |key: &str, names: String| if names.is_empty() { names } else { format!(" {key}={names}") };
+    for topology in &file.topologies {
+        match &topology.body {
+            Body::Blocks(body) => {
+                for (block, health) in
+                    body.blocks.iter().zip(remarks.blocks.get(&topology.name).into_iter().flatten())
+                {
+                    health_comments(conf, 0, block, health);
+                    conf.line(
+                        0,
+                        format!(
+                            "BlockName={}{}",
+                            block.name,
+                            list("Nodes", hostlist::fold(&block.nodes))
+                        ),
+                    );
+                }
+                conf.line(0, format!("BlockSizes={}", join(&body.sizes, ",")));
+            }
+            Body::Tree(switches) => {
+                for Switch { name, nodes, children } in switches {
+                    remarks
+                        .switches
+                        .get(&(topology.name.clone(), name.clone()))
+                        .into_iter()
+                        .flatten()
+                        .for_each(|note| conf.comment(0, note));
+                    conf.line(
+                        0,
+                        format!(
+                            "SwitchName={name}{}{}",
+                            list("Nodes", hostlist::fold(nodes)),
+                            list("Switches", hostlist::fold(children))
+                        ),
+                    );
+                }
+            }
+            Body::Flat | Body::Foreign { .. } => {}
         }
     }
 }

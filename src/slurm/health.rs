@@ -79,6 +79,10 @@ impl<'a> Troubles<'a> {
             .map(|finding| finding.id)
     }
 
+    pub fn sick(&self) -> impl Iterator<Item = &'a NodeName> {
+        self.0.keys().copied().filter(|node| self.drain_reason(node).is_some())
+    }
+
     /// One command for each reason.
     pub fn drain<'n>(&self, nodes: impl Iterator<Item = &'n NodeName>) -> Vec<String> {
         let mut reasons = BTreeMap::<_, Vec<_>>::new();
@@ -116,11 +120,11 @@ pub fn assess(
     verdict: &Verdict,
     troubles: &Troubles,
 ) -> BlockHealth {
-    let nodes = || block.nodes.iter();
     let seen = |name: &NodeName| {
         verdict.ledger.has(Check::Nvlink, name)
             && fabric.node(name).is_some_and(|node| node.domain().is_some())
     };
+    let nodes = || block.nodes.iter().filter(|node| !block.spares.contains(node) || seen(node));
     let sick = |node: &NodeName| troubles.drain_reason(node).is_some();
     let has = |severity| nodes().flat_map(|node| troubles.of(node)).any(|f| f.severity == severity);
     let usable_nodes = nodes().filter(|node| seen(node) && !sick(node)).count();
@@ -130,7 +134,7 @@ pub fn assess(
         Health::Unknown
     } else if usable_nodes == 0 && not_checked.is_empty() {
         Health::Failed
-    } else if faulty || nodes().any(sick) || block.nodes.len() < size {
+    } else if faulty || nodes().any(sick) || nodes().count() < size {
         Health::Degraded
     } else if has(Severity::Unknown) || !not_checked.is_empty() {
         Health::Unknown
@@ -146,10 +150,10 @@ pub fn assess(
         domain: block.domain.map(|domain| domain.to_string()),
         expected_nodes: size,
         usable_nodes,
-        nodes: nodes().cloned().collect(),
+        nodes: block.nodes.iter().cloned().collect(),
         not_checked,
         notes: troubles.notes(&block.nodes),
-        drain: troubles.drain(nodes()),
+        drain: troubles.drain(block.nodes.iter()),
     }
 }
 
@@ -158,4 +162,15 @@ impl BlockHealth {
     pub fn usable(&self) -> String {
         format!("{} of {}", self.usable_nodes, self.expected_nodes.max(self.nodes.len()))
     }
+}
+
+/// The nodes that a file's comments say to drain. None if it has no health comments.
+pub fn recorded_drains(text: &str) -> Option<Vec<String>> {
+    let comments = text.lines().filter_map(|line| line.trim().strip_prefix('#')).map(str::trim);
+    let lists = comments.filter_map(|line| {
+        line.strip_prefix("scontrol update nodename=")?.split_once(" state=drain")
+    });
+    let nodes =
+        lists.flat_map(|(list, _)| hostlist::expand(list.trim_matches('\'')).unwrap_or_default());
+    text.contains("# health: ").then(|| nodes.take(1 << 21).collect())
 }

@@ -1,13 +1,20 @@
 //! Slurm's topology.yaml: reading it, bringing it up to date, and writing it with its health.
 
 mod blocks;
+pub mod capacity;
+pub mod deployed;
+pub mod drain;
 mod emit;
 pub mod health;
+mod levels;
 mod matching;
+pub mod naming;
 pub mod parse;
 mod switches;
 pub mod update;
 mod validate;
+pub mod verify;
+pub mod version;
 
 use std::collections::BTreeSet;
 
@@ -16,6 +23,8 @@ use crate::model::ids::{Domain, NodeName};
 /// The first words of the file, and of the header line that says what fabvet may edit.
 const SIGNATURE: &str = "# Written by fabvet";
 const MANAGED: &str = "# Managed by fabvet: ";
+
+const SPARE: &str = "#   spare: ";
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct File {
@@ -56,6 +65,8 @@ pub struct Block {
     pub nodes: BTreeSet<NodeName>,
     /// As last seen. It lets a later run add nodes that the block has not held yet.
     pub domain: Option<Domain>,
+    /// Those of its nodes that may be away without degrading it.
+    pub spares: BTreeSet<NodeName>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -1,125 +1,71 @@
-//! Reads a topology.yaml. Ours and adopted topologies become data, and the rest stay text.
+//! Reads the previous file. Ours and adopted topologies become data, and the rest stay text.
 
 use std::collections::BTreeSet;
 
-use serde::Deserialize;
-use serde::de::{DeserializeOwned, IgnoredAny};
-
-use super::{Block, Blocks, Body, File, MANAGED, SIGNATURE, Switch, Topology};
-use crate::model::hostlist;
+use super::deployed::{self, Kind, Layout};
+use super::update::NAMES;
+use super::{Block, Blocks, Body, File, MANAGED, SIGNATURE, SPARE, Switch, Topology};
+use crate::model::hostlist::Hostlist;
 use crate::model::ids::{Domain, NodeName};
 use crate::model::text::Flaw;
-
-#[derive(Deserialize)]
-struct Head {
-    topology: Option<String>,
-    cluster_default: Option<bool>,
-    flat: Option<serde_json::Value>,
-}
-
-/// Unknown keys are refused: Slurm ignores them, but rewriting would drop them.
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Ours {
-    #[serde(rename = "topology")]
-    _name: IgnoredAny,
-    #[serde(rename = "cluster_default")]
-    _default: Option<IgnoredAny>,
-    block: Option<RawBlocks>,
-    tree: Option<RawTree>,
-    flat: Option<bool>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct RawBlocks {
-    block_sizes: Option<Vec<u32>>,
-    blocks: Vec<RawBlock>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct RawBlock {
-    block: String,
-    nodes: Option<Names>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct RawTree {
-    switches: Vec<RawSwitch>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct RawSwitch {
-    switch: String,
-    nodes: Option<Names>,
-    children: Option<Names>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(try_from = "String")]
-struct Names(Vec<NodeName>);
-
-impl TryFrom<String> for Names {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        hostlist::expand(&text)?.iter().map(|name| name.parse()).collect::<Result<_, _>>().map(Self)
-    }
-}
-
-fn nodes(names: Option<Names>) -> BTreeSet<NodeName> {
-    names.unwrap_or_default().0.into_iter().collect()
-}
-
-fn yaml<T: DeserializeOwned>(text: &str, first_line: usize) -> Result<T, Flaw> {
-    serde_saphyr::from_str(text).map_err(|error| {
-        let line = error.location().map_or(1, |location| location.line() as usize);
-        let message = error.without_snippet().to_string();
-        let cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
-        Flaw::new(first_line + line.saturating_sub(1), cause)
-    })
-}
 
 /// The text of one entry of the top-level list.
 #[derive(Default)]
 struct Item {
     preamble: String,
     text: String,
-    line: usize,
 }
 
 pub fn parse(text: &str, adopt: &[String]) -> Result<File, Flaw> {
-    let heads: Vec<Head> = yaml(text, 1)?;
-    if heads.is_empty() {
-        return Err(Flaw::new(1, "the file holds no topology"));
-    }
+    let read = deployed::read(text.as_bytes(), deployed::is_conf(text))?;
     let (header, mut items) = split(text);
-    if items.len() != heads.len() {
-        // Flow style, or JSON. Each entry keeps its meaning, if not its layout.
-        let values: Vec<serde_json::Value> = yaml(text, 1)?;
-        let item = |value| Item { text: format!("- {value}\n"), line: 1, ..Item::default() };
-        items = values.iter().map(item).collect();
-    }
-    let listed = header.iter().find_map(|line| line.strip_prefix(MANAGED));
-    let managed: Vec<String> = match listed {
-        Some(names) => yaml(names, 1)
+    let managed: Vec<String> = match header.iter().find_map(|line| line.strip_prefix(MANAGED)) {
+        Some(names) => serde_json::from_str(names)
             .map_err(|_| Flaw::new(1, "the header's list of managed topologies is damaged"))?,
         None if header.is_empty() => Vec::new(),
-        None => super::update::NAMES.map(String::from).into(),
+        None => NAMES.map(String::from).into(),
     };
-    let mut topologies = Vec::new();
-    for (head, item) in heads.into_iter().zip(items) {
-        let name = head.topology.unwrap_or_default();
-        let body = if managed.contains(&name) || adopt.contains(&name) {
-            body(&item)?
-        } else {
-            Body::Foreign { text: item.text, flat: head.flat == Some(true.into()) }
+    let is_ours = |layout: &Layout| {
+        managed.contains(&layout.name)
+            || adopt.contains(&layout.name)
+            || read.conf && !managed.is_empty()
+    };
+    // Slurm ignores an unknown key, but rewriting our own topology would drop it.
+    for problem in &read.problems {
+        let (line, cause) = (problem.line.unwrap_or(1), &problem.evidence[0].observed);
+        if problem.is(&crate::model::rules::TOPOLOGY_REJECTED)
+            || read.topologies.iter().rfind(|layout| layout.line <= line).is_none_or(is_ours)
+        {
+            return Err(Flaw::new(line, cause));
+        }
+    }
+    if read.conf {
+        items = vec![Item::default()];
+    } else if items.len() != read.topologies.len() {
+        // Flow style, or JSON. Each entry keeps its meaning, if not its layout.
+        let values: Vec<serde_json::Value> =
+            serde_saphyr::from_str(text).map_err(|error| Flaw::new(1, error.without_snippet()))?;
+        items = values
+            .iter()
+            .map(|value| Item { text: format!("- {value}\n"), ..Item::default() })
+            .collect();
+    }
+    let (lines, mut topologies) = (Vec::from_iter(text.lines().map(str::trim)), Vec::new());
+    for (layout, item) in read.topologies.iter().zip(items) {
+        let body = match is_ours(layout) {
+            true => body(layout, &lines)?,
+            false if read.conf => {
+                return Err(Flaw::new(1, "fabvet did not write it; --adopt default takes it over"));
+            }
+            false => Body::Foreign { text: item.text, flat: layout.kind == Kind::Flat },
         };
-        let default = head.cluster_default.unwrap_or(false);
-        topologies.push(Topology { name, default, preamble: item.preamble, body });
+        let name = if read.conf { managed.first().unwrap_or(&layout.name) } else { &layout.name };
+        topologies.push(Topology {
+            name: name.clone(),
+            default: layout.default,
+            preamble: item.preamble,
+            body,
+        });
     }
     Ok(File { simulated: header.iter().any(|line| line.starts_with("# SIMULATED")), topologies })
 }
@@ -128,7 +74,7 @@ pub fn parse(text: &str, adopt: &[String]) -> Result<File, Flaw> {
 fn split(text: &str) -> (Vec<&str>, Vec<Item>) {
     let (mut header, mut items) = (Vec::new(), Vec::<Item>::new());
     let (mut comments, mut margin, mut in_header) = (String::new(), None, false);
-    for (number, line) in (1..).zip(text.lines()) {
+    for line in text.lines() {
         let content = line.trim_start_matches(' ');
         let indent = line.len() - content.len();
         in_header =
@@ -144,11 +90,7 @@ fn split(text: &str) -> (Vec<&str>, Vec<Item>) {
         } else {
             let margin = *margin.get_or_insert(indent);
             if indent == margin && content.split_whitespace().next() == Some("-") {
-                items.push(Item {
-                    preamble: std::mem::take(&mut comments),
-                    line: number,
-                    ..Item::default()
-                });
+                items.push(Item { preamble: std::mem::take(&mut comments), ..Item::default() });
             }
             if let Some(item) = items.last_mut() {
                 item.text.extend([
@@ -165,52 +107,46 @@ fn split(text: &str) -> (Vec<&str>, Vec<Item>) {
     (header, items)
 }
 
-fn body(item: &Item) -> Result<Body, Flaw> {
-    let [ours]: [Ours; 1] = yaml(&item.text, item.line)?;
-    match (ours.block, ours.tree, ours.flat) {
-        (Some(raw), None, None) => {
-            let mut domains = recorded_domains(&item.text);
-            if domains.len() != raw.blocks.len() {
-                domains = vec![None; raw.blocks.len()];
-            }
-            let block = |(raw, domain): (RawBlock, _)| Block {
-                name: raw.block,
-                nodes: nodes(raw.nodes),
-                domain,
-            };
-            let blocks = raw.blocks.into_iter().zip(domains).map(block).collect();
-            Ok(Body::Blocks(Blocks { sizes: raw.block_sizes.unwrap_or_default(), blocks }))
+fn body(layout: &Layout, lines: &[&str]) -> Result<Body, Flaw> {
+    let (mut blocks, mut switches) = (Vec::new(), Vec::new());
+    for group in &layout.groups {
+        let nodes: BTreeSet<NodeName> = group
+            .nodes()
+            .iter()
+            .map(|name| name.parse())
+            .collect::<Result<_, _>>()
+            .map_err(|why| Flaw::new(group.line, why))?;
+        if layout.kind == Kind::Tree {
+            switches.push(Switch {
+                name: group.name.clone(),
+                nodes,
+                children: group.children().to_vec(),
+            });
+            continue;
         }
-        (None, Some(raw), None) => {
-            let switch = |raw: RawSwitch| Switch {
-                name: raw.switch,
-                nodes: nodes(raw.nodes),
-                children: raw
-                    .children
-                    .unwrap_or_default()
-                    .0
-                    .into_iter()
-                    .map(String::from)
-                    .collect(),
-            };
-            Ok(Body::Tree(raw.switches.into_iter().map(switch).collect()))
-        }
-        (None, None, Some(true)) => Ok(Body::Flat),
-        _ => {
-            Err(Flaw::new(item.line, "a topology needs exactly one of block, tree and flat: true"))
+        let above =
+            || lines.iter().take(group.line - 1).rev().take_while(|line| line.starts_with('#'));
+        let domain = above()
+            .find(|line| line.starts_with("# health:"))
+            .and_then(|line| Domain::parse(line.rsplit_once(", domain ")?.1));
+        let Hostlist(spares) =
+            above().find_map(|line| line.strip_prefix(SPARE)?.parse().ok()).unwrap_or_default();
+        blocks.push(Block {
+            name: group.name.clone(),
+            nodes,
+            domain,
+            spares: spares.into_iter().collect(),
+        });
+    }
+    match layout.kind {
+        Kind::Block => Ok(Body::Blocks(Blocks {
+            sizes: layout.sizes.iter().map(|&size| size.min(u32::MAX.into()) as u32).collect(),
+            blocks,
+        })),
+        Kind::Tree => Ok(Body::Tree(switches)),
+        Kind::Flat => Ok(Body::Flat),
+        Kind::Other => {
+            Err(Flaw::new(layout.line, "fabvet can edit only block, tree and flat topologies"))
         }
     }
-}
-
-/// For each block, the domain in the health comment above it.
-fn recorded_domains(text: &str) -> Vec<Option<Domain>> {
-    let (mut domains, mut above) = (Vec::new(), None);
-    for line in text.lines().map(str::trim) {
-        if line.starts_with("# health:") {
-            above = line.rsplit_once(", domain ").and_then(|(_, domain)| Domain::parse(domain));
-        } else if line.starts_with("- block:") {
-            domains.push(above.take());
-        }
-    }
-    domains
 }

@@ -1,6 +1,6 @@
 //! Brings a tree topology up to date with the subnet that was read.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use super::Switch;
 use super::matching::{continuations, fresh_name};
@@ -70,21 +70,5 @@ fn prune(switches: &mut Vec<Switch>) {
         switches
             .iter_mut()
             .for_each(|switch| switch.children.retain(|child| !gone.contains(child)));
-    }
-}
-
-/// Whether following children can lead back to a switch.
-pub fn has_cycle(switches: &[Switch]) -> bool {
-    let mut open: BTreeMap<_, _> =
-        switches.iter().map(|switch| (&switch.name, &switch.children)).collect();
-    loop {
-        let ends = open
-            .iter()
-            .filter(|(_, children)| !children.iter().any(|child| open.contains_key(child)));
-        let ends: Vec<_> = ends.map(|(name, _)| *name).collect();
-        if ends.is_empty() {
-            return !open.is_empty();
-        }
-        ends.iter().for_each(|name| _ = open.remove(name));
     }
 }

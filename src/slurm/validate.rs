@@ -1,67 +1,44 @@
-//! The last check before writing: the text must read back as meant, and obey Slurm's rules.
+//! The last check before writing: the text must read back as meant, and pass the linter.
 
-use std::collections::BTreeSet;
+use super::verify::lint;
+use super::version::Version;
+use super::{Body, File, deployed, parse};
+use crate::model::finding::Severity;
+use crate::model::rules;
 
-use super::{Body, File, parse, switches};
-
-pub fn validate(text: &str, meant: &File) -> Result<(), String> {
-    if let Some(c) = text.chars().find(|c| c.is_control() && !"\n\t".contains(*c)) {
-        return Err(format!("it holds the control character {c:?}"));
-    }
-    let file = parse::parse(text, &[]).map_err(|flaw| flaw.to_string())?;
+pub fn validate(text: &str, meant: &File, version: Version) -> Result<(), String> {
     let ours = |file: &File| -> Vec<_> {
         let ours = file.topologies.iter().filter(|t| !matches!(t.body, Body::Foreign { .. }));
         ours.map(|topology| (topology.name.clone(), topology.default, topology.body.clone()))
             .collect()
     };
-    if file.topologies.len() != meant.topologies.len() || ours(&file) != ours(meant) {
-        return Err("it does not read back as it was meant".into());
-    }
-    ours(&file)
+    let conf = deployed::is_conf(text);
+    let read = deployed::read(text.as_bytes(), conf).map_err(|flaw| flaw.to_string())?;
+    // Someone else's topology is theirs to mend, and does not hold up ours.
+    let own = read
+        .topologies
         .iter()
-        .try_for_each(|(name, _, body)| rules(body).map_err(|cause| format!("in {name}, {cause}")))
-}
-
-fn rules(body: &Body) -> Result<(), String> {
-    let (mut names, mut nodes) = (BTreeSet::new(), BTreeSet::new());
-    for (name, members) in body.groups() {
-        if !names.insert(name) {
-            return Err(format!("the name {name} is used twice"));
-        }
-        if let Some(node) = members.iter().find(|node| !nodes.insert(*node)) {
-            return Err(format!("{node} is in two places; name it in --assign or --remove"));
-        }
+        .zip(&meant.topologies)
+        .filter(|(_, meant)| !matches!(meant.body, Body::Foreign { .. }));
+    let found: Vec<_> =
+        own.flat_map(|(layout, _)| lint::of_layout(layout, conf, version)).collect();
+    let unreadable = read.problems.iter().filter(|_| read.topologies.is_empty());
+    if let Some(finding) =
+        found.iter().chain(unreadable).find(|finding| finding.severity == Severity::Critical)
+    {
+        let cure = if finding.is(&rules::TOPOLOGY_TWICE) {
+            "; name it in --assign or --remove"
+        } else {
+            ""
+        };
+        return Err(format!(
+            "{}{cure}",
+            finding.evidence.first().map_or(&finding.text, |evidence| &evidence.observed)
+        ));
     }
-    match body {
-        Body::Blocks(blocks) => {
-            let base = blocks.sizes.first().copied().unwrap_or(0);
-            let fits = |size: &u32| {
-                size.is_multiple_of(base)
-                    && (size / base).is_power_of_two()
-                    && size / base <= 1 << 15
-            };
-            if base == 0 || !blocks.sizes.iter().all(fits) || blocks.blocks.is_empty() {
-                return Err(
-                    "there must be a block, and each size must be the first times a power of two"
-                        .into(),
-                );
-            }
-        }
-        Body::Tree(tree) => {
-            if let Some(child) =
-                tree.iter().flat_map(|s| &s.children).find(|child| !names.contains(child))
-            {
-                return Err(format!("the switch {child} is not defined"));
-            }
-            if tree.is_empty() || switches::has_cycle(tree) {
-                return Err("the switches do not form a tree".into());
-            }
-            if let Some(both) = tree.iter().find(|s| !s.nodes.is_empty() && !s.children.is_empty())
-            {
-                return Err(format!("the switch {} has both nodes and children", both.name));
-            }
-        }
-        Body::Flat | Body::Foreign { .. } => {}
+    let file = parse::parse(text, &[]).map_err(|flaw| flaw.to_string())?;
+    match file.topologies.len() == meant.topologies.len() && ours(&file) == ours(meant) {
+        true => Ok(()),
+        false => Err("it does not read back as it was meant".into()),
     }
-    Ok(())
 }

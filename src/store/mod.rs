@@ -1,5 +1,7 @@
 //! Files on disk: bounded reads, and writes that leave the old file or the whole new one.
 
+pub mod state;
+
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Read, Write};
 use std::path::Path;
@@ -79,4 +81,11 @@ pub fn write_snapshot(path: &Path, snapshot: &Snapshot) -> io::Result<()> {
 pub fn snapshot_to(out: &mut dyn Write, snapshot: &Snapshot) -> io::Result<()> {
     crate::report::json::write(&mut *out, snapshot)?;
     out.write_all(b"\n")
+}
+
+/// The path with this added to its name.
+pub fn beside(path: &Path, ending: &str) -> std::path::PathBuf {
+    let mut name = path.as_os_str().to_owned();
+    name.push(ending);
+    name.into()
 }

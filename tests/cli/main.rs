@@ -4,15 +4,20 @@
 
 mod bad_input;
 mod blocks;
+mod capacity;
 mod captures;
 mod counters;
 mod demo;
 mod fleet;
 mod gpus;
+mod health_check;
 mod hostlists;
+mod imex;
+mod layouts;
 mod ports;
 mod srun;
 #[path = "../support/mod.rs"]
 mod support;
 mod sweep;
 mod tree;
+mod verify;

@@ -1,17 +1,8 @@
 //! Fleets under real srun and sshd.
 
 use crate::need;
+use crate::support::cluster::cluster;
 use crate::support::{Site, list};
-
-/// Runs the steps in a cluster. There, `save NAME ARGUMENTS` keeps fabvet's JSON and its messages.
-fn cluster(site: &Site, nodes: u32, steps: &str) {
-    let preamble = r#"set -e
-        save() { local name=$1; shift; fabvet --config fabvet.toml --json "$@" >"$name" 2>"$name.err" || true; }
-        until_true() { for try in $(seq 300); do eval "$1" && return; sleep 0.2; done; echo "never: $1" >&2; false; }"#;
-    site.write("fabvet.toml", "[limits]\nconnect_timeout_s = 10\n");
-    site.script("steps", &format!("{preamble}\n{steps}"));
-    site.sh(&format!("cluster-lab -n {nodes} -r . -- ./steps")).exits(0);
-}
 
 fn hosts(count: u32) -> Site {
     let site = Site::new();

@@ -38,6 +38,15 @@ pub fn slurm_oracle() -> bool {
     works("slurm-oracle", "slurm-oracle setup")
 }
 
+/// Slurm 24.11.
+pub fn old_slurm() -> bool {
+    works("slurm-oracle for 24.11", "SLURM_ORACLE_SUITE=trixie slurm-oracle setup")
+}
+
+pub fn lua() -> bool {
+    works("Lua", "lua5.4 -v")
+}
+
 pub fn cluster_lab() -> bool {
     works("cluster-lab", "cluster-lab -n 1 -- true") && nvml()
 }

@@ -3,6 +3,7 @@
 // Each test program uses a part of this, and a failed step should stop its test.
 #![allow(dead_code, clippy::unwrap_used, clippy::panic)]
 
+pub mod cluster;
 pub mod dump;
 pub mod lab;
 pub mod node;

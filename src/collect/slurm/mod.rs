@@ -19,12 +19,13 @@ pub fn is_present() -> bool {
 pub fn roster(deadline: Duration) -> Result<Roster, String> {
     let listing = program::output(
         "sinfo",
-        &["--all", "--noheader", "--Node", "--format=%N|%n|%P|%T|%E"],
+        &["--all", "--noheader", "--Node", "--format=%N|%n|%P|%T|%H|%E"],
         deadline,
     )?;
     let mut nodes = BTreeMap::<NodeName, NodeState>::new();
     for line in listing.lines() {
-        let [name, host, partition, state, reason] = line.splitn(5, '|').collect::<Vec<_>>()[..]
+        let [name, host, partition, state, since, reason] =
+            line.splitn(6, '|').collect::<Vec<_>>()[..]
         else {
             continue;
         };
@@ -34,6 +35,7 @@ pub fn roster(deadline: Duration) -> Result<Roster, String> {
             host: host.into(),
             state: state.into(),
             reason: reason.into(),
+            since: since.parse().ok().and_then(|second| jiff::Timestamp::from_second(second).ok()),
             partitions: Vec::new(),
         });
         node.partitions.push(partition.into());

@@ -92,7 +92,11 @@ fn a_slow_leaf_is_blamed_where_a_third_can_show_it() {
         let found = blamed(world(3, &[(Fault::SlowLeaf, 18, 1)]), order(suite));
         assert_eq!(found, [("probe-slow  [sim-leaf-02-1]".into(), Some(Blame::Leaf))], "{suite:?}");
     }
-    let unswept = findings(&bringup(&Simulation(Arc::new(world(2, &[(Fault::SlowLeaf, 18, 1)]))), false, order(Suite::Quick)));
+    let unswept = findings(&bringup(
+        &Simulation(Arc::new(world(2, &[(Fault::SlowLeaf, 18, 1)]))),
+        false,
+        order(Suite::Quick),
+    ));
     assert_eq!(brief(&unswept), ["probe-slow  []"; 2]);
     assert!(unswept.iter().all(|finding| finding.blame == Some(Blame::CannotTell)));
 }

@@ -1,6 +1,6 @@
 //! Lists the changes that alter scheduling, and so need the operator's consent.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::fabric::Fabric;
 use crate::model::hostlist;
@@ -32,6 +32,24 @@ pub fn changes(fabric: &Fabric, old: &File, new: &File) -> Vec<String> {
                 "{}: block_sizes changes from {:?} to {:?}",
                 before.name, old.sizes, new.sizes
             ));
+        }
+        let order = |body: &Body, other: &Body| -> Vec<String> {
+            let others: BTreeSet<_> = other
+                .groups()
+                .into_iter()
+                .filter(|(_, nodes)| !nodes.is_empty())
+                .map(|(name, _)| name)
+                .collect();
+            body.groups()
+                .into_iter()
+                .filter(|(name, nodes)| !nodes.is_empty() && others.contains(name))
+                .map(|(name, _)| name.clone())
+                .collect()
+        };
+        if matches!(after.body, Body::Blocks(_))
+            && order(&before.body, &after.body) != order(&after.body, &before.body)
+        {
+            changes.push(format!("{}: the blocks change their order", before.name));
         }
         let groups = after.body.groups().into_iter();
         let homes: BTreeMap<_, _> =

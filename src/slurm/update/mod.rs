@@ -6,6 +6,8 @@ mod remarks;
 use std::collections::BTreeSet;
 
 use super::health::{BlockHealth, Troubles};
+use super::naming::Pattern;
+use super::version::Version;
 use super::{Blocks, Body, File, Topology, blocks, emit, switches, validate};
 use crate::fabric::{Fabric, Node};
 use crate::health::Verdict;
@@ -23,6 +25,14 @@ pub struct Options {
     pub remove: BTreeSet<NodeName>,
     pub adopt: Vec<String>,
     pub default: Option<String>,
+    /// The sizes above the base.
+    pub levels: Option<Vec<u32>>,
+    pub placeholders: Vec<String>,
+    pub spares: Vec<(String, BTreeSet<NodeName>)>,
+    pub pattern: Pattern,
+    pub version: Version,
+    /// Write a topology.conf, which holds the default topology alone.
+    pub conf: bool,
 }
 
 /// A whole, valid file, and what to tell the operator about it.
@@ -35,6 +45,8 @@ pub struct Update {
     pub drain: Vec<String>,
     /// Lines for slurm.conf, where the blocks are not the default.
     pub partitions: Vec<String>,
+    /// Other lines that slurm.conf should have.
+    pub slurm_conf: Vec<String>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -59,7 +71,10 @@ pub fn update(
     let edits_previous =
         fabric.nodes.iter().any(|node| node.gap.is_some() || node.expected.in_domain)
             || !options.remove.is_empty()
-            || options.default.is_some();
+            || options.default.is_some()
+            || options.levels.is_some()
+            || !options.placeholders.is_empty()
+            || !options.spares.is_empty();
     let ours = previous.topologies.iter().any(|topology| !topology.body.groups().is_empty());
     if !(has_blocks || !tree.switches.is_empty() || ours && edits_previous) {
         return Err(NoUpdate::NothingToWrite);
@@ -82,7 +97,16 @@ pub fn update(
     let mut switch_names = Vec::new();
     for topology in &mut file.topologies {
         match &mut topology.body {
-            Body::Blocks(body) => blocks::update(body, fabric, options),
+            Body::Blocks(body) => {
+                for name in blocks::update(body, fabric, options) {
+                    let finding = Finding::new(
+                        &rules::BLOCK_NAME,
+                        Severity::Warning,
+                        format!("the hosts of {name} give it no name"),
+                    );
+                    verdict.add_late(finding.saw(name, "no prefix of its own", "one"), fabric);
+                }
+            }
             Body::Tree(body) => switch_names
                 .push((topology.name.clone(), switches::update(body, tree, &options.remove))),
             Body::Flat | Body::Foreign { .. } => {}
@@ -92,6 +116,12 @@ pub fn update(
 
     let fleet = Fleet::new(fabric, &file, options);
     choose_default(&mut file, previous, &fleet, options)?;
+    if options.conf {
+        let only =
+            file.default_topology().filter(|topology| !topology.body.groups().is_empty()).cloned();
+        let why = "a topology.conf holds one topology, and none has all these nodes; choose one with --default-topology, or use Slurm 25.05";
+        file.topologies = vec![only.ok_or_else(|| NoUpdate::Invalid(why.into()))?];
+    }
     for node in &fleet.unplaced {
         let finding =
             Finding::new(&rules::NODE_UNPLACED, Severity::Critical, "in no block").on([node]);
@@ -101,8 +131,8 @@ pub fn update(
         );
     }
     let mut remarks = remarks::remarks(fabric, verdict, &file, &fleet.unplaced, &switch_names);
-    let text = emit::emit(&file, &remarks);
-    validate::validate(&text, &file).map_err(NoUpdate::Invalid)?;
+    let text = emit::emit(&file, &remarks, options.conf);
+    validate::validate(&text, &file, options.version).map_err(NoUpdate::Invalid)?;
 
     let first_blocks =
         file.topologies.iter().find(|topology| matches!(topology.body, Body::Blocks(_)));
@@ -137,7 +167,18 @@ pub fn update(
         }
     }
     let changes = consent::changes(fabric, previous, &file);
-    Ok(Update { text, blocks, changes, unplaced: fleet.unplaced, drain, partitions })
+    let line = |topology: &Topology| match (&topology.body, options.conf) {
+        (Body::Blocks(_), true) => Some("TopologyPlugin=topology/block".to_owned()),
+        (Body::Tree(_), true) => Some("TopologyPlugin=topology/tree".to_owned()),
+        (Body::Flat, _) => Some(format!(
+            "PartitionName=admin Nodes=ALL Topology={} AllowGroups=root Hidden=YES",
+            topology.name
+        )),
+        _ => None,
+    };
+    let imex = first_blocks.map(|_| "SwitchType=switch/nvidia_imex".to_owned());
+    let slurm_conf = imex.into_iter().chain(file.topologies.iter().filter_map(line)).collect();
+    Ok(Update { slurm_conf, text, blocks, changes, unplaced: fleet.unplaced, drain, partitions })
 }
 
 /// Adds an empty topology of this kind, unless one that will do is there.

@@ -1,0 +1,43 @@
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::output::note;
+use super::{Common, check};
+use crate::report::Status;
+
+/// A link of this name runs this command, since Slurm passes no arguments.
+pub const LINK: &str = "fabvet-health-check";
+/// Slurm kills a health check at 60 s.
+const DEADLINE: Duration = Duration::from_secs(44);
+const STEP_S: f64 = 6.0;
+
+/// Check this node for Slurm's HealthCheckProgram, within 45 s
+#[derive(clap::Args)]
+#[command(
+    after_help = "It is check --state with the settings' state_dir, and drains only if they say drain = true. \
+Slurm passes no arguments, so give it the link fabvet-health-check.
+
+Examples:
+  fabvet health-check"
+)]
+pub struct Args {}
+
+impl Args {
+    pub fn run(self, common: &Common) -> Result<Status> {
+        // Each step has its own deadline. This is for a file system that hangs.
+        std::thread::Builder::new().spawn(|| {
+            std::thread::sleep(DEADLINE);
+            note("UNKNOWN: the check did not end in time");
+            std::process::exit(3);
+        })?;
+        let mut settings = common.settings()?;
+        for limit in [&mut settings.limits.connect_timeout_s, &mut settings.limits.read_timeout_s] {
+            *limit = limit.min(STEP_S);
+        }
+        let mut check = check::Args::default();
+        (check.state, check.drain) =
+            (Some(settings.state_dir.clone().unwrap_or("/var/lib/fabvet".into())), settings.drain);
+        check.run_with(common, settings)
+    }
+}

@@ -1,0 +1,153 @@
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+use super::readings::Readings;
+use super::{Common, read_text};
+use crate::collect::{program, slurm};
+use crate::fabric::Fabric;
+use crate::health::{self, Verdict};
+use crate::model::finding::{Finding, Severity};
+use crate::model::rules;
+use crate::model::snapshot::Snapshot;
+use crate::model::text::plural;
+use crate::report::{Report, Status};
+use crate::run::Parts;
+use crate::slurm::deployed::{self, Deployed, Kind};
+use crate::slurm::verify::site::{self, Site};
+use crate::slurm::verify::{lint, live, readings};
+use crate::slurm::version::Version;
+use crate::store;
+
+const MOST_INCLUDES: usize = 1000;
+
+/// Hold a topology.yaml or topology.conf against Slurm's rules and the fabric
+#[derive(clap::Args)]
+#[command(
+    after_help = "With no other option it reads only the file. Run it before every scontrol reconfigure.
+
+Examples:
+  fabvet verify /etc/slurm/topology.yaml --slurm-conf /etc/slurm/slurm.conf
+  fabvet verify /etc/slurm/topology.yaml --live --nodes 'node[01-36]' --sweep"
+)]
+pub struct Args {
+    /// The topology, written by anyone
+    file: PathBuf,
+    /// Also hold it against the nodes and partitions of this slurm.conf
+    #[arg(long, value_name = "FILE")]
+    slurm_conf: Option<PathBuf>,
+    /// Also hold it against scontrol show topology
+    #[arg(long)]
+    live: bool,
+    /// The release of Slurm that is to load it [default: the newest]
+    #[arg(long, value_name = "VERSION")]
+    slurm_version: Option<Version>,
+    #[command(flatten)]
+    readings: Readings,
+}
+
+/// The file's text, and its content as Slurm would read it.
+pub fn read_deployed(path: &Path) -> Result<(String, Deployed)> {
+    let read = || -> Result<_> {
+        let bytes = store::read(path, store::SMALL)?;
+        let text = String::from_utf8_lossy(&bytes).into_owned();
+        let conf = match path.extension().and_then(|extension| extension.to_str()) {
+            Some("conf") => true,
+            Some("yaml" | "yml") => false,
+            _ => deployed::is_conf(&text),
+        };
+        Ok((text, deployed::read(&bytes, conf)?))
+    };
+    read().with_context(|| path.display().to_string())
+}
+
+fn read_site(path: &Path, file: &Deployed) -> Result<Site> {
+    let (mut site, mut open, mut count) = (Site::default(), vec![path.to_owned()], 0);
+    while let Some(next) = open.pop() {
+        count += 1;
+        ensure!(
+            count <= MOST_INCLUDES,
+            "{}: it includes more than the limit of {MOST_INCLUDES} files",
+            path.display()
+        );
+        let includes = site.add(&read_text(&next)?).with_context(|| next.display().to_string())?;
+        open.extend(includes.iter().rev().map(|name| path.with_file_name(name)));
+    }
+    site.has_both_files =
+        path.with_file_name(if file.conf { "topology.yaml" } else { "topology.conf" }).exists();
+    Ok(site)
+}
+
+fn against_controller(file: &Deployed, verdict: &mut Verdict) {
+    // `show topology` exits 0 when the controller is down, and `ping` does not.
+    if let Err(why) = program::output("scontrol", &["ping"], slurm::DEADLINE) {
+        let finding = Finding::new(
+            &rules::SLURM_SILENT,
+            Severity::Unknown,
+            format!("cannot ask the controller: {why}"),
+        );
+        return verdict.findings.push(finding.saw("slurmctld", why, "an answer"));
+    }
+    for layout in file.topologies.iter().filter(|layout| {
+        matches!(layout.kind, Kind::Block | Kind::Tree) && !layout.name.starts_with('-')
+    }) {
+        let arguments = ["show", "topology", &layout.name];
+        let listing = program::output(
+            "scontrol",
+            &arguments[..if file.conf { 2 } else { 3 }],
+            slurm::DEADLINE,
+        );
+        verdict.findings.extend(live::judge(layout, &listing.unwrap_or_default()));
+    }
+    verdict.ledger.beyond_nodes.push("Held it against the controller.".into());
+}
+
+impl Args {
+    pub fn run(self, common: &Common) -> Result<Status> {
+        let (settings, (text, file)) = (common.settings()?, read_deployed(&self.file)?);
+        let site = self.slurm_conf.as_ref().map(|path| read_site(path, &file)).transpose()?;
+        let mut snapshot = if self.readings.is_given() {
+            self.readings.take(&settings, Parts::Gpus)?
+        } else {
+            Snapshot::default()
+        };
+        snapshot.simulated |= text.contains("\n# SIMULATED");
+        let (fabric, version) =
+            (Fabric::new(&snapshot, &settings), self.slurm_version.unwrap_or_default());
+        let mut verdict = Verdict { findings: lint::lint(&file, version), ..Verdict::default() };
+        let groups = plural(
+            file.topologies.iter().map(|layout| layout.groups.len()).sum::<usize>(),
+            "block or switch entry",
+        )
+        .replace("entrys", "entries");
+        verdict.ledger.beyond_nodes.push(format!(
+            "Held {} ({groups}) against the rules of Slurm {version}.",
+            self.file.display()
+        ));
+        if let Some(site) = &site {
+            verdict.findings.extend(site::judge(&file, site, !fabric.domains().is_empty()));
+            verdict.ledger.beyond_nodes.push("Held it against slurm.conf.".into());
+        }
+        if self.live {
+            against_controller(&file, &mut verdict);
+        }
+        if self.readings.is_given() {
+            readings::judge(&file, &fabric, &mut verdict);
+        }
+        let skipped = [
+            (site.is_none(), "slurm.conf (--slurm-conf)"),
+            (!self.live, "the controller (--live)"),
+            (!self.readings.is_given(), "the fabric (--nodes, --sweep or --from)"),
+            (
+                file.topologies.iter().any(|layout| layout.kind == Kind::Other),
+                "ring and torus topologies",
+            ),
+        ];
+        skipped
+            .iter()
+            .filter(|(skipped, _)| *skipped)
+            .for_each(|(_, what)| verdict.ledger.skipped(what.to_string(), None));
+        let verdict = health::conclude(&fabric, &[health::MEMBERSHIP], verdict);
+        common.output.report(&Report { probes: Vec::new(), ..Report::new(&fabric, verdict) })
+    }
+}

@@ -1,0 +1,41 @@
+//! What a node's /proc says: its boot, its addresses and its limits.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::net::{IpAddr, Ipv6Addr};
+use std::path::Path;
+
+use rustix::process::{Resource, getrlimit};
+
+use crate::model::snapshot::{Boot, Host};
+
+pub fn boot(root: &Path) -> Option<Boot> {
+    let read = |name| {
+        fs::read_to_string(root.join(name))
+            .or_else(|_| fs::read_to_string(Path::new("/").join(name)))
+            .ok()
+    };
+    let id = read("proc/sys/kernel/random/boot_id")?.trim().to_owned();
+    Some(Boot { id, uptime_s: read("proc/uptime")?.split_whitespace().next()?.parse().ok()? })
+}
+
+pub fn read(root: &Path) -> Host {
+    let read = |name| fs::read_to_string(root.join("proc/net").join(name)).unwrap_or_default();
+    let (routes, six) = (read("fib_trie"), read("if_inet6"));
+    // In the routing trie, an own address is followed by "/32 host LOCAL".
+    let own = routes
+        .lines()
+        .zip(routes.lines().skip(1))
+        .filter(|(_, next)| next.contains("/32 host LOCAL"));
+    let four = own.filter_map(|(line, _)| line.split_whitespace().last()?.parse().ok());
+    let six = six
+        .lines()
+        .filter_map(|line| u128::from_str_radix(line.split(' ').next()?, 16).ok())
+        .map(|bits| IpAddr::V6(Ipv6Addr::from_bits(bits)));
+    let addresses: BTreeSet<IpAddr> =
+        four.chain(six).filter(|address| !address.is_loopback()).collect();
+    Host {
+        addresses: addresses.into_iter().collect(),
+        locked_memory_bytes: getrlimit(Resource::Memlock).maximum,
+    }
+}

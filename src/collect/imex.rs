@@ -1,0 +1,52 @@
+//! Reads this node's IMEX: its list, its channels, its service and its domain's state.
+
+use std::fs;
+use std::path::Path;
+use std::time::Duration;
+
+use super::ports::outcome;
+use super::program;
+use crate::import::imex::{CHANNELS, status};
+use crate::model::imex::Imex;
+use crate::model::value::Value;
+
+const TOOL: &str = "nvidia-imex-ctl";
+
+/// None if it is not installed.
+pub fn read(root: &Path, deadline: Duration) -> Option<Imex> {
+    let folder = root.join("etc/nvidia-imex");
+    let config = fs::read_to_string(folder.join("config.cfg")).unwrap_or_default();
+    let named = config.lines().find_map(|line| line.trim().strip_prefix("IMEX_NODE_CONFIG_FILE="));
+    let list = named.map_or(folder.join("nodes_config.cfg"), |path| {
+        root.join(path.trim().trim_start_matches('/'))
+    });
+    let entries = |text: String| {
+        text.lines()
+            .filter_map(|line| line.split('#').next()?.split_whitespace().next())
+            .map(String::from)
+            .collect()
+    };
+    let offered = outcome(fs::read_to_string(root.join("proc/devices")))
+        .map(|devices| devices.contains(CHANNELS));
+    let channels = match offered {
+        Value::Read(true) => Value::Read(
+            fabvet_probes::sysfs::Dir::new(root.join("dev").join(CHANNELS))
+                .names()
+                .unwrap_or_default(),
+        ),
+        Value::Read(false) => Value::Unsupported,
+        _ => Value::NotRead,
+    };
+    // It asks the whole domain, and can hang.
+    let ask = || {
+        program::output(TOOL, &["-N"], deadline)
+            .and_then(|text| status(&text).map_err(|flaw| format!("{TOOL}: {flaw}")))
+    };
+    folder.is_dir().then(|| Imex {
+        node_list: outcome(fs::read_to_string(list)).map(entries),
+        channels,
+        service: program::service_state("nvidia-imex.service").map_or(Value::NotRead, Value::Read),
+        status: program::find(TOOL)
+            .map_or(Value::NotRead, |_| ask().map_or_else(Value::Unreadable, Value::Read)),
+    })
+}

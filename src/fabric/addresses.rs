@@ -1,0 +1,86 @@
+//! Finds the node, and the port, that an address, a GID, a LID or a host name stands for.
+
+use std::collections::HashMap;
+use std::net::IpAddr;
+
+use super::{Fabric, HostPort, Node};
+use crate::model::subnet::End;
+
+/// Something that two nodes have, such as a container bridge's address, stands for neither.
+pub struct Addresses<'a> {
+    fabric: &'a Fabric<'a>,
+    nodes: HashMap<String, Option<usize>>,
+    ports: HashMap<String, Option<(usize, usize)>>,
+}
+
+fn claim<T: PartialEq + Copy>(owners: &mut HashMap<String, Option<T>>, key: String, owner: T) {
+    owners
+        .entry(key)
+        .and_modify(|known| *known = known.filter(|known| *known == owner))
+        .or_insert(Some(owner));
+}
+
+/// One spelling for each address, and a host's name in lower case with no domain.
+pub fn key(text: &str) -> String {
+    let bare = text.split('%').next().unwrap_or_default();
+    bare.parse::<IpAddr>().map_or_else(
+        |_| bare.split('.').next().unwrap_or_default().to_lowercase(),
+        |address| address.to_canonical().to_string(),
+    )
+}
+
+impl<'a> Addresses<'a> {
+    pub fn new(fabric: &'a Fabric<'a>) -> Self {
+        let (mut nodes, mut ports) = (HashMap::new(), HashMap::new());
+        for (index, node) in fabric.nodes.iter().enumerate() {
+            let own =
+                node.host().into_iter().flat_map(|host| &host.addresses).map(IpAddr::to_string);
+            own.chain([node.name.to_string()])
+                .for_each(|name| claim(&mut nodes, key(&name), index));
+            for (place, port) in node.ports.iter().enumerate() {
+                let lid = port
+                    .port
+                    .lid
+                    .get()
+                    .filter(|lid| (1..0xc000).contains(*lid))
+                    .map(u32::to_string);
+                for gid in
+                    port.port.gids.get().into_iter().flatten().map(|gid| key(&gid.to_string()))
+                {
+                    claim(&mut nodes, gid.clone(), index);
+                    claim(&mut ports, gid, (index, place));
+                }
+                lid.into_iter().for_each(|lid| claim(&mut ports, lid, (index, place)));
+            }
+        }
+        Self { fabric, nodes, ports }
+    }
+
+    pub fn node(&self, name: &str) -> Option<&'a Node<'a>> {
+        self.fabric.nodes.get((*self.nodes.get(&key(name))?)?)
+    }
+
+    /// By a GID, or by a LID in decimal.
+    pub fn port(&self, address: &str) -> Option<(&'a Node<'a>, &'a HostPort<'a>)> {
+        let (node, port) = (*self.ports.get(&key(address))?)?;
+        Some((&self.fabric.nodes[node], &self.fabric.nodes[node].ports[port]))
+    }
+
+    /// By a LID that a sweep or a listing shows.
+    pub fn end(&self, lid: u16) -> Option<End> {
+        let ports = self
+            .fabric
+            .wiring
+            .devices
+            .values()
+            .flat_map(|device| device.ports.iter().map(move |port| (device.guid, port)));
+        let holds = |address: crate::model::subnet::Address| {
+            lid.checked_sub(address.lid).is_some_and(|offset| offset >> address.lmc.min(7) == 0)
+        };
+        super::sole(
+            ports
+                .filter(|(_, port)| lid > 0 && port.address.is_some_and(holds))
+                .map(|(guid, port)| End { guid, port: port.number }),
+        )
+    }
+}

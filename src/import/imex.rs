@@ -1,0 +1,142 @@
+//! `nvidia-imex-ctl -N`, as text or with `-j`, and the traces of the channel devices.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use crate::model::ids::NodeName;
+use crate::model::imex::{Imex, ImexMember, ImexStatus};
+use crate::model::snapshot::{Reading, Source};
+use crate::model::text::Flaw;
+use crate::model::value::Value;
+
+pub const CHANNELS: &str = "nvidia-caps-imex-channels";
+
+fn is_json(text: &str) -> bool {
+    text.trim_start().starts_with('{') && text.contains("\"connections\"")
+}
+
+fn has_status(text: &str) -> bool {
+    is_json(text) || text.contains("Connectivity Table Legend") || text.contains("Nodes From\\To")
+}
+
+pub fn recognises(text: &str) -> bool {
+    !super::snapshot::is_ours(text) && (has_status(text) || text.contains(CHANNELS))
+}
+
+pub fn read(text: &str, node: NodeName) -> Result<Reading, Flaw> {
+    let mut imex = Imex::default();
+    if has_status(text) {
+        imex.status = Value::Read(status(text)?);
+    }
+    if text.contains(CHANNELS) {
+        let is_channel = |word: &&str| {
+            word.strip_prefix("channel").is_some_and(|number| number.parse::<u32>().is_ok())
+        };
+        let names: std::collections::BTreeSet<_> = text
+            .split(|c: char| !c.is_ascii_alphanumeric())
+            .filter(is_channel)
+            .map(String::from)
+            .collect();
+        imex.channels = Value::Read(names.into_iter().collect());
+    }
+    Ok(Reading { imex: Some(imex), ..Reading::new(node, Source::Imex) })
+}
+
+pub fn status(text: &str) -> Result<ImexStatus, Flaw> {
+    if is_json(text) {
+        return from_json(text);
+    }
+    let (mut members, mut columns) = (BTreeMap::<usize, ImexMember>::new(), Vec::new());
+    let mut rows = 0;
+    for (number, line) in (1..).zip(text.lines().map(str::trim)) {
+        let damaged = || Flaw::new(number, "a cut-off or damaged line of nvidia-imex-ctl");
+        let words: Vec<_> = line.split_whitespace().collect();
+        if let Some(row) = line.strip_prefix("Node #") {
+            // The node's own address has stars around it, in place of the dash or beside it.
+            let words: Vec<_> = row
+                .split_whitespace()
+                .map(|word| word.trim_matches('*'))
+                .filter(|word| !["", "-"].contains(word))
+                .collect();
+            let [index, address, rest @ ..] = &words[..] else { return Err(damaged()) };
+            let state = rest
+                .iter()
+                .take_while(|word| !word.ends_with(':'))
+                .copied()
+                .collect::<Vec<_>>()
+                .join(" ");
+            let version = rest
+                .iter()
+                .skip_while(|word| **word != "Version:")
+                .nth(1)
+                .filter(|word| !word.ends_with(':'))
+                .map(|word| word.to_string());
+            members.insert(
+                index.parse().map_err(|_| damaged())?,
+                ImexMember { address: address.to_string(), state, version, broken: Vec::new() },
+            );
+        } else if let Some(header) = line.strip_prefix("Nodes From\\To") {
+            columns = header
+                .split_whitespace()
+                .map(|index| Some(members.get(&index.parse().ok()?)?.address.clone()))
+                .collect::<Option<_>>()
+                .ok_or_else(damaged)?;
+        } else if let Some(state) = line.strip_prefix("Domain State:") {
+            return match rows == members.len() && !state.trim().is_empty() {
+                true => Ok(ImexStatus {
+                    state: state.trim().to_owned(),
+                    members: members.into_values().collect(),
+                }),
+                false => Err(Flaw::new(number, "the matrix does not have a row for each node")),
+            };
+        } else if let Some(Ok(index)) =
+            words.first().filter(|_| !columns.is_empty()).map(|word| word.parse::<usize>())
+        {
+            let member = members
+                .get_mut(&index)
+                .filter(|_| words.len() == columns.len() + 1)
+                .ok_or_else(damaged)?;
+            member.broken = columns
+                .iter()
+                .zip(&words[1..])
+                .filter(|(_, cell)| **cell != "C")
+                .map(|(peer, cell)| (peer.clone(), cell.to_string()))
+                .collect();
+            rows += 1;
+        }
+    }
+    Err(Flaw::new(
+        text.lines().count(),
+        "nvidia-imex-ctl's output is cut off before its Domain State",
+    ))
+}
+
+fn from_json(text: &str) -> Result<ImexStatus, Flaw> {
+    #[derive(Deserialize)]
+    struct Part {
+        status: String,
+        #[serde(default)]
+        host: String,
+        version: Option<String>,
+        #[serde(default, alias = "connections")]
+        nodes: BTreeMap<usize, Part>,
+    }
+    let whole: Part = serde_json::from_str(text).map_err(|error| {
+        Flaw::new(error.line(), format!("bad JSON from nvidia-imex-ctl: {error}"))
+    })?;
+    let member = |node: Part| {
+        let broken = node
+            .nodes
+            .into_values()
+            .filter(|peer| peer.status != "CONNECTED")
+            .map(|peer| (peer.host, peer.status));
+        ImexMember {
+            address: node.host,
+            state: node.status,
+            version: node.version,
+            broken: broken.collect(),
+        }
+    };
+    Ok(ImexStatus { state: whole.status, members: whole.nodes.into_values().map(member).collect() })
+}

@@ -1,0 +1,155 @@
+//! The nodes that jobs can use at each `--segment` size. A segment never spans blocks.
+
+use std::collections::{BTreeMap, HashSet};
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::deployed::Layout;
+use crate::model::text::join;
+
+/// The share of nodes that are down, on which the advice rests unless another is given.
+const USUAL_UNAVAILABLE: f64 = 0.05;
+
+#[derive(Serialize, JsonSchema)]
+pub struct Capacity {
+    /// Always "fabvet.capacity/1".
+    pub schema: &'static str,
+    pub simulated: bool,
+    pub topology: String,
+    pub block_size: usize,
+    pub nodes: usize,
+    pub unavailable_nodes: Vec<String>,
+    /// Where that list comes from.
+    pub health_from: Vec<&'static str>,
+    pub unavailable_rate: Option<f64>,
+    pub segments: Vec<Segment>,
+    /// Of the sizes above half a block, the one with the best expected share.
+    pub advised_segment: usize,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Segment {
+    pub size: usize,
+    /// The largest job that fits now.
+    pub usable_nodes: usize,
+    /// Null without `--unavailable`.
+    pub expected_share: Option<f64>,
+    /// Null if no one repair frees a segment.
+    pub best_repair: Option<Repair>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Repair {
+    pub node: String,
+    pub block: String,
+    pub frees_nodes: usize,
+}
+
+/// The expected share of nodes in whole segments, when each is down with this probability.
+pub fn expected_share(blocks: &[usize], size: usize, unavailable: f64) -> f64 {
+    let mut counts = BTreeMap::<_, usize>::new();
+    blocks.iter().for_each(|&nodes| *counts.entry(nodes).or_default() += 1);
+    let usable = |nodes: usize| -> f64 {
+        odds(nodes, unavailable)
+            .enumerate()
+            .map(|(up, chance)| chance * (up - up % size) as f64)
+            .sum()
+    };
+    counts.iter().map(|(&nodes, &count)| usable(nodes) * count as f64).sum::<f64>()
+        / blocks.iter().sum::<usize>().max(1) as f64
+}
+
+/// The binomial chance of each number of nodes being up, by logarithms so that it cannot overflow.
+fn odds(nodes: usize, unavailable: f64) -> impl Iterator<Item = f64> {
+    let power =
+        |chance: f64, times: usize| if times == 0 { 0.0 } else { times as f64 * chance.ln() };
+    (0..=nodes).scan(0.0, move |ways: &mut f64, up| {
+        let chance = (*ways + power(1.0 - unavailable, up) + power(unavailable, nodes - up)).exp();
+        *ways += ((nodes - up) as f64 / (up + 1) as f64).ln();
+        Some(chance)
+    })
+}
+
+/// Powers of two, half a block and a block.
+pub fn usual_sizes(base: usize) -> Vec<usize> {
+    let sizes = (0..usize::BITS)
+        .map(|power| 1 << power)
+        .take_while(|size| *size < base)
+        .chain([base / 2, base])
+        .filter(|size| *size > 0);
+    Vec::from_iter(sizes.collect::<std::collections::BTreeSet<_>>())
+}
+
+pub fn capacity(
+    layout: &Layout,
+    sizes: &[usize],
+    is_down: impl Fn(&str) -> bool,
+    unavailable: Option<f64>,
+) -> Result<Capacity, String> {
+    let (base, mut seen) = (layout.base_size(), HashSet::new());
+    if let Some(size) = sizes.iter().find(|size| **size > base) {
+        return Err(format!(
+            "a segment of {size} is larger than a block of {base}, so it would span NVLink domains"
+        ));
+    }
+    let blocks = layout.groups.iter().map(|block| {
+        let (down, up): (Vec<_>, Vec<_>) =
+            block.nodes().iter().filter(|node| seen.insert(*node)).partition(|node| is_down(node));
+        (&block.name, up.len(), down)
+    });
+    let blocks: Vec<_> = blocks.collect();
+    let totals: Vec<_> = blocks.iter().map(|(_, up, down)| up + down.len()).collect();
+    let sizes = if sizes.is_empty() { usual_sizes(base) } else { sizes.to_vec() };
+    let segment = |&size: &usize| {
+        // Among equal repairs, the one that also helps the most other sizes.
+        let helped =
+            |up: usize| sizes.iter().filter(|size| (up + 1).is_multiple_of(**size)).sum::<usize>();
+        let ready = blocks
+            .iter()
+            .rev()
+            .filter(|(_, up, down)| !down.is_empty() && (up + 1).is_multiple_of(size))
+            .max_by_key(|(_, up, _)| helped(*up));
+        Segment {
+            size,
+            usable_nodes: blocks.iter().map(|(_, up, _)| up - up % size).sum(),
+            expected_share: unavailable
+                .map(|rate| (expected_share(&totals, size, rate) * 1e4).round() / 1e4),
+            best_repair: ready.map(|(name, _, down)| Repair {
+                node: down[0].clone(),
+                block: name.to_string(),
+                frees_nodes: size,
+            }),
+        }
+    };
+    let full = [base.min(1024)];
+    let shares = (full[0] / 2 + 1..=full[0])
+        .map(|size| (expected_share(&full, size, unavailable.unwrap_or(USUAL_UNAVAILABLE)), size));
+    Ok(Capacity {
+        schema: "fabvet.capacity/1",
+        simulated: false,
+        topology: layout.name.clone(),
+        block_size: base,
+        nodes: totals.iter().sum(),
+        unavailable_nodes: blocks
+            .iter()
+            .flat_map(|(.., down)| down)
+            .map(|node| node.to_string())
+            .collect(),
+        health_from: Vec::new(),
+        unavailable_rate: unavailable,
+        segments: sizes.iter().map(segment).collect(),
+        advised_segment: shares.max_by(|a, b| a.0.total_cmp(&b.0)).map_or(base, |(_, size)| size),
+    })
+}
+
+/// For `CliFilterPlugins=lua`.
+pub fn cli_filter(forbidden: &[usize], advised: usize) -> String {
+    let table = join(forbidden.iter().map(|size| format!("[{size}] = true")), ", ");
+    let advice = if forbidden.contains(&advised) {
+        String::new()
+    } else {
+        format!("; try --segment={advised}")
+    };
+    include_str!("cli_filter.lua").replace("FORBIDDEN", &table).replace("ADVICE", &advice)
+}

@@ -1,0 +1,113 @@
+//! topology.conf, and the `Key=value` lines that it shares with slurm.conf and `scontrol show`.
+
+use super::{Deployed, Group, Kind, Layout};
+
+/// A line's number, and its keys in lower case with their values.
+pub type Entry = (usize, Vec<(String, String)>);
+
+pub fn is_conf(text: &str) -> bool {
+    let starts = |line: &str| {
+        ["blockname", "switchname", "blocksizes"]
+            .iter()
+            .any(|key| line.get(..key.len()).is_some_and(|start| start.eq_ignore_ascii_case(key)))
+    };
+    text.lines()
+        .map(str::trim)
+        .find(|line| !line.is_empty() && !line.starts_with('#'))
+        .is_some_and(starts)
+}
+
+/// A backslash continues a line. A word with no `=` is a key with no value.
+pub fn entries(text: &str) -> Vec<Entry> {
+    let (mut entries, mut joined, mut start) = (Vec::new(), String::new(), 1);
+    for (number, line) in (1..).zip(text.lines()) {
+        let line = line.split('#').next().unwrap_or_default().trim_end();
+        if joined.is_empty() {
+            start = number;
+        }
+        joined += line.strip_suffix('\\').unwrap_or(line);
+        if line.ends_with('\\') {
+            continue;
+        }
+        let tight =
+            std::mem::take(&mut joined).split('=').map(str::trim).collect::<Vec<_>>().join("=");
+        let mut quoted = false;
+        let words = tight.split(|c: char| {
+            quoted ^= c == '"';
+            c.is_whitespace() && !quoted
+        });
+        let pairs = words
+            .filter(|word| !word.is_empty())
+            .map(|word| word.split_once('=').unwrap_or((word, "")));
+        let pairs: Vec<_> = pairs
+            .map(|(key, value)| (key.to_owned(), value.trim_matches('"').to_owned()))
+            .collect();
+        let lowered = |(key, value): &(String, String)| {
+            (
+                if value.is_empty() && key.contains(['/', '.']) {
+                    key.clone()
+                } else {
+                    key.to_lowercase()
+                },
+                value.clone(),
+            )
+        };
+        entries.extend((!pairs.is_empty()).then(|| (start, pairs.iter().map(lowered).collect())));
+    }
+    entries
+}
+
+pub fn read(text: &str, file: &mut Deployed) {
+    let mut layout = Layout {
+        name: "default".into(),
+        line: 1,
+        sizes_line: 1,
+        default: true,
+        ..Layout::default()
+    };
+    for (line, pairs) in entries(text) {
+        let (key, name) = &pairs[0];
+        let (kind, known): (_, &[&str]) = match key.as_str() {
+            "blockname" => (Kind::Block, &["nodes"]),
+            "switchname" => (Kind::Tree, &["nodes", "switches", "linkspeed"]),
+            "blocksizes" => (Kind::Block, &[]),
+            "include" => {
+                let finding = super::at(
+                    line,
+                    &crate::model::rules::TOPOLOGY_DOUBTFUL,
+                    crate::model::finding::Severity::Unknown,
+                    "an Include, which fabvet does not follow here",
+                );
+                file.problems.push(finding);
+                continue;
+            }
+            _ => {
+                file.reject(line, format!("a line must start with BlockName=, BlockSizes= or SwitchName=, not \"{key}\""));
+                continue;
+            }
+        };
+        if ![Kind::Other, kind].contains(&std::mem::replace(&mut layout.kind, kind)) {
+            file.reject(line, "topology.conf holds blocks or switches, not both");
+        }
+        for (key, _) in pairs[1..].iter().filter(|(key, _)| !known.contains(&key.as_str())) {
+            file.reject(line, format!("the key \"{key}\" is unknown here"));
+        }
+        for (key, _) in pairs.iter().filter(|(_, value)| value.is_empty()) {
+            file.reject(line, format!("the key \"{key}\" has no value"));
+        }
+        let [nodes, children] = ["nodes", "switches"].map(|key| {
+            pairs.iter().rfind(|(own, _)| own == key).map(|(_, names)| file.hostlist(line, names))
+        });
+        if key != "blocksizes" {
+            layout.groups.push(Group { name: name.clone(), line, nodes, children });
+        } else if let Ok(sizes) = name.split(',').map(str::parse).collect() {
+            (layout.sizes, layout.sizes_line) = (sizes, line);
+        } else {
+            file.reject(line, "BlockSizes must be whole numbers with commas between");
+        }
+    }
+    if layout.kind == Kind::Other {
+        file.reject(1, "the file holds no block and no switch");
+    }
+    file.topologies.push(layout);
+}

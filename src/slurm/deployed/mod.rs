@@ -1,0 +1,136 @@
+//! A topology file by anyone, as Slurm would read it, with the line of everything in it.
+
+mod conf;
+mod tree;
+mod yaml;
+
+use crate::model::finding::{Finding, Severity};
+use crate::model::hostlist;
+use crate::model::rules::{self, Rule};
+use crate::model::text::Flaw;
+pub use conf::{entries, is_conf};
+
+/// In all of a file's hostlists together.
+const MOST_NAMES: usize = 2_000_000;
+
+#[derive(Default)]
+pub struct Deployed {
+    /// It is a topology.conf.
+    pub conf: bool,
+    pub topologies: Vec<Layout>,
+    /// What is wrong with its syntax or its keys.
+    pub problems: Vec<Finding>,
+    names: usize,
+    over_limit: Option<Flaw>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Kind {
+    Block,
+    Tree,
+    Flat,
+    /// A ring or a torus, or of no valid type.
+    #[default]
+    Other,
+}
+
+#[derive(Default)]
+pub struct Layout {
+    pub name: String,
+    pub line: usize,
+    pub default: bool,
+    pub kind: Kind,
+    pub sizes: Vec<u64>,
+    pub sizes_line: usize,
+    pub groups: Vec<Group>,
+}
+
+/// A block or a switch.
+#[derive(Default)]
+pub struct Group {
+    pub name: String,
+    pub line: usize,
+    /// None without that key.
+    pub nodes: Option<Vec<String>>,
+    pub children: Option<Vec<String>>,
+}
+
+/// A finding about one line of the file.
+pub fn at(line: usize, rule: &Rule, severity: Severity, text: impl std::fmt::Display) -> Finding {
+    let finding = Finding::new(rule, severity, format!("line {line}: {text}"));
+    Finding {
+        line: Some(line),
+        ..finding.saw(format!("line {line}"), text, "a file that Slurm loads as it is meant")
+    }
+}
+
+pub fn rejected(line: usize, text: impl std::fmt::Display) -> Finding {
+    at(line, &rules::TOPOLOGY_REJECTED, Severity::Critical, text)
+}
+
+/// It takes the bytes as they are, since Slurm does. Only what is over a limit is an error.
+pub fn read(bytes: &[u8], conf: bool) -> Result<Deployed, Flaw> {
+    let (mut file, text) =
+        (Deployed { conf, ..Deployed::default() }, String::from_utf8_lossy(bytes));
+    if conf {
+        conf::read(&text, &mut file);
+    } else if let Err(error) = std::str::from_utf8(bytes) {
+        file.reject(
+            crate::model::text::line_at(&text, error.valid_up_to()),
+            "the text is not UTF-8",
+        );
+    } else {
+        yaml::read(&text, &mut file);
+    }
+    file.over_limit.take().map_or(Ok(file), Err)
+}
+
+impl Deployed {
+    fn reject(&mut self, line: usize, text: impl std::fmt::Display) {
+        self.problems.push(rejected(line, text));
+    }
+
+    fn hostlist(&mut self, line: usize, text: &str) -> Vec<String> {
+        if self.over_limit.is_some() {
+            return Vec::new();
+        }
+        let names = hostlist::expand(text).unwrap_or_else(|why| {
+            match why.contains(hostlist::TOO_MANY) {
+                true => self.over_limit = Some(Flaw::new(line, why)),
+                false => self.reject(line, why),
+            }
+            Vec::new()
+        });
+        self.names += names.len();
+        if self.names > MOST_NAMES {
+            self.over_limit = Some(Flaw::new(
+                line,
+                format!("the file names more than the limit of {MOST_NAMES} nodes"),
+            ));
+        }
+        names
+    }
+
+    /// Slurm takes the first that says it is the default, else the first of all.
+    pub fn default_topology(&self) -> Option<&Layout> {
+        self.topologies.iter().find(|topology| topology.default).or(self.topologies.first())
+    }
+}
+
+impl Group {
+    pub fn nodes(&self) -> &[String] {
+        self.nodes.as_deref().unwrap_or_default()
+    }
+
+    pub fn children(&self) -> &[String] {
+        self.children.as_deref().unwrap_or_default()
+    }
+}
+
+impl Layout {
+    /// Without sizes, Slurm takes that of the first block that has nodes.
+    pub fn base_size(&self) -> usize {
+        let first = || self.groups.iter().map(|block| block.nodes().len()).find(|size| *size > 0);
+        self.sizes.first().map(|&size| size as usize).or_else(first).unwrap_or(0)
+    }
+}

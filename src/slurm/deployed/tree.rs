@@ -1,0 +1,87 @@
+//! The first document of a YAML text, as a tree whose every part knows its line.
+
+use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle};
+
+use crate::model::text::Flaw;
+
+const DEEPEST: usize = 32;
+const MOST_PARTS: usize = 2_000_000;
+
+pub struct Part {
+    pub line: usize,
+    pub shape: Shape,
+}
+
+pub enum Shape {
+    /// The text, and whether it has no quotes.
+    Scalar(String, bool),
+    List(Vec<Part>),
+    /// Keys and values by turns.
+    Map(Vec<Part>),
+}
+
+pub enum Error {
+    Invalid(Flaw),
+    OverLimit(Flaw),
+}
+
+pub fn parse(text: &str) -> Result<Option<Part>, Error> {
+    let mut open = Vec::<Part>::new();
+    for (count, event) in Parser::new_from_str(text).enumerate() {
+        let (event, span) = event.map_err(|error| {
+            let flaw = Flaw::new(error.marker().line(), format!("bad YAML: {}", error.info()));
+            if flaw.cause.contains("limit") {
+                Error::OverLimit(too_deep(flaw.line))
+            } else {
+                Error::Invalid(flaw)
+            }
+        })?;
+        let line = span.start.line();
+        if open.len() > DEEPEST {
+            return Err(Error::OverLimit(too_deep(line)));
+        } else if count > MOST_PARTS {
+            return Err(Error::OverLimit(Flaw::new(
+                line,
+                format!("it has more than the limit of {MOST_PARTS} parts"),
+            )));
+        }
+        let done = match event {
+            Event::Alias { .. } | Event::UnresolvedAlias { .. } => {
+                return Err(Error::Invalid(Flaw::new(
+                    line,
+                    "a YAML alias, for which Slurm's limit is 0",
+                )));
+            }
+            Event::Scalar { value, style, .. } => {
+                // The parser gives a blank value as a tilde that takes no room.
+                let value = if span.is_empty() { String::new() } else { value.into_owned() };
+                Some(Part {
+                    line,
+                    shape: Shape::Scalar(value, matches!(style, ScalarStyle::Plain { .. })),
+                })
+            }
+            Event::SequenceStart { .. } | Event::MappingStart { .. } => {
+                let is_list = matches!(event, Event::SequenceStart { .. });
+                open.push(Part {
+                    line,
+                    shape: if is_list { Shape::List(Vec::new()) } else { Shape::Map(Vec::new()) },
+                });
+                None
+            }
+            Event::SequenceEnd { .. } | Event::MappingEnd { .. } => open.pop(),
+            _ => None,
+        };
+        match (done, open.last_mut()) {
+            (Some(part), Some(Part { shape: Shape::List(parts) | Shape::Map(parts), .. })) => {
+                parts.push(part)
+            }
+            (Some(part), _) => return Ok(Some(part)),
+            (None, _) => {}
+        }
+    }
+    Ok(None)
+}
+
+fn too_deep(line: usize) -> Flaw {
+    Flaw::new(line, format!("it is nested deeper than the limit of {DEEPEST}"))
+}

@@ -1,0 +1,174 @@
+//! topology.yaml. What Slurm takes and refuses was found by trying it on 26.05.
+
+use std::collections::BTreeMap;
+
+use super::tree::{self, Part, Shape};
+use super::{Deployed, Group, Kind, Layout, at};
+use crate::model::finding::Severity;
+use crate::model::rules;
+use crate::model::text::line_at;
+
+const TYPES: [&str; 5] = ["block", "tree", "flat", "ring", "torus3d"];
+
+pub fn read(text: &str, file: &mut Deployed) {
+    let is_banned =
+        |c: char| c.is_control() && !"\t\n\r\u{85}".contains(c) || "\u{fffe}\u{ffff}".contains(c);
+    if let Some((offset, c)) = text.char_indices().find(|(_, c)| is_banned(*c)) {
+        return file.reject(
+            line_at(text, offset),
+            format!("the control character {c:?}, which is fatal even in a comment"),
+        );
+    }
+    match tree::parse(text.trim_start_matches('\u{feff}')) {
+        Err(tree::Error::Invalid(flaw)) => file.reject(flaw.line, flaw.cause),
+        Err(tree::Error::OverLimit(flaw)) => file.over_limit = Some(flaw),
+        Ok(Some(Part { shape: Shape::List(entries), .. })) if !entries.is_empty() => {
+            file.topologies = entries.iter().filter_map(|entry| topology(entry, file)).collect();
+        }
+        Ok(root) => file.reject(
+            root.map_or(1, |root| root.line),
+            "the file must be a list of at least one topology",
+        ),
+    }
+}
+
+/// Slurm passes over a key that it does not know, so a misspelt one changes scheduling in silence.
+fn keys<'a>(
+    part: &'a Part,
+    what: &str,
+    known: &[&str],
+    file: &mut Deployed,
+) -> Option<BTreeMap<&'a str, &'a Part>> {
+    let Shape::Map(parts) = &part.shape else {
+        file.reject(part.line, format!("{what} must be a set of keys, such as {}:", known[0]));
+        return None;
+    };
+    let mut values = BTreeMap::new();
+    for pair in parts.chunks_exact(2) {
+        let (line, Some(key)) = (pair[0].line, text(&pair[0], "a key", file)) else { continue };
+        let complaint = if !known.contains(&key) {
+            let near = similar::get_close_matches(key.to_lowercase().as_str(), known, 1, 0.7)
+                .first()
+                .map(|near| format!("; is it {near}?"));
+            format!("Slurm ignores the key \"{key}\" in {what}{}", near.unwrap_or_default())
+        } else if values.contains_key(key)
+            && matches!(&pair[1].shape, Shape::Scalar(text, true) if text.is_empty())
+            || values.insert(key, &pair[1]).is_some()
+        {
+            format!("the key {key} is here twice, and one of them is lost")
+        } else {
+            continue;
+        };
+        file.problems.push(at(line, &rules::TOPOLOGY_KEY, Severity::Warning, complaint));
+    }
+    Some(values)
+}
+
+fn text<'a>(part: &'a Part, what: &str, file: &mut Deployed) -> Option<&'a str> {
+    let Shape::Scalar(text, _) = &part.shape else {
+        file.reject(
+            part.line,
+            format!("{what} must be one piece of text, not a list or a set of keys"),
+        );
+        return None;
+    };
+    Some(text)
+}
+
+fn list<'a>(part: Option<&&'a Part>, what: &str, file: &mut Deployed) -> &'a [Part] {
+    match part.map(|part| (part.line, &part.shape)) {
+        Some((_, Shape::List(parts))) => return parts,
+        Some((line, _)) => file.reject(line, format!("{what} must be a list")),
+        None => {}
+    }
+    &[]
+}
+
+/// Slurm takes any text for a truth value. What it makes of an odd one is not relied on.
+fn truth(part: &Part, what: &str, file: &mut Deployed) -> bool {
+    let word = text(part, what, file).unwrap_or("false").to_lowercase();
+    let [yes, no] = [["true", "yes", "on", "y", "t", "1"], ["false", "no", "off", "n", "f", "0"]]
+        .map(|words| words.contains(&&*word));
+    if !yes && !no {
+        file.problems.push(at(
+            part.line,
+            &rules::TOPOLOGY_DOUBTFUL,
+            Severity::Warning,
+            format!("{what} should be true or false"),
+        ));
+    }
+    !no && !word.is_empty()
+}
+
+fn topology(entry: &Part, file: &mut Deployed) -> Option<Layout> {
+    let values =
+        keys(entry, "a topology", &[&["topology", "cluster_default"], &TYPES[..]].concat(), file)?;
+    let name = values
+        .get("topology")
+        .and_then(|name| text(name, "a topology's name", file))
+        .unwrap_or_default()
+        .to_owned();
+    let default =
+        values.get("cluster_default").is_some_and(|value| truth(value, "cluster_default", file));
+    let mut layout =
+        Layout { name, line: entry.line, sizes_line: entry.line, default, ..Layout::default() };
+    let typed = TYPES.iter().filter_map(|kind| Some((*kind, *values.get(kind)?)));
+    let typed: Vec<_> =
+        typed.filter(|(kind, value)| *kind != "flat" || truth(value, "flat", file)).collect();
+    match typed[..] {
+        [("block", body)] => {
+            let values = keys(body, "block", &["block_sizes", "blocks"], file)?;
+            for size in list(values.get("block_sizes"), "block_sizes", file) {
+                match text(size, "a block size", file)?.parse() {
+                    Ok(size) => layout.sizes.push(size),
+                    Err(_) => {
+                        file.reject(size.line, "a block size must be a positive whole number")
+                    }
+                }
+            }
+            layout.sizes_line = values.get("block_sizes").map_or(body.line, |sizes| sizes.line);
+            layout.groups = list(values.get("blocks"), "blocks", file)
+                .iter()
+                .filter_map(|part| group(part, &["block", "nodes"], file))
+                .collect();
+            layout.kind = Kind::Block;
+        }
+        [("tree", body)] => {
+            let values = keys(body, "tree", &["switches"], file)?;
+            let switches = list(values.get("switches"), "switches", file).iter();
+            layout.groups = switches
+                .filter_map(|part| group(part, &["switch", "nodes", "children"], file))
+                .collect();
+            layout.kind = Kind::Tree;
+        }
+        [("flat", _)] => layout.kind = Kind::Flat,
+        [(kind, body)] if !matches!(body.shape, Shape::Map(_)) => {
+            file.reject(body.line, format!("{kind} must be a set of keys"))
+        }
+        [_] => {}
+        _ => file.reject(
+            entry.line,
+            "a topology needs exactly one of block, tree, ring, torus3d and flat: true",
+        ),
+    }
+    Some(layout)
+}
+
+fn group(part: &Part, known: &[&str], file: &mut Deployed) -> Option<Group> {
+    let values = keys(part, &format!("a {}", known[0]), known, file)?;
+    let Some(name) = values.get(known[0]) else {
+        file.reject(part.line, format!("this {0} has no \"{0}:\" name", known[0]));
+        return None;
+    };
+    let name = text(name, "a name", file)?.to_owned();
+    let [nodes, children] = ["nodes", "children"].map(|key| {
+        let value = values.get(key)?;
+        let names = text(value, key, file)?;
+        if matches!(&value.shape, Shape::Scalar(word, true) if word == "~" || word.eq_ignore_ascii_case("null")) {
+            let complaint = format!("Slurm takes {names} for a host's name; leave the {key} key out");
+            file.problems.push(at(value.line, &rules::TOPOLOGY_DOUBTFUL, Severity::Warning, complaint));
+        }
+        Some(file.hostlist(value.line, names))
+    });
+    Some(Group { name, line: part.line, nodes, children })
+}

@@ -1,0 +1,139 @@
+//! Decides whether a node is to be drained, resumed or left alone.
+
+use crate::fabric::{Fabric, Node};
+use crate::health::Verdict;
+use crate::health::coverage::Check;
+use crate::model::finding::Severity;
+use crate::model::memory::Memory;
+use crate::model::rules::{self, Rule};
+use crate::model::scheduler::{NodeState, Roster};
+
+const PREFIX: &str = "fabvet: ";
+/// Tells the check's own drains from those that an operator pasted from a report.
+const SUFFIX: &str = " (check)";
+
+/// One outage shows these on every node at once.
+const SHARED: [&Rule; 9] = [
+    &rules::PORT_INIT,
+    &rules::NO_MANAGER,
+    &rules::TWO_MASTERS,
+    &rules::SWITCH_GONE,
+    &rules::RAIL_MISSING,
+    &rules::REGISTRATION,
+    &rules::FABRIC_UNHEALTHY,
+    &rules::NO_DOMAIN,
+    &rules::IMEX_DOMAIN,
+];
+/// These stop when traffic stops.
+const HELD: [&Rule; 10] = [
+    &rules::CRC_ERRORS,
+    &rules::SYMBOL_ERRORS,
+    &rules::LINK_INTEGRITY,
+    &rules::LINK_RECOVERY,
+    &rules::LINK_FLAP,
+    &rules::ACK_TIMEOUTS,
+    &rules::NVLINK_ERRORS,
+    &rules::PROBE_FAILED,
+    &rules::PROBE_SLOW,
+    &rules::PROBE_LOSS,
+];
+
+pub enum Decision {
+    /// With this reason.
+    Drain(String),
+    /// It is ours already, and the reason changes to one that holds it.
+    Restate(String),
+    Resume,
+    /// It stays drained for this finding until it is probed or acknowledged.
+    Hold(String),
+    /// It has a critical finding or our drain, and is left as it is for this reason.
+    Leave(String),
+    Nothing,
+}
+
+pub fn count_ours(roster: &Roster) -> usize {
+    roster.0.values().filter(|node| node.reason.starts_with(PREFIX.trim_end())).count()
+}
+
+pub fn decide(
+    fabric: &Fabric,
+    verdict: &Verdict,
+    node: &Node,
+    memory: Option<&Memory>,
+    slurm: &NodeState,
+    acknowledged: bool,
+) -> Decision {
+    let (limits, is) =
+        (&fabric.settings.limits, |list: &[&Rule], id: &str| list.iter().any(|rule| rule.id == id));
+    let own =
+        || verdict.findings.iter().filter(|finding| finding.nodes.binary_search(node.name).is_ok());
+    let mut critical: Vec<_> = own()
+        .filter(|finding| finding.severity == Severity::Critical)
+        .map(|finding| finding.id)
+        .collect();
+    critical.sort_by_key(|id| (!is(&HELD, id), is(&SHARED, id)));
+    let reason = |id: &str| format!("{PREFIX}{id}{SUFFIX}");
+    match (
+        slurm.reason.strip_prefix(PREFIX).and_then(|rest| rest.strip_suffix(SUFFIX)),
+        critical.first(),
+    ) {
+        (Some(old), Some(new)) if is(&HELD, new) && !is(&HELD, old) => {
+            Decision::Restate(reason(new))
+        }
+        (Some(_), Some(_)) => Decision::Leave("it is drained, and still at fault".into()),
+        (Some(old), None) => {
+            let needed = if old.starts_with("imex") {
+                Check::Imex
+            } else if old.starts_with("gpu") || old.starts_with("nvlink") {
+                Check::Nvlink
+            } else {
+                Check::Ports
+            };
+            let newer = |probe: &&crate::model::probe::Probe| {
+                slurm.since.is_some_and(|since| probe.time > since)
+            };
+            let mut probes = fabric
+                .snapshot
+                .probes
+                .iter()
+                .filter(|probe| [&probe.from.node, &probe.to.node].contains(&node.name));
+            // An InfiniBand probe says nothing of NVLink.
+            let proven = verdict.ledger.has(Check::Probes, node.name)
+                && probes.all(|probe| newer(&probe))
+                && needed == Check::Ports
+                && own().all(|finding| finding.severity == Severity::Info);
+            if own().any(|finding| finding.severity == Severity::Unknown)
+                || !verdict.ledger.has(needed, node.name)
+            {
+                Decision::Leave("it is drained, and could not be checked in full".into())
+            } else if is(&HELD, old) && !proven && !acknowledged {
+                Decision::Hold(old.to_owned())
+            } else {
+                Decision::Resume
+            }
+        }
+        (None, None) => Decision::Nothing,
+        (None, Some(_)) if !slurm.reason.is_empty() || slurm.is_drained() => {
+            Decision::Leave(format!("it is {} for another reason", slurm.state))
+        }
+        (None, Some(id)) => {
+            let uptime_s = node
+                .readings
+                .iter()
+                .rev()
+                .find_map(|reading| Some(reading.boot.as_ref()?.uptime_s));
+            let seen =
+                memory.and_then(|memory| memory.sightings.get(*id)).map_or(1, |count| *count);
+            if uptime_s.is_some_and(|uptime_s| uptime_s < limits.boot_grace_s) {
+                Decision::Leave("it has only just booted".into())
+            } else if is(&SHARED, id) && f64::from(seen) < limits.drain_sightings {
+                Decision::Leave(format!(
+                    "{id} can hit many nodes at once, and has been seen {seen} of {} times (--state counts them)",
+                    limits.drain_sightings
+                ))
+            } else {
+                Decision::Drain(reason(id))
+            }
+        }
+    }
+}

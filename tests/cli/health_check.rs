@@ -1,0 +1,178 @@
+//! `check --state` and `--drain`.
+
+use crate::need;
+use crate::support::cluster::cluster;
+use crate::support::{Ran, Site};
+
+fn check(site: &Site, options: &str) -> Ran {
+    site.on("node1", &format!("check --json --state state {options}"))
+}
+
+#[test]
+fn each_run_judges_since_the_last_and_knows_a_reboot() {
+    need!(nvml);
+    let site = Site::new();
+    let node = site.node("node1").rails(2).counter("mlx5_0", "port_rcv_errors", 7);
+    check(&site, "").exits(0);
+    let node = node.counter("mlx5_0", "port_rcv_errors", 90).counter("mlx5_1", "link_downed", 1);
+    check(&site, "")
+        .finds(&["critical ib-crc-errors node1", "warning ib-link-flap node1"])
+        .says("83 CRC-bearing errors");
+    check(&site, "").exits(0);
+    site.write("node1/proc/sys/kernel/random/boot_id", "second\n");
+    let node = node.counter("mlx5_0", "port_rcv_errors", 200).counter("mlx5_1", "link_downed", 2);
+    check(&site, "").exits(0);
+    node.counter("mlx5_1", "link_downed", 3);
+    check(&site, "").finds(&["critical ib-link-flap node1"]).says("2 link-downs in 24 h");
+    let mut state = site.report("state/node1.json").json();
+    state["flaps"][0]["time"] = "2020-01-01T00:00:00Z".into();
+    site.write("state/node1.json", state.to_string());
+    check(&site, "").exits(0);
+}
+
+#[test]
+fn vanished_hardware_is_missed_until_it_is_forgotten() {
+    need!(nvml);
+    let site = Site::new();
+    site.rack(1, [1]);
+    check(&site, "").exits(0);
+    site.node("node1").without("mlx5_1", "").gpus("gpus=3").port(
+        "mlx5_0",
+        "rate",
+        "200 Gb/sec (2X NDR)",
+    );
+    for _ in 0..2 {
+        check(&site, "").finds(&[
+            "critical gpu-missing node1",
+            "critical ib-port-missing node1",
+            "critical ib-port-rate node1",
+        ]);
+    }
+    check(&site, "--forget").exits(0);
+}
+
+#[test]
+fn a_driver_that_times_out_three_times_in_a_row_is_critical() {
+    need!(nvml);
+    let site = Site::new();
+    site.write("fabvet.toml", "[limits]\nread_timeout_s = 1\n");
+    site.node("node1").rails(1).gb200(1).gpus("init=hang");
+    assert_eq!([(); 3].map(|()| check(&site, "").code), [Some(3), Some(3), Some(2)]);
+}
+
+#[test]
+fn a_damaged_state_is_set_aside_and_checks_at_once_keep_it_whole() {
+    let site = Site::new();
+    site.node("node1").rails(2);
+    let check =
+        "SLURMD_NODENAME=node1 fabvet check --config /dev/null --state state --sysfs node1/sys";
+    site.write("state/node1.json", "{\"schema\": \"fabvet.st");
+    site.sh(check)
+        .says("warning state-damaged")
+        .says("node1.json.damaged")
+        .says("Checked on 1 of 1");
+    site.sh(&format!("for n in 1 2 3 4 5 6; do {check} & done; wait; {check}"))
+        .never_says("state-damaged")
+        .says("ports, counters");
+}
+
+/// Each node's slurmd runs the link, with the site's settings laid over /etc in the lab alone.
+fn under_slurmd(nodes: u32, limits: &str, steps: &str) -> Site {
+    let site = Site::new();
+    (1..=nodes).for_each(|n| _ = site.node(&format!("node{n}")).rails(2));
+    site.write(
+        "etc/fabvet.toml",
+        format!("drain = true\nstate_dir = \"/run/local/state\"\n[limits]\n{limits}\n"),
+    );
+    site.write("fabvet.toml", site.read("etc/fabvet.toml"));
+    site.sh("mkdir etc/slurm bin; ln -s /run/lab/slurm.conf etc/slurm; ln -s \"$(command -v fabvet)\" bin/fabvet-health-check").exits(0);
+    site.script(
+        "around",
+        "mount -t overlay -o \"lowerdir=$PWD/etc:/etc\" overlay /etc && exec \"$@\"",
+    );
+    site.write("before", format!("AROUND='unshare --mount ./around'
+        export CLUSTER_LAB_CONF=\"HealthCheckProgram=$PWD/bin/fabvet-health-check\nHealthCheckInterval={}\"", 1 + nodes / 4));
+    let helpers = r#"put() { echo "$3" >"$1/sys/class/infiniband/mlx5_1/ports/1/$2"; }
+        down() { put "$1" phys_state '2: Polling'; put "$1" state '1: DOWN'; }
+        up() { put "$1" phys_state '5: LinkUp'; put "$1" state '4: ACTIVE'; }
+        is() { [[ $(sinfo -h -n "$1" -o '%T %E') == "$2" ]]; }
+        # Two more checks have started, so one has run from start to end.
+        checked() { for n in 1 2; do lab-node run "$1" rm -f /run/local/state/.$1.lock; until_true "lab-node run $1 test -e /run/local/state/.$1.lock"; done; }"#;
+    cluster(&site, nodes, &format!("{helpers}\n{steps}"));
+    site
+}
+
+#[test]
+fn under_slurmd_a_fault_drains_and_its_repair_resumes() {
+    need!(cluster_lab);
+    under_slurmd(
+        4,
+        "boot_grace_s = 0",
+        r#"checked node1
+        scontrol update nodename=node2 state=drain reason=theirs
+        for round in 1 2; do
+            down node1; down node2; until_true 'is node1 "drained fabvet: ib-port-down (check)"'
+            up node1; up node2; until_true 'is node1 "idle none"'
+        done
+        put node3 counters/port_rcv_errors 500; until_true 'is node3 "drained fabvet: ib-crc-errors (check)"'
+        checked node3; is node3 "drained fabvet: ib-crc-errors (check)"
+        lab-node run node3 fabvet check --drain --acknowledge --state /run/local/state
+        until_true 'is node3 "idle none"'; is node2 "drained theirs"; is node4 "idle none""#,
+    );
+}
+
+#[test]
+fn a_fault_on_all_36_nodes_drains_no_more_than_the_cap() {
+    need!(cluster_lab);
+    let site = under_slurmd(
+        36,
+        "boot_grace_s = 0\ndrain_cap = 5",
+        r#"count() { sinfo -h -N -o %E | grep -c fabvet: || true; }
+        for n in $(seq 36); do down node$n; done
+        until_true '(($(count) >= 5))'; checked node36; until_true '! pgrep -f fabvet-health-check'; count >count"#,
+    );
+    assert_eq!(site.read("count"), "5\n");
+}
+
+#[test]
+fn grace_sightings_silence_and_probes_govern_a_drain() {
+    need!(nvml);
+    let site = Site::new();
+    site.node("node1").rails(2).state("mlx5_1", "2: INIT", "5: LinkUp");
+    site.script("bin/sinfo", "cat slurm");
+    site.script("bin/scontrol", "echo \"$*\" >>calls");
+    site.write("calls", "");
+    check(&site, "--drain").says("slurm-unreachable");
+    site.write("slurm", "node1|node1|all*|idle|Unknown|none\n");
+    site.write("node1/proc/uptime", "9000 0\n");
+    check(&site, "--drain").says("seen 2 of 3 times");
+    site.write("node1/proc/uptime", "500 0\n");
+    check(&site, "--drain").says("only just booted");
+    assert_eq!(site.read("calls"), "");
+    site.write("node1/proc/uptime", "9000 0\n");
+    check(&site, "--drain");
+    assert_eq!(
+        site.read("calls"),
+        "update nodename=node1 state=drain reason=fabvet: ib-port-init (check)\n"
+    );
+
+    site.node("node1").up("mlx5_1");
+    site.node("node2").rails(2);
+    let mut probed = site.on("node[1-2]", "collect").json();
+    let probes = ["mlx5_0", "mlx5_1"].into_iter().flat_map(|device| [("node1", "node2"), ("node2", "node1")].map(|(from, to)| serde_json::json!({
+        "from": {"node": from, "device": device, "port": 1}, "to": {"node": to, "device": device, "port": 1},
+        "time": "2001-09-09T01:46:40Z", "gbps": 395.0, "from_end": {}, "to_end": {},
+        "workload": {"test": {"kind": "bandwidth", "queue_pairs": 4, "depth": 128, "bidirectional": false}, "operation": "write", "message_bytes": 65536, "duration_s": 3.0}
+    })));
+    probed["probes"] = probes.collect();
+    site.write("probed", probed.to_string());
+    for (drained_at, reason, resumed) in [
+        (1_000_000_001, "ib-crc-errors (check)", false),
+        (999_999_999, "ib-crc-errors", false),
+        (999_999_999, "ib-crc-errors (check)", true),
+    ] {
+        site.write("slurm", format!("node1|node1|all*|drained|{drained_at}|fabvet: {reason}\n"));
+        check(&site, "--drain --from probed");
+        assert_eq!(site.read("calls").contains("state=undrain"), resumed, "{drained_at} {reason}");
+    }
+}
