@@ -28,7 +28,7 @@ lint:
 	cargo clippy --locked --all-targets -- -D warnings
 	cargo clippy --locked --no-default-features -- -D warnings
 	cargo build --locked --no-default-features --target-dir target/no-verbs
-	grep -rlE '^#!.*(/| )(ba)?sh$$|^# shellcheck shell' .ci bench scripts tests | xargs shellcheck -x
+	grep -rlE '^#!.*(/| )(ba)?sh$$|^# shellcheck shell' .ci bench contrib scripts tests | xargs shellcheck -x
 	$(FABVET_CACHE)/ruff/bin/ruff check --no-cache tests tests/lab/gen-fabric
 
 bench: build

@@ -22,6 +22,9 @@ _fabvet() {
             fabvet,bringup)
                 cmd="fabvet__subcmd__bringup"
                 ;;
+            fabvet,cables)
+                cmd="fabvet__subcmd__cables"
+                ;;
             fabvet,capacity)
                 cmd="fabvet__subcmd__capacity"
                 ;;
@@ -39,6 +42,9 @@ _fabvet() {
                 ;;
             fabvet,demo)
                 cmd="fabvet__subcmd__demo"
+                ;;
+            fabvet,diff)
+                cmd="fabvet__subcmd__diff"
                 ;;
             fabvet,explain)
                 cmd="fabvet__subcmd__explain"
@@ -58,6 +64,9 @@ _fabvet() {
             fabvet,topology)
                 cmd="fabvet__subcmd__topology"
                 ;;
+            fabvet,triage)
+                cmd="fabvet__subcmd__triage"
+                ;;
             fabvet,verify)
                 cmd="fabvet__subcmd__verify"
                 ;;
@@ -74,7 +83,7 @@ _fabvet() {
 
     case "${cmd}" in
         fabvet)
-            opts="-o -v -h -V --config --adapters --format --json --output --verbose --help --version bringup demo check counters nvlink probe sweep collect topology verify capacity health-check explain config agent"
+            opts="-o -v -h -V --config --adapters --format --json --output --verbose --help --version bringup demo check counters nvlink probe sweep collect topology verify capacity cables triage diff health-check explain config agent"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -89,7 +98,7 @@ _fabvet() {
                     return 0
                     ;;
                 --format)
-                    COMPREPLY=($(compgen -W "table json" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "table json markdown html prometheus csv" -- "${cur}"))
                     return 0
                     ;;
                 --output)
@@ -123,7 +132,7 @@ _fabvet() {
                     return 0
                     ;;
                 --format)
-                    COMPREPLY=($(compgen -W "table json" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "table json markdown html prometheus csv" -- "${cur}"))
                     return 0
                     ;;
                 --output)
@@ -142,7 +151,7 @@ _fabvet() {
             return 0
             ;;
         fabvet__subcmd__bringup)
-            opts="-D -w -p -o -v -h --out --duration --nodes --partition --launcher --remote-path --sysfs --nvml-lib --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --from --interval --suite --dry-run --budget --shard --soak --allow-busy --previous --accept-changes --block-size --assign --remove --adopt --default-topology --levels --placeholder --spare --block-name --slurm-version --gid-index --mtu --pkey --sl --tclass --config --adapters --format --json --output --verbose --help"
+            opts="-D -w -p -o -v -h --out --duration --plan --nodes --partition --launcher --remote-path --sysfs --nvml-lib --phy --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --from --interval --suite --dry-run --budget --shard --soak --allow-busy --previous --accept-changes --block-size --assign --remove --adopt --default-topology --levels --placeholder --spare --block-name --slurm-version --gid-index --mtu --pkey --sl --tclass --config --adapters --format --json --output --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -157,6 +166,10 @@ _fabvet() {
                     return 0
                     ;;
                 -D)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --plan)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -305,7 +318,101 @@ _fabvet() {
                     return 0
                     ;;
                 --format)
-                    COMPREPLY=($(compgen -W "table json" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "table json markdown html prometheus csv" -- "${cur}"))
+                    return 0
+                    ;;
+                --output)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -o)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        fabvet__subcmd__cables)
+            opts="-w -p -o -v -h --plan --nodes --partition --launcher --remote-path --sysfs --nvml-lib --phy --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --from --interval --config --adapters --format --json --output --verbose --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --plan)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --nodes)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -w)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --partition)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -p)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --launcher)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --remote-path)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --sysfs)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --nvml-lib)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --ca)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --port)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --m-key-file)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --node-name-map)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --from)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --interval)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --config)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --adapters)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --format)
+                    COMPREPLY=($(compgen -W "table json markdown html prometheus csv" -- "${cur}"))
                     return 0
                     ;;
                 --output)
@@ -324,7 +431,7 @@ _fabvet() {
             return 0
             ;;
         fabvet__subcmd__capacity)
-            opts="-w -p -o -v -h --topology --name --segment --unavailable --live --cli-filter --forbid --nodes --partition --launcher --remote-path --sysfs --nvml-lib --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --from --interval --config --adapters --format --json --output --verbose --help"
+            opts="-w -p -o -v -h --topology --name --segment --unavailable --live --cli-filter --forbid --nodes --partition --launcher --remote-path --sysfs --nvml-lib --phy --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --from --interval --config --adapters --format --json --output --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -415,7 +522,7 @@ _fabvet() {
                     return 0
                     ;;
                 --format)
-                    COMPREPLY=($(compgen -W "table json" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "table json markdown html prometheus csv" -- "${cur}"))
                     return 0
                     ;;
                 --output)
@@ -434,7 +541,7 @@ _fabvet() {
             return 0
             ;;
         fabvet__subcmd__check)
-            opts="-w -p -o -v -h --state --forget --drain --acknowledge --nodes --partition --launcher --remote-path --sysfs --nvml-lib --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --from --interval --config --adapters --format --json --output --verbose --help"
+            opts="-w -p -o -v -h --state --forget --drain --acknowledge --nodes --partition --launcher --remote-path --sysfs --nvml-lib --phy --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --from --interval --config --adapters --format --json --output --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -509,7 +616,7 @@ _fabvet() {
                     return 0
                     ;;
                 --format)
-                    COMPREPLY=($(compgen -W "table json" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "table json markdown html prometheus csv" -- "${cur}"))
                     return 0
                     ;;
                 --output)
@@ -528,7 +635,7 @@ _fabvet() {
             return 0
             ;;
         fabvet__subcmd__collect)
-            opts="-w -p -o -v -h --nodes --partition --launcher --remote-path --sysfs --nvml-lib --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --from --interval --config --adapters --format --json --output --verbose --help"
+            opts="-w -p -o -v -h --nodes --partition --launcher --remote-path --sysfs --nvml-lib --phy --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --from --interval --config --adapters --format --json --output --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -599,7 +706,7 @@ _fabvet() {
                     return 0
                     ;;
                 --format)
-                    COMPREPLY=($(compgen -W "table json" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "table json markdown html prometheus csv" -- "${cur}"))
                     return 0
                     ;;
                 --output)
@@ -618,7 +725,7 @@ _fabvet() {
             return 0
             ;;
         fabvet__subcmd__config)
-            opts="-w -p -o -v -h --learn --nodes --partition --launcher --remote-path --sysfs --nvml-lib --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --from --interval --config --adapters --format --json --output --verbose --help"
+            opts="-w -p -o -v -h --learn --nodes --partition --launcher --remote-path --sysfs --nvml-lib --phy --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --from --interval --config --adapters --format --json --output --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -689,7 +796,7 @@ _fabvet() {
                     return 0
                     ;;
                 --format)
-                    COMPREPLY=($(compgen -W "table json" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "table json markdown html prometheus csv" -- "${cur}"))
                     return 0
                     ;;
                 --output)
@@ -708,7 +815,7 @@ _fabvet() {
             return 0
             ;;
         fabvet__subcmd__counters)
-            opts="-w -p -o -v -h --watch --nodes --partition --launcher --remote-path --sysfs --nvml-lib --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --from --interval --config --adapters --format --json --output --verbose --help"
+            opts="-w -p -o -v -h --watch --nodes --partition --launcher --remote-path --sysfs --nvml-lib --phy --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --from --interval --config --adapters --format --json --output --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -779,7 +886,7 @@ _fabvet() {
                     return 0
                     ;;
                 --format)
-                    COMPREPLY=($(compgen -W "table json" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "table json markdown html prometheus csv" -- "${cur}"))
                     return 0
                     ;;
                 --output)
@@ -825,7 +932,41 @@ _fabvet() {
                     return 0
                     ;;
                 --format)
-                    COMPREPLY=($(compgen -W "table json" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "table json markdown html prometheus csv" -- "${cur}"))
+                    return 0
+                    ;;
+                --output)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -o)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        fabvet__subcmd__diff)
+            opts="-o -v -h --config --adapters --format --json --output --verbose --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --config)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --adapters)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --format)
+                    COMPREPLY=($(compgen -W "table json markdown html prometheus csv" -- "${cur}"))
                     return 0
                     ;;
                 --output)
@@ -859,7 +1000,7 @@ _fabvet() {
                     return 0
                     ;;
                 --format)
-                    COMPREPLY=($(compgen -W "table json" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "table json markdown html prometheus csv" -- "${cur}"))
                     return 0
                     ;;
                 --output)
@@ -893,7 +1034,7 @@ _fabvet() {
                     return 0
                     ;;
                 --format)
-                    COMPREPLY=($(compgen -W "table json" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "table json markdown html prometheus csv" -- "${cur}"))
                     return 0
                     ;;
                 --output)
@@ -912,7 +1053,7 @@ _fabvet() {
             return 0
             ;;
         fabvet__subcmd__nvlink)
-            opts="-w -p -o -v -h --nodes --partition --launcher --remote-path --sysfs --nvml-lib --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --from --interval --config --adapters --format --json --output --verbose --help"
+            opts="-w -p -o -v -h --nodes --partition --launcher --remote-path --sysfs --nvml-lib --phy --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --from --interval --config --adapters --format --json --output --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -983,7 +1124,7 @@ _fabvet() {
                     return 0
                     ;;
                 --format)
-                    COMPREPLY=($(compgen -W "table json" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "table json markdown html prometheus csv" -- "${cur}"))
                     return 0
                     ;;
                 --output)
@@ -1017,7 +1158,7 @@ _fabvet() {
                     return 0
                     ;;
                 --format)
-                    COMPREPLY=($(compgen -W "table json" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "table json markdown html prometheus csv" -- "${cur}"))
                     return 0
                     ;;
                 --output)
@@ -1036,7 +1177,7 @@ _fabvet() {
             return 0
             ;;
         fabvet__subcmd__probe__subcmd__bw)
-            opts="-s -q -b -D -d -w -p -o -v -h --size --qps --depth --bidirectional --op --duration --both-ways --device --peer-device --cpu --peer-cpu --gid-index --mtu --pkey --sl --tclass --save --suite --dry-run --budget --shard --soak --allow-busy --nodes --partition --launcher --remote-path --sysfs --nvml-lib --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --from --interval --config --adapters --format --json --output --verbose --help"
+            opts="-s -q -b -D -d -w -p -o -v -h --size --qps --depth --bidirectional --op --duration --both-ways --device --peer-device --cpu --peer-cpu --gid-index --mtu --pkey --sl --tclass --save --suite --dry-run --budget --shard --soak --allow-busy --nodes --partition --launcher --remote-path --sysfs --nvml-lib --phy --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --from --interval --config --adapters --format --json --output --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1199,7 +1340,7 @@ _fabvet() {
                     return 0
                     ;;
                 --format)
-                    COMPREPLY=($(compgen -W "table json" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "table json markdown html prometheus csv" -- "${cur}"))
                     return 0
                     ;;
                 --output)
@@ -1218,7 +1359,7 @@ _fabvet() {
             return 0
             ;;
         fabvet__subcmd__probe__subcmd__lat)
-            opts="-s -n -D -d -w -p -o -v -h --size --iterations --op --duration --both-ways --device --peer-device --cpu --peer-cpu --gid-index --mtu --pkey --sl --tclass --save --suite --dry-run --budget --shard --soak --allow-busy --nodes --partition --launcher --remote-path --sysfs --nvml-lib --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --from --interval --config --adapters --format --json --output --verbose --help"
+            opts="-s -n -D -d -w -p -o -v -h --size --iterations --op --duration --both-ways --device --peer-device --cpu --peer-cpu --gid-index --mtu --pkey --sl --tclass --save --suite --dry-run --budget --shard --soak --allow-busy --nodes --partition --launcher --remote-path --sysfs --nvml-lib --phy --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --from --interval --config --adapters --format --json --output --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1377,7 +1518,7 @@ _fabvet() {
                     return 0
                     ;;
                 --format)
-                    COMPREPLY=($(compgen -W "table json" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "table json markdown html prometheus csv" -- "${cur}"))
                     return 0
                     ;;
                 --output)
@@ -1396,7 +1537,7 @@ _fabvet() {
             return 0
             ;;
         fabvet__subcmd__sweep)
-            opts="-w -p -o -v -h --watch --nodes --partition --launcher --remote-path --sysfs --nvml-lib --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --from --interval --config --adapters --format --json --output --verbose --help"
+            opts="-w -p -o -v -h --watch --nodes --partition --launcher --remote-path --sysfs --nvml-lib --phy --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --from --interval --config --adapters --format --json --output --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1467,7 +1608,7 @@ _fabvet() {
                     return 0
                     ;;
                 --format)
-                    COMPREPLY=($(compgen -W "table json" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "table json markdown html prometheus csv" -- "${cur}"))
                     return 0
                     ;;
                 --output)
@@ -1486,7 +1627,7 @@ _fabvet() {
             return 0
             ;;
         fabvet__subcmd__topology)
-            opts="-w -p -o -v -h --diff --nodes --partition --launcher --remote-path --sysfs --nvml-lib --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --from --interval --previous --accept-changes --block-size --assign --remove --adopt --default-topology --levels --placeholder --spare --block-name --slurm-version --config --adapters --format --json --output --verbose --help"
+            opts="-w -p -o -v -h --diff --nodes --partition --launcher --remote-path --sysfs --nvml-lib --phy --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --from --interval --previous --accept-changes --block-size --assign --remove --adopt --default-topology --levels --placeholder --spare --block-name --slurm-version --config --adapters --format --json --output --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1601,7 +1742,109 @@ _fabvet() {
                     return 0
                     ;;
                 --format)
-                    COMPREPLY=($(compgen -W "table json" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "table json markdown html prometheus csv" -- "${cur}"))
+                    return 0
+                    ;;
+                --output)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -o)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        fabvet__subcmd__triage)
+            opts="-w -p -o -v -h --job --node --plan --nodes --partition --launcher --remote-path --sysfs --nvml-lib --phy --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --from --interval --config --adapters --format --json --output --verbose --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --job)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --node)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --plan)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --nodes)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -w)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --partition)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -p)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --launcher)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --remote-path)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --sysfs)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --nvml-lib)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --ca)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --port)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --m-key-file)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --node-name-map)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --from)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --interval)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --config)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --adapters)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --format)
+                    COMPREPLY=($(compgen -W "table json markdown html prometheus csv" -- "${cur}"))
                     return 0
                     ;;
                 --output)
@@ -1620,7 +1863,7 @@ _fabvet() {
             return 0
             ;;
         fabvet__subcmd__verify)
-            opts="-w -p -o -v -h --slurm-conf --live --slurm-version --nodes --partition --launcher --remote-path --sysfs --nvml-lib --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --from --interval --config --adapters --format --json --output --verbose --help"
+            opts="-w -p -o -v -h --slurm-conf --live --slurm-version --nodes --partition --launcher --remote-path --sysfs --nvml-lib --phy --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --from --interval --config --adapters --format --json --output --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1699,7 +1942,7 @@ _fabvet() {
                     return 0
                     ;;
                 --format)
-                    COMPREPLY=($(compgen -W "table json" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "table json markdown html prometheus csv" -- "${cur}"))
                     return 0
                     ;;
                 --output)

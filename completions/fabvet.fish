@@ -26,8 +26,12 @@ end
 
 complete -c fabvet -n "__fish_fabvet_needs_command" -l config -d 'Read settings from FILE [default: /etc/fabvet.toml, if it exists]' -r -F
 complete -c fabvet -n "__fish_fabvet_needs_command" -l adapters -d 'Only these adapters form the compute fabric, such as \'mlx5_0,mlx5_1,HCA-*\' [default: found from the nodes]' -r
-complete -c fabvet -n "__fish_fabvet_needs_command" -l format -d 'The format of the report' -r -f -a "table\t''
-json\t''"
+complete -c fabvet -n "__fish_fabvet_needs_command" -l format -d 'The format of the report. csv is for cables' -r -f -a "table\t''
+json\t''
+markdown\t''
+html\t''
+prometheus\t''
+csv\t''"
 complete -c fabvet -n "__fish_fabvet_needs_command" -s o -l output -d 'Write to FILE. For collect and topology, this is the snapshot or the topology' -r -F
 complete -c fabvet -n "__fish_fabvet_needs_command" -l json -d 'Short for --format json'
 complete -c fabvet -n "__fish_fabvet_needs_command" -s v -l verbose -d 'Show all evidence, ports, counters and probes'
@@ -44,12 +48,16 @@ complete -c fabvet -n "__fish_fabvet_needs_command" -f -a "collect" -d 'Save a s
 complete -c fabvet -n "__fish_fabvet_needs_command" -f -a "topology" -d 'Write or update Slurm\'s topology.yaml, with each block\'s health in comments'
 complete -c fabvet -n "__fish_fabvet_needs_command" -f -a "verify" -d 'Hold a topology.yaml or topology.conf against Slurm\'s rules and the fabric'
 complete -c fabvet -n "__fish_fabvet_needs_command" -f -a "capacity" -d 'Count the nodes that jobs can use at each --segment size'
+complete -c fabvet -n "__fish_fabvet_needs_command" -f -a "cables" -d 'List every cable, and find miswiring with or without a plan'
+complete -c fabvet -n "__fish_fabvet_needs_command" -f -a "triage" -d 'Go from a job\'s or a kernel\'s log to the cable, or to what else it was'
+complete -c fabvet -n "__fish_fabvet_needs_command" -f -a "diff" -d 'Show what changed between two snapshots, and whether a repair worked'
 complete -c fabvet -n "__fish_fabvet_needs_command" -f -a "health-check" -d 'Check this node for Slurm\'s HealthCheckProgram, within 45 s'
 complete -c fabvet -n "__fish_fabvet_needs_command" -f -a "explain" -d 'Print a finding\'s runbook, or list the findings'
 complete -c fabvet -n "__fish_fabvet_needs_command" -f -a "config" -d 'Print the settings in force with their sources, or learn what nodes should have'
 complete -c fabvet -n "__fish_fabvet_needs_command" -f -a "agent" -d 'Serve another fabvet over standard input and output. Internal'
-complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l out -d 'Write topology.yaml, topology.health.json and snapshot.json here' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l out -d 'Write topology.yaml, topology.health.json, snapshot.json and report.html here' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -s D -l duration -d 'How long each probe measures' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l plan -d 'The cabling plan: UFM\'s NDT, or NVIDIA\'s point-to-point sheet, as CSV or XLSX' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -s w -l nodes -d 'Read these nodes, such as \'node[01-18]\' [default: this job\'s nodes, else this node]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -s p -l partition -d 'Read the nodes of this Slurm partition' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l launcher -d 'How to reach them: ssh, srun, or a command such as \'kubectl exec -i {node} --\' [default: srun in a job or with --partition, else ssh]' -r
@@ -60,7 +68,7 @@ complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l ca -d 'Sweep f
 complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l port -d 'Sweep from this port of the adapter' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l m-key-file -d 'Read the subnet\'s M_Key, in hex, from FILE' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l node-name-map -d 'Name devices by the lines of FILE, each as 0xGUID "name"' -r -F
-complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l from -d 'Read snapshots, copied sysfs trees, or saved output of nvidia-smi -q -x or ibnetdiscover. A folder is searched, and - is standard input' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l from -d 'Read snapshots, copied sysfs trees, or saved output of nvidia-smi, infiniband-diags, mlxlink or nvidia-imex-ctl. A folder is searched, and - is standard input' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l interval -d 'Read twice, this far apart, and judge the counters\' rise' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l suite -d 'Which pairs to probe, each in both directions [default: quick]' -r -f -a "quick\t'Each port against its two neighbours, in at most three rounds'
 standard\t'Also across leaves and spines, and latency'
@@ -86,9 +94,14 @@ complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l sl -d 'The ser
 complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l tclass -d 'The traffic class, which selects the lossless queue on RoCE' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l config -d 'Read settings from FILE [default: /etc/fabvet.toml, if it exists]' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l adapters -d 'Only these adapters form the compute fabric, such as \'mlx5_0,mlx5_1,HCA-*\' [default: found from the nodes]' -r
-complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l format -d 'The format of the report' -r -f -a "table\t''
-json\t''"
+complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l format -d 'The format of the report. csv is for cables' -r -f -a "table\t''
+json\t''
+markdown\t''
+html\t''
+prometheus\t''
+csv\t''"
 complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -s o -l output -d 'Write to FILE. For collect and topology, this is the snapshot or the topology' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l phy -d 'Also run mlxlink and mlxreg, read-only, for error rates, optics, serials and ICRC errors'
 complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l sweep -d 'Also read the whole subnet, with management datagrams from this node'
 complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l no-mads -d 'Never open a umad device'
 complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l all-ports -d 'Read every port of a switch, even when their sum shows no error'
@@ -103,8 +116,12 @@ complete -c fabvet -n "__fish_fabvet_using_subcommand demo" -l racks -d 'Racks o
 complete -c fabvet -n "__fish_fabvet_using_subcommand demo" -l seed -d 'Chooses where the faults are' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand demo" -l config -d 'Read settings from FILE [default: /etc/fabvet.toml, if it exists]' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand demo" -l adapters -d 'Only these adapters form the compute fabric, such as \'mlx5_0,mlx5_1,HCA-*\' [default: found from the nodes]' -r
-complete -c fabvet -n "__fish_fabvet_using_subcommand demo" -l format -d 'The format of the report' -r -f -a "table\t''
-json\t''"
+complete -c fabvet -n "__fish_fabvet_using_subcommand demo" -l format -d 'The format of the report. csv is for cables' -r -f -a "table\t''
+json\t''
+markdown\t''
+html\t''
+prometheus\t''
+csv\t''"
 complete -c fabvet -n "__fish_fabvet_using_subcommand demo" -s o -l output -d 'Write to FILE. For collect and topology, this is the snapshot or the topology' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand demo" -l healthy -d 'Plant no faults'
 complete -c fabvet -n "__fish_fabvet_using_subcommand demo" -l json -d 'Short for --format json'
@@ -121,16 +138,21 @@ complete -c fabvet -n "__fish_fabvet_using_subcommand check" -l ca -d 'Sweep fro
 complete -c fabvet -n "__fish_fabvet_using_subcommand check" -l port -d 'Sweep from this port of the adapter' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand check" -l m-key-file -d 'Read the subnet\'s M_Key, in hex, from FILE' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand check" -l node-name-map -d 'Name devices by the lines of FILE, each as 0xGUID "name"' -r -F
-complete -c fabvet -n "__fish_fabvet_using_subcommand check" -l from -d 'Read snapshots, copied sysfs trees, or saved output of nvidia-smi -q -x or ibnetdiscover. A folder is searched, and - is standard input' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand check" -l from -d 'Read snapshots, copied sysfs trees, or saved output of nvidia-smi, infiniband-diags, mlxlink or nvidia-imex-ctl. A folder is searched, and - is standard input' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand check" -l interval -d 'Read twice, this far apart, and judge the counters\' rise' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand check" -l config -d 'Read settings from FILE [default: /etc/fabvet.toml, if it exists]' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand check" -l adapters -d 'Only these adapters form the compute fabric, such as \'mlx5_0,mlx5_1,HCA-*\' [default: found from the nodes]' -r
-complete -c fabvet -n "__fish_fabvet_using_subcommand check" -l format -d 'The format of the report' -r -f -a "table\t''
-json\t''"
+complete -c fabvet -n "__fish_fabvet_using_subcommand check" -l format -d 'The format of the report. csv is for cables' -r -f -a "table\t''
+json\t''
+markdown\t''
+html\t''
+prometheus\t''
+csv\t''"
 complete -c fabvet -n "__fish_fabvet_using_subcommand check" -s o -l output -d 'Write to FILE. For collect and topology, this is the snapshot or the topology' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand check" -l forget -d 'Forget the remembered hardware, as after an adapter was taken out for good'
 complete -c fabvet -n "__fish_fabvet_using_subcommand check" -l drain -d 'Drain in Slurm on critical findings, and resume the nodes that this has drained'
 complete -c fabvet -n "__fish_fabvet_using_subcommand check" -l acknowledge -d 'The cable was repaired: forget its flaps, and resume a node that was drained for errors'
+complete -c fabvet -n "__fish_fabvet_using_subcommand check" -l phy -d 'Also run mlxlink and mlxreg, read-only, for error rates, optics, serials and ICRC errors'
 complete -c fabvet -n "__fish_fabvet_using_subcommand check" -l sweep -d 'Also read the whole subnet, with management datagrams from this node'
 complete -c fabvet -n "__fish_fabvet_using_subcommand check" -l no-mads -d 'Never open a umad device'
 complete -c fabvet -n "__fish_fabvet_using_subcommand check" -l all-ports -d 'Read every port of a switch, even when their sum shows no error'
@@ -147,14 +169,19 @@ complete -c fabvet -n "__fish_fabvet_using_subcommand counters" -l ca -d 'Sweep 
 complete -c fabvet -n "__fish_fabvet_using_subcommand counters" -l port -d 'Sweep from this port of the adapter' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand counters" -l m-key-file -d 'Read the subnet\'s M_Key, in hex, from FILE' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand counters" -l node-name-map -d 'Name devices by the lines of FILE, each as 0xGUID "name"' -r -F
-complete -c fabvet -n "__fish_fabvet_using_subcommand counters" -l from -d 'Read snapshots, copied sysfs trees, or saved output of nvidia-smi -q -x or ibnetdiscover. A folder is searched, and - is standard input' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand counters" -l from -d 'Read snapshots, copied sysfs trees, or saved output of nvidia-smi, infiniband-diags, mlxlink or nvidia-imex-ctl. A folder is searched, and - is standard input' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand counters" -l interval -d 'Read twice, this far apart, and judge the counters\' rise' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand counters" -l config -d 'Read settings from FILE [default: /etc/fabvet.toml, if it exists]' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand counters" -l adapters -d 'Only these adapters form the compute fabric, such as \'mlx5_0,mlx5_1,HCA-*\' [default: found from the nodes]' -r
-complete -c fabvet -n "__fish_fabvet_using_subcommand counters" -l format -d 'The format of the report' -r -f -a "table\t''
-json\t''"
+complete -c fabvet -n "__fish_fabvet_using_subcommand counters" -l format -d 'The format of the report. csv is for cables' -r -f -a "table\t''
+json\t''
+markdown\t''
+html\t''
+prometheus\t''
+csv\t''"
 complete -c fabvet -n "__fish_fabvet_using_subcommand counters" -s o -l output -d 'Write to FILE. For collect and topology, this is the snapshot or the topology' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand counters" -l watch -d 'Report after every interval (10s unless given) until interrupted. JSON is one line a report'
+complete -c fabvet -n "__fish_fabvet_using_subcommand counters" -l phy -d 'Also run mlxlink and mlxreg, read-only, for error rates, optics, serials and ICRC errors'
 complete -c fabvet -n "__fish_fabvet_using_subcommand counters" -l sweep -d 'Also read the whole subnet, with management datagrams from this node'
 complete -c fabvet -n "__fish_fabvet_using_subcommand counters" -l no-mads -d 'Never open a umad device'
 complete -c fabvet -n "__fish_fabvet_using_subcommand counters" -l all-ports -d 'Read every port of a switch, even when their sum shows no error'
@@ -171,13 +198,18 @@ complete -c fabvet -n "__fish_fabvet_using_subcommand nvlink" -l ca -d 'Sweep fr
 complete -c fabvet -n "__fish_fabvet_using_subcommand nvlink" -l port -d 'Sweep from this port of the adapter' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand nvlink" -l m-key-file -d 'Read the subnet\'s M_Key, in hex, from FILE' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand nvlink" -l node-name-map -d 'Name devices by the lines of FILE, each as 0xGUID "name"' -r -F
-complete -c fabvet -n "__fish_fabvet_using_subcommand nvlink" -l from -d 'Read snapshots, copied sysfs trees, or saved output of nvidia-smi -q -x or ibnetdiscover. A folder is searched, and - is standard input' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand nvlink" -l from -d 'Read snapshots, copied sysfs trees, or saved output of nvidia-smi, infiniband-diags, mlxlink or nvidia-imex-ctl. A folder is searched, and - is standard input' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand nvlink" -l interval -d 'Read twice, this far apart, and judge the counters\' rise' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand nvlink" -l config -d 'Read settings from FILE [default: /etc/fabvet.toml, if it exists]' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand nvlink" -l adapters -d 'Only these adapters form the compute fabric, such as \'mlx5_0,mlx5_1,HCA-*\' [default: found from the nodes]' -r
-complete -c fabvet -n "__fish_fabvet_using_subcommand nvlink" -l format -d 'The format of the report' -r -f -a "table\t''
-json\t''"
+complete -c fabvet -n "__fish_fabvet_using_subcommand nvlink" -l format -d 'The format of the report. csv is for cables' -r -f -a "table\t''
+json\t''
+markdown\t''
+html\t''
+prometheus\t''
+csv\t''"
 complete -c fabvet -n "__fish_fabvet_using_subcommand nvlink" -s o -l output -d 'Write to FILE. For collect and topology, this is the snapshot or the topology' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand nvlink" -l phy -d 'Also run mlxlink and mlxreg, read-only, for error rates, optics, serials and ICRC errors'
 complete -c fabvet -n "__fish_fabvet_using_subcommand nvlink" -l sweep -d 'Also read the whole subnet, with management datagrams from this node'
 complete -c fabvet -n "__fish_fabvet_using_subcommand nvlink" -l no-mads -d 'Never open a umad device'
 complete -c fabvet -n "__fish_fabvet_using_subcommand nvlink" -l all-ports -d 'Read every port of a switch, even when their sum shows no error'
@@ -186,8 +218,12 @@ complete -c fabvet -n "__fish_fabvet_using_subcommand nvlink" -s v -l verbose -d
 complete -c fabvet -n "__fish_fabvet_using_subcommand nvlink" -s h -l help -d 'Print help'
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and not __fish_seen_subcommand_from bw lat" -l config -d 'Read settings from FILE [default: /etc/fabvet.toml, if it exists]' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and not __fish_seen_subcommand_from bw lat" -l adapters -d 'Only these adapters form the compute fabric, such as \'mlx5_0,mlx5_1,HCA-*\' [default: found from the nodes]' -r
-complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and not __fish_seen_subcommand_from bw lat" -l format -d 'The format of the report' -r -f -a "table\t''
-json\t''"
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and not __fish_seen_subcommand_from bw lat" -l format -d 'The format of the report. csv is for cables' -r -f -a "table\t''
+json\t''
+markdown\t''
+html\t''
+prometheus\t''
+csv\t''"
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and not __fish_seen_subcommand_from bw lat" -s o -l output -d 'Write to FILE. For collect and topology, this is the snapshot or the topology' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and not __fish_seen_subcommand_from bw lat" -l json -d 'Short for --format json'
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and not __fish_seen_subcommand_from bw lat" -s v -l verbose -d 'Show all evidence, ports, counters and probes'
@@ -227,17 +263,22 @@ complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_sub
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l port -d 'Sweep from this port of the adapter' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l m-key-file -d 'Read the subnet\'s M_Key, in hex, from FILE' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l node-name-map -d 'Name devices by the lines of FILE, each as 0xGUID "name"' -r -F
-complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l from -d 'Read snapshots, copied sysfs trees, or saved output of nvidia-smi -q -x or ibnetdiscover. A folder is searched, and - is standard input' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l from -d 'Read snapshots, copied sysfs trees, or saved output of nvidia-smi, infiniband-diags, mlxlink or nvidia-imex-ctl. A folder is searched, and - is standard input' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l interval -d 'Read twice, this far apart, and judge the counters\' rise' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l config -d 'Read settings from FILE [default: /etc/fabvet.toml, if it exists]' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l adapters -d 'Only these adapters form the compute fabric, such as \'mlx5_0,mlx5_1,HCA-*\' [default: found from the nodes]' -r
-complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l format -d 'The format of the report' -r -f -a "table\t''
-json\t''"
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l format -d 'The format of the report. csv is for cables' -r -f -a "table\t''
+json\t''
+markdown\t''
+html\t''
+prometheus\t''
+csv\t''"
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -s o -l output -d 'Write to FILE. For collect and topology, this is the snapshot or the topology' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -s b -l bidirectional -d 'Run both directions at the same time'
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l both-ways -d 'Run one direction and then the other'
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l dry-run -d 'Print the plan and its estimated time, and send no traffic'
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l allow-busy -d 'Also probe nodes that run a job, or of which Slurm cannot say'
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l phy -d 'Also run mlxlink and mlxreg, read-only, for error rates, optics, serials and ICRC errors'
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l sweep -d 'Also read the whole subnet, with management datagrams from this node'
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l no-mads -d 'Never open a umad device'
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l all-ports -d 'Read every port of a switch, even when their sum shows no error'
@@ -276,16 +317,21 @@ complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_sub
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l port -d 'Sweep from this port of the adapter' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l m-key-file -d 'Read the subnet\'s M_Key, in hex, from FILE' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l node-name-map -d 'Name devices by the lines of FILE, each as 0xGUID "name"' -r -F
-complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l from -d 'Read snapshots, copied sysfs trees, or saved output of nvidia-smi -q -x or ibnetdiscover. A folder is searched, and - is standard input' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l from -d 'Read snapshots, copied sysfs trees, or saved output of nvidia-smi, infiniband-diags, mlxlink or nvidia-imex-ctl. A folder is searched, and - is standard input' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l interval -d 'Read twice, this far apart, and judge the counters\' rise' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l config -d 'Read settings from FILE [default: /etc/fabvet.toml, if it exists]' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l adapters -d 'Only these adapters form the compute fabric, such as \'mlx5_0,mlx5_1,HCA-*\' [default: found from the nodes]' -r
-complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l format -d 'The format of the report' -r -f -a "table\t''
-json\t''"
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l format -d 'The format of the report. csv is for cables' -r -f -a "table\t''
+json\t''
+markdown\t''
+html\t''
+prometheus\t''
+csv\t''"
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -s o -l output -d 'Write to FILE. For collect and topology, this is the snapshot or the topology' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l both-ways -d 'Run one direction and then the other'
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l dry-run -d 'Print the plan and its estimated time, and send no traffic'
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l allow-busy -d 'Also probe nodes that run a job, or of which Slurm cannot say'
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l phy -d 'Also run mlxlink and mlxreg, read-only, for error rates, optics, serials and ICRC errors'
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l sweep -d 'Also read the whole subnet, with management datagrams from this node'
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l no-mads -d 'Never open a umad device'
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l all-ports -d 'Read every port of a switch, even when their sum shows no error'
@@ -302,14 +348,19 @@ complete -c fabvet -n "__fish_fabvet_using_subcommand sweep" -l ca -d 'Sweep fro
 complete -c fabvet -n "__fish_fabvet_using_subcommand sweep" -l port -d 'Sweep from this port of the adapter' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand sweep" -l m-key-file -d 'Read the subnet\'s M_Key, in hex, from FILE' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand sweep" -l node-name-map -d 'Name devices by the lines of FILE, each as 0xGUID "name"' -r -F
-complete -c fabvet -n "__fish_fabvet_using_subcommand sweep" -l from -d 'Read snapshots, copied sysfs trees, or saved output of nvidia-smi -q -x or ibnetdiscover. A folder is searched, and - is standard input' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand sweep" -l from -d 'Read snapshots, copied sysfs trees, or saved output of nvidia-smi, infiniband-diags, mlxlink or nvidia-imex-ctl. A folder is searched, and - is standard input' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand sweep" -l interval -d 'Read twice, this far apart, and judge the counters\' rise' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand sweep" -l config -d 'Read settings from FILE [default: /etc/fabvet.toml, if it exists]' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand sweep" -l adapters -d 'Only these adapters form the compute fabric, such as \'mlx5_0,mlx5_1,HCA-*\' [default: found from the nodes]' -r
-complete -c fabvet -n "__fish_fabvet_using_subcommand sweep" -l format -d 'The format of the report' -r -f -a "table\t''
-json\t''"
+complete -c fabvet -n "__fish_fabvet_using_subcommand sweep" -l format -d 'The format of the report. csv is for cables' -r -f -a "table\t''
+json\t''
+markdown\t''
+html\t''
+prometheus\t''
+csv\t''"
 complete -c fabvet -n "__fish_fabvet_using_subcommand sweep" -s o -l output -d 'Write to FILE. For collect and topology, this is the snapshot or the topology' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand sweep" -l watch -d 'Report after every interval (10s unless given) until interrupted. JSON is one line a report'
+complete -c fabvet -n "__fish_fabvet_using_subcommand sweep" -l phy -d 'Also run mlxlink and mlxreg, read-only, for error rates, optics, serials and ICRC errors'
 complete -c fabvet -n "__fish_fabvet_using_subcommand sweep" -l sweep -d 'Also read the whole subnet, with management datagrams from this node'
 complete -c fabvet -n "__fish_fabvet_using_subcommand sweep" -l no-mads -d 'Never open a umad device'
 complete -c fabvet -n "__fish_fabvet_using_subcommand sweep" -l all-ports -d 'Read every port of a switch, even when their sum shows no error'
@@ -326,13 +377,18 @@ complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -l ca -d 'Sweep f
 complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -l port -d 'Sweep from this port of the adapter' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -l m-key-file -d 'Read the subnet\'s M_Key, in hex, from FILE' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -l node-name-map -d 'Name devices by the lines of FILE, each as 0xGUID "name"' -r -F
-complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -l from -d 'Read snapshots, copied sysfs trees, or saved output of nvidia-smi -q -x or ibnetdiscover. A folder is searched, and - is standard input' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -l from -d 'Read snapshots, copied sysfs trees, or saved output of nvidia-smi, infiniband-diags, mlxlink or nvidia-imex-ctl. A folder is searched, and - is standard input' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -l interval -d 'Read twice, this far apart, and judge the counters\' rise' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -l config -d 'Read settings from FILE [default: /etc/fabvet.toml, if it exists]' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -l adapters -d 'Only these adapters form the compute fabric, such as \'mlx5_0,mlx5_1,HCA-*\' [default: found from the nodes]' -r
-complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -l format -d 'The format of the report' -r -f -a "table\t''
-json\t''"
+complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -l format -d 'The format of the report. csv is for cables' -r -f -a "table\t''
+json\t''
+markdown\t''
+html\t''
+prometheus\t''
+csv\t''"
 complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -s o -l output -d 'Write to FILE. For collect and topology, this is the snapshot or the topology' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -l phy -d 'Also run mlxlink and mlxreg, read-only, for error rates, optics, serials and ICRC errors'
 complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -l sweep -d 'Also read the whole subnet, with management datagrams from this node'
 complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -l no-mads -d 'Never open a umad device'
 complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -l all-ports -d 'Read every port of a switch, even when their sum shows no error'
@@ -349,7 +405,7 @@ complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l ca -d 'Sweep 
 complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l port -d 'Sweep from this port of the adapter' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l m-key-file -d 'Read the subnet\'s M_Key, in hex, from FILE' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l node-name-map -d 'Name devices by the lines of FILE, each as 0xGUID "name"' -r -F
-complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l from -d 'Read snapshots, copied sysfs trees, or saved output of nvidia-smi -q -x or ibnetdiscover. A folder is searched, and - is standard input' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l from -d 'Read snapshots, copied sysfs trees, or saved output of nvidia-smi, infiniband-diags, mlxlink or nvidia-imex-ctl. A folder is searched, and - is standard input' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l interval -d 'Read twice, this far apart, and judge the counters\' rise' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l previous -d 'Update this topology.yaml [default: the output file]' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l block-size -d 'Nodes in a full block [default: the previous file\'s, else 18 for GB200 and GB300]' -r
@@ -364,10 +420,15 @@ complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l block-name -d
 complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l slurm-version -d 'Write what this release loads, which before 25.05 is a topology.conf [default: the newest]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l config -d 'Read settings from FILE [default: /etc/fabvet.toml, if it exists]' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l adapters -d 'Only these adapters form the compute fabric, such as \'mlx5_0,mlx5_1,HCA-*\' [default: found from the nodes]' -r
-complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l format -d 'The format of the report' -r -f -a "table\t''
-json\t''"
+complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l format -d 'The format of the report. csv is for cables' -r -f -a "table\t''
+json\t''
+markdown\t''
+html\t''
+prometheus\t''
+csv\t''"
 complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -s o -l output -d 'Write to FILE. For collect and topology, this is the snapshot or the topology' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l diff -d 'Show what would change, and write nothing'
+complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l phy -d 'Also run mlxlink and mlxreg, read-only, for error rates, optics, serials and ICRC errors'
 complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l sweep -d 'Also read the whole subnet, with management datagrams from this node'
 complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l no-mads -d 'Never open a umad device'
 complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l all-ports -d 'Read every port of a switch, even when their sum shows no error'
@@ -387,14 +448,19 @@ complete -c fabvet -n "__fish_fabvet_using_subcommand verify" -l ca -d 'Sweep fr
 complete -c fabvet -n "__fish_fabvet_using_subcommand verify" -l port -d 'Sweep from this port of the adapter' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand verify" -l m-key-file -d 'Read the subnet\'s M_Key, in hex, from FILE' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand verify" -l node-name-map -d 'Name devices by the lines of FILE, each as 0xGUID "name"' -r -F
-complete -c fabvet -n "__fish_fabvet_using_subcommand verify" -l from -d 'Read snapshots, copied sysfs trees, or saved output of nvidia-smi -q -x or ibnetdiscover. A folder is searched, and - is standard input' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand verify" -l from -d 'Read snapshots, copied sysfs trees, or saved output of nvidia-smi, infiniband-diags, mlxlink or nvidia-imex-ctl. A folder is searched, and - is standard input' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand verify" -l interval -d 'Read twice, this far apart, and judge the counters\' rise' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand verify" -l config -d 'Read settings from FILE [default: /etc/fabvet.toml, if it exists]' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand verify" -l adapters -d 'Only these adapters form the compute fabric, such as \'mlx5_0,mlx5_1,HCA-*\' [default: found from the nodes]' -r
-complete -c fabvet -n "__fish_fabvet_using_subcommand verify" -l format -d 'The format of the report' -r -f -a "table\t''
-json\t''"
+complete -c fabvet -n "__fish_fabvet_using_subcommand verify" -l format -d 'The format of the report. csv is for cables' -r -f -a "table\t''
+json\t''
+markdown\t''
+html\t''
+prometheus\t''
+csv\t''"
 complete -c fabvet -n "__fish_fabvet_using_subcommand verify" -s o -l output -d 'Write to FILE. For collect and topology, this is the snapshot or the topology' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand verify" -l live -d 'Also hold it against scontrol show topology'
+complete -c fabvet -n "__fish_fabvet_using_subcommand verify" -l phy -d 'Also run mlxlink and mlxreg, read-only, for error rates, optics, serials and ICRC errors'
 complete -c fabvet -n "__fish_fabvet_using_subcommand verify" -l sweep -d 'Also read the whole subnet, with management datagrams from this node'
 complete -c fabvet -n "__fish_fabvet_using_subcommand verify" -l no-mads -d 'Never open a umad device'
 complete -c fabvet -n "__fish_fabvet_using_subcommand verify" -l all-ports -d 'Read every port of a switch, even when their sum shows no error'
@@ -416,33 +482,118 @@ complete -c fabvet -n "__fish_fabvet_using_subcommand capacity" -l ca -d 'Sweep 
 complete -c fabvet -n "__fish_fabvet_using_subcommand capacity" -l port -d 'Sweep from this port of the adapter' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand capacity" -l m-key-file -d 'Read the subnet\'s M_Key, in hex, from FILE' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand capacity" -l node-name-map -d 'Name devices by the lines of FILE, each as 0xGUID "name"' -r -F
-complete -c fabvet -n "__fish_fabvet_using_subcommand capacity" -l from -d 'Read snapshots, copied sysfs trees, or saved output of nvidia-smi -q -x or ibnetdiscover. A folder is searched, and - is standard input' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand capacity" -l from -d 'Read snapshots, copied sysfs trees, or saved output of nvidia-smi, infiniband-diags, mlxlink or nvidia-imex-ctl. A folder is searched, and - is standard input' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand capacity" -l interval -d 'Read twice, this far apart, and judge the counters\' rise' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand capacity" -l config -d 'Read settings from FILE [default: /etc/fabvet.toml, if it exists]' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand capacity" -l adapters -d 'Only these adapters form the compute fabric, such as \'mlx5_0,mlx5_1,HCA-*\' [default: found from the nodes]' -r
-complete -c fabvet -n "__fish_fabvet_using_subcommand capacity" -l format -d 'The format of the report' -r -f -a "table\t''
-json\t''"
+complete -c fabvet -n "__fish_fabvet_using_subcommand capacity" -l format -d 'The format of the report. csv is for cables' -r -f -a "table\t''
+json\t''
+markdown\t''
+html\t''
+prometheus\t''
+csv\t''"
 complete -c fabvet -n "__fish_fabvet_using_subcommand capacity" -s o -l output -d 'Write to FILE. For collect and topology, this is the snapshot or the topology' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand capacity" -l live -d 'Count the nodes that Slurm has drained or down as unavailable'
 complete -c fabvet -n "__fish_fabvet_using_subcommand capacity" -l cli-filter -d 'Print a cli_filter.lua that turns away the forbidden sizes'
+complete -c fabvet -n "__fish_fabvet_using_subcommand capacity" -l phy -d 'Also run mlxlink and mlxreg, read-only, for error rates, optics, serials and ICRC errors'
 complete -c fabvet -n "__fish_fabvet_using_subcommand capacity" -l sweep -d 'Also read the whole subnet, with management datagrams from this node'
 complete -c fabvet -n "__fish_fabvet_using_subcommand capacity" -l no-mads -d 'Never open a umad device'
 complete -c fabvet -n "__fish_fabvet_using_subcommand capacity" -l all-ports -d 'Read every port of a switch, even when their sum shows no error'
 complete -c fabvet -n "__fish_fabvet_using_subcommand capacity" -l json -d 'Short for --format json'
 complete -c fabvet -n "__fish_fabvet_using_subcommand capacity" -s v -l verbose -d 'Show all evidence, ports, counters and probes'
 complete -c fabvet -n "__fish_fabvet_using_subcommand capacity" -s h -l help -d 'Print help'
+complete -c fabvet -n "__fish_fabvet_using_subcommand cables" -l plan -d 'The cabling plan: UFM\'s NDT, or NVIDIA\'s point-to-point sheet, as CSV or XLSX' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand cables" -s w -l nodes -d 'Read these nodes, such as \'node[01-18]\' [default: this job\'s nodes, else this node]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand cables" -s p -l partition -d 'Read the nodes of this Slurm partition' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand cables" -l launcher -d 'How to reach them: ssh, srun, or a command such as \'kubectl exec -i {node} --\' [default: srun in a job or with --partition, else ssh]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand cables" -l remote-path -d 'Where fabvet is on those nodes [default: where it is here, else a copy is sent for the run]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand cables" -l sysfs -d 'Read DIR in place of /sys, on each node' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand cables" -l nvml-lib -d 'Load FILE in place of libnvidia-ml.so.1, on each node' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand cables" -l ca -d 'Sweep from this adapter [default: one for each subnet that this node is on]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand cables" -l port -d 'Sweep from this port of the adapter' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand cables" -l m-key-file -d 'Read the subnet\'s M_Key, in hex, from FILE' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand cables" -l node-name-map -d 'Name devices by the lines of FILE, each as 0xGUID "name"' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand cables" -l from -d 'Read snapshots, copied sysfs trees, or saved output of nvidia-smi, infiniband-diags, mlxlink or nvidia-imex-ctl. A folder is searched, and - is standard input' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand cables" -l interval -d 'Read twice, this far apart, and judge the counters\' rise' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand cables" -l config -d 'Read settings from FILE [default: /etc/fabvet.toml, if it exists]' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand cables" -l adapters -d 'Only these adapters form the compute fabric, such as \'mlx5_0,mlx5_1,HCA-*\' [default: found from the nodes]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand cables" -l format -d 'The format of the report. csv is for cables' -r -f -a "table\t''
+json\t''
+markdown\t''
+html\t''
+prometheus\t''
+csv\t''"
+complete -c fabvet -n "__fish_fabvet_using_subcommand cables" -s o -l output -d 'Write to FILE. For collect and topology, this is the snapshot or the topology' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand cables" -l phy -d 'Also run mlxlink and mlxreg, read-only, for error rates, optics, serials and ICRC errors'
+complete -c fabvet -n "__fish_fabvet_using_subcommand cables" -l sweep -d 'Also read the whole subnet, with management datagrams from this node'
+complete -c fabvet -n "__fish_fabvet_using_subcommand cables" -l no-mads -d 'Never open a umad device'
+complete -c fabvet -n "__fish_fabvet_using_subcommand cables" -l all-ports -d 'Read every port of a switch, even when their sum shows no error'
+complete -c fabvet -n "__fish_fabvet_using_subcommand cables" -l json -d 'Short for --format json'
+complete -c fabvet -n "__fish_fabvet_using_subcommand cables" -s v -l verbose -d 'Show all evidence, ports, counters and probes'
+complete -c fabvet -n "__fish_fabvet_using_subcommand cables" -s h -l help -d 'Print help'
+complete -c fabvet -n "__fish_fabvet_using_subcommand triage" -l job -d 'Take the nodes and the logs of this Slurm job' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand triage" -l node -d 'Triage this node, with or without a log' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand triage" -l plan -d 'The cabling plan: UFM\'s NDT, or NVIDIA\'s point-to-point sheet, as CSV or XLSX' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand triage" -s w -l nodes -d 'Read these nodes, such as \'node[01-18]\' [default: this job\'s nodes, else this node]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand triage" -s p -l partition -d 'Read the nodes of this Slurm partition' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand triage" -l launcher -d 'How to reach them: ssh, srun, or a command such as \'kubectl exec -i {node} --\' [default: srun in a job or with --partition, else ssh]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand triage" -l remote-path -d 'Where fabvet is on those nodes [default: where it is here, else a copy is sent for the run]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand triage" -l sysfs -d 'Read DIR in place of /sys, on each node' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand triage" -l nvml-lib -d 'Load FILE in place of libnvidia-ml.so.1, on each node' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand triage" -l ca -d 'Sweep from this adapter [default: one for each subnet that this node is on]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand triage" -l port -d 'Sweep from this port of the adapter' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand triage" -l m-key-file -d 'Read the subnet\'s M_Key, in hex, from FILE' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand triage" -l node-name-map -d 'Name devices by the lines of FILE, each as 0xGUID "name"' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand triage" -l from -d 'Read snapshots, copied sysfs trees, or saved output of nvidia-smi, infiniband-diags, mlxlink or nvidia-imex-ctl. A folder is searched, and - is standard input' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand triage" -l interval -d 'Read twice, this far apart, and judge the counters\' rise' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand triage" -l config -d 'Read settings from FILE [default: /etc/fabvet.toml, if it exists]' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand triage" -l adapters -d 'Only these adapters form the compute fabric, such as \'mlx5_0,mlx5_1,HCA-*\' [default: found from the nodes]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand triage" -l format -d 'The format of the report. csv is for cables' -r -f -a "table\t''
+json\t''
+markdown\t''
+html\t''
+prometheus\t''
+csv\t''"
+complete -c fabvet -n "__fish_fabvet_using_subcommand triage" -s o -l output -d 'Write to FILE. For collect and topology, this is the snapshot or the topology' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand triage" -l phy -d 'Also run mlxlink and mlxreg, read-only, for error rates, optics, serials and ICRC errors'
+complete -c fabvet -n "__fish_fabvet_using_subcommand triage" -l sweep -d 'Also read the whole subnet, with management datagrams from this node'
+complete -c fabvet -n "__fish_fabvet_using_subcommand triage" -l no-mads -d 'Never open a umad device'
+complete -c fabvet -n "__fish_fabvet_using_subcommand triage" -l all-ports -d 'Read every port of a switch, even when their sum shows no error'
+complete -c fabvet -n "__fish_fabvet_using_subcommand triage" -l json -d 'Short for --format json'
+complete -c fabvet -n "__fish_fabvet_using_subcommand triage" -s v -l verbose -d 'Show all evidence, ports, counters and probes'
+complete -c fabvet -n "__fish_fabvet_using_subcommand triage" -s h -l help -d 'Print help'
+complete -c fabvet -n "__fish_fabvet_using_subcommand diff" -l config -d 'Read settings from FILE [default: /etc/fabvet.toml, if it exists]' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand diff" -l adapters -d 'Only these adapters form the compute fabric, such as \'mlx5_0,mlx5_1,HCA-*\' [default: found from the nodes]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand diff" -l format -d 'The format of the report. csv is for cables' -r -f -a "table\t''
+json\t''
+markdown\t''
+html\t''
+prometheus\t''
+csv\t''"
+complete -c fabvet -n "__fish_fabvet_using_subcommand diff" -s o -l output -d 'Write to FILE. For collect and topology, this is the snapshot or the topology' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand diff" -l json -d 'Short for --format json'
+complete -c fabvet -n "__fish_fabvet_using_subcommand diff" -s v -l verbose -d 'Show all evidence, ports, counters and probes'
+complete -c fabvet -n "__fish_fabvet_using_subcommand diff" -s h -l help -d 'Print help'
 complete -c fabvet -n "__fish_fabvet_using_subcommand health-check" -l config -d 'Read settings from FILE [default: /etc/fabvet.toml, if it exists]' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand health-check" -l adapters -d 'Only these adapters form the compute fabric, such as \'mlx5_0,mlx5_1,HCA-*\' [default: found from the nodes]' -r
-complete -c fabvet -n "__fish_fabvet_using_subcommand health-check" -l format -d 'The format of the report' -r -f -a "table\t''
-json\t''"
+complete -c fabvet -n "__fish_fabvet_using_subcommand health-check" -l format -d 'The format of the report. csv is for cables' -r -f -a "table\t''
+json\t''
+markdown\t''
+html\t''
+prometheus\t''
+csv\t''"
 complete -c fabvet -n "__fish_fabvet_using_subcommand health-check" -s o -l output -d 'Write to FILE. For collect and topology, this is the snapshot or the topology' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand health-check" -l json -d 'Short for --format json'
 complete -c fabvet -n "__fish_fabvet_using_subcommand health-check" -s v -l verbose -d 'Show all evidence, ports, counters and probes'
 complete -c fabvet -n "__fish_fabvet_using_subcommand health-check" -s h -l help -d 'Print help'
 complete -c fabvet -n "__fish_fabvet_using_subcommand explain" -l config -d 'Read settings from FILE [default: /etc/fabvet.toml, if it exists]' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand explain" -l adapters -d 'Only these adapters form the compute fabric, such as \'mlx5_0,mlx5_1,HCA-*\' [default: found from the nodes]' -r
-complete -c fabvet -n "__fish_fabvet_using_subcommand explain" -l format -d 'The format of the report' -r -f -a "table\t''
-json\t''"
+complete -c fabvet -n "__fish_fabvet_using_subcommand explain" -l format -d 'The format of the report. csv is for cables' -r -f -a "table\t''
+json\t''
+markdown\t''
+html\t''
+prometheus\t''
+csv\t''"
 complete -c fabvet -n "__fish_fabvet_using_subcommand explain" -s o -l output -d 'Write to FILE. For collect and topology, this is the snapshot or the topology' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand explain" -l json -d 'Short for --format json'
 complete -c fabvet -n "__fish_fabvet_using_subcommand explain" -s v -l verbose -d 'Show all evidence, ports, counters and probes'
@@ -457,14 +608,19 @@ complete -c fabvet -n "__fish_fabvet_using_subcommand config" -l ca -d 'Sweep fr
 complete -c fabvet -n "__fish_fabvet_using_subcommand config" -l port -d 'Sweep from this port of the adapter' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand config" -l m-key-file -d 'Read the subnet\'s M_Key, in hex, from FILE' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand config" -l node-name-map -d 'Name devices by the lines of FILE, each as 0xGUID "name"' -r -F
-complete -c fabvet -n "__fish_fabvet_using_subcommand config" -l from -d 'Read snapshots, copied sysfs trees, or saved output of nvidia-smi -q -x or ibnetdiscover. A folder is searched, and - is standard input' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand config" -l from -d 'Read snapshots, copied sysfs trees, or saved output of nvidia-smi, infiniband-diags, mlxlink or nvidia-imex-ctl. A folder is searched, and - is standard input' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand config" -l interval -d 'Read twice, this far apart, and judge the counters\' rise' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand config" -l config -d 'Read settings from FILE [default: /etc/fabvet.toml, if it exists]' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand config" -l adapters -d 'Only these adapters form the compute fabric, such as \'mlx5_0,mlx5_1,HCA-*\' [default: found from the nodes]' -r
-complete -c fabvet -n "__fish_fabvet_using_subcommand config" -l format -d 'The format of the report' -r -f -a "table\t''
-json\t''"
+complete -c fabvet -n "__fish_fabvet_using_subcommand config" -l format -d 'The format of the report. csv is for cables' -r -f -a "table\t''
+json\t''
+markdown\t''
+html\t''
+prometheus\t''
+csv\t''"
 complete -c fabvet -n "__fish_fabvet_using_subcommand config" -s o -l output -d 'Write to FILE. For collect and topology, this is the snapshot or the topology' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand config" -l learn -d 'Print settings that expect the ports, rates and GPUs that most of the nodes have now'
+complete -c fabvet -n "__fish_fabvet_using_subcommand config" -l phy -d 'Also run mlxlink and mlxreg, read-only, for error rates, optics, serials and ICRC errors'
 complete -c fabvet -n "__fish_fabvet_using_subcommand config" -l sweep -d 'Also read the whole subnet, with management datagrams from this node'
 complete -c fabvet -n "__fish_fabvet_using_subcommand config" -l no-mads -d 'Never open a umad device'
 complete -c fabvet -n "__fish_fabvet_using_subcommand config" -l all-ports -d 'Read every port of a switch, even when their sum shows no error'
@@ -473,8 +629,12 @@ complete -c fabvet -n "__fish_fabvet_using_subcommand config" -s v -l verbose -d
 complete -c fabvet -n "__fish_fabvet_using_subcommand config" -s h -l help -d 'Print help'
 complete -c fabvet -n "__fish_fabvet_using_subcommand agent" -l config -d 'Read settings from FILE [default: /etc/fabvet.toml, if it exists]' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand agent" -l adapters -d 'Only these adapters form the compute fabric, such as \'mlx5_0,mlx5_1,HCA-*\' [default: found from the nodes]' -r
-complete -c fabvet -n "__fish_fabvet_using_subcommand agent" -l format -d 'The format of the report' -r -f -a "table\t''
-json\t''"
+complete -c fabvet -n "__fish_fabvet_using_subcommand agent" -l format -d 'The format of the report. csv is for cables' -r -f -a "table\t''
+json\t''
+markdown\t''
+html\t''
+prometheus\t''
+csv\t''"
 complete -c fabvet -n "__fish_fabvet_using_subcommand agent" -s o -l output -d 'Write to FILE. For collect and topology, this is the snapshot or the topology' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand agent" -l json -d 'Short for --format json'
 complete -c fabvet -n "__fish_fabvet_using_subcommand agent" -s v -l verbose -d 'Show all evidence, ports, counters and probes'

@@ -14,6 +14,7 @@ mod run;
 mod sim;
 mod slurm;
 mod store;
+mod triage;
 
 fn main() -> std::process::ExitCode {
     cli::main()

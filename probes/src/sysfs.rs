@@ -127,6 +127,19 @@ impl Device {
         })
     }
 
+    /// Whether a PCIe switch between it and the root port sends peer traffic up to the root.
+    pub fn acs_redirect(&self) -> io::Result<bool> {
+        let place = fs::canonicalize(self.0.0.join("device"))?;
+        let mut bridges: Vec<_> =
+            place.ancestors().skip(1).take_while(|bridge| bridge.join("config").exists()).collect();
+        bridges.pop();
+        bridges.into_iter().try_fold(false, |found, bridge| {
+            Ok(found
+                || redirects(&fs::read(bridge.join("config"))?)
+                    .ok_or(io::ErrorKind::Unsupported)?)
+        })
+    }
+
     /// Soft-RoCE and soft-iWARP, whose nominal rate says nothing of their speed.
     pub fn is_software(&self) -> bool {
         let name = self.0.name();
@@ -191,4 +204,23 @@ pub fn nvidia_gpus_on_pci(sysfs: &Path) -> usize {
             && device.text("class").is_ok_and(|class| class.starts_with("0x0302"))
     };
     devices.names().unwrap_or_default().iter().filter(|name| is_gpu(&devices.join(name))).count()
+}
+
+/// Walks the extended capabilities to ACS. None if they are cut off, as they are for all but root.
+fn redirects(config: &[u8]) -> Option<bool> {
+    const ACS: u32 = 0x000d;
+    const REQUEST_AND_COMPLETION_REDIRECT: u32 = 0b1100 << 16;
+    let word = |offset: usize| Some(u32::from_le_bytes(*config.get(offset..)?.first_chunk()?));
+    let mut offset = 0x100;
+    for _ in 0..1024 {
+        let header = word(offset)?;
+        if header & 0xffff == ACS {
+            return Some(word(offset + 4)? & REQUEST_AND_COMPLETION_REDIRECT != 0);
+        }
+        offset = (header >> 20) as usize & !3;
+        if offset < 0x100 {
+            break;
+        }
+    }
+    Some(false)
 }

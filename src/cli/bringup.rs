@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 
+use super::cables::PlanOption;
 use super::output::{aside, note, save, save_snapshot};
 use super::probe::PathOptions;
 use super::readings::Readings;
@@ -15,13 +16,14 @@ use crate::collect::pair::Tuning;
 use crate::fabric::Fabric;
 use crate::model::probe::Workload;
 use crate::model::snapshot::Snapshot;
-use crate::report::{Status, json};
+use crate::report::{Status, html, json};
 use crate::run::Parts;
 
 const TOPOLOGY: &str = "topology.yaml";
 const REPORT: &str = "topology.health.json";
 const SNAPSHOT: &str = "snapshot.json";
-pub const FILES: [&str; 3] = [TOPOLOGY, REPORT, SNAPSHOT];
+const PAGE: &str = "report.html";
+pub const FILES: [&str; 4] = [TOPOLOGY, REPORT, SNAPSHOT, PAGE];
 
 /// Read the nodes and the subnet, probe every port both ways, read again, and write a verified topology.yaml
 #[derive(clap::Args)]
@@ -31,12 +33,14 @@ Examples:
   fabvet bringup --nodes 'node[01-18]' --out rack1
   fabvet bringup --nodes 'node[01-36]' --no-mads --from site.ibnetdiscover --out site")]
 pub struct Args {
-    /// Write topology.yaml, topology.health.json and snapshot.json here
+    /// Write topology.yaml, topology.health.json, snapshot.json and report.html here
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
     /// How long each probe measures
     #[arg(short = 'D', long, value_name = "TIME", value_parser = units::duration, default_value = "3s")]
     duration: Duration,
+    #[command(flatten)]
+    plan: PlanOption,
     #[command(flatten)]
     readings: Readings,
     #[command(flatten)]
@@ -50,7 +54,7 @@ pub struct Args {
 impl Args {
     pub fn run(mut self, common: &Common) -> Result<Status> {
         self.readings.live.subnet.if_possible = true;
-        let settings = common.settings()?;
+        let (settings, plan) = (common.settings()?, self.plan.read()?);
         let order = self
             .suite
             .order(&mut self.readings, Workload::line_rate(self.duration.as_secs_f64()))?;
@@ -67,10 +71,14 @@ impl Args {
             run.suite(Parts::Both, &order, &tuning, self.readings.interval.unwrap_or_default())
                 .map_err(|why| anyhow!(why))
         })?;
+        let fabric = Fabric::new(&snapshot, &settings);
         let outcome = self.options.apply(
-            &Fabric::new(&snapshot, &settings),
+            &fabric,
+            plan.verdict(&fabric),
             Some(&self.out.join(self.options.file_name())),
         );
+        let outcome =
+            Outcome { report: common.output.detailed(&fabric, outcome.report), ..outcome };
         // The report is shown first, so that a full disk does not lose it.
         let status = common.output.report(&outcome.report);
         write_files(&self.out, self.options.file_name(), &snapshot, &outcome)?;
@@ -95,7 +103,8 @@ pub fn write_files(
         Err(Withheld::Refused) => aside(outcome.difference.as_deref().unwrap_or_default()),
     }
     save(&folder.join(REPORT), &json::render(&outcome.report, true)?)?;
+    save(&folder.join(PAGE), &html::render(&outcome.report)?)?;
     let topology = if outcome.text.is_ok() { format!("{topology}, ") } else { String::new() };
-    note(format!("wrote {topology}{REPORT} and {SNAPSHOT} in {}", folder.display()));
+    note(format!("wrote {topology}{REPORT}, {SNAPSHOT} and {PAGE} in {}", folder.display()));
     Ok(())
 }

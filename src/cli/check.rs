@@ -75,10 +75,10 @@ impl Args {
             run::drain::apply(&fabric, &mut verdict, &live, &remembered.memories, self.acknowledge)
         });
         troubles.into_iter().for_each(|finding| verdict.add_late(finding, &fabric));
-        common.output.report(&Report {
-            ports: Some(ports::rows(&fabric)),
-            drains,
-            ..Report::new(&fabric, verdict)
-        })
+        let report = common.output.detailed(
+            &fabric,
+            Report { ports: Some(ports::rows(&fabric)), drains, ..Report::new(&fabric, verdict) },
+        );
+        common.output.report(&report)
     }
 }

@@ -5,8 +5,6 @@ use super::readings::Readings;
 use super::watch::Watch;
 use crate::fabric::Fabric;
 use crate::health;
-use crate::model::settings::Settings;
-use crate::model::snapshot::Snapshot;
 use crate::report::{Report, Status, counters, swept};
 
 /// Show and judge error counters, those that can hold VCRC or ICRC errors first
@@ -21,15 +19,14 @@ pub struct Args {
     readings: Readings,
 }
 
-fn report(snapshot: &Snapshot, settings: &Settings) -> Report {
-    let fabric = Fabric::new(snapshot, settings);
+fn report(fabric: &Fabric) -> Report {
     let report = Report::new(
-        &fabric,
-        health::judge(&fabric, &health::with_subnet(&fabric, &[health::COUNTERS])),
+        fabric,
+        health::judge(fabric, &health::with_subnet(fabric, &[health::COUNTERS, health::PHY])),
     );
     Report {
-        counters: Some(counters::rows(&fabric)),
-        swept: swept::view(&fabric, false),
+        counters: Some(counters::rows(fabric)),
+        swept: swept::view(fabric, false),
         probes: Vec::new(),
         ..report
     }
@@ -38,8 +35,6 @@ fn report(snapshot: &Snapshot, settings: &Settings) -> Report {
 impl Args {
     pub fn run(self, common: &Common) -> Result<Status> {
         let settings = common.settings()?;
-        self.watch.run(&self.readings, &settings, &common.output, |snapshot| {
-            Ok(report(snapshot, &settings))
-        })
+        self.watch.run(&self.readings, &settings, &common.output, |fabric| Ok(report(fabric)))
     }
 }

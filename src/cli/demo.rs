@@ -6,7 +6,8 @@ use anyhow::{Result, anyhow, ensure};
 
 use super::Common;
 use super::bringup::{FILES, make_folder, write_files};
-use super::topology_file::TopologyOptions;
+use super::output::Format;
+use super::topology_file::{Outcome, TopologyOptions};
 use crate::collect::pair::Tuning;
 use crate::collect::protocol::Places;
 use crate::fabric::Fabric;
@@ -51,9 +52,14 @@ impl Args {
         }
         let cluster = Simulation::new(self.racks, self.seed, self.healthy);
         let snapshot = rehearse(&cluster, &cluster.nodes(), &settings)?;
-        let outcome = TopologyOptions::default().apply(&Fabric::new(&snapshot, &settings), None);
+        let fabric = Fabric::new(&snapshot, &settings);
+        let outcome = TopologyOptions::default().apply(&fabric, Default::default(), None);
+        let outcome =
+            Outcome { report: common.output.detailed(&fabric, outcome.report), ..outcome };
         let mut text = common.output.render(&outcome.report)?;
-        if let (None, Ok(topology), false) = (&self.out, &outcome.text, common.output.is_json()) {
+        if let (None, Ok(topology), true) =
+            (&self.out, &outcome.text, common.output.is(Format::Table))
+        {
             text.extend(["\n", topology]);
         }
         common.output.text(&text)?;

@@ -1,12 +1,14 @@
 //! The command line: the only place that prints or picks an exit status.
 
 mod bringup;
+mod cables;
 mod capacity;
 mod check;
 mod collect;
 mod config;
 mod counters;
 mod demo;
+mod diff;
 mod explain;
 #[cfg(test)]
 mod generated;
@@ -22,6 +24,7 @@ mod suite;
 mod sweep;
 mod topology;
 mod topology_file;
+mod triage;
 mod units;
 mod verify;
 mod watch;
@@ -30,7 +33,8 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use clap::{Parser, Subcommand};
+use clap::{Parser, Subcommand, ValueEnum};
+use output::Format;
 
 use crate::model::settings::Settings;
 use crate::report::Status;
@@ -80,6 +84,9 @@ enum Command {
     Topology(topology::Args),
     Verify(verify::Args),
     Capacity(capacity::Args),
+    Cables(cables::Args),
+    Triage(triage::Args),
+    Diff(diff::Args),
     HealthCheck(health_check::Args),
     Explain(explain::Args),
     Config(config::Args),
@@ -104,15 +111,18 @@ pub fn main() -> ExitCode {
             if error.use_stderr() { Status::Unknown } else { Status::Ok }
         }
     };
-    ExitCode::from(match status {
-        Status::Ok => 0,
-        Status::Warning => 1,
-        Status::Critical => 2,
-        Status::Unknown => 3,
-    })
+    ExitCode::from(status.code())
 }
 
 fn dispatch(Cli { command, common }: Cli) -> Result<Status> {
+    let formats: &[Format] = match command {
+        Command::Collect(_) | Command::Capacity(_) | Command::Explain(_) | Command::Config(_) => {
+            &[Format::Table, Format::Json]
+        }
+        Command::Cables(_) => Format::value_variants(),
+        _ => &[Format::Table, Format::Json, Format::Markdown, Format::Html, Format::Prometheus],
+    };
+    common.output.allow(formats)?;
     match command {
         Command::Bringup(args) => args.run(&common),
         Command::Demo(args) => args.run(&common),
@@ -125,6 +135,9 @@ fn dispatch(Cli { command, common }: Cli) -> Result<Status> {
         Command::Topology(args) => args.run(&common),
         Command::Verify(args) => args.run(&common),
         Command::Capacity(args) => args.run(&common),
+        Command::Cables(args) => args.run(&common),
+        Command::Triage(args) => args.run(&common),
+        Command::Diff(args) => args.run(&common),
         Command::HealthCheck(args) => args.run(&common),
         Command::Explain(args) => args.run(&common),
         Command::Config(args) => args.run(&common),

@@ -38,8 +38,12 @@ pub struct NodeOptions {
 }
 
 impl NodeOptions {
+    pub fn has_list(&self) -> bool {
+        self.nodes.is_some() || self.partition.is_some()
+    }
+
     pub fn names_nodes(&self) -> bool {
-        self.nodes.is_some() || self.partition.is_some() || self.launcher.is_some()
+        self.has_list() || self.launcher.is_some()
     }
 
     /// `otherwise` stands for this node where none is to be read.

@@ -7,21 +7,28 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use indicatif::{ProgressBar, ProgressStyle};
 
+use crate::fabric::Fabric;
 use crate::model::snapshot::Snapshot;
-use crate::model::text::printable;
-use crate::report::{Report, Status, json, table};
+use crate::model::text::{join, printable};
+use crate::report::{
+    Report, Status, cables, counters, html, json, ports, prometheus, swept, table, ticket,
+};
 use crate::run::Step;
 use crate::store;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum Format {
+pub enum Format {
     Table,
     Json,
+    Markdown,
+    Html,
+    Prometheus,
+    Csv,
 }
 
 #[derive(clap::Args)]
 pub struct Output {
-    /// The format of the report
+    /// The format of the report. csv is for cables
     #[arg(long, global = true, value_enum, default_value_t = Format::Table)]
     format: Format,
     /// Short for --format json
@@ -45,12 +52,48 @@ impl Output {
         self.output.as_deref().filter(|path| *path != Path::new("-"))
     }
 
+    pub fn is(&self, format: Format) -> bool {
+        if self.json { format == Format::Json } else { format == self.format }
+    }
+
+    pub fn allow(&self, formats: &[Format]) -> Result<()> {
+        let names = formats
+            .iter()
+            .filter_map(clap::ValueEnum::to_possible_value)
+            .map(|name| name.get_name().to_owned());
+        anyhow::ensure!(
+            formats.iter().any(|format| self.is(*format)),
+            "this command's formats are {}",
+            join(names, ", ")
+        );
+        Ok(())
+    }
+
     pub fn render(&self, report: &Report) -> Result<String> {
-        Ok(if self.is_json() {
-            json::render(report, true)?
-        } else {
-            table::render(report, self.verbose)
+        Ok(match if self.json { Format::Json } else { self.format } {
+            Format::Table => table::render(report, self.verbose),
+            Format::Json => json::render(report, true)?,
+            Format::Markdown => ticket::markdown(report),
+            Format::Html => html::render(report)?,
+            Format::Prometheus => prometheus::render(report),
+            Format::Csv => {
+                cables::csv(report.cables.as_deref().unwrap_or_default(), report.simulated)?
+            }
         })
+    }
+
+    /// The report, with the detail that only metrics use.
+    pub fn detailed(&self, fabric: &Fabric, report: Report) -> Report {
+        match self.is(Format::Prometheus) {
+            true => Report {
+                ports: Some(ports::rows(fabric)),
+                counters: Some(counters::rows(fabric)),
+                cables: Some(cables::rows(fabric)),
+                swept: swept::view(fabric, false),
+                ..report
+            },
+            false => report,
+        }
     }
 
     pub fn report(&self, report: &Report) -> Result<Status> {

@@ -30,6 +30,9 @@ pub struct Live {
     /// Load FILE in place of libnvidia-ml.so.1, on each node
     #[arg(long, value_name = "FILE")]
     nvml_lib: Option<PathBuf>,
+    /// Also run mlxlink and mlxreg, read-only, for error rates, optics, serials and ICRC errors
+    #[arg(long)]
+    phy: bool,
     #[command(flatten)]
     pub subnet: SubnetOptions,
     /// Of an earlier run whose readings are not wanted.
@@ -42,7 +45,7 @@ pub struct Live {
 pub struct Readings {
     #[command(flatten)]
     pub live: Live,
-    /// Read snapshots, copied sysfs trees, or saved output of nvidia-smi -q -x or ibnetdiscover. A folder is searched, and - is standard input
+    /// Read snapshots, copied sysfs trees, or saved output of nvidia-smi, infiniband-diags, mlxlink or nvidia-imex-ctl. A folder is searched, and - is standard input
     #[arg(long, value_name = "[NODE=]PATH", num_args = 1..)]
     pub from: Vec<Input>,
     /// Read twice, this far apart, and judge the counters' rise
@@ -72,6 +75,7 @@ impl Live {
             if bare { Ok(path.clone()) } else { std::path::absolute(path) }
         };
         let places = Places {
+            phy: self.phy,
             sysfs: std::path::absolute(self.sysfs.as_deref().unwrap_or(Path::new("/sys")))
                 .context("--sysfs")?,
             nvml_lib: self.nvml_lib.as_ref().map(library).transpose().context("--nvml-lib")?,
@@ -101,6 +105,10 @@ impl Live {
 }
 
 impl Readings {
+    pub fn of_files(from: Vec<Input>) -> Self {
+        Self { from, ..Self::default() }
+    }
+
     /// With only `--from`, no node is read.
     fn reads_nodes(&self) -> bool {
         self.from.is_empty() || self.live.names_a_node() || self.always_nodes
@@ -132,7 +140,10 @@ impl Readings {
             bail!("--interval needs nodes to read; with --from, two snapshots make the window");
         }
         // With nothing else to report on, bad files are an error and not a gap.
-        if snapshot.readings.is_empty() && snapshot.subnets.is_empty() {
+        if snapshot.readings.is_empty()
+            && snapshot.subnets.is_empty()
+            && snapshot.listings.is_empty()
+        {
             let bad = snapshot
                 .gaps
                 .iter()

@@ -3,8 +3,8 @@ use anyhow::{Result, bail};
 use super::Common;
 use super::readings::Readings;
 use super::watch::Watch;
-use crate::fabric::Fabric;
 use crate::health::{self, COUNTERS, PORTS, SUBNET};
+use crate::model::snapshot::Snapshot;
 use crate::report::{Report, Status, swept};
 
 /// Discover the subnet, and judge both ends of every link
@@ -28,20 +28,24 @@ impl Args {
         let settings = common.settings()?;
         self.readings.live.subnet.sweep |=
             self.readings.is_live() || self.readings.interval.is_some();
-        self.watch.run(&self.readings, &settings, &common.output, |snapshot| {
-            if snapshot.subnets.is_empty() {
-                match snapshot.gaps.iter().find(|gap| gap.is_of_sweep()) {
-                    Some(gap) => bail!("cannot sweep: {}", gap.reason),
-                    None => bail!("the files hold no subnet; add --sweep to read it now"),
-                }
-            }
-            let fabric = Fabric::new(snapshot, &settings);
-            let report = Report::new(&fabric, health::judge(&fabric, &[PORTS, COUNTERS, SUBNET]));
+        self.watch.run(&self.readings, &settings, &common.output, |fabric| {
+            ensure_subnet(fabric.snapshot)?;
+            let report = Report::new(fabric, health::judge(fabric, &[PORTS, COUNTERS, SUBNET]));
             Ok(Report {
-                swept: swept::view(&fabric, self.readings.live.subnet.all_ports),
+                swept: swept::view(fabric, self.readings.live.subnet.all_ports),
                 probes: Vec::new(),
                 ..report
             })
         })
     }
+}
+
+pub fn ensure_subnet(snapshot: &Snapshot) -> Result<()> {
+    if snapshot.subnets.is_empty() && snapshot.listings.is_empty() {
+        match snapshot.gaps.iter().find(|gap| gap.is_of_sweep()) {
+            Some(gap) => bail!("cannot sweep: {}", gap.reason),
+            None => bail!("the files hold no subnet; add --sweep to read it now"),
+        }
+    }
+    Ok(())
 }

@@ -1,7 +1,7 @@
 use anyhow::Result;
 
 use super::Common;
-use super::output::{aside, note, print, save};
+use super::output::{Format, aside, note, print, save};
 use super::readings::Readings;
 use super::topology_file::{Outcome, TopologyOptions, Withheld, save_topology};
 use crate::fabric::Fabric;
@@ -12,8 +12,8 @@ use crate::store;
 /// Write or update Slurm's topology.yaml, with each block's health in comments
 #[derive(clap::Args)]
 #[command(
-    after_help = "Without -o the YAML goes to standard output and the report to standard error; --json prints \
-the report instead. With -o FILE.yaml the report is also saved as FILE.health.json. The status is 0 once \
+    after_help = "Without -o the YAML goes to standard output and the report to standard error; with any other format \
+the report is printed instead. With -o FILE.yaml the report is also saved as FILE.health.json. The status is 0 once \
 the topology is written, whatever its health.
 
 Examples:
@@ -35,8 +35,11 @@ impl Args {
         let (settings, output) = (common.settings()?, &common.output);
         self.options.check(output.file())?;
         let snapshot = self.readings.take(&settings, Parts::Both)?;
-        let Outcome { mut report, text, difference } =
-            self.options.apply(&Fabric::new(&snapshot, &settings), output.file());
+        let Outcome { mut report, text, difference } = self.options.apply(
+            &Fabric::new(&snapshot, &settings),
+            Default::default(),
+            output.file(),
+        );
         if let Some(difference) = difference.as_ref().filter(|_| self.diff) {
             report.topology.iter_mut().for_each(|outcome| outcome.written = false);
             note(if difference.is_empty() {
@@ -61,10 +64,10 @@ impl Args {
                     note(format!("{error:#}"));
                 }
             }
-            (Ok(text), None) if !output.is_json() => _ = print(text)?,
+            (Ok(text), None) if output.is(Format::Table) => _ = print(text)?,
             _ => {}
         }
-        if output.is_json() {
+        if !output.is(Format::Table) {
             print(&output.render(&report)?)?;
         } else {
             aside(&output.render(&report)?);

@@ -162,8 +162,8 @@ impl TopologyOptions {
     }
 
     /// Judges the fabric and updates the file that `output` holds, or the one given as previous.
-    pub fn apply(&self, fabric: &Fabric, output: Option<&Path>) -> Outcome {
-        let mut verdict = health::judge(fabric, health::EVERYTHING);
+    pub fn apply(&self, fabric: &Fabric, found: health::Verdict, output: Option<&Path>) -> Outcome {
+        let mut verdict = health::conclude(fabric, health::EVERYTHING, found);
         let mut changes = Vec::new();
         let (old_text, previous) =
             self.previous_like(output, fabric.snapshot.simulated).unwrap_or_else(|error| {

@@ -10,7 +10,6 @@ use crate::health::{self, Verdict};
 use crate::model::finding::{Finding, Severity};
 use crate::model::rules;
 use crate::model::snapshot::Snapshot;
-use crate::model::text::plural;
 use crate::report::{Report, Status};
 use crate::run::Parts;
 use crate::slurm::deployed::{self, Deployed, Kind};
@@ -115,15 +114,10 @@ impl Args {
         let (fabric, version) =
             (Fabric::new(&snapshot, &settings), self.slurm_version.unwrap_or_default());
         let mut verdict = Verdict { findings: lint::lint(&file, version), ..Verdict::default() };
-        let groups = plural(
-            file.topologies.iter().map(|layout| layout.groups.len()).sum::<usize>(),
-            "block or switch entry",
-        )
-        .replace("entrys", "entries");
-        verdict.ledger.beyond_nodes.push(format!(
-            "Held {} ({groups}) against the rules of Slurm {version}.",
-            self.file.display()
-        ));
+        verdict
+            .ledger
+            .beyond_nodes
+            .push(format!("Held {} against the rules of Slurm {version}.", self.file.display()));
         if let Some(site) = &site {
             verdict.findings.extend(site::judge(&file, site, !fabric.domains().is_empty()));
             verdict.ledger.beyond_nodes.push("Held it against slurm.conf.".into());

@@ -6,6 +6,7 @@ use anyhow::{Result, ensure};
 
 use super::output::Output;
 use super::readings::Readings;
+use crate::fabric::Fabric;
 use crate::model::settings::Settings;
 use crate::model::snapshot::Snapshot;
 use crate::report::{Report, Status, json};
@@ -26,8 +27,12 @@ impl Watch {
         readings: &Readings,
         settings: &Settings,
         output: &Output,
-        report: impl Fn(&Snapshot) -> Result<Report>,
+        report: impl Fn(&Fabric) -> Result<Report>,
     ) -> Result<Status> {
+        let report = |snapshot: &Snapshot| {
+            let fabric = Fabric::new(snapshot, settings);
+            report(&fabric).map(|report| output.detailed(&fabric, report))
+        };
         if !self.watch {
             return output.report(&report(&readings.take(settings, Parts::Ports)?)?);
         }

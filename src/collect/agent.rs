@@ -9,7 +9,7 @@ use std::time::Duration;
 use super::link::{Link, OWN_BINARY};
 use super::protocol::{Failure, HELLO, Places, Reply, Request, line, read_line};
 use super::session::Worker;
-use super::{Agent, gpus, host, imex, ports};
+use super::{Agent, gpus, host, imex, phy, ports};
 use crate::model::VERSION;
 use crate::model::gpu::Gpus;
 use crate::model::value::Value;
@@ -41,6 +41,9 @@ pub fn serve() -> io::Result<()> {
             }
             Request::ReadImex(places, deadline) => aside(Box::new(move || {
                 Reply::Imex(host::read(places.root()), imex::read(places.root(), deadline))
+            })),
+            Request::ReadPhy(places, deadline) => aside(Box::new(move || {
+                Reply::Phy(host::boot(places.root()), phy::read(&places.sysfs, deadline))
             })),
             Request::CanProbe => aside(Box::new(|| match fabvet_probes::rc::available() {
                 Ok(()) => Reply::Done,

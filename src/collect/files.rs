@@ -13,7 +13,15 @@ use crate::{import, store};
 /// Deep enough for `DIR/NODE/sys/class/infiniband` below a few more folders, and an end to loops.
 const DEEPEST: usize = 6;
 /// Stems that name the tool, so that the folder must name the node.
-const TOOL_STEMS: [&str; 7] = [
+const TOOL_STEMS: &[&str] = &[
+    "ibstat",
+    "mlxlink",
+    "mstlink",
+    "nvlink",
+    "nvlink-s",
+    "nvlink-e",
+    "imex",
+    "nvidia-imex-ctl",
     "nvidia-smi",
     "nvidia_smi",
     "nvidia-smi-q",
@@ -26,8 +34,8 @@ const TOOL_STEMS: [&str; 7] = [
 /// `PATH` or `NODE=PATH`.
 #[derive(Clone, Debug)]
 pub struct Input {
-    node: Option<NodeName>,
-    path: PathBuf,
+    pub node: Option<NodeName>,
+    pub path: PathBuf,
 }
 
 impl Input {

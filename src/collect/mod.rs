@@ -10,6 +10,7 @@ pub mod launcher;
 mod link;
 pub mod origins;
 pub mod pair;
+mod phy;
 mod ports;
 pub mod program;
 pub mod protocol;

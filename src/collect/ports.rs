@@ -92,6 +92,17 @@ fn adapter(device: &Device, counters: bool) -> Adapter {
         pci_address: device.pci_address(),
         pcie: pcie(dir, "current"),
         pcie_capable: pcie(dir, "max"),
+        interfaces: dir
+            .join("device/net")
+            .names()
+            .unwrap_or_default()
+            .into_iter()
+            .filter_map(|name| {
+                Some((text(dir, &format!("device/net/{name}/mtu")).get()?.parse().ok()?, name))
+            })
+            .map(|(mtu, name)| (name, mtu))
+            .collect(),
+        acs_redirect: if counters { outcome(device.acs_redirect()) } else { Value::NotRead },
         software: device.is_software(),
         management: false,
         ports,

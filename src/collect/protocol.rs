@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::gpu::Gpus;
 use crate::model::imex::Imex;
+use crate::model::phy::Phy;
 use crate::model::port::Adapter;
 use crate::model::snapshot::{Boot, Host};
 use crate::model::value::Value;
@@ -25,6 +26,8 @@ const LONGEST_LINE: u64 = 16 << 20;
 pub struct Places {
     pub sysfs: PathBuf,
     pub nvml_lib: Option<PathBuf>,
+    /// Also in the vendor's link tools.
+    pub phy: bool,
 }
 
 impl Places {
@@ -44,6 +47,7 @@ pub enum Request {
     /// Reads NVML in the agent itself. Only that child is asked this.
     ReadNvml(Places),
     ReadImex(Places, Duration),
+    ReadPhy(Places, Duration),
     CanProbe,
     Prepare {
         session: u64,
@@ -75,6 +79,7 @@ pub enum Reply {
     Ports(Option<Boot>, Host, Value<Vec<Adapter>>),
     Imex(Host, Option<Imex>),
     Gpus(Option<Boot>, Value<Gpus>),
+    Phy(Option<Boot>, Vec<Phy>),
     Offer(Offer),
     Ran(Measurement),
     Finished(Closing),

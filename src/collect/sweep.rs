@@ -147,6 +147,9 @@ fn port(number: u8, found: &sweep::Port) -> SweptPort {
         }),
         state: value(found.info).and_then(|info| known(State::from_code(info.state), "state")),
         physical_state: info.and_then(|info| PhysicalState::from_code(info.physical_state)),
+        mtu: info
+            .filter(|info| info.state == PortInfo::ACTIVE && number > 0)
+            .and_then(|info| info.mtu),
         dead_end: match found.beyond {
             None | Some(Beyond::Peer(..)) => None,
             Some(Beyond::Missed(miss)) => Some(DeadEnd::Unreadable(reason(miss))),

@@ -11,6 +11,7 @@ pub struct Addresses<'a> {
     fabric: &'a Fabric<'a>,
     nodes: HashMap<String, Option<usize>>,
     ports: HashMap<String, Option<(usize, usize)>>,
+    ends: HashMap<String, Option<End>>,
 }
 
 fn claim<T: PartialEq + Copy>(owners: &mut HashMap<String, Option<T>>, key: String, owner: T) {
@@ -53,7 +54,23 @@ impl<'a> Addresses<'a> {
                 lid.into_iter().for_each(|lid| claim(&mut ports, lid, (index, place)));
             }
         }
-        Self { fabric, nodes, ports }
+        let mut ends = HashMap::new();
+        for device in fabric.wiring.devices.values() {
+            let swept = device.ports.iter().filter_map(|port| Some((port.number, port.address?)));
+            let swept = swept.flat_map(|(port, address)| {
+                (0..1 << address.lmc.min(7))
+                    .map(move |offset| (port, address.lid.saturating_add(offset)))
+            });
+            for (port, lid) in swept.chain(device.lids.iter().copied()).filter(|(_, lid)| *lid > 0)
+            {
+                claim(
+                    &mut ends,
+                    lid.to_string(),
+                    End { guid: device.guid, port: if device.is_switch() { 0 } else { port } },
+                );
+            }
+        }
+        Self { fabric, nodes, ports, ends }
     }
 
     pub fn node(&self, name: &str) -> Option<&'a Node<'a>> {
@@ -66,21 +83,8 @@ impl<'a> Addresses<'a> {
         Some((&self.fabric.nodes[node], &self.fabric.nodes[node].ports[port]))
     }
 
-    /// By a LID that a sweep or a listing shows.
+    /// By a LID that a sweep or a listing shows. On a switch the port is 0.
     pub fn end(&self, lid: u16) -> Option<End> {
-        let ports = self
-            .fabric
-            .wiring
-            .devices
-            .values()
-            .flat_map(|device| device.ports.iter().map(move |port| (device.guid, port)));
-        let holds = |address: crate::model::subnet::Address| {
-            lid.checked_sub(address.lid).is_some_and(|offset| offset >> address.lmc.min(7) == 0)
-        };
-        super::sole(
-            ports
-                .filter(|(_, port)| lid > 0 && port.address.is_some_and(holds))
-                .map(|(guid, port)| End { guid, port: port.number }),
-        )
+        *self.ends.get(&lid.to_string())?
     }
 }

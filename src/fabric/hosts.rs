@@ -73,7 +73,7 @@ impl<'a> Fabric<'a> {
                 guid: Some(end.guid),
                 name: end.guid.to_string(),
                 port: end.port,
-                cage: None,
+                ..PortName::default()
             };
         };
         let own = device.address(end.port).filter(|_| !device.is_switch());
@@ -90,7 +90,13 @@ impl<'a> Fabric<'a> {
         } else {
             name
         };
-        PortName { guid: Some(guid), name, port: end.port, cage: cage(device, end.port) }
+        PortName {
+            guid: Some(guid),
+            name,
+            port: end.port,
+            cage: cage(device, end.port),
+            ..PortName::default()
+        }
     }
 }
 
@@ -100,7 +106,7 @@ impl Node<'_> {
             guid: port.port.guid().or(port.adapter.node_guid.get().copied()),
             name: format!("{} {}", self.name, port.adapter.name),
             port: port.port.number,
-            cage: None,
+            ..PortName::default()
         }
     }
 }

@@ -6,6 +6,7 @@ mod hosts;
 mod kinds;
 pub mod learn;
 pub mod names;
+pub mod planned;
 mod rails;
 mod scope;
 pub mod tree;
@@ -17,6 +18,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::model::gpu::{Gpu, Gpus};
 use crate::model::ids::{Domain, Guid, NodeName};
 use crate::model::imex::Imex;
+use crate::model::phy::Phy;
 use crate::model::port::{Adapter, Pcie, Port};
 use crate::model::probe::Endpoint;
 use crate::model::settings::Settings;
@@ -183,6 +185,21 @@ impl<'a> Node<'a> {
 
     pub fn host(&self) -> Option<&'a Host> {
         self.readings.iter().rev().find_map(|reading| reading.host.as_ref())
+    }
+
+    pub fn phy(&self) -> &'a [Phy] {
+        self.readings
+            .iter()
+            .map(|reading| &reading.phy[..])
+            .rfind(|phy| !phy.is_empty())
+            .unwrap_or_default()
+    }
+
+    pub fn serial(&self, port: &HostPort) -> Option<&'a String> {
+        let is_its = |phy: &&Phy| {
+            phy.device.as_ref().is_some_and(|device| port.is(device, phy.port.unwrap_or(1)))
+        };
+        self.phy().iter().find(is_its)?.serial.as_ref()
     }
 
     pub fn imex(&self) -> Option<&'a Imex> {

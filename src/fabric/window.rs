@@ -1,5 +1,6 @@
 //! Counters over a window: timed readings of the same part, with no reboot between.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -8,9 +9,10 @@ use super::wiring::Wiring;
 use super::{HostPort, Node};
 use crate::model::gpu::{Gpu, Links};
 use crate::model::limits::Limits;
+use crate::model::phy::Phy;
 use crate::model::port::{Adapter, Port};
-use crate::model::snapshot::Reading;
-use crate::model::subnet::{End, Link, Tally};
+use crate::model::snapshot::{Reading, Snapshot};
+use crate::model::subnet::{End, Link, Subnet, Tally};
 use crate::model::value::Value;
 
 pub struct Window<'a, T> {
@@ -110,6 +112,12 @@ impl<'a> Node<'a> {
         window(series.map(in_boot), limits)
     }
 
+    pub fn phy_window(&self, phy: &Phy, limits: &Limits) -> Option<Window<'a, Phy>> {
+        let same = |other: &&Phy| (&other.device, other.port) == (&phy.device, phy.port);
+        let series = self.readings.iter().rev().filter(|reading| !reading.phy.is_empty());
+        window(series.map(|reading| in_boot((reading, reading.phy.iter().find(same)))), limits)
+    }
+
     pub fn link_window(&self, gpu: &Gpu, limits: &Limits) -> Option<Window<'a, Links>> {
         let same = |other: &&Gpu| match gpu.uuid.get() {
             Some(_) => (&other.uuid, &other.pci_address) == (&gpu.uuid, &gpu.pci_address),
@@ -122,4 +130,34 @@ impl<'a> Node<'a> {
         });
         window(series.map(in_boot), limits)
     }
+}
+
+/// The newest readings and sweeps, which open the next window. Older sweeps stay only for links
+/// that have since gone, and without their counters.
+pub fn latest(snapshot: &Snapshot) -> Snapshot {
+    let newest: BTreeMap<_, _> = snapshot
+        .readings
+        .iter()
+        .map(|reading| ((&reading.node, reading.source as u8), reading))
+        .collect();
+    let wiring = Wiring::new(&snapshot.subnets);
+    let has_lost = |subnet: &Subnet| {
+        wiring
+            .lost
+            .iter()
+            .any(|lost| subnet.links.as_ptr_range().contains(&std::ptr::from_ref(*lost)))
+    };
+    let subnets = snapshot.subnets.iter().filter_map(|subnet| {
+        match wiring.current.iter().any(|current| std::ptr::eq(*current, subnet)) {
+            true => Some(subnet.clone()),
+            false => has_lost(subnet).then(|| subnet.clone().without_counters()),
+        }
+    });
+    let mut latest = Snapshot {
+        readings: newest.into_values().cloned().collect(),
+        subnets: subnets.collect(),
+        ..Snapshot::default()
+    };
+    latest.normalise();
+    latest
 }

@@ -8,6 +8,7 @@ use serde::Serialize;
 use super::HostPort;
 use crate::model::ids::Guid;
 use crate::model::subnet::{Device, DeviceKind, End, Link, Subnet, SweptPort};
+use crate::model::text::plural;
 
 pub struct Wiring<'a> {
     /// Oldest first.
@@ -28,6 +29,18 @@ pub struct SubnetCounts {
     pub switches: usize,
     pub adapters: usize,
     pub links: usize,
+}
+
+impl std::fmt::Display for SubnetCounts {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(
+            f,
+            "Subnet: {}, {}, {}.",
+            plural(self.switches, "switch"),
+            plural(self.adapters, "adapter"),
+            plural(self.links, "link")
+        )
+    }
 }
 
 impl<'a> Wiring<'a> {

@@ -105,6 +105,10 @@ fn unavailable(cable: Cable, any_read: bool, verdict: &mut Verdict) -> bool {
         }));
         return false;
     }
+    if !port.counters.was_asked() && !port.hw_counters.was_asked() {
+        verdict.skipped("port counters (not supplied)", cable.node.name);
+        return false;
+    }
     let no_crc = !port.is_ethernet() && port.counter("port_rcv_errors").is_none();
     let what = match join(missing.iter().map(|(name, _)| name), ", ") {
         _ if !any_read => "error counters".to_owned(),

@@ -20,6 +20,8 @@ pub enum Check {
     /// NVLink errors, over a window.
     NvlinkErrors,
     Imex,
+    /// What mlxlink reports.
+    Phy,
     Ports,
     /// Port counters, as totals.
     CounterTotals,
@@ -48,6 +50,7 @@ impl Check {
             Self::NvlinkLinks => "nvlink links",
             Self::NvlinkErrors => "nvlink errors",
             Self::Imex => "IMEX",
+            Self::Phy => "physical layer",
             Self::Ports => "ports",
             Self::CounterTotals => "counter totals",
             Self::Counters => "counters",

@@ -66,6 +66,9 @@ pub fn judge(fabric: &Fabric, verdict: &mut Verdict) {
                 count(node, gpus.devices.len(), verdict);
                 each_gpu(node, verdict, |gpu| membership(node, gpu, &fabric.settings.limits));
                 each_gpu(node, verdict, recovery);
+                if gpus.devices.iter().any(|gpu| !gpu.fabric.was_asked() && gpu.lost.is_none()) {
+                    verdict.skipped("NVLink registration (not supplied)", node.name);
+                }
                 verdict
                     .findings
                     .extend([split(node, gpus), service(node, gpus)].into_iter().flatten());
@@ -133,6 +136,7 @@ fn membership(node: &Node, gpu: &Gpu, limits: &Limits) -> Option<Fault> {
                 "a fabric state",
             ));
         }
+        Value::NotRead => return None,
         missing if node.expected.in_domain => {
             return critical(
                 &rules::NO_DOMAIN,

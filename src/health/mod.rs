@@ -9,10 +9,11 @@ mod inputs;
 pub mod memory;
 mod nvlink_errors;
 mod nvlinks;
+mod phy;
 mod ports;
 pub mod probes;
 mod rises;
-mod subnet;
+pub mod subnet;
 
 use crate::fabric::{Fabric, HostPort, Node};
 use crate::model::finding::{Finding, PortName, Severity};
@@ -25,6 +26,7 @@ pub type Family = fn(&Fabric, &mut Verdict);
 
 pub const PORTS: Family = ports::judge;
 pub const COUNTERS: Family = counters::judge;
+pub const PHY: Family = phy::judge;
 pub const GPUS: Family = gpus::judge;
 /// Only whether each node's domain could be read.
 pub const MEMBERSHIP: Family = gpus::readable;
@@ -35,7 +37,7 @@ pub const PROBES: Family = probes::judge;
 /// It explains some findings of the others, so it goes after them.
 pub const SUBNET: Family = subnet::judge;
 pub const EVERYTHING: &[Family] =
-    &[PORTS, COUNTERS, GPUS, NVLINKS, NVLINK_ERRORS, IMEX, PROBES, SUBNET];
+    &[PORTS, COUNTERS, PHY, GPUS, NVLINKS, NVLINK_ERRORS, IMEX, PROBES, SUBNET];
 
 #[derive(Default)]
 pub struct Verdict {
@@ -46,7 +48,14 @@ pub struct Verdict {
 
 /// For a command that looks at the subnet only when it has been swept.
 pub fn with_subnet(fabric: &Fabric, families: &[Family]) -> Vec<Family> {
-    families.iter().copied().chain(fabric.wiring.sweeps().next().map(|_| SUBNET)).collect()
+    families
+        .iter()
+        .copied()
+        .chain(
+            (fabric.wiring.sweeps().next().is_some() || !fabric.snapshot.listings.is_empty())
+                .then_some(SUBNET),
+        )
+        .collect()
 }
 
 pub fn judge(fabric: &Fabric, families: &[Family]) -> Verdict {

@@ -24,8 +24,14 @@ pub fn judge(fabric: &Fabric, verdict: &mut Verdict) {
     let limits = &fabric.settings.limits;
     for node in answering(fabric) {
         let gpus = node.gpus.get().into_iter().flat_map(|gpus| &gpus.devices);
-        let linked =
-            gpus.filter_map(|gpu| Some((gpu, gpu.links.get().filter(|links| links.up() > 0)?)));
+        let linked = gpus.filter_map(|gpu| {
+            Some((
+                gpu,
+                gpu.links.get().filter(|links| {
+                    links.up() > 0 || links.state.get(0).is_none() && !links.counters.is_empty()
+                })?,
+            ))
+        });
         let mut whole = None;
         for (gpu, links) in linked {
             let (mut notes, over_window) = counters(node, gpu, links, limits);

@@ -25,7 +25,12 @@ pub fn judge(fabric: &Fabric, verdict: &mut Verdict) {
                 .or_else(|| down(node, gpu, set, limits))
                 .or_else(|| slow(node, gpu, limits))
         });
-        let read = |gpu: &Gpu| gpu.links.get().is_some() || gpu.lost.is_some();
+        let read = |gpu: &Gpu| {
+            gpu.links
+                .get()
+                .is_some_and(|links| links.state.get(0).is_some() || links.counters.is_empty())
+                || gpu.lost.is_some()
+        };
         if gpus.devices.iter().all(read) {
             verdict.ran(Check::NvlinkLinks, node.name);
         } else if gpus.devices.iter().any(|gpu| !gpu.links.was_asked()) {
@@ -44,8 +49,19 @@ fn unreadable(gpu: &Gpu) -> Option<Fault> {
 
 /// A PCIe card lists links that no bridge uses, so only on an NVSwitch must all that it lists be up.
 fn down(node: &Node, gpu: &Gpu, set: Option<usize>, limits: &Limits) -> Option<Fault> {
-    let links = gpu.links.get()?;
-    let listed = if gpu.on_nvswitch() { links.usable().count().max(1) } else { 0 };
+    let links = gpu
+        .links
+        .get()
+        .filter(|links| links.state.get(0).is_some() || links.counters.is_empty())?;
+    // `nvlink -s` alone says nothing of switches, but these models exist only on a board with them.
+    let on_board =
+        |name: &String| ["B200", "B300", "SXM", "HBM3"].iter().any(|model| name.contains(model));
+    let listed =
+        if gpu.on_nvswitch() || !gpu.fabric.was_asked() && gpu.name.get().is_some_and(on_board) {
+            links.usable().count().max(1)
+        } else {
+            0
+        };
     let rack = if gpu.is_rack_tray() && node.expected.in_domain {
         limits.nvlink_rack_links as usize
     } else {

@@ -33,6 +33,7 @@ struct Dump {
     halves: BTreeMap<End, (End, Value<Rate>, usize)>,
     /// The record whose link lines follow.
     current: Option<Guid>,
+    lids: Vec<(End, u16)>,
     device_id: Option<u32>,
     system_guid: Option<Guid>,
     /// The line at which a record's attributes began, until its own line comes.
@@ -85,6 +86,9 @@ pub fn read(text: &str) -> Result<Snapshot, Flaw> {
             far.guid, far.port
         );
         return Err(Flaw::new(last_line, cause));
+    }
+    for (end, lid) in dump.lids {
+        dump.devices.entry(end.guid).and_modify(|device| device.note_lid(end.port, lid));
     }
     let links = dump.halves.into_iter().map(|(near, (far, rate, _))| Link::new(near, far, rate));
     let links: BTreeMap<_, _> = links.map(|link| (link.ends, link)).collect();
@@ -164,6 +168,9 @@ impl Dump {
         let mut words = rest.rsplit_once('"')?.1.split_whitespace();
         let (lanes, speed) = words.find_map(|word| word.split_once('x'))?;
         let (near, far) = (End { guid: self.current?, port }, End { guid, port: far_port });
+        let far_lid =
+            rest.rsplit_once('"')?.1.split_whitespace().skip_while(|word| *word != "lid").nth(1);
+        self.lids.extend(far_lid.and_then(|lid| lid.parse().ok()).map(|lid| (far, lid)));
         self.halves.insert(near, (far, rate(lanes, speed), number));
         Some(())
     }
@@ -180,7 +187,7 @@ impl Dump {
             Some(End { guid, port: port.parse().ok()? })
         };
         match fields[..] {
-            [_, _, port, guid, width, speed, "-", far_kind, _, far_port, far_guid, "("]
+            [_, lid, port, guid, width, speed, "-", far_kind, far_lid, far_port, far_guid, "("]
                 if closing.contains(')') =>
             {
                 let (name, far_name) = names.split_once("' - '")?;
@@ -188,6 +195,7 @@ impl Dump {
                     end(kind, port, guid, name)?,
                     end(row_kind(far_kind)?, far_port, far_guid, far_name)?,
                 );
+                self.lids.extend([(near, lid.parse().ok()?), (far, far_lid.parse().ok()?)]);
                 self.halves.insert(near, (far, rate(width.trim_end_matches('x'), speed), number));
             }
             [_, _, port, guid, ..] if !fields.contains(&"-") => _ = end(kind, port, guid, names)?,

@@ -21,7 +21,7 @@ fn has_status(text: &str) -> bool {
 }
 
 pub fn recognises(text: &str) -> bool {
-    !super::snapshot::is_ours(text) && (has_status(text) || text.contains(CHANNELS))
+    has_status(text) || text.contains(CHANNELS)
 }
 
 pub fn read(text: &str, node: NodeName) -> Result<Reading, Flaw> {

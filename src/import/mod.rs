@@ -1,10 +1,17 @@
 //! Reads saved files into the model. Each format is recognised by its content.
 
+pub mod cabling;
+mod counters;
 mod fanout;
+mod iblinkinfo;
 mod ibnetdiscover;
+mod ibstat;
 pub mod imex;
+pub mod log;
+pub mod mlxlink;
 pub mod name_map;
 mod nvidia_smi;
+mod smi_text;
 mod snapshot;
 pub mod text;
 
@@ -28,27 +35,35 @@ struct Format {
     reader: Reader,
 }
 
+const fn of_node(
+    name: &'static str,
+    recognises: fn(&str) -> bool,
+    read: fn(&str, NodeName) -> Result<Reading, Flaw>,
+) -> Format {
+    Format { name, recognises, reader: Reader::Node(read) }
+}
+
+const fn of_cluster(
+    name: &'static str,
+    recognises: fn(&str) -> bool,
+    read: fn(&str) -> Result<Snapshot, Flaw>,
+) -> Format {
+    Format { name, recognises, reader: Reader::Cluster(read) }
+}
+
+const SNAPSHOT: Format = of_cluster("its own snapshots", snapshot::recognises, snapshot::read);
+
+/// A terminal capture can hold the output of several, and each is read.
 const FORMATS: &[Format] = &[
-    Format {
-        name: "nvidia-imex-ctl -N",
-        recognises: imex::recognises,
-        reader: Reader::Node(imex::read),
-    },
-    Format {
-        name: "a fabvet snapshot",
-        recognises: snapshot::recognises,
-        reader: Reader::Cluster(snapshot::read),
-    },
-    Format {
-        name: "nvidia-smi -q -x",
-        recognises: nvidia_smi::recognises,
-        reader: Reader::Node(nvidia_smi::read),
-    },
-    Format {
-        name: "ibnetdiscover",
-        recognises: ibnetdiscover::recognises,
-        reader: Reader::Cluster(ibnetdiscover::read),
-    },
+    of_node("nvidia-smi -q -x", nvidia_smi::recognises, nvidia_smi::read),
+    of_node("nvidia-smi -q, nvlink -s and -e", smi_text::recognises, smi_text::read),
+    of_node("nvidia-imex-ctl -N", imex::recognises, imex::read),
+    of_node("ibstat", ibstat::recognises, ibstat::read),
+    of_node("mlxlink", mlxlink::recognises, mlxlink::read),
+    of_cluster("ibnetdiscover", ibnetdiscover::recognises, ibnetdiscover::read),
+    of_cluster("iblinkinfo", iblinkinfo::recognises, iblinkinfo::read),
+    of_cluster("ibqueryerrors", counters::is_query, counters::read_query),
+    of_cluster("perfquery", counters::is_perfquery, counters::read_perfquery),
 ];
 
 /// A part of a file that could not be read, and the node that it was about, if any.
@@ -61,7 +76,7 @@ pub struct Failure {
 /// A node named on the command line outranks those prefixes.
 pub fn read(text: &str, owner: Owner, named: bool) -> Vec<Result<Snapshot, Failure>> {
     let parts = fanout::split(text);
-    if !parts.iter().any(|(_, part)| format_of(part).is_some()) {
+    if !parts.iter().any(|(_, part)| !formats_of(part).is_empty()) {
         return vec![read_part(text, owner)];
     }
     let of_nodes = |(Hostlist(nodes), part): &(Hostlist, String)| -> Vec<_> {
@@ -76,13 +91,18 @@ pub fn read(text: &str, owner: Owner, named: bool) -> Vec<Result<Snapshot, Failu
     parts.iter().flat_map(of_nodes).collect()
 }
 
-fn format_of(text: &str) -> Option<&'static Format> {
-    FORMATS.iter().find(|format| (format.recognises)(text))
+fn formats_of(text: &str) -> Vec<&'static Format> {
+    let foreign: Vec<_> = FORMATS
+        .iter()
+        .take_while(|_| !snapshot::is_ours(text))
+        .filter(|format| (format.recognises)(text))
+        .collect();
+    if foreign.is_empty() && (SNAPSHOT.recognises)(text) { vec![&SNAPSHOT] } else { foreign }
 }
 
 fn read_part(text: &str, owner: Owner) -> Result<Snapshot, Failure> {
-    let anonymous = |flaw| Failure { node: None, flaw };
-    let Some(format) = format_of(text) else {
+    let (anonymous, formats) = (|flaw| Failure { node: None, flaw }, formats_of(text));
+    if formats.is_empty() {
         let Some((index, first)) =
             text.lines().enumerate().find(|(_, line)| !line.trim().is_empty())
         else {
@@ -90,12 +110,12 @@ fn read_part(text: &str, owner: Owner) -> Result<Snapshot, Failure> {
         };
         let (start, known) = (
             first.trim().chars().take(40).collect::<String>(),
-            Vec::from_iter(FORMATS.iter().map(|format| format.name)),
+            Vec::from_iter([&SNAPSHOT].into_iter().chain(FORMATS).map(|format| format.name)),
         );
         let cause = format!("unrecognised content \"{start}\"; fabvet reads {}", known.join(", "));
         return Err(anonymous(Flaw::new(index + 1, cause)));
-    };
-    match format.reader {
+    }
+    let read = |format: &Format| match format.reader {
         Reader::Cluster(read) => read(text).map_err(anonymous),
         Reader::Node(read) => {
             let unnamed = |why| {
@@ -106,5 +126,9 @@ fn read_part(text: &str, owner: Owner) -> Result<Snapshot, Failure> {
                 .map_err(|flaw| Failure { node: Some(node.clone()), flaw })?;
             Ok(Snapshot { readings: vec![reading], ..Snapshot::default() })
         }
-    }
+    };
+    formats.into_iter().try_fold(Snapshot::default(), |mut whole, format| {
+        whole.absorb(read(format)?);
+        Ok(whole)
+    })
 }

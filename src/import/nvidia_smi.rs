@@ -1,5 +1,7 @@
 //! `nvidia-smi -q -x`. It holds each GPU's registration and place, and nothing of its links.
 
+use std::collections::BTreeMap;
+
 use roxmltree::{Document, Node, ParsingOptions};
 
 use crate::model::gpu::{
@@ -7,11 +9,15 @@ use crate::model::gpu::{
 };
 use crate::model::ids::NodeName;
 use crate::model::snapshot::{Reading, Source};
-use crate::model::text::{Flaw, line_at};
+use crate::model::text::{Flaw, key, line_at};
 use crate::model::value::Value;
 
 const OPEN: &str = "<nvidia_smi_log>";
 const CLOSE: &str = "</nvidia_smi_log>";
+
+/// A GPU's values by their paths, in which each name is reduced to its `key`. Every form of
+/// nvidia-smi's output is read into this.
+pub type Fields = BTreeMap<String, String>;
 
 pub fn recognises(text: &str) -> bool {
     text.contains(OPEN)
@@ -33,13 +39,29 @@ pub fn read(text: &str, node: NodeName) -> Result<Reading, Flaw> {
     })?;
     let root = document.root_element();
     let devices = (0..).zip(root.children().filter(|child| child.has_tag_name("gpu")));
-    let devices = devices.map(|(index, element)| gpu(index, element)).collect();
-    let gpus = Gpus { driver: value(root, "driver_version"), devices, ..Gpus::default() };
+    let devices = devices.map(|(index, element)| gpu(index, &fields(element, 3))).collect();
+    let gpus =
+        Gpus { driver: value(&fields(root, 1), "driver_version"), devices, ..Gpus::default() };
     Ok(Reading { gpus: Value::Read(gpus), ..Reading::new(node, Source::NvidiaSmi) })
 }
 
+fn fields(element: Node, depth: u8) -> Fields {
+    let mut all: Fields =
+        element.attribute("id").map(|id| ("id".to_owned(), id.to_owned())).into_iter().collect();
+    for child in element.children().filter(|child| child.is_element() && depth > 0) {
+        let name = key(child.tag_name().name());
+        all.extend(
+            fields(child, depth - 1)
+                .into_iter()
+                .map(|(path, text)| (format!("{name}/{path}"), text)),
+        );
+        all.insert(name, child.text().unwrap_or_default().to_owned());
+    }
+    all
+}
+
 /// The text at a path of element names. nvidia-smi prints an error in place of a value.
-fn value(element: Node, path: &str) -> Value<String> {
+fn value(element: &Fields, path: &str) -> Value<String> {
     const ERRORS: [&str; 5] = [
         "GPU is lost",
         "GPU requires reset",
@@ -55,20 +77,21 @@ fn value(element: Node, path: &str) -> Value<String> {
     }
 }
 
-fn raw<'a>(element: Node<'a, '_>, path: &str) -> Option<&'a str> {
-    let child = |parent: Node<'a, '_>, name: &str| {
-        parent.children().find(|child| child.tag_name().name().eq_ignore_ascii_case(name))
-    };
-    let found = path.split('/').try_fold(element, child)?;
-    Some(found.text().unwrap_or_default().trim().trim_matches(['[', ']']))
+fn raw<'a>(fields: &'a Fields, path: &str) -> Option<&'a str> {
+    let path = path.split('/').map(key).collect::<Vec<_>>().join("/");
+    Some(fields.get(&path)?.trim().trim_matches(['[', ']']))
 }
 
-fn parsed<T: std::str::FromStr>(element: Node, path: &str) -> Option<T> {
+fn either(fields: &Fields, paths: [&str; 2]) -> Value<String> {
+    value(fields, paths[usize::from(raw(fields, paths[0]).is_none())])
+}
+
+fn parsed<T: std::str::FromStr>(element: &Fields, path: &str) -> Option<T> {
     value(element, path).get()?.parse().ok()
 }
 
-fn gpu(index: u32, element: Node) -> Gpu {
-    let texts = element.descendants().filter_map(|node| node.text());
+pub fn gpu(index: u32, element: &Fields) -> Gpu {
+    let texts = element.values().map(String::as_str);
     let place = |name| parsed(element, &format!("platformInfo/{name}"));
     Gpu {
         index,
@@ -77,12 +100,11 @@ fn gpu(index: u32, element: Node) -> Gpu {
             .find(|text| text.contains("GPU is lost"))
             .map(|_| "GPU is lost".to_owned()),
         name: value(element, "product_name"),
-        uuid: value(element, "uuid"),
-        pci_address: element
-            .attribute("id")
-            .map_or(Value::NotRead, |id| Value::Read(id.to_owned())),
+        uuid: either(element, ["uuid", "gpu_uuid"]),
+        pci_address: value(element, "id"),
         architecture: value(element, "product_architecture").map(|name| name.to_lowercase()),
-        mig: value(element, "mig_mode/current_mig").map(|mode| mode == "Enabled"),
+        mig: either(element, ["mig_mode/current_mig", "mig_mode/current"])
+            .map(|mode| mode == "Enabled"),
         recovery_action: match value(element, "gpu_recovery_action") {
             Value::Unreadable(error) if error == "GPU requires reset" => {
                 Value::Read("Reset".into())
@@ -96,7 +118,7 @@ fn gpu(index: u32, element: Node) -> Gpu {
     }
 }
 
-fn registration(gpu: Node) -> Value<Registration> {
+fn registration(gpu: &Fields) -> Value<Registration> {
     value(gpu, "fabric/state").parse_with(|state| {
         let state = match state.to_lowercase().as_str() {
             "not started" => RegistrationState::NotStarted,
@@ -115,14 +137,17 @@ fn registration(gpu: Node) -> Value<Registration> {
             status: raw(gpu, "fabric/status").unwrap_or("N/A").to_owned(),
             cluster_uuid: parsed(gpu, "fabric/clusterUuid"),
             clique: parsed(gpu, "fabric/cliqueId"),
-            health_mask: raw(gpu, "fabric/health").map(|_| health_mask(gpu)),
+            health_mask: gpu
+                .keys()
+                .any(|path| path.starts_with("fabric/health/"))
+                .then(|| health_mask(gpu)),
             health_summary: summary.get().copied(),
         })
     })
 }
 
 /// Packs the health elements as NVML does. Any word but the healthy one is a fault.
-fn health_mask(gpu: Node) -> u32 {
+fn health_mask(gpu: &Fields) -> u32 {
     const HEALTHY: [(&str, &str); 6] = [
         ("bandwidth", "Full"),
         ("route_recovery_in_progress", "False"),

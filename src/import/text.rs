@@ -23,7 +23,7 @@ pub fn decode(bytes: Vec<u8>) -> String {
 
 /// Removes the colour and title sequences of a terminal capture. Any other escape stays, to be
 /// shown escaped, so that text set by a host cannot swallow the rest of its line.
-fn without_escapes(line: &str) -> String {
+pub fn without_escapes(line: &str) -> String {
     let mut pieces = line.split('\x1b');
     let mut plain = pieces.next().unwrap_or_default().to_owned();
     for piece in pieces {

@@ -26,7 +26,7 @@ impl Display for Severity {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 pub struct PortName {
     /// Null where the input holds none.
     pub guid: Option<Guid>,
@@ -35,13 +35,24 @@ pub struct PortName {
     /// On a switch of a known model: the front-panel cage, then the place within it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cage: Option<String>,
+    /// From `triage`: the rack and U of the plan, or the chassis and slot that the GPUs report.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub location: Option<String>,
+    /// From `triage`: the module's serial number.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub serial: Option<String>,
 }
 
 impl Display for PortName {
     /// "leaf-03 port 33 (cage 17/1)".
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} port {}", self.name, self.port)?;
-        self.cage.iter().try_for_each(|cage| write!(f, " (cage {cage})"))
+        let parts = [("cage ", &self.cage), ("", &self.location), ("serial ", &self.serial)];
+        let parts = super::text::join(
+            parts.iter().filter_map(|(word, text)| Some(format!("{word}{}", text.as_ref()?))),
+            "; ",
+        );
+        if parts.is_empty() { Ok(()) } else { write!(f, " ({parts})") }
     }
 }
 
@@ -50,6 +61,14 @@ pub struct Evidence {
     pub subject: String,
     pub observed: String,
     pub expected: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Confidence {
+    Low,
+    Medium,
+    High,
 }
 
 /// What the probes, with their retests, point at.
@@ -79,6 +98,9 @@ pub struct Finding {
     /// For a cable, the host's end and then, if known, the switch's.
     pub ports: Vec<PortName>,
     pub evidence: Vec<Evidence>,
+    /// From `triage`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub confidence: Option<Confidence>,
     /// Of the file that `verify` read.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub line: Option<usize>,
@@ -108,6 +130,7 @@ impl Finding {
             text,
             blame: None,
             line: None,
+            confidence: None,
             touches: Vec::new(),
         }
     }

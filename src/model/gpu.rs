@@ -37,6 +37,38 @@ pub struct Gpu {
     pub links: Value<Links>,
 }
 
+impl Gpus {
+    /// Adds what another of nvidia-smi's reports says of the same GPUs.
+    pub fn absorb(&mut self, other: Self) {
+        self.driver.fill(other.driver);
+        for new in other.devices {
+            let Some(gpu) = self.devices.iter_mut().find(|gpu| gpu.index == new.index) else {
+                self.devices.push(new);
+                continue;
+            };
+            gpu.lost = gpu.lost.take().or(new.lost);
+            gpu.name.fill(new.name);
+            gpu.uuid.fill(new.uuid);
+            gpu.pci_address.fill(new.pci_address);
+            gpu.architecture.fill(new.architecture);
+            gpu.mig.fill(new.mig);
+            gpu.recovery_action.fill(new.recovery_action);
+            gpu.fabric.fill(new.fabric);
+            gpu.platform.fill(new.platform);
+            match (&mut gpu.links, new.links) {
+                (Value::Read(links), Value::Read(new)) => {
+                    links.counters.extend(new.counters);
+                    if links.state.get(0).is_none() {
+                        (links.state, links.speed_mbytes) = (new.state, new.speed_mbytes);
+                    }
+                }
+                (links, new) => links.fill(new),
+            }
+        }
+        self.devices.sort_by_key(|gpu| gpu.index);
+    }
+}
+
 impl Gpu {
     /// The multi-node domain that this GPU has joined. A zero UUID is none.
     pub fn domain(&self) -> Option<Domain> {

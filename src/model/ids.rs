@@ -37,6 +37,12 @@ impl NodeName {
         &self.0
     }
 
+    /// "a05-dgx-01" from a05-dgx-01-c07, and "r1" from r1n7. None from node7.
+    pub fn rack(&self) -> Option<&str> {
+        let stem = self.0.split('.').next()?.trim_end_matches(|c: char| c.is_ascii_digit());
+        Some(stem.trim_end_matches(|c: char| !c.is_ascii_digit())).filter(|rack| !rack.is_empty())
+    }
+
     /// The name with each run of digits as `#`. Hosts with one role tend to share it.
     pub fn pattern(&self) -> String {
         let mut pattern: Vec<char> =

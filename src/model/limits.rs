@@ -104,6 +104,12 @@ limits! {
         "An NVLink whose effective bit error rate is above this is a warning", DCGM;
     nvlink_symbol_ber = 0.0, up to 1.0,
         "An NVLink whose symbol bit error rate is above this is a warning", DCGM;
+    ber_warning = 5e-15, up to 1.0, "A symbol or effective bit error rate from this is a warning", BRING_UP;
+    ber_resent_warning = 5e-12, up to 1.0, "The same for the effective rate of a link that sends again what it lost (PLR)", BRING_UP;
+    ber_minutes = 125.0, up to ANY, "A bit error rate over fewer minutes than this is only information", BRING_UP;
+    module_warning_c = 70.0, up to 1000.0, "A module at this temperature is a warning", BRING_UP;
+    module_critical_c = 80.0, up to 1000.0, "A module at this temperature is critical", BRING_UP;
+    lane_spread_db = 2.0, up to 100.0, "Lanes whose light differs by more than this are pointed out", BRING_UP;
     registration_grace_s = 300.0, up to DAY,
         "For this long after boot, unfinished GPU registration is a warning and not critical", OWN;
     sweep_smp_window = 8.0, up to 256.0, "Discovery requests that a sweep keeps in flight", IBDIAGNET;

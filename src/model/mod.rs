@@ -1,6 +1,8 @@
 //! What was read and what was found, with no I/O and no clock.
 
+pub mod cabling;
 pub mod counter;
+pub mod event;
 pub mod finding;
 pub mod gpu;
 pub mod hostlist;
@@ -8,6 +10,7 @@ pub mod ids;
 pub mod imex;
 pub mod limits;
 pub mod memory;
+pub mod phy;
 pub mod port;
 pub mod probe;
 pub mod rules;

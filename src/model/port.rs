@@ -23,6 +23,10 @@ pub struct Adapter {
     pub pci_address: Option<String>,
     pub pcie: Value<Pcie>,
     pub pcie_capable: Value<Pcie>,
+    /// Its network interfaces, each with its MTU.
+    pub interfaces: BTreeMap<String, u32>,
+    /// Whether a PCIe switch above it redirects peer traffic by ACS. Only root can read that.
+    pub acs_redirect: Value<bool>,
     /// Soft-RoCE or soft-iWARP.
     pub software: bool,
     /// A function that manages switches and carries no job's traffic. Its counters are not read.
@@ -128,6 +132,14 @@ pub enum State {
 }
 
 impl State {
+    /// As infiniband-diags print it.
+    pub fn from_word(word: &str) -> Option<Self> {
+        let word = if word.to_lowercase().starts_with("init") { "Init" } else { word };
+        (1..=5)
+            .filter_map(Self::from_code)
+            .find(|state| state.to_string().eq_ignore_ascii_case(word))
+    }
+
     /// PortInfo's PortState, which sysfs prints too.
     pub fn from_code(code: u8) -> Option<Self> {
         let all = [Self::Down, Self::Init, Self::Armed, Self::Active, Self::ActiveDefer];
@@ -154,6 +166,13 @@ pub enum PhysicalState {
 }
 
 impl PhysicalState {
+    /// As infiniband-diags print it, which is longer for some.
+    pub fn from_word(word: &str) -> Option<Self> {
+        (1..=7)
+            .filter_map(Self::from_code)
+            .find(|state| word.to_lowercase().ends_with(&format!("{state:?}").to_lowercase()))
+    }
+
     /// PortInfo's PortPhysicalState, which sysfs prints too.
     pub fn from_code(code: u8) -> Option<Self> {
         use PhysicalState::*;
@@ -186,6 +205,7 @@ const SPEEDS: [(&str, f64, f64); 9] = [
 pub struct Rate {
     /// The nominal rate of the whole link.
     pub gbps: f64,
+    /// 0, with no speed, where only the rate is known.
     pub lanes: u8,
     pub speed: String,
 }
@@ -214,7 +234,10 @@ impl Rate {
 
 impl fmt::Display for Rate {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} Gb/s ({}X {})", self.gbps, self.lanes, self.speed)
+        match self.lanes {
+            0 => write!(f, "{} Gb/s", self.gbps),
+            lanes => write!(f, "{} Gb/s ({lanes}X {})", self.gbps, self.speed),
+        }
     }
 }
 

@@ -21,7 +21,7 @@ pub fn find(id: &str) -> Option<&'static Rule> {
 }
 
 /// The signs of one bad cable, the most telling first. A port gets one finding for all of them.
-pub const CABLE_SIGNS: [&Rule; 11] = [
+pub const CABLE_SIGNS: [&Rule; 14] = [
     &PORT_DOWN,
     &CRC_ERRORS,
     &SYMBOL_ERRORS,
@@ -29,6 +29,9 @@ pub const CABLE_SIGNS: [&Rule; 11] = [
     &LINK_FLAP,
     &PORT_RATE,
     &LINK_RECOVERY,
+    &PHY_STATUS,
+    &PHY_BER,
+    &PHY_MODULE,
     &PROBE_FAILED,
     &PROBE_LOSS,
     &PROBE_SLOW,
@@ -87,6 +90,18 @@ rules! {
     ACK_TIMEOUTS "ib-ack-timeouts", "Acknowledgements time out",
         "Packets or their acknowledgements are being lost somewhere on the path, or a peer has died. This alone names no cable.",
         "Run fabvet counters --interval 60s on this node and its peers, and look for physical errors.";
+    ICRC_ERRORS "ib-icrc-errors", "Packets fail their end-to-end CRC",
+        "The adapter's own counter of ICRC errors rose. Switches check only the VCRC, so with clean links on the path the damage may be inside a device.",
+        "Run fabvet sweep --interval 60s under load. If no link shows errors, suspect the sending adapter or a switch.";
+    PHY_STATUS "ib-phy-status", "The firmware reports a link problem",
+        "mlxlink gives a status opcode other than 0, with the firmware's own advice. A link can be Active all the same, below its speed.",
+        "Follow the firmware's words. Check that both ends and the cable allow the speed.";
+    PHY_BER "ib-phy-ber", "The bit error rate is high",
+        "Errors pass error correction more often than NVIDIA's bring-up procedure allows. The rate covers all the time since it was cleared. The raw rate before correction is not judged.",
+        "Clean and reseat the cable at both ends, then replace it.";
+    PHY_MODULE "ib-phy-module", "A module is hot, or its light is off",
+        "Its temperature is above the limit, or a lane's received power is outside the module's own range or far from the other lanes'.",
+        "Check the airflow. Clean the fibre's ends, then replace the module or the fibre.";
     UPSTREAM_DAMAGE "ib-upstream-damage", "Packets were damaged upstream",
         "Packets arrived already marked as bad by an earlier port. This link is not at fault.",
         "Look for the switch port whose receive errors rise. Leave this cable alone.";
@@ -189,6 +204,60 @@ rules! {
     UPLINKS_SHORT "subnet-uplinks-short", "A leaf is short of uplinks",
         "It has fewer links to other switches than most like leaves, so its hosts share less bandwidth to the rest.",
         "Reseat the cables of the leaf's uplink ports that have no link.";
+    WRONG_RAIL "cable-wrong-rail", "A port is on another rail's leaf",
+        "Most like hosts of its rack have this adapter on another leaf. It works, but its traffic must cross the spines.",
+        "Move the cable to the leaf that the finding names.";
+    WRONG_RACK "cable-wrong-rack", "A node is cabled into another rack's leaves",
+        "Its other links, its NVLink domain or its name put it in one rack, and these cables go to another's leaves.",
+        "Move the cables to its own rack's leaves. If the tray was moved, mend its name or its NVLink partition.";
+    CABLE_MISSING "cable-missing", "A planned cable is missing",
+        "Both devices are in the fabric, and neither port has a link.",
+        "Plug the cable in, or reseat it at both ends.";
+    CABLE_MISPLACED "cable-misplaced", "A cable is not where the plan has it",
+        "A planned port leads somewhere else. Where two cables are in each other's place, one finding names both.",
+        "Move the cable, or mend the plan.";
+    CABLE_EXTRA "cable-extra", "A cable is not in the plan",
+        "The plan covers this switch and this kind of cable, and lists neither of its ends.",
+        "Take it out, or add it to the plan.";
+    PARTITION_KEYS "ib-partition-keys", "Two ports share no usable partition",
+        "They have no partition key in common, or both are only limited members of it, so the fabric drops their packets and retries run out.",
+        "Mend partitions.conf in the subnet manager, or the job's key (NCCL_IB_PKEY). Leave the cables alone.";
+    OTHER_SUBNET "ib-other-subnet", "Two ports are on different networks",
+        "Their link layers, subnet prefixes or subnet managers differ, so one may have no route to the other.",
+        "Keep the job on one fabric, or choose its adapters with NCCL_IB_HCA.";
+    MTU "ib-mtu", "Two ports have different MTUs",
+        "Small messages pass, and large ones are dropped or refused.",
+        "Give the interfaces, or the links, the same MTU.";
+    ACS "pcie-acs", "PCIe ACS or the IOMMU blocks an adapter",
+        "A local protection error, or flushes with no cause before them, usually mean that the adapter cannot reach GPU memory.",
+        "As root, look for SrcValid+ in lspci -vvv | grep ACSCtl, and turn ACS off on the PCIe switches. Leave the cables alone.";
+    FIRMWARE_DRIFT "ib-firmware-drift", "An adapter's firmware differs",
+        "Like adapters of the job's other nodes run another version.",
+        "Bring it to the fleet's version.";
+    LOCKED_MEMORY "host-locked-memory", "Locked memory is limited",
+        "RDMA must pin memory, and fails to register it beyond this limit.",
+        "Set memlock to unlimited for slurmd (LimitMEMLOCK=infinity) and for logins.";
+    LOGGED_LINK "triage-link-event", "A host logged the loss of a link",
+        "NCCL, UCX or the kernel reported a port error, a lost carrier or a module fault on this host. Other ranks' errors follow from it.",
+        "Run fabvet check --sweep on the node to name the cable, then reseat it.";
+    LOGGED_ADAPTER "triage-adapter", "An adapter reported a fatal error",
+        "A catastrophic error, or a failed health check of its firmware, ended its queue pairs.",
+        "Read dmesg on the node, and reset or replace the adapter.";
+    LOGGED_NVLINK "triage-nvlink", "A GPU logged an NVLink fault",
+        "A fatal NVLink Xid, or a failed link training. Xid 149 marks the link that went down, and 145 and 45 on its peers follow from it.",
+        "Drain the node and reset the GPU. Run fabvet nvlink --interval 60s on its domain.";
+    LOGGED_PROCESS "triage-process", "A process died first",
+        "It was killed, crashed or ran out of memory, and its peers' retries then ran out.",
+        "Read that rank's own log. Leave the cables alone.";
+    LOGGED_ACCESS "triage-access", "A rank was refused access to memory",
+        "An access violation on one side shows as a remote error on the other. It points at memory registration or the program.",
+        "Check nvidia-peermem or DMA-BUF, and the NCCL and driver versions. Leave the cables alone.";
+    LOGGED_PEER "triage-peer", "Several ranks blame one peer",
+        "Their retries ran out towards the same node or LID. Its cable, its adapter and its process would all look like this.",
+        "Run fabvet triage again with --nodes and --sweep, or fabvet check on that node.";
+    CANNOT_TELL "triage-cannot-tell", "The log does not locate the fault",
+        "Status 12 says only that retries ran out. A flapping link, a partition key, a route and a dead peer all cause it.",
+        "Run fabvet triage again with the logs of all the ranks, and with --nodes, --sweep and --interval 60s.";
     UNNAMED_ADAPTERS "subnet-unnamed-adapters", "Adapters carry no host name",
         "Their node descriptions are factory text or localhost, so they cannot be placed in the tree.",
         "Run rdma-ndd on those hosts, or read them with --nodes so that they are matched by GUID.";

@@ -9,9 +9,10 @@ use serde::{Deserialize, Serialize};
 use super::gpu::Gpus;
 use super::ids::NodeName;
 use super::imex::Imex;
+use super::phy::Phy;
 use super::port::Adapter;
 use super::probe::{Probe, Timing};
-use super::subnet::Subnet;
+use super::subnet::{Listing, Subnet};
 use super::value::Value;
 
 pub const SCHEMA: &str = "fabvet.snapshot/1";
@@ -25,6 +26,8 @@ pub struct Snapshot {
     pub simulated: bool,
     pub readings: Vec<Reading>,
     pub subnets: Vec<Subnet>,
+    #[serde(default)]
+    pub listings: Vec<Listing>,
     pub probes: Vec<Probe>,
     pub gaps: Vec<Gap>,
     /// Why a run that sweeps when it can did not.
@@ -47,6 +50,8 @@ pub enum Source {
     Nvml,
     NvidiaSmi,
     Imex,
+    Ibstat,
+    Mlxlink,
 }
 
 /// One look at one node, through one source.
@@ -66,6 +71,8 @@ pub struct Reading {
     pub host: Option<Host>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub imex: Option<Imex>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub phy: Vec<Phy>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -85,7 +92,17 @@ pub struct Boot {
 impl Reading {
     pub fn new(node: NodeName, source: Source) -> Self {
         let (adapters, gpus) = (Value::NotRead, Value::NotRead);
-        Self { node, source, time: None, boot: None, adapters, gpus, host: None, imex: None }
+        Self {
+            node,
+            source,
+            time: None,
+            boot: None,
+            adapters,
+            gpus,
+            host: None,
+            imex: None,
+            phy: Vec::new(),
+        }
     }
 }
 
@@ -113,6 +130,7 @@ impl Default for Snapshot {
             simulated: false,
             readings: Vec::new(),
             subnets: Vec::new(),
+            listings: Vec::new(),
             probes: Vec::new(),
             gaps: Vec::new(),
             not_swept: None,
@@ -128,6 +146,7 @@ impl Snapshot {
         self.simulated |= other.simulated;
         self.readings.extend(other.readings);
         self.subnets.extend(other.subnets);
+        self.listings.extend(other.listings);
         self.probes.extend(other.probes);
         self.gaps.extend(other.gaps);
         self.unprobed.extend(other.unprobed);
@@ -146,6 +165,22 @@ impl Snapshot {
         settle(&mut self.readings, |a, b| {
             (&a.node, a.time, a.source as u8).cmp(&(&b.node, b.time, b.source as u8))
         });
+        // Each of a tool's reports on a node has a part of the whole.
+        self.readings.dedup_by(|next, first| {
+            let is_part = (&next.node, next.source, next.time, first.time)
+                == (&first.node, first.source, None, None)
+                && [Source::NvidiaSmi, Source::Mlxlink].contains(&next.source);
+            if let (true, Value::Read(gpus), Value::Read(more)) =
+                (is_part, &mut first.gpus, &mut next.gpus)
+            {
+                gpus.absorb(std::mem::take(more));
+            }
+            if is_part {
+                first.phy.append(&mut next.phy);
+            }
+            is_part
+        });
+        settle(&mut self.listings, |a, b| a.tool.cmp(&b.tool));
         self.subnets.iter_mut().for_each(Subnet::normalise);
         settle(&mut self.subnets, |a, b| (a.time(), a.links.len()).cmp(&(b.time(), b.links.len())));
         settle(&mut self.probes, |a, b| (a.time, &a.from, &a.to).cmp(&(b.time, &b.from, &b.to)));

@@ -84,6 +84,31 @@ pub struct Device {
     /// The ports that a sweep asked about, in order of number.
     #[serde(default)]
     pub ports: Vec<SweptPort>,
+    /// From another tool's listing: each port with its LID. On a switch, any port's stands for all.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lids: Vec<(u8, u16)>,
+}
+
+/// Counters as another tool printed them. They have no time.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Listing {
+    pub tool: String,
+    /// With those that it left out for having no error.
+    pub ports_checked: usize,
+    /// Queries that got no answer.
+    pub failures: usize,
+    pub ports: Vec<ListedPort>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ListedPort {
+    /// A switch's GUID, or an adapter port's.
+    pub guid: Option<Guid>,
+    pub lid: Option<u16>,
+    pub description: String,
+    pub port: u8,
+    /// It holds only what was printed.
+    pub tally: Tally,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -95,6 +120,9 @@ pub struct SweptPort {
     pub address: Option<Address>,
     pub state: Value<State>,
     pub physical_state: Option<PhysicalState>,
+    /// What the subnet manager has set for this link, in bytes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mtu: Option<u16>,
     /// Why a port that has a link is in none of the subnet's links.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub dead_end: Option<DeadEnd>,
@@ -177,6 +205,13 @@ impl Device {
             system_guid: None,
             port_count: None,
             ports: Vec::new(),
+            lids: Vec::new(),
+        }
+    }
+
+    pub fn note_lid(&mut self, port: u8, lid: u16) {
+        if lid != 0 && self.lids.iter().all(|(_, known)| *known != lid) && self.lids.len() < 256 {
+            self.lids.push((port, lid));
         }
     }
 

@@ -27,7 +27,16 @@ pub fn shell_word(text: &str) -> String {
 /// "1 node", "2 nodes".
 pub fn plural<N: Display>(count: N, noun: &str) -> String {
     let count = count.to_string();
-    format!("{count} {noun}{}", if count == "1" { "" } else { "s" })
+    format!(
+        "{count} {noun}{}",
+        if count == "1" {
+            ""
+        } else if noun.ends_with("ch") {
+            "es"
+        } else {
+            "s"
+        }
+    )
 }
 
 pub fn join<T: Display>(items: impl IntoIterator<Item = T>, separator: &str) -> String {
@@ -47,6 +56,11 @@ pub fn span(duration: Duration) -> String {
 pub fn figure(value: f64) -> String {
     let decimals = if value > 0.0 { (2.0 - value.log10().floor()).clamp(1.0, 9.0) } else { 0.0 };
     format!("{value:.0$}", decimals as usize)
+}
+
+/// A heading or a name without its letter case, blanks and punctuation.
+pub fn key(text: &str) -> String {
+    text.chars().filter(char::is_ascii_alphanumeric).map(|c| c.to_ascii_lowercase()).collect()
 }
 
 /// The line, counted from 1, that holds a byte offset.

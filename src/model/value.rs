@@ -40,6 +40,13 @@ impl<T> Value<T> {
         !matches!(self, Self::NotRead)
     }
 
+    /// Takes the other value if this one was not asked for.
+    pub fn fill(&mut self, other: Self) {
+        if !self.was_asked() {
+            *self = other;
+        }
+    }
+
     pub fn and_then<U>(self, next: impl FnOnce(T) -> Value<U>) -> Value<U> {
         match self {
             Self::NotRead => Value::NotRead,

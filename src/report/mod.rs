@@ -1,15 +1,20 @@
 //! The report that every judging command gives, and its formats. Nothing here judges.
 
+pub mod cables;
 pub mod capacity;
 pub mod counters;
+mod diff;
+pub mod html;
 pub mod json;
 mod layout;
 pub mod manual;
 pub mod nvlink;
 pub mod ports;
+pub mod prometheus;
 pub mod schedule;
 pub mod swept;
 pub mod table;
+pub mod ticket;
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -21,6 +26,7 @@ use crate::health::coverage::Coverage;
 use crate::model::finding::{Finding, Severity};
 use crate::model::ids::NodeName;
 use crate::model::probe::Probe;
+use crate::model::text::join;
 use crate::slurm::health::BlockHealth;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
@@ -58,6 +64,15 @@ pub struct Report {
     /// From `sweep`, and from `counters` with a sweep.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub swept: Option<swept::Swept>,
+    /// From `cables`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cables: Option<Vec<cables::CableRow>>,
+    /// From `triage`, whose findings are its suspects, likeliest first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub triage: Option<crate::triage::Triage>,
+    /// From `diff`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub diff: Option<crate::triage::diff::Diff>,
     /// From `nvlink`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub nvlink: Option<nvlink::Nvlink>,
@@ -89,7 +104,37 @@ pub struct TopologyOutcome {
     pub slurm_conf: Vec<String>,
 }
 
+impl Status {
+    /// As monitoring plugins have it.
+    pub fn code(self) -> u8 {
+        self as u8
+    }
+
+    pub fn word(self) -> &'static str {
+        ["OK", "WARNING", "CRITICAL", "UNKNOWN"][self as usize]
+    }
+}
+
 impl Report {
+    /// "2 critical, 1 info".
+    pub fn tally(&self) -> String {
+        let counts = [Severity::Critical, Severity::Unknown, Severity::Warning, Severity::Info]
+            .map(|severity| {
+                (
+                    self.findings.iter().filter(|finding| finding.severity == severity).count(),
+                    severity,
+                )
+            });
+        let tally = join(
+            counts
+                .iter()
+                .filter(|(count, _)| *count > 0)
+                .map(|(count, severity)| format!("{count} {severity}")),
+            ", ",
+        );
+        if tally.is_empty() { "no findings".into() } else { tally }
+    }
+
     pub fn new(fabric: &Fabric, verdict: Verdict) -> Self {
         let status = match verdict.findings.iter().map(|finding| finding.severity).max() {
             None | Some(Severity::Info) => Status::Ok,
@@ -111,6 +156,9 @@ impl Report {
             drains: None,
             counters: None,
             swept: None,
+            cables: None,
+            triage: None,
+            diff: None,
             nvlink: None,
             topology: None,
         }

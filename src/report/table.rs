@@ -1,9 +1,11 @@
 //! The report for a terminal: the answer first, then the findings, then the detail.
 
+use std::collections::BTreeMap;
+
 use anstyle::{AnsiColor, Style};
 
 use super::layout::Page;
-use super::{Report, Status, counters, nvlink, ports, swept};
+use super::{Report, Status, cables, counters, diff, nvlink, ports, swept, ticket};
 use crate::model::finding::{Finding, Severity};
 use crate::model::hostlist;
 use crate::model::probe::{Probe, ProbeEnd, Test};
@@ -11,6 +13,7 @@ use crate::model::text::{figure, join, plural};
 
 /// Longer lists wait for `--verbose`.
 const FEW_PROBES: usize = 16;
+const FEW_FINDINGS: usize = 5;
 const FEW_EVIDENCE: usize = 3;
 
 fn style(severity: Option<Severity>) -> Style {
@@ -26,9 +29,41 @@ fn style(severity: Option<Severity>) -> Style {
 pub fn render(report: &Report, verbose: bool) -> String {
     let mut page = Page::default();
     verdict(&mut page, report);
-    for finding in &report.findings {
-        page.gap();
-        show_finding(&mut page, finding, verbose);
+    if let Some(diff) = &report.diff {
+        diff::show(&mut page, diff, verbose);
+    }
+    // After a few of one kind, the rest of that kind get a line.
+    for same in report.findings.chunk_by(|a, b| a.severity == b.severity) {
+        let mut kinds = BTreeMap::<_, Vec<_>>::new();
+        for finding in same.iter().filter(|_| verbose || report.diff.is_none()) {
+            let like = kinds.entry(finding.id).or_default();
+            like.push(finding);
+            if verbose || like.len() <= FEW_FINDINGS {
+                page.gap();
+                show_finding(&mut page, finding, verbose);
+            }
+        }
+        for (id, like) in kinds.iter().filter(|(_, like)| !verbose && like.len() > FEW_FINDINGS) {
+            let nodes =
+                hostlist::fold(like[FEW_FINDINGS..].iter().flat_map(|finding| &finding.nodes));
+            page.gap();
+            page.marked(
+                style(Some(same[0].severity)),
+                &same[0].severity.to_string(),
+                format!(" {id}"),
+            );
+            page.paragraph(
+                2,
+                format!(
+                    "{nodes}{}{} more like those above (--verbose)",
+                    if nodes.is_empty() { "" } else { ": " },
+                    like.len() - FEW_FINDINGS
+                ),
+            );
+        }
+    }
+    if let Some(rows) = &report.cables {
+        cables::show(&mut page, rows);
     }
     if let Some(drains) = report.drains.as_ref().filter(|drains| !drains.is_empty()) {
         page.heading("In Slurm");
@@ -54,31 +89,31 @@ pub fn render(report: &Report, verbose: bool) -> String {
 }
 
 fn verdict(page: &mut Page, report: &Report) {
-    let (word, severity) = match report.status {
-        Status::Ok => ("OK", None),
-        Status::Warning => ("WARNING", Some(Severity::Warning)),
-        Status::Unknown => ("UNKNOWN", Some(Severity::Unknown)),
-        Status::Critical => ("CRITICAL", Some(Severity::Critical)),
+    let severity = match report.status {
+        Status::Ok => None,
+        Status::Warning => Some(Severity::Warning),
+        Status::Unknown => Some(Severity::Unknown),
+        Status::Critical => Some(Severity::Critical),
     };
-    let tally = report.findings.chunk_by(|a, b| a.severity == b.severity);
-    let tally = join(tally.map(|same| format!("{} {}", same.len(), same[0].severity)), ", ");
-    let simulated = if report.simulated { " (SIMULATED)" } else { "" };
+    let (word, tally) = match (&report.triage, &report.diff) {
+        (Some(triage), _) => (
+            ticket::answer(triage),
+            report.findings.first().map_or("no findings".into(), |first| {
+                format!("{}{}", first.id, ticket::confidence(first))
+            }),
+        ),
+        (_, Some(diff)) => (report.status.word(), diff::tally(diff)),
+        _ => (report.status.word(), report.tally()),
+    };
     page.marked(
         style(severity),
         word,
-        format!("{simulated}: {}", if tally.is_empty() { "no findings" } else { &tally }),
+        format!("{}: {tally}", if report.simulated { " (SIMULATED)" } else { "" }),
     );
     let time = report.time.as_ref().map(|time| format!(" Read at {time}.")).unwrap_or_default();
     page.paragraph(0, format!("{}{time}", report.coverage.summary));
-    if let Some(subnet) = report.subnet {
-        page.line(
-            0,
-            format!(
-                "Subnet: {} switches, {} adapters, {} links.",
-                subnet.switches, subnet.adapters, subnet.links
-            ),
-        );
-    }
+    report.subnet.iter().for_each(|subnet| page.line(0, subnet.to_string()));
+    report.triage.iter().for_each(|triage| page.paragraph(0, ticket::basis(triage).join(" ")));
     if !report.coverage.not_checked.is_empty() {
         page.paragraph(0, format!("Not checked: {}.", report.coverage.not_checked.join("; ")));
     }
@@ -88,9 +123,14 @@ fn show_finding(page: &mut Page, finding: &Finding, verbose: bool) {
     page.marked(
         style(Some(finding.severity)),
         &finding.severity.to_string(),
-        format!(" {}", finding.id),
+        format!(" {}{}", finding.id, ticket::confidence(finding)),
     );
-    page.line(2, &finding.summary);
+    page.paragraph(2, &finding.summary);
+    for port in
+        finding.ports.iter().filter(|_| finding.confidence.is_some() && finding.ports.len() <= 2)
+    {
+        page.paragraph(4, format!("end: {port}"));
+    }
     let shown = if verbose { usize::MAX } else { FEW_EVIDENCE };
     // Evidence that the summary already quotes adds nothing.
     let evidence: Vec<_> = finding
@@ -99,7 +139,7 @@ fn show_finding(page: &mut Page, finding: &Finding, verbose: bool) {
         .filter(|e| verbose || !finding.text.contains(&e.observed))
         .collect();
     for evidence in evidence.iter().take(shown) {
-        page.line(
+        page.paragraph(
             4,
             format!("{}: {} (expected {})", evidence.subject, evidence.observed, evidence.expected),
         );

@@ -12,12 +12,11 @@ use std::time::Duration;
 use crate::collect::protocol::{Places, Reply, Request};
 use crate::collect::sweep::Sweeper;
 use crate::collect::{Agent, Cluster, interrupt};
-use crate::fabric::wiring::Wiring;
+use crate::fabric::window;
 use crate::model::ids::NodeName;
 use crate::model::probe::Timing;
 use crate::model::settings::Settings;
 use crate::model::snapshot::{Gap, Reading, Snapshot, Source};
-use crate::model::subnet::Subnet;
 use crate::model::text::{plural, span};
 use pool::Pool;
 
@@ -139,26 +138,8 @@ impl<'a> Run<'a> {
 
     /// Drops all but each node's newest readings, which open the next window.
     pub fn forget(&mut self) {
-        let mut seen = std::collections::BTreeSet::new();
-        self.snapshot.readings.reverse();
-        self.snapshot
-            .readings
-            .retain(|reading| seen.insert((reading.node.clone(), reading.source as u8)));
-        self.snapshot.readings.reverse();
-        // Older sweeps stay only for links that have since gone, and without their counters.
-        let wiring = Wiring::new(&self.snapshot.subnets);
-        let is_in =
-            |list: &[&Subnet], subnet| list.iter().any(|other| std::ptr::eq(*other, subnet));
-        let has_lost = |subnet: &Subnet| {
-            subnet.links.iter().any(|link| wiring.lost.iter().any(|lost| std::ptr::eq(*lost, link)))
-        };
-        let kept = self.snapshot.subnets.iter().filter_map(|subnet| {
-            match is_in(&wiring.current, subnet) {
-                true => Some(subnet.clone()),
-                false => has_lost(subnet).then(|| subnet.clone().without_counters()),
-            }
-        });
-        self.snapshot.subnets = kept.collect();
+        let Snapshot { readings, subnets, .. } = window::latest(&self.snapshot);
+        (self.snapshot.readings, self.snapshot.subnets) = (readings, subnets);
     }
 
     /// Ends the agents.
@@ -185,8 +166,10 @@ fn read_node(
         .then(|| (Request::ReadGpus(context.places.clone(), deadline), patience));
     let imex = (parts != Parts::Ports)
         .then(|| (Request::ReadImex(context.places.clone(), deadline), patience));
+    let phy = (parts != Parts::Gpus && context.places.phy)
+        .then(|| (Request::ReadPhy(context.places.clone(), deadline), patience));
     let mut readings = Vec::<Reading>::new();
-    for (request, wait) in ports.into_iter().chain(gpus).chain(imex) {
+    for (request, wait) in ports.into_iter().chain(gpus).chain(imex).chain(phy) {
         let mut gpus =
             readings.iter().filter_map(|reading| reading.gpus.get()).flat_map(|gpus| &gpus.devices);
         if matches!(request, Request::ReadImex(..)) && !gpus.any(|gpu| gpu.domain().is_some()) {
@@ -203,6 +186,7 @@ fn read_node(
                 Reading { host: Some(host), boot, adapters, ..new(Source::Sysfs) }
             }
             Ok(Reply::Gpus(boot, gpus)) => Reading { boot, gpus, ..new(Source::Nvml) },
+            Ok(Reply::Phy(boot, phy)) => Reading { boot, phy, ..new(Source::Mlxlink) },
             Ok(Reply::Failed(failure)) => return (readings, Some(failure.text)),
             Ok(_) => return (readings, Some("its agent gave a reply of the wrong kind".into())),
             Err(reason) => return (readings, Some(reason)),

@@ -132,6 +132,7 @@ impl Node {
             Request::ReadImex(..) => {
                 Reply::Imex(hardware::host(self.index), Some(hardware::imex(self.index)))
             }
+            Request::ReadPhy(..) => return None,
             Request::ReadPorts(_) => {
                 let present = (0..RAILS)
                     .filter(|&rail| !self.world.has(Fault::DeadAdapter, self.index, rail));

@@ -55,17 +55,10 @@ impl FromStr for Pattern {
     }
 }
 
-/// "a05-dgx-01" from a05-dgx-01-c[01-18], "r1" from r1n[1-18], and "node19" from node[19-36].
+/// The rack's name that the hosts share. Hosts that are numbered throughout give their first.
 fn prefix(nodes: &BTreeSet<NodeName>) -> Option<&str> {
-    let stems = nodes.iter().map(|node| {
-        node.as_str()
-            .split('.')
-            .next()
-            .unwrap_or_default()
-            .trim_end_matches(|c: char| c.is_ascii_digit())
-    });
-    let rack = sole(stems)?.trim_end_matches(|c: char| !c.is_ascii_digit());
-    if rack.is_empty() { nodes.first().map(NodeName::as_str) } else { Some(rack) }
+    let rack = sole(nodes.iter().map(|node| (node.rack(), node.pattern())))?.0;
+    rack.or(nodes.first().map(NodeName::as_str))
 }
 
 impl Pattern {

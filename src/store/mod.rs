@@ -32,6 +32,23 @@ pub fn read(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
     })
 }
 
+/// The same as a stream of any length, with UTF-16 turned into UTF-8.
+pub fn stream(path: &Path) -> io::Result<impl Read> {
+    let source: Box<dyn Read> = if path == Path::new("-") {
+        Box::new(io::stdin().lock())
+    } else {
+        Box::new(File::open(path)?)
+    };
+    let mut source = io::BufReader::new(source);
+    let is_packed = io::BufRead::fill_buf(&mut source)?.starts_with(&[0x1f, 0x8b]);
+    let source: Box<dyn Read> =
+        if is_packed { Box::new(MultiGzDecoder::new(source)) } else { Box::new(source) };
+    Ok(encoding_rs_io::DecodeReaderBytesBuilder::new()
+        .utf8_passthru(true)
+        .strip_bom(true)
+        .build(source))
+}
+
 fn bounded(source: impl Read, limit: u64) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     if source.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit {

@@ -4,20 +4,24 @@
 
 mod bad_input;
 mod blocks;
+mod cables;
 mod capacity;
 mod captures;
 mod counters;
 mod demo;
 mod fleet;
+mod formats;
 mod gpus;
 mod health_check;
 mod hostlists;
 mod imex;
 mod layouts;
+mod pasted;
 mod ports;
 mod srun;
 #[path = "../support/mod.rs"]
 mod support;
 mod sweep;
 mod tree;
+mod triage;
 mod verify;

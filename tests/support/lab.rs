@@ -43,6 +43,14 @@ pub fn old_slurm() -> bool {
     works("slurm-oracle for 24.11", "SLURM_ORACLE_SUITE=trixie slurm-oracle setup")
 }
 
+pub fn chromium() -> bool {
+    works("Chromium", "chromium --version")
+}
+
+pub fn promtool() -> bool {
+    works("promtool", "promtool --version")
+}
+
 pub fn lua() -> bool {
     works("Lua", "lua5.4 -v")
 }

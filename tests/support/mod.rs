@@ -53,8 +53,12 @@ impl Site {
 
     /// Runs bash here. The site's `bin`, fabvet and the labs are on its path.
     pub fn sh(&self, script: &str) -> Ran {
-        let first =
-            [self.path("bin"), Path::new(FABVET).with_file_name(""), repository("tests/lab")];
+        let first = [
+            self.path("bin"),
+            Path::new(FABVET).with_file_name(""),
+            repository("tests/lab"),
+            lab::cache("promtool"),
+        ];
         let inherited = env::var_os("PATH").unwrap();
         let path = env::join_paths(first.into_iter().chain(env::split_paths(&inherited))).unwrap();
         let mut bash = Command::new("bash");

@@ -98,6 +98,7 @@ pub struct PortInfo {
     /// None for a code that is newer than this program.
     pub lanes: Option<u8>,
     pub speed: Option<&'static str>,
+    pub mtu: Option<u16>,
 }
 
 impl PortInfo {
@@ -122,6 +123,9 @@ impl PortInfo {
             master_lid: MASTER_LID.get(data) as u16,
             state: STATE.get(data) as u8,
             physical_state: PHYSICAL_STATE.get(data) as u8,
+            mtu: Some(NEIGHBOUR_MTU.get(data))
+                .filter(|code| (1..=5).contains(code))
+                .map(|code| 128 << code),
             lanes: find(&LANES, WIDTH.get(data)),
             speed: speeds.last().and_then(|((field, names), _)| find(names, field.get(data))),
         }

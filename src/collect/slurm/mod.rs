@@ -1,6 +1,7 @@
 //! Asks Slurm's own commands about its nodes.
 
 pub mod allocation;
+pub mod job;
 
 use std::collections::BTreeMap;
 use std::time::Duration;

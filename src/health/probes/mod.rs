@@ -138,7 +138,12 @@ fn finding(fabric: &Fabric, culprit: Culprit, bad: &[Bad], all: usize) -> Option
             (
                 Blame::Leaf,
                 Finding {
-                    ports: vec![PortName { guid: Some(guid), name, port: 0, cage: None }],
+                    ports: vec![PortName {
+                        guid: Some(guid),
+                        name,
+                        port: 0,
+                        ..PortName::default()
+                    }],
                     touches,
                     ..finding
                 },

@@ -25,7 +25,7 @@ pub fn judge(fabric: &Fabric, verdict: &mut Verdict) {
         swept.ports += 1;
         let Some(tally) = port.counters.get() else { continue };
         let (wire, window) =
-            (Wire { fabric, near }, fabric.wiring.window(near, &fabric.settings.limits));
+            (Wire::new(fabric, near), fabric.wiring.window(near, &fabric.settings.limits));
         swept.counter_totals += 1;
         swept.counters += usize::from(window.is_some());
         let host = wire.of_host().filter(|cable| cable.port.judged && wire.ends()[0] == near);
@@ -45,20 +45,7 @@ pub fn judge(fabric: &Fabric, verdict: &mut Verdict) {
             totals.extend(lifetime(wire, tally, |name| window.is_none() || reset.contains(&name)));
         }
     }
-    let (small, large): (Vec<_>, _) =
-        totals.into_iter().partition(|finding| finding.severity == Severity::Info);
-    verdict.findings.extend(large);
-    if small.len() <= FEW_TOTALS {
-        verdict.findings.extend(small);
-    } else {
-        let text =
-            format!("{} have counted a few errors at some time", plural(small.len(), "port"));
-        let evidence = small.into_iter().flat_map(|finding| finding.evidence).collect();
-        verdict.add(Finding {
-            evidence,
-            ..Finding::new(&rules::LIFETIME_ERRORS, Severity::Info, text)
-        });
-    }
+    add_totals(totals, verdict);
     asides.sort_by_key(|(rule, ..): &Aside| rule.id);
     for same in asides.chunk_by(|a, b| a.0.id == b.0.id) {
         let finding = Finding::new(
@@ -119,7 +106,7 @@ fn rises(
             .then(|| rule_for(name, rise.count as f64, window.span, &wire.fabric.settings.limits));
         let Some((rule, noun, severity, limit)) = judged.flatten() else { continue };
         let (port, seen) =
-            (wire.fabric.port_name(wire.near), format!("+{} in {}", rise.count, span(window.span)));
+            (wire.name(wire.near), format!("+{} in {}", rise.count, span(window.span)));
         let subject = format!("{port} {name}");
         if counter.class != Class::Physical {
             let words = if counter.class == Class::Upstream {
@@ -147,7 +134,7 @@ fn rises(
         });
     }
     if !reset.is_empty() {
-        let port = wire.fabric.port_name(wire.near).to_string();
+        let port = wire.name(wire.near).to_string();
         asides.push((
             &rules::COUNTER_RESET,
             "had counters reset by someone else",
@@ -184,15 +171,25 @@ fn with_details(finding: Finding, wire: Wire, tally: &Tally) -> Finding {
         let counter = Counter::named(name);
         counter.class == Class::Physical && !counter.is_standard_error() && **total > 0
     });
-    let port = wire.fabric.port_name(wire.near);
+    let port = wire.name(wire.near);
     telling.fold(finding, |finding, (name, total)| {
         finding.saw(format!("{port} {name}"), format!("{total} in total"), 0)
     })
 }
 
-fn lifetime(wire: Wire, tally: &Tally, unjudged: impl Fn(&'static str) -> bool) -> Option<Finding> {
+pub(super) fn lifetime(
+    wire: Wire,
+    tally: &Tally,
+    unjudged: impl Fn(&'static str) -> bool,
+) -> Option<Finding> {
     let limit = |name| lifetime_limit(name, &wire.fabric.settings.limits);
-    let physical = standard().filter(|(_, counter)| counter.class == Class::Physical);
+    // `perfquery -E` gives the physical part of port_rcv_errors without the whole.
+    let alone = |name: &str| {
+        name == "port_local_physical_errors" && !tally.values.contains_key("port_rcv_errors")
+    };
+    let physical = PORT_COUNTERS.iter().filter(|(name, counter)| {
+        counter.class == Class::Physical && (counter.is_standard_error() || alone(name))
+    });
     let totals = physical.filter_map(|(name, _)| Some((*name, *tally.values.get(*name)?)));
     let totals: Vec<_> = totals
         .filter(|(name, total)| *total > 0 && unjudged(name) && !tally.is_saturated(name))
@@ -207,7 +204,7 @@ fn lifetime(wire: Wire, tally: &Tally, unjudged: impl Fn(&'static str) -> bool) 
             *total as f64 >= limit(name) && !(counts_reboots && *name == "link_downed")
         })
         .max()?;
-    let port = wire.fabric.port_name(wire.near);
+    let port = wire.name(wire.near);
     let list = join(totals.iter().map(|(name, total)| format!("{name} {total}")), ", ");
     let severity = if large { Severity::Warning } else { Severity::Info };
     let finding = wire.finding(
@@ -221,19 +218,20 @@ fn lifetime(wire: Wire, tally: &Tally, unjudged: impl Fn(&'static str) -> bool) 
     Some(with_details(finding, wire, tally))
 }
 
-fn blind(wire: Wire, tally: &Tally) -> Option<Finding> {
+pub(super) fn blind(wire: Wire, tally: &Tally) -> Option<Finding> {
     let names = tally.values.iter().filter(|(name, _)| {
         tally.is_saturated(name) && Counter::named(name).class <= Class::Upstream
     });
     let stuck: Vec<_> = names.collect();
     stuck.first()?;
-    let (fabric, port) = (wire.fabric, wire.fabric.port_name(wire.near));
-    let lid = fabric
-        .wiring
-        .devices
-        .get(&wire.near.guid)?
-        .address(wire.near.port)
-        .map_or(0, |address| address.lid);
+    let (fabric, port) = (wire.fabric, wire.name(wire.near));
+    let device = fabric.wiring.devices.get(&wire.near.guid);
+    let lid = device
+        .and_then(|device| device.address(wire.near.port))
+        .map(|address| address.lid.to_string());
+    let target = lid
+        .or(wire.alias.and_then(|listed| listed.lid).map(|lid| lid.to_string()))
+        .unwrap_or_else(|| format!("-G {}", wire.near.guid));
     let text = format!(
         "blind at {}: {} stuck at the maximum",
         port.name,
@@ -241,8 +239,25 @@ fn blind(wire: Wire, tally: &Tally) -> Option<Finding> {
     );
     let finding = wire.finding(&rules::COUNTER_SATURATED, Severity::Warning, text);
     let finding =
-        finding.action(format!("Run perfquery -R {lid} {}, then check again.", wire.near.port));
+        finding.action(format!("Run perfquery -R {target} {}, then check again.", wire.near.port));
     Some(stuck.iter().fold(finding, |finding, (name, total)| {
         finding.saw(format!("{port} {name}"), total, format!("less than {total}"))
     }))
+}
+
+pub(super) fn add_totals(totals: Vec<Finding>, verdict: &mut Verdict) {
+    let (small, large): (Vec<_>, _) =
+        totals.into_iter().partition(|finding| finding.severity == Severity::Info);
+    verdict.findings.extend(large);
+    if small.len() <= FEW_TOTALS {
+        verdict.findings.extend(small);
+    } else {
+        let text =
+            format!("{} have counted a few errors at some time", plural(small.len(), "port"));
+        let evidence = small.into_iter().flat_map(|finding| finding.evidence).collect();
+        verdict.add(Finding {
+            evidence,
+            ..Finding::new(&rules::LIFETIME_ERRORS, Severity::Info, text)
+        });
+    }
 }

@@ -48,7 +48,7 @@ fn shared(fabric: &Fabric, rule: &Rule, severity: Severity, what: String, ends: 
     let finding =
         Finding::new(rule, severity, format!("{what}: {}", join(ports.iter().take(4), ", ")));
     let finding = ends.iter().zip(&ports).fold(finding, |finding, (&near, port)| {
-        let far = Wire { fabric, near }.far().map(|far| format!(" to {}", fabric.port_name(far)));
+        let far = Wire::new(fabric, near).far().map(|far| format!(" to {}", fabric.port_name(far)));
         finding.saw(format!("{port}{}", far.unwrap_or_default()), &what, "one of its own")
     });
     Finding { ports, ..finding.on(ends.iter().filter_map(|&end| fabric.host_of(end))) }

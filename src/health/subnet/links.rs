@@ -21,7 +21,7 @@ type Kind = ([Option<u32>; 2], Option<String>);
 pub fn judge(fabric: &Fabric, verdict: &mut Verdict) {
     let wiring = &fabric.wiring;
     let links = wiring.links().into_iter().filter_map(|link| {
-        let wire = Wire { fabric, near: link.ends[0] };
+        let wire = Wire::new(fabric, link.ends[0]);
         let ends = wire.ends();
         let devices =
             [*wiring.devices.get(&ends[0].guid)?, *wiring.devices.get(&ends.get(1)?.guid)?];

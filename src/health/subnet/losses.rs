@@ -19,7 +19,7 @@ pub fn judge(fabric: &Fabric, verdict: &mut Verdict) {
     let mut gone = BTreeSet::new();
     for link in &wiring.lost {
         let Some(near) = link.ends.into_iter().find(|&end| is_down(end)) else { continue };
-        let wire = Wire { fabric, near };
+        let wire = Wire::new(fabric, near);
         let Some(far) = wire.far() else { continue };
         if wiring.is_switch(far.guid) && !wiring.is_present(far.guid) {
             if !gone.contains(&far.guid) {
@@ -29,6 +29,25 @@ pub fn judge(fabric: &Fabric, verdict: &mut Verdict) {
             }
         } else if wire.of_host().is_none() {
             let host = fabric.host_of(far);
+            // The host was read, and no longer has that adapter. Its cable is not at fault.
+            if let Some(node) = host
+                .and_then(|host| fabric.node(host))
+                .filter(|node| node.gap.is_none() && node.adapters.get().is_some())
+            {
+                if node.judged_ports().count() >= node.expected.ports {
+                    let finding = Finding::new(
+                        &rules::PORT_MISSING,
+                        Severity::Critical,
+                        format!("the adapter on {} is gone", fabric.port_name(near)),
+                    );
+                    verdict.add(finding.on(host).saw(
+                        fabric.port_name(far),
+                        "not among the host's adapters",
+                        "there, as it was earlier",
+                    ));
+                }
+                continue;
+            }
             let switches =
                 host.and_then(|host| fabric.tree.hosts.get(host)).map_or(&[][..], Vec::as_slice);
             let own = switches
@@ -77,7 +96,7 @@ fn switches_gone(fabric: &Fabric, island: &BTreeSet<Guid>, verdict: &mut Verdict
             guid: Some(device.guid),
             name: switch_name(device),
             port: 0,
-            cage: None,
+            ..PortName::default()
         })
         .collect();
     let names = join(ports.iter().map(|port| &port.name), ", ");

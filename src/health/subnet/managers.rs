@@ -10,7 +10,7 @@ use crate::model::subnet::{End, Manager, ManagerState, Subnet};
 use crate::model::text::{join, plural};
 
 pub fn judge(fabric: &Fabric, verdict: &mut Verdict) {
-    for subnet in fabric.wiring.sweeps() {
+    for subnet in &fabric.wiring.current {
         let managers = subnet.sweep.as_ref().map_or(&[][..], |sweep| &sweep.managers);
         let that_are =
             |state| managers.iter().filter(move |manager| manager.state.get() == Some(&state));
@@ -24,7 +24,7 @@ pub fn judge(fabric: &Fabric, verdict: &mut Verdict) {
             that_are(ManagerState::Master).map(|manager| fabric.port_name(manager.end)).collect();
         let waiting = waiting(subnet);
         // A manager may hide behind a silent port, and then the silence is the finding.
-        let hidden = subnet.partial && waiting.is_empty();
+        let hidden = subnet.sweep.is_none() || subnet.partial && waiting.is_empty();
         if masters.len() > 1 {
             let text = format!("{} masters: {}", masters.len(), join(&masters, ", "));
             verdict.add(Finding {
@@ -66,7 +66,7 @@ pub fn judge(fabric: &Fabric, verdict: &mut Verdict) {
             }
         }
         for &(near, state) in &waiting {
-            let wire = Wire { fabric, near };
+            let wire = Wire::new(fabric, near);
             let first = wire
                 .ends()
                 .into_iter()

@@ -3,8 +3,11 @@
 mod counters;
 mod identity;
 mod links;
+mod listed;
 mod losses;
 mod managers;
+mod miswiring;
+pub mod plan;
 mod shape;
 mod silence;
 
@@ -16,15 +19,19 @@ use crate::fabric::Fabric;
 use crate::model::finding::{Finding, PortName, Severity};
 use crate::model::ids::{Guid, NodeName};
 use crate::model::rules::Rule;
-use crate::model::subnet::End;
+use crate::model::subnet::{End, ListedPort};
 use crate::model::text::plural;
 
 pub fn judge(fabric: &Fabric, verdict: &mut Verdict) {
     let wiring = &fabric.wiring;
-    verdict.ledger.skipped("cabling".into(), None);
     if wiring.sweeps().next().is_none() {
         let why = fabric.snapshot.not_swept.as_ref().map(|why| format!(" (not swept: {why})"));
-        verdict.ledger.skipped(format!("switch ports{}", why.unwrap_or_default()), None);
+        let what = if fabric.snapshot.listings.is_empty() {
+            "switch ports"
+        } else {
+            "counter rates of switch ports"
+        };
+        verdict.ledger.skipped(format!("{what}{}", why.unwrap_or_default()), None);
         let links = wiring.links().len();
         let listed = (links > 0)
             .then(|| format!("Checked the rates of {} in a listing.", plural(links, "link")));
@@ -37,11 +44,13 @@ pub fn judge(fabric: &Fabric, verdict: &mut Verdict) {
     }
     let families = [
         counters::judge,
+        listed::judge,
         silence::judge,
         links::judge,
         managers::judge,
         losses::judge,
         shape::judge,
+        miswiring::judge,
         identity::judge,
     ];
     families.iter().for_each(|family| family(fabric, verdict));
@@ -52,9 +61,25 @@ pub fn judge(fabric: &Fabric, verdict: &mut Verdict) {
 struct Wire<'a> {
     fabric: &'a Fabric<'a>,
     near: End,
+    /// What another tool called the port, where no subnet holds it.
+    alias: Option<&'a ListedPort>,
 }
 
 impl<'a> Wire<'a> {
+    fn new(fabric: &'a Fabric<'a>, near: End) -> Self {
+        Self { fabric, near, alias: None }
+    }
+
+    fn name(&self, end: End) -> PortName {
+        let Some(listed) = self.alias.filter(|_| !self.fabric.wiring.peers.contains_key(&end))
+        else {
+            return self.fabric.port_name(end);
+        };
+        let name =
+            listed.lid.map_or_else(|| listed.description.clone(), |lid| format!("LID {lid}"));
+        PortName { guid: listed.guid, name, port: listed.port, ..PortName::default() }
+    }
+
     fn far(&self) -> Option<End> {
         self.fabric.wiring.peers.get(&self.near).copied()
     }
@@ -75,7 +100,7 @@ impl<'a> Wire<'a> {
 
     fn finding(&self, rule: &Rule, severity: Severity, text: impl Display) -> Finding {
         let (fabric, ends) = (self.fabric, self.ends());
-        let ports: Vec<_> = ends.iter().map(|&end| fabric.port_name(end)).collect();
+        let ports: Vec<_> = ends.iter().map(|&end| self.name(end)).collect();
         let to = ports.get(1).map(|far| format!(" to {far}")).unwrap_or_default();
         let Some(host) = fabric.host_of(ends[0]) else {
             let finding = Finding::new(rule, severity, format!("{}{to}, {text}", ports[0]));

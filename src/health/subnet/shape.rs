@@ -180,7 +180,8 @@ fn uplinks(fabric: &Fabric, verdict: &mut Verdict) {
                 format!("{name} has {up} of {usual} uplinks"),
             );
             let finding = finding.saw(&name, plural(up, "uplink"), usual);
-            let ports = vec![PortName { guid: Some(leaf.guid), name, port: 0, cage: None }];
+            let ports =
+                vec![PortName { guid: Some(leaf.guid), name, port: 0, ..PortName::default() }];
             verdict.add(Finding {
                 ports,
                 touches: hosts_under(fabric, leaf.guid).into_iter().cloned().collect(),

@@ -2,6 +2,7 @@
 
 mod blame;
 mod sweeps;
+mod triage;
 
 use super::*;
 use crate::collect::pair::Tuning;

@@ -1,0 +1,72 @@
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+
+use super::Common;
+use super::readings::Readings;
+use crate::fabric::Fabric;
+use crate::health::{self, SUBNET, Verdict};
+use crate::model::cabling::PlannedCable;
+use crate::report::{Report, Status, cables};
+use crate::run::Parts;
+use crate::{import, store};
+
+/// List every cable, and find miswiring with or without a plan
+#[derive(clap::Args)]
+#[command(after_help = "It sweeps the subnet, unless it is given only --from.
+
+Examples:
+  fabvet cables --format csv -o plan.csv
+  fabvet cables --plan plan.csv
+  ibnetdiscover | fabvet cables --from -")]
+pub struct Args {
+    #[command(flatten)]
+    plan: PlanOption,
+    #[command(flatten)]
+    readings: Readings,
+}
+
+#[derive(clap::Args)]
+pub struct PlanOption {
+    /// The cabling plan: UFM's NDT, or NVIDIA's point-to-point sheet, as CSV or XLSX
+    #[arg(long, value_name = "FILE")]
+    plan: Option<PathBuf>,
+}
+
+pub struct CablePlan(pub Vec<PlannedCable>);
+
+impl PlanOption {
+    pub fn read(&self) -> Result<CablePlan> {
+        let Some(path) = &self.plan else { return Ok(CablePlan(Vec::new())) };
+        let read = || -> Result<_> { Ok(import::cabling::read(store::read(path, store::SMALL)?)?) };
+        read().map(CablePlan).with_context(|| path.display().to_string())
+    }
+}
+
+impl CablePlan {
+    /// What the other rules then add to.
+    pub fn verdict(&self, fabric: &Fabric) -> Verdict {
+        let mut verdict = Verdict::default();
+        if !self.0.is_empty() {
+            health::subnet::plan::judge(fabric, &self.0, &mut verdict);
+        }
+        verdict
+    }
+}
+
+impl Args {
+    pub fn run(mut self, common: &Common) -> Result<Status> {
+        let (settings, plan) = (common.settings()?, self.plan.read()?);
+        self.readings.live.subnet.sweep |= self.readings.from.is_empty();
+        let snapshot = self.readings.take(&settings, Parts::Both)?;
+        super::sweep::ensure_subnet(&snapshot)?;
+        let fabric = Fabric::new(&snapshot, &settings);
+        let report =
+            Report::new(&fabric, health::conclude(&fabric, &[SUBNET], plan.verdict(&fabric)));
+        common.output.report(&Report {
+            cables: Some(cables::rows(&fabric)),
+            probes: Vec::new(),
+            ..report
+        })
+    }
+}

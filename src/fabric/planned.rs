@@ -1,0 +1,141 @@
+//! Finds the ports of the fabric that a plan's names stand for.
+
+use std::collections::{BTreeMap, HashMap};
+
+use super::addresses::key;
+use super::names::{cage, switch_name};
+use super::{Fabric, sole};
+use crate::model::cabling::{PlannedCable, PlannedEnd};
+use crate::model::subnet::{Device, End};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Spot {
+    Port(End),
+    /// The host is there, and has no adapter of that name in the subnet.
+    Unlinked,
+    Unknown,
+}
+
+pub struct Resolver<'a> {
+    fabric: &'a Fabric<'a>,
+    switches: HashMap<String, Vec<&'a Device>>,
+    /// Each adapter port of a host, with its names.
+    hosts: HashMap<String, Vec<(End, Vec<String>)>>,
+}
+
+impl<'a> Resolver<'a> {
+    pub fn new(fabric: &'a Fabric<'a>) -> Self {
+        let (mut switches, mut hosts) = (HashMap::<_, Vec<_>>::new(), HashMap::<_, Vec<_>>::new());
+        for &device in fabric.wiring.devices.values().filter(|device| device.is_switch()) {
+            for name in [switch_name(device), device.description.trim().to_owned()] {
+                switches.entry(name.to_lowercase()).or_default().push(device);
+            }
+        }
+        hosts.extend(fabric.nodes.iter().map(|node| (key(node.name.as_str()), Vec::new())));
+        for (&end, host) in
+            fabric.wiring.peers.keys().filter_map(|end| Some((end, fabric.host_of(*end)?)))
+        {
+            let described = fabric
+                .wiring
+                .devices
+                .get(&end.guid)
+                .and_then(|device| device.description.split_whitespace().nth(1));
+            let names = described
+                .into_iter()
+                .chain(fabric.owner(end).map(|(_, port)| port.adapter.name.as_str()));
+            hosts
+                .entry(key(host.as_str()))
+                .or_default()
+                .push((end, names.map(str::to_lowercase).collect()));
+        }
+        Self { fabric, switches, hosts }
+    }
+
+    pub fn spot(&self, planned: &PlannedEnd) -> Spot {
+        let (name, port) =
+            (planned.device.trim().to_lowercase(), planned.port.trim().to_lowercase());
+        let by_name = || sole(self.switches.get(&name)?.iter().map(|device| device.guid));
+        let by_guid = planned.guid.and_then(|guid| self.fabric.wiring.devices.get(&guid));
+        if let Some(switch) = by_name()
+            .and_then(|guid| self.fabric.wiring.devices.get(&guid))
+            .or(by_guid.filter(|device| device.is_switch()))
+        {
+            return switch_port(switch, &port)
+                .map_or(Spot::Unknown, |port| Spot::Port(End { guid: switch.guid, port }));
+        }
+        // "host mlx5_0", "mlx5_0 P2", "mlx5_0/2", "mlx5_0 port 2", or a bare number.
+        let words: Vec<_> = port
+            .split([' ', '/'])
+            .filter(|word| !word.is_empty() && *word != "port" && key(word) != key(&name))
+            .collect();
+        let number = words
+            .last()
+            .filter(|_| words.len() > 1)
+            .and_then(|word| word.trim_start_matches('p').parse().ok());
+        let Some((adapters, label)) = self.hosts.get(&key(&name)).zip(words.first()) else {
+            let own = by_guid
+                .into_iter()
+                .flat_map(|device| self.fabric.wiring.links_of(device.guid))
+                .map(|(end, _)| end);
+            return sole(own.filter(|end| end.port == number.unwrap_or(1)))
+                .map_or(Spot::Unknown, Spot::Port);
+        };
+        // The sheet's HCA 1 is mlx5_0, which some hosts describe as HCA-1.
+        let ordinal = label
+            .trim_start_matches("hca-")
+            .parse::<u32>()
+            .ok()
+            .or_else(|| label.strip_prefix("mlx5_")?.parse::<u32>().ok()?.checked_add(1));
+        let spellings = ordinal
+            .filter(|ordinal| *ordinal > 0)
+            .into_iter()
+            .flat_map(|ordinal| [format!("mlx5_{}", ordinal - 1), format!("hca-{ordinal}")]);
+        let find = |label: String| {
+            sole(
+                adapters
+                    .iter()
+                    .filter(|(end, names)| {
+                        names.contains(&label) && number.is_none_or(|number| number == end.port)
+                    })
+                    .map(|(end, _)| *end),
+            )
+        };
+        std::iter::once(label.to_string())
+            .chain(spellings)
+            .find_map(find)
+            .map_or(Spot::Unlinked, Spot::Port)
+    }
+
+    /// Where the plan says that each port's device stands.
+    pub fn locations(&self, plan: &[PlannedCable]) -> BTreeMap<crate::model::ids::Guid, String> {
+        let located = plan
+            .iter()
+            .flat_map(|cable| &cable.ends)
+            .filter_map(|end| Some((self.spot(end), end.location.clone()?)));
+        located
+            .filter_map(|(spot, location)| {
+                if let Spot::Port(end) = spot {
+                    Some((self.fabric.port_name(end).guid?, location))
+                } else {
+                    None
+                }
+            })
+            .collect()
+    }
+}
+
+/// "Port 21" or "21"; a cage's label, such as "17/1" or "1/17/1"; or the chip and the port, "1/21".
+/// A director's "Blade 1_Port 1/1" and Quantum-3's "sw1p1" have no formula.
+fn switch_port(switch: &Device, label: &str) -> Option<u8> {
+    let label = label.trim_start_matches("port").trim_start_matches('p').trim();
+    let in_cage = |label: &str| {
+        (1..=switch.port_count?).find(|&port| cage(switch, port).is_some_and(|cage| cage == label))
+    };
+    let number = match label.strip_prefix("1/") {
+        _ if !label.contains('/') => label.parse().ok(),
+        Some(rest) if rest.contains('/') => in_cage(rest).or_else(|| in_cage(label)),
+        Some(rest) => rest.parse().ok(),
+        None => in_cage(label),
+    };
+    number.filter(|number| (1..=switch.port_count.unwrap_or(u8::MAX)).contains(number))
+}

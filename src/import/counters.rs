@@ -1,0 +1,187 @@
+//! `ibqueryerrors`, and `perfquery` plain, with `-x` and with `-E`.
+
+use super::iblinkinfo::{Rows, is_row};
+use crate::model::snapshot::Snapshot;
+use crate::model::subnet::{ListedPort, Listing, Tally};
+use crate::model::text::{Flaw, key};
+
+/// The tools' names in lower case, the older spellings after the bar, and ours.
+const NAMES: [(&str, &str); 23] = [
+    ("symbolerrorcounter|symbolerrors", "symbol_error"),
+    ("linkerrorrecoverycounter|linkrecovers", "link_error_recovery"),
+    ("linkdownedcounter|linkdowned", "link_downed"),
+    ("portrcverrors|rcverrors", "port_rcv_errors"),
+    ("portrcvremotephysicalerrors|rcvremotephyserrors", "port_rcv_remote_physical_errors"),
+    ("portrcvswitchrelayerrors|rcvswrelayerrors", "port_rcv_switch_relay_errors"),
+    ("portxmitdiscards|xmtdiscards", "port_xmit_discards"),
+    ("portxmitconstrainterrors|xmtconstrainterrors", "port_xmit_constraint_errors"),
+    ("portrcvconstrainterrors|rcvconstrainterrors", "port_rcv_constraint_errors"),
+    ("locallinkintegrityerrors|linkintegrityerrors", "local_link_integrity_errors"),
+    ("excessivebufferoverrunerrors|excbufoverrunerrors", "excessive_buffer_overrun_errors"),
+    ("vl15dropped", "VL15_dropped"),
+    ("portxmitwait|xmtwait", "port_xmit_wait"),
+    ("portxmitdata|xmtdata", "port_xmit_data"),
+    ("portrcvdata|rcvdata", "port_rcv_data"),
+    ("portxmitpkts|xmtpkts", "port_xmit_packets"),
+    ("portrcvpkts|rcvpkts", "port_rcv_packets"),
+    ("portlocalphysicalerrors", "port_local_physical_errors"),
+    ("portmalformedpkterrors", "port_malformed_packet_errors"),
+    ("portbufferoverrunerrors", "port_buffer_overrun_errors"),
+    ("portdlidmappingerrors", "port_dlid_mapping_errors"),
+    ("portvlmappingerrors", "port_vl_mapping_errors"),
+    ("portloopingerrors", "port_looping_errors"),
+];
+/// `ibqueryerrors --details` prints the counters after these under one another's names.
+const TRUSTED_IN_QUERIES: usize = 17;
+
+fn name_in(names: &[(&str, &str)], theirs: &str) -> Option<String> {
+    let theirs = key(theirs);
+    names
+        .iter()
+        .find(|(known, _)| known.split('|').any(|known| known == theirs))
+        .map(|(_, ours)| ours.to_string())
+}
+
+/// `# Port counters: Lid 61 port 7 (CapMask: 0x1300)`.
+fn perfquery_header(line: &str) -> Option<(u16, u8)> {
+    let mut words = line.trim().strip_prefix("# Port")?.split_once("counters: Lid ")?.1.split(' ');
+    Some((words.next()?.parse().ok()?, words.nth(1)?.parse().ok()?))
+}
+
+pub fn is_perfquery(text: &str) -> bool {
+    text.lines().any(|line| perfquery_header(line).is_some())
+}
+
+pub fn read_perfquery(text: &str) -> Result<Snapshot, Flaw> {
+    let (mut ports, mut ends_with) = (Vec::<ListedPort>::new(), None);
+    let unfinished = |ports: &[ListedPort], last: Option<&str>| {
+        ports.last().zip(last).is_some_and(|(port, name)| !port.tally.values.contains_key(name))
+    };
+    for (number, line) in (1..).zip(text.lines().map(str::trim)) {
+        if let Some((lid, port)) = perfquery_header(line) {
+            if unfinished(&ports, ends_with) {
+                return Err(Flaw::new(number, "the perfquery output before this line is cut off"));
+            }
+            let wide = line.contains("extended");
+            ends_with = Some(if line.contains("Details") {
+                "port_looping_errors"
+            } else {
+                "port_rcv_packets"
+            });
+            ports.push(ListedPort {
+                lid: Some(lid),
+                port,
+                tally: Tally { wide, ..Tally::default() },
+                ..ListedPort::default()
+            });
+        } else if let Some((port, (name, value))) = ports.last_mut().zip(line.split_once(':'))
+            && let Some(name) = name_in(&NAMES, name)
+        {
+            let value = value
+                .trim_start_matches(['.', '…', ' '])
+                .split(' ')
+                .next()
+                .and_then(|value| value.parse().ok());
+            port.tally.values.insert(
+                name,
+                value.ok_or_else(|| Flaw::new(number, "a cut-off or damaged perfquery line"))?,
+            );
+        }
+    }
+    if unfinished(&ports, ends_with) {
+        return Err(Flaw::new(text.lines().count(), "the perfquery output is cut off"));
+    }
+    let ports_checked = ports
+        .iter()
+        .filter(|port| {
+            ["VL15_dropped", "port_local_physical_errors"]
+                .iter()
+                .any(|name| port.tally.values.contains_key(*name))
+        })
+        .count();
+    Ok(Snapshot {
+        listings: vec![Listing { tool: "perfquery".into(), ports_checked, failures: 0, ports }],
+        ..Snapshot::default()
+    })
+}
+
+pub fn is_query(text: &str) -> bool {
+    text.lines().map(str::trim).any(|line| {
+        line.starts_with("## Summary:") && line.contains("nodes checked")
+            || line.starts_with("GUID 0x") && line.contains(" == ")
+    })
+}
+
+pub fn read_query(text: &str) -> Result<Snapshot, Flaw> {
+    let (mut listing, mut rows) =
+        (Listing { tool: "ibqueryerrors".into(), ..Listing::default() }, Rows::default());
+    let (mut name, mut is_switch, mut summary) = (String::new(), false, false);
+    for (number, line) in (1..).zip(text.lines().map(str::trim)) {
+        let count_before = |words: &str| {
+            line.split_once(words)?.0.split_whitespace().last()?.parse::<usize>().ok()
+        };
+        if let Some(device) =
+            line.strip_prefix("Errors for ").or(line.strip_prefix("Data Counters for "))
+        {
+            (name, is_switch) = (
+                device
+                    .split_once('"')
+                    .map_or("", |(_, rest)| rest.strip_suffix('"').unwrap_or(rest))
+                    .trim()
+                    .to_owned(),
+                device.starts_with("0x"),
+            );
+        } else if let Some(row) = line.strip_prefix("GUID ").filter(|row| !row.contains("port ALL"))
+        {
+            listing.ports.push(
+                query_row(row, &name)
+                    .ok_or_else(|| Flaw::new(number, "a cut-off or damaged ibqueryerrors line"))?,
+            );
+        } else if is_row(line) {
+            rows.add(
+                line,
+                Some(&(listing.ports.last().and_then(|port| port.guid), name.clone())),
+                is_switch,
+            );
+        } else if let Some(count) = count_before(" ports checked") {
+            (listing.ports_checked, summary) = (count, true);
+        } else if let Some(count) = count_before(" PMA query failures") {
+            listing.failures = count;
+        }
+    }
+    // The tool counts the ports that did not answer as checked. Without its summary, only those listed are known.
+    listing.ports_checked = if summary {
+        listing.ports_checked.saturating_sub(listing.failures)
+    } else {
+        listing.ports.len()
+    };
+    let subnets = Some(rows.finish())
+        .filter(|subnet| !subnet.links.is_empty())
+        .map(|subnet| crate::model::subnet::Subnet { partial: true, ..subnet });
+    Ok(Snapshot {
+        listings: vec![listing],
+        subnets: subnets.into_iter().collect(),
+        ..Snapshot::default()
+    })
+}
+
+/// `0x2c9 port 2: [PortRcvErrors == 9000] [PortXmitData == 1512 (5.906KB)]`.
+fn query_row(row: &str, name: &str) -> Option<ListedPort> {
+    let (place, counters) = row.split_once(':')?;
+    let (guid, port) = place.split_once(" port ")?;
+    let mut tally = Tally::default();
+    for counter in counters.split('[').skip(1) {
+        let (theirs, value) = counter.split_once(']')?.0.split_once(" == ")?;
+        let value = value.split(' ').next()?.parse().ok()?;
+        tally
+            .values
+            .extend(name_in(&NAMES[..TRUSTED_IN_QUERIES], theirs).map(|name| (name, value)));
+    }
+    Some(ListedPort {
+        guid: Some(guid.parse().ok()?),
+        lid: None,
+        description: name.to_owned(),
+        port: port.trim().parse().ok()?,
+        tally,
+    })
+}

@@ -1,0 +1,173 @@
+//! `iblinkinfo`, in its default form and with `-l`. `ibqueryerrors -r` prints the same rows.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::model::ids::Guid;
+use crate::model::port::{PhysicalState, Rate, State};
+use crate::model::snapshot::Snapshot;
+use crate::model::subnet::{Device, DeviceKind, End, Link, Subnet, SweptPort};
+use crate::model::text::Flaw;
+use crate::model::value::Value;
+
+static ROW: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    let near = r#"^(?:Link info:)?\s*(?<guid>0x[0-9a-f]+)?\s*(?:"(?<name>.*)")?\s*(?<lid>\d+)\s+(?<port>\d+)\[.{0,4}\]"#;
+    let link = r"\s*==\(\s*(?:(?<lanes>\d+)X\s+(?<speed>.*?))?\s*(?<state>[A-Za-z]+)/\s*(?<physical>[A-Za-z]+).*?\)==>";
+    let far = r#"\s*(?<far_guid>0x[0-9a-f]+)?\s*(?:(?<far_lid>\d+)\s+(?<far_port>\d+))?\[.{0,4}\]\s*"(?<far_name>.*)"\s*\(.*\)"#;
+    Regex::new(&[near, link, far].concat()).ok()
+});
+
+pub fn is_row(line: &str) -> bool {
+    line.contains("] ==(")
+}
+
+pub fn recognises(text: &str) -> bool {
+    text.lines().any(|line| is_row(line) && !line.contains("Link info:"))
+}
+
+/// The tool prints each lane's signalling rate, which two releases give differently for HDR.
+fn rate(lanes: &str, speed: &str) -> Value<Rate> {
+    const SPEEDS: [(f64, &str); 8] = [
+        (3.0, "SDR"),
+        (6.0, "DDR"),
+        (11.0, "QDR"),
+        (15.0, "FDR"),
+        (27.0, "EDR"),
+        (54.0, "HDR"),
+        (107.0, "NDR"),
+        (213.0, "XDR"),
+    ];
+    let gbps = speed.split(' ').next().and_then(|number| number.parse::<f64>().ok());
+    let name = if speed.contains("FDR10") {
+        Some("FDR10")
+    } else {
+        SPEEDS.iter().find(|(most, _)| gbps.is_some_and(|gbps| gbps < *most)).map(|(_, name)| *name)
+    };
+    let rate = lanes.parse().ok().zip(name).and_then(|(lanes, name)| Rate::new(lanes, name));
+    rate.map_or_else(|| Value::Unreadable(format!("{lanes}X {speed}")), Value::Read)
+}
+
+/// A link as one end lists it. The far end is known by its GUID, else by its LID, port and name.
+struct Half {
+    near: End,
+    far_guid: Option<Guid>,
+    far: (u16, u8, String),
+    rate: Value<Rate>,
+}
+
+#[derive(Default)]
+pub struct Rows {
+    devices: BTreeMap<Guid, Device>,
+    by_place: HashMap<(u16, u8, String), Guid>,
+    halves: Vec<Half>,
+}
+
+impl Rows {
+    /// `header` gives the device that the row is under: its GUID if known, and its description.
+    pub fn add(
+        &mut self,
+        line: &str,
+        header: Option<&(Option<Guid>, String)>,
+        is_switch: bool,
+    ) -> Option<()> {
+        let row = ROW.as_ref()?.captures(line)?;
+        let part = |name| row.name(name).map(|part| part.as_str().trim());
+        let guid = part("guid")
+            .and_then(|guid| guid.parse().ok())
+            .or(header.and_then(|header| header.0))?;
+        let name = part("name").or(header.map(|header| header.1.as_str()))?;
+        let (lid, number) = (part("lid")?.parse().ok()?, part("port")?.parse().ok()?);
+        let device = self.devices.entry(guid).or_insert_with(|| {
+            Device::new(
+                guid,
+                if is_switch { DeviceKind::Switch } else { DeviceKind::Adapter },
+                name.to_owned(),
+            )
+        });
+        // With -l only that tells a switch: each port of an adapter has a GUID of its own.
+        if device.ports.iter().any(|port| port.number != number) {
+            device.kind = DeviceKind::Switch;
+        }
+        let state = Value::Read(part("state")?.to_owned()).parse_with(State::from_word);
+        device.ports.retain(|port| port.number != number);
+        device.ports.push(SweptPort {
+            number,
+            state,
+            physical_state: PhysicalState::from_word(part("physical")?),
+            ..SweptPort::default()
+        });
+        device.note_lid(number, lid);
+        self.by_place.insert((lid, number, name.to_owned()), guid);
+        if let Some((far_lid, far_port)) = part("far_lid").zip(part("far_port")) {
+            let far = (far_lid.parse().ok()?, far_port.parse().ok()?, part("far_name")?.to_owned());
+            let (far_guid, rate) = (
+                part("far_guid").and_then(|guid| guid.parse().ok()),
+                rate(part("lanes")?, part("speed")?),
+            );
+            self.halves.push(Half { near: End { guid, port: number }, far_guid, far, rate });
+        }
+        Some(())
+    }
+
+    /// People grep these rows, so a far end that is not listed makes the subnet partial.
+    pub fn finish(mut self) -> Subnet {
+        let (mut links, mut partial) = (BTreeMap::new(), false);
+        for Half { near, far_guid, far, rate } in self.halves {
+            let listed = self
+                .by_place
+                .get(&far)
+                .copied()
+                .filter(|guid| far_guid.is_none_or(|far| far == *guid));
+            partial |= listed.is_none();
+            let Some(guid) = far_guid.or(listed) else { continue };
+            let is_host = far.1 <= 2
+                && self.devices.get(&near.guid).is_some_and(Device::is_switch)
+                && (far.2.contains(' ') || far.2.is_empty());
+            self.devices
+                .entry(guid)
+                .or_insert_with(|| {
+                    Device::new(
+                        guid,
+                        if is_host { DeviceKind::Adapter } else { DeviceKind::Switch },
+                        far.2,
+                    )
+                })
+                .note_lid(far.1, far.0);
+            let link = Link::new(near, End { guid, port: far.1 }, rate);
+            links.insert(link.ends, link);
+        }
+        Subnet {
+            sweep: None,
+            devices: self.devices.into_values().collect(),
+            links: links.into_values().collect(),
+            partial,
+        }
+    }
+}
+
+pub fn read(text: &str) -> Result<Snapshot, Flaw> {
+    let (mut rows, mut header, mut is_switch) = (Rows::default(), None, false);
+    for (number, line) in (1..).zip(text.lines().map(str::trim)) {
+        let title =
+            |word: &str| line.strip_prefix(word)?.trim_start_matches(':').trim().strip_suffix(':');
+        if is_row(line) && !line.contains("Link info:") {
+            let cause = || {
+                if header.is_none() && !line.starts_with("0x") {
+                    "an iblinkinfo row with no switch above it; use iblinkinfo -l with grep"
+                } else {
+                    "a cut-off or damaged iblinkinfo row"
+                }
+            };
+            rows.add(line, header.as_ref(), is_switch).ok_or_else(|| Flaw::new(number, cause()))?;
+        } else if let Some((guid, name)) =
+            title("Switch").and_then(|title| title.split_once(' ').or(Some((title, ""))))
+        {
+            (header, is_switch) = (Some((guid.parse().ok(), name.trim().to_owned())), true);
+        } else if let Some(name) = title("CA").or(title("Router")) {
+            (header, is_switch) = (Some((None, name.to_owned())), false);
+        }
+    }
+    Ok(Snapshot { subnets: vec![rows.finish()], ..Snapshot::default() })
+}

@@ -1,0 +1,161 @@
+//! `mlxlink` and `mstlink`, as text and as JSON, also cut down by grep.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value as Json;
+
+use crate::model::ids::NodeName;
+use crate::model::phy::Phy;
+use crate::model::snapshot::{Reading, Source};
+use crate::model::text::{Flaw, key};
+
+type Fields = BTreeMap<String, String>;
+
+pub fn recognises(text: &str) -> bool {
+    ["Operational Info", "Physical Counters and BER Info", "Raw Physical BER", "Status Opcode"]
+        .iter()
+        .any(|title| text.contains(title))
+}
+
+pub fn read(text: &str, node: NodeName) -> Result<Reading, Flaw> {
+    Ok(Reading { phy: ports(text)?, ..Reading::new(node, Source::Mlxlink) })
+}
+
+pub fn ports(text: &str) -> Result<Vec<Phy>, Flaw> {
+    let sections = match text.find('{').filter(|_| text.contains("\"output\"")) {
+        Some(start) => from_json(text, start)?,
+        None => from_text(text),
+    };
+    let ports: Vec<_> = sections
+        .iter()
+        .map(|(device, fields)| Phy { device: device.clone(), ..phy(fields) })
+        .collect();
+    let ports: Vec<_> = ports
+        .into_iter()
+        .filter(|phy| {
+            phy.opcode.is_some() || phy.raw_ber.or(phy.effective_ber).or(phy.symbol_ber).is_some()
+        })
+        .collect();
+    if ports.is_empty() {
+        Err(Flaw::new(
+            text.lines().count(),
+            "mlxlink's output is cut off before its status and its error rates",
+        ))
+    } else {
+        Ok(ports)
+    }
+}
+
+/// An adapter's name in a banner or a command line.
+fn device_in(line: &str) -> Option<String> {
+    let mut words = line.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+    words
+        .find(|word| word.strip_prefix("mlx5_").is_some_and(|rest| !rest.is_empty()))
+        .map(String::from)
+}
+
+fn from_json(text: &str, start: usize) -> Result<Vec<(Option<String>, Fields)>, Flaw> {
+    let before = crate::model::text::line_at(text, start) - 1;
+    let documents = serde_json::Deserializer::from_str(
+        &text[start..text.rfind('}').map_or(text.len(), |end| start.max(end) + 1)],
+    )
+    .into_iter::<Json>();
+    let fields = |document: Json| {
+        let sections = document["result"]["output"]
+            .as_object()
+            .into_iter()
+            .flat_map(|output| output.values())
+            .filter_map(Json::as_object);
+        let words = |value: &Json| match value["values"].as_array() {
+            Some(lanes) => lanes.iter().filter_map(Json::as_str).collect::<Vec<_>>().join(","),
+            None => value.as_str().map_or(value.to_string(), String::from),
+        };
+        (
+            device_in(&text[..start]),
+            sections.flatten().map(|(name, value)| (key(name), words(value))).collect(),
+        )
+    };
+    documents
+        .map(|document| {
+            document.map(fields).map_err(|error| {
+                Flaw::new(
+                    before + error.line(),
+                    format!("mlxlink's JSON is cut off or damaged: {error}"),
+                )
+            })
+        })
+        .collect()
+}
+
+/// A port ends at a line that names another adapter, or where a key comes again.
+fn from_text(text: &str) -> Vec<(Option<String>, Fields)> {
+    let mut sections = vec![(None, Fields::new())];
+    for line in text.lines() {
+        let (last, pair) = (
+            sections.len() - 1,
+            line.split_once(':').map(|(name, value)| (key(name), value.trim().to_owned())),
+        );
+        match (device_in(line), pair) {
+            (Some(device), _) => sections.push((Some(device), Fields::new())),
+            (_, Some((name, value)))
+                if ["state", "fec", "rawphysicalber", "statusopcode"].contains(&&*name)
+                    && sections[last].1.contains_key(&name) =>
+            {
+                sections.push((None, [(name, value)].into()))
+            }
+            (_, Some((name, value))) => _ = sections[last].1.entry(name).or_insert(value),
+            _ => {}
+        }
+    }
+    sections
+}
+
+fn phy(fields: &Fields) -> Phy {
+    let text = |name: &str| {
+        fields.get(name).filter(|value| !["", "N/A"].contains(&value.as_str())).cloned()
+    };
+    let number = |text: &str| text.trim().parse::<f64>().ok().filter(|number| number.is_finite());
+    // 15E-255 is the floor, and stands for none.
+    let ber = |name| number(&text(name)?).map(|ber| if ber < 1e-200 { 0.0 } else { ber });
+    // "1.5,2.0 [-9..7]". Copper has a range of [0..0], and its zeros are no measurements.
+    let measured = |name| {
+        let value = text(name)?;
+        let (lanes, range) = value.split_once('[').unwrap_or((&value, ""));
+        let range = range
+            .trim_end_matches(']')
+            .split_once("..")
+            .and_then(|(low, high)| Some([number(low)?, number(high)?]));
+        (range != Some([0.0; 2]))
+            .then(|| (lanes.split(',').filter_map(number).collect::<Vec<_>>(), range))
+    };
+    let (rx_power_dbm, rx_range_dbm) = measured("rxpowercurrentdbm").unwrap_or_default();
+    Phy {
+        state: text("state"),
+        speed: text("speed"),
+        fec: text("fec"),
+        opcode: text("statusopcode").and_then(|code| code.parse().ok()),
+        recommendation: text("recommendation"),
+        raw_ber: ber("rawphysicalber"),
+        effective_ber: ber("effectivephysicalber"),
+        symbol_ber: ber("symbolber"),
+        minutes_counted: text("timesincelastclearmin").and_then(|minutes| number(&minutes)),
+        serial: text("vendorserialnumber"),
+        part: text("vendorpartnumber"),
+        temperature_c: measured("temperaturec").and_then(|(lanes, _)| lanes.first().copied()),
+        rx_power_dbm,
+        rx_range_dbm,
+        ..Phy::default()
+    }
+}
+
+/// From `mlxreg`'s rows of `name | 0x00000000`.
+pub fn icrc_errors(text: &str) -> Option<u64> {
+    let half = |which: &str| {
+        let row = text
+            .lines()
+            .filter_map(|line| line.split_once('|'))
+            .find(|(name, _)| name.trim() == format!("port_llu_rx_icrc_error_{which}"))?;
+        u32::from_str_radix(row.1.trim().strip_prefix("0x")?, 16).ok().map(u64::from)
+    };
+    Some(half("high")? << 32 | half("low")?)
+}

@@ -1,0 +1,35 @@
+//! A port's physical layer and its module, as mlxlink and mlxreg give them.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::value::Value;
+
+/// A field is null where the tool did not give it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Phy {
+    /// The adapter's name or PCI address. The tool's own output does not hold it.
+    pub device: Option<String>,
+    pub port: Option<u8>,
+    /// Why the tool gave nothing.
+    pub failure: Option<String>,
+    pub state: Option<String>,
+    pub speed: Option<String>,
+    pub fec: Option<String>,
+    /// The firmware's status opcode, in which 0 is no issue, and its words.
+    pub opcode: Option<u32>,
+    pub recommendation: Option<String>,
+    pub raw_ber: Option<f64>,
+    pub effective_ber: Option<f64>,
+    pub symbol_ber: Option<f64>,
+    pub minutes_counted: Option<f64>,
+    pub serial: Option<String>,
+    pub part: Option<String>,
+    pub temperature_c: Option<f64>,
+    pub rx_power_dbm: Vec<f64>,
+    /// The module's own alarm limits.
+    pub rx_range_dbm: Option<[f64; 2]>,
+    /// port_llu_rx_icrc_error of the register PPCNT: ICRC errors alone.
+    pub icrc_errors: Value<u64>,
+}

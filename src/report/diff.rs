@@ -1,0 +1,47 @@
+//! What `diff` shows.
+
+use super::layout::Page;
+use crate::model::text::figure;
+use crate::triage::diff::Diff;
+
+const FEW: usize = 20;
+
+pub(super) fn tally(diff: &Diff) -> String {
+    let [fixed, new, still, unsure] =
+        [&diff.fixed, &diff.new, &diff.still_there, &diff.not_checked].map(Vec::len);
+    format!("{fixed} fixed, {new} new, {still} still there, {unsure} not checked again")
+}
+
+pub(super) fn show(page: &mut Page, diff: &Diff, verbose: bool) {
+    let findings = |findings: &[crate::model::finding::Finding]| {
+        Vec::from_iter(
+            findings.iter().map(|finding| format!("{} ({})", finding.summary, finding.id)),
+        )
+    };
+    let changes = diff.changes.iter().map(|change| {
+        let [old, new] = [&change.old, &change.new].map(|value| value.as_deref().unwrap_or("none"));
+        format!("{}, {}: {old} -> {new}", change.subject, change.kind)
+    });
+    let rates = diff.rates.iter().map(|rate| {
+        format!("{} {}: +{}, {} an hour", rate.port, rate.counter, rate.rise, figure(rate.per_hour))
+    });
+    let lists = [
+        ("Fixed", findings(&diff.fixed)),
+        ("New", findings(&diff.new)),
+        ("Still there", findings(&diff.still_there)),
+        (
+            "Not checked again: the new snapshot could not have shown these",
+            findings(&diff.not_checked),
+        ),
+        ("Changes", changes.collect()),
+        ("Counters between the two", rates.collect()),
+    ];
+    for (title, lines) in lists.iter().filter(|(_, lines)| !lines.is_empty()) {
+        page.heading(title);
+        let shown = if verbose { usize::MAX } else { FEW };
+        lines.iter().take(shown).for_each(|line| page.paragraph(2, line));
+        if lines.len() > shown {
+            page.line(2, format!("and {} more (--verbose)", lines.len() - shown));
+        }
+    }
+}

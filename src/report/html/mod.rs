@@ -1,0 +1,111 @@
+//! The report as one page that needs no network. The template escapes all text.
+
+mod chart;
+mod heat;
+
+use std::collections::BTreeMap;
+
+use askama::Template;
+
+use super::{Report, ticket};
+use crate::model::finding::{Finding, Severity};
+use crate::model::text::{join, printable};
+use crate::slurm::health::BlockHealth;
+
+/// The most of one finding's evidence that is shown.
+const QUOTED: usize = 12;
+
+#[derive(Template)]
+#[template(path = "report.html")]
+struct Document<'a> {
+    report: &'a Report,
+    title: &'static str,
+    notes: Vec<String>,
+    findings: Vec<Row<'a>>,
+    racks: Vec<Rack<'a>>,
+    heat: Option<heat::Map>,
+    chart: Option<chart::Chart>,
+    version: &'static str,
+}
+
+struct Row<'a> {
+    finding: &'a Finding,
+    confidence: String,
+    cable: String,
+    /// Every node, so that the filter finds one inside a hostlist.
+    nodes: String,
+}
+
+struct Rack<'a> {
+    block: &'a BlockHealth,
+    trays: Vec<Tray<'a>>,
+}
+
+struct Tray<'a> {
+    node: &'a str,
+    /// A severity, "ok" or "unchecked". Each has a mark and a pattern besides its colour.
+    state: String,
+}
+
+fn racks<'a>(report: &'a Report) -> Vec<Rack<'a>> {
+    let mut worst = BTreeMap::new();
+    for finding in report.findings.iter().rev().filter(|finding| finding.severity > Severity::Info)
+    {
+        worst.extend(finding.nodes.iter().map(|node| (node, finding.severity)));
+    }
+    let rack = |block: &'a BlockHealth| {
+        let BlockHealth { nodes, not_checked, .. } = block;
+        let state = |node| {
+            worst.get(node).map_or(
+                if not_checked.contains(node) { "unchecked" } else { "ok" }.into(),
+                ToString::to_string,
+            )
+        };
+        Rack {
+            block,
+            trays: nodes
+                .iter()
+                .map(|node| Tray { node: node.as_str(), state: state(node) })
+                .collect(),
+        }
+    };
+    report.blocks.iter().filter(|block| !block.nodes.is_empty()).map(rack).collect()
+}
+
+pub fn render<'a>(report: &'a Report) -> askama::Result<String> {
+    let row = |finding: &'a Finding| {
+        let Finding { ports, nodes, .. } = finding;
+        Row {
+            finding,
+            confidence: ticket::confidence(finding),
+            cable: join(ports.iter().filter(|_| ports.len() == 2), " to "),
+            nodes: join(nodes, " "),
+        }
+    };
+    let subnet = report.subnet.map(|subnet| subnet.to_string());
+    let page = Document {
+        report,
+        title: report.triage.as_ref().map_or(report.status.word(), ticket::answer),
+        notes: subnet
+            .into_iter()
+            .chain(report.triage.iter().flat_map(ticket::basis))
+            .chain(report.diff.iter().map(super::diff::tally))
+            .collect(),
+        findings: report.findings.iter().map(row).collect(),
+        racks: racks(report),
+        heat: heat::map(report),
+        chart: chart::chart(&report.blocks),
+        version: crate::model::VERSION,
+    };
+    page.render()
+}
+
+/// Escapes control characters too, which would act when the file is shown in a terminal.
+#[derive(Clone, Copy)]
+pub struct Escaper;
+
+impl askama::filters::Escaper for Escaper {
+    fn write_escaped_str<W: std::fmt::Write>(&self, out: W, text: &str) -> std::fmt::Result {
+        askama::filters::Html.write_escaped_str(out, &printable(text))
+    }
+}

@@ -1,0 +1,221 @@
+//! The report for node_exporter's textfile collector. Its `device` and `port` labels are node_exporter's.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+
+use super::Report;
+use crate::model::counter::Class;
+use crate::model::finding::Severity;
+use crate::model::port::State;
+use crate::model::text::{join, printable};
+use crate::slurm::health::Health;
+
+/// Every metric: its name after `fabvet_`, and its help. Those that end in `_total` are counters.
+pub const METRICS: [(&str, &str); 18] = [
+    ("status", "0 ok, 1 warning, 2 critical, 3 unknown."),
+    ("simulated", "1 if the readings came from the simulator."),
+    ("reading_timestamp_seconds", "The time of the newest reading."),
+    ("findings", "Findings of each severity."),
+    (
+        "finding",
+        "1 for each finding above info and each of its nodes, with the cable's ends where it names them.",
+    ),
+    ("nodes", "Nodes asked for or supplied."),
+    ("nodes_read", "Nodes that answered."),
+    ("nodes_checked", "Nodes on which each check ran in full."),
+    ("swept_ports", "Ports with a link that a sweep found, and those whose counters it read."),
+    ("port_up", "1 if a compute port is Active."),
+    ("port_rate_bytes_per_second", "A compute port's nominal rate."),
+    ("port_errors_total", "An error counter of a host's port, under its sysfs name."),
+    ("link_info", "1 for each cable, with both its ends."),
+    ("link_errors_total", "An error counter that a sweep read, where it is not 0."),
+    ("block_health", "1 for the health that a block has, and 0 for the others."),
+    ("block_verified", "1 if every check ran and passed on each of the block's nodes."),
+    ("block_nodes", "A block's expected and usable nodes."),
+    ("probe_bytes_per_second", "The payload rate of the newest probe between two ports."),
+];
+
+/// By metric and labels, so that no series is written twice.
+#[derive(Default)]
+struct Series(BTreeMap<&'static str, BTreeMap<String, String>>);
+
+impl Series {
+    fn set(&mut self, name: &'static str, labels: &[(&str, &dyn Display)], value: impl Display) {
+        let label = |(name, value): &(&str, &dyn Display)| {
+            format!(
+                "{name}=\"{}\"",
+                printable(&value.to_string()).replace('\\', "\\\\").replace('"', "\\\"")
+            )
+        };
+        let labels = if labels.is_empty() {
+            String::new()
+        } else {
+            format!("{{{}}}", join(labels.iter().map(label), ","))
+        };
+        self.0.entry(name).or_default().insert(labels, value.to_string());
+    }
+}
+
+pub fn render(report: &Report) -> String {
+    let mut series = Series::default();
+    verdict(report, &mut series);
+    links(report, &mut series);
+    for block in &report.blocks {
+        for health in [Health::Healthy, Health::Degraded, Health::Failed, Health::Unknown] {
+            series.set(
+                "block_health",
+                &[("block", &block.name), ("health", &health)],
+                u8::from(block.health == health),
+            );
+        }
+        series.set("block_verified", &[("block", &block.name)], u8::from(block.verified));
+        for (state, count) in [("expected", block.expected_nodes), ("usable", block.usable_nodes)] {
+            series.set("block_nodes", &[("block", &block.name), ("state", &state)], count);
+        }
+    }
+    let families = METRICS.iter().filter_map(|(name, help)| {
+        let (kind, lines) =
+            (if name.ends_with("_total") { "counter" } else { "gauge" }, series.0.get(name)?);
+        let lines: String = lines
+            .iter()
+            .map(|(labels, value)| format!("fabvet_{name}{labels} {value}\n"))
+            .collect();
+        Some(format!("# HELP fabvet_{name} {help}\n# TYPE fabvet_{name} {kind}\n{lines}"))
+    });
+    report
+        .simulated
+        .then(|| "# SIMULATED readings\n".to_owned())
+        .into_iter()
+        .chain(families)
+        .collect()
+}
+
+fn verdict(report: &Report, series: &mut Series) {
+    let coverage = &report.coverage;
+    series.set("status", &[], report.status.code());
+    series.set("simulated", &[], u8::from(report.simulated));
+    report
+        .time
+        .iter()
+        .filter_map(|time| time.parse::<jiff::Timestamp>().ok())
+        .for_each(|time| series.set("reading_timestamp_seconds", &[], time.as_second()));
+    series.set("nodes", &[], coverage.nodes);
+    series.set("nodes_read", &[], coverage.nodes_read);
+    coverage.checked.iter().for_each(|(check, count)| {
+        series.set(
+            "nodes_checked",
+            &[("check", &serde_json::json!(check).as_str().unwrap_or_default())],
+            count,
+        )
+    });
+    for (state, count) in coverage
+        .swept
+        .iter()
+        .flat_map(|swept| [("linked", swept.ports), ("read", swept.counter_totals)])
+    {
+        series.set("swept_ports", &[("state", &state)], count);
+    }
+    for severity in [Severity::Info, Severity::Warning, Severity::Unknown, Severity::Critical] {
+        series.set(
+            "findings",
+            &[("severity", &severity)],
+            report.findings.iter().filter(|finding| finding.severity == severity).count(),
+        );
+    }
+    for finding in report.findings.iter().filter(|finding| finding.severity > Severity::Info) {
+        let cable = join(finding.ports.iter().filter(|_| finding.ports.len() <= 2), " to ");
+        for node in finding
+            .nodes
+            .iter()
+            .map(|node| node.as_str())
+            .chain(finding.nodes.is_empty().then_some(""))
+        {
+            series.set(
+                "finding",
+                &[
+                    ("id", &finding.id),
+                    ("severity", &finding.severity),
+                    ("node", &node),
+                    ("cable", &cable),
+                ],
+                1,
+            );
+        }
+    }
+}
+
+fn links(report: &Report, series: &mut Series) {
+    for row in report.ports.iter().flatten().filter(|row| row.judged) {
+        let labels: [(_, &dyn Display); 3] = [
+            ("node", &row.endpoint.node),
+            ("device", &row.endpoint.device),
+            ("port", &row.endpoint.port),
+        ];
+        row.state
+            .iter()
+            .for_each(|state| series.set("port_up", &labels, u8::from(*state == State::Active)));
+        row.rate_gbps
+            .iter()
+            .for_each(|gbps| series.set("port_rate_bytes_per_second", &labels, gbps * 125e6));
+    }
+    for row in
+        report.counters.iter().flatten().filter(|row| row.judged && row.class < Class::Traffic)
+    {
+        let labels: [(_, &dyn Display); 4] = [
+            ("node", &row.endpoint.node),
+            ("device", &row.endpoint.device),
+            ("port", &row.endpoint.port),
+            ("counter", &row.name),
+        ];
+        row.total.iter().for_each(|total| series.set("port_errors_total", &labels, total));
+    }
+    for row in report.cables.iter().flatten() {
+        let ([near, far], node) = (&row.ends, row.host.as_ref().map_or("", |host| host.as_str()));
+        let device = near
+            .name
+            .split_once(' ')
+            .filter(|_| row.host.is_some())
+            .map_or(&*near.name, |(_, device)| device);
+        series.set(
+            "link_info",
+            &[
+                ("node", &node),
+                ("device", &device),
+                ("port", &near.port),
+                ("peer", &far.name),
+                ("peer_port", &far.port),
+            ],
+            1,
+        );
+    }
+    for row in report.swept.iter().flat_map(|view| &view.ports) {
+        let (peer, peer_port) = row.peer.as_ref().map_or(("", 0), |peer| (&peer.name, peer.port));
+        for (name, total) in row.totals.iter().filter(|(name, total)| {
+            **total > 0 && crate::model::counter::Counter::named(name).class < Class::Traffic
+        }) {
+            series.set(
+                "link_errors_total",
+                &[
+                    ("device", &row.port.name),
+                    ("port", &row.port.port),
+                    ("peer", &peer),
+                    ("peer_port", &peer_port),
+                    ("counter", name),
+                ],
+                total,
+            );
+        }
+    }
+    for (probe, gbps) in report.probes.iter().filter_map(|probe| Some((probe, probe.gbps?))) {
+        series.set(
+            "probe_bytes_per_second",
+            &[
+                ("node", &probe.from.node),
+                ("device", &probe.from.device),
+                ("port", &probe.from.port),
+                ("peer", &probe.to),
+            ],
+            (gbps * 125e6).round(),
+        );
+    }
+}

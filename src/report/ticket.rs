@@ -1,0 +1,176 @@
+//! Triage's answer in words, and any report as Markdown to paste into a ticket.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use super::Report;
+use crate::fabric::Fabric;
+use crate::model::finding::Finding;
+use crate::model::ids::Guid;
+use crate::model::subnet::End;
+use crate::model::text::{plural, printable, span};
+use crate::triage::{Answer, Triage};
+
+/// Adds what someone at the rack needs: where each end stands, its serial, and what shares its module.
+pub fn annotate(finding: &mut Finding, fabric: &Fabric, locations: &BTreeMap<Guid, String>) {
+    let is_cable = finding.ports.len() == 2
+        && (finding.is_cable_sign()
+            || finding.is(&crate::model::rules::LOGGED_LINK)
+            || finding.is(&crate::model::rules::LIFETIME_ERRORS));
+    for port in &mut finding.ports {
+        port.location = port.guid.and_then(|guid| locations.get(&guid)).cloned();
+        for node in finding.nodes.iter().filter_map(|name| fabric.node(name)) {
+            let Some(own) = node
+                .ports
+                .iter()
+                .find(|own| node.port_name(own).name == port.name && own.port.number == port.port)
+            else {
+                continue;
+            };
+            let slot = node.last_seen_gpus().iter().find_map(|gpu| gpu.platform.get()).map(|at| {
+                format!(
+                    "chassis {}{}",
+                    at.chassis_serial,
+                    at.slot.map(|slot| format!(", slot {slot}")).unwrap_or_default()
+                )
+            });
+            (port.location, port.serial) =
+                (port.location.take().or(slot), node.serial(own).cloned());
+        }
+        let Some((guid, (cage, _))) = port
+            .guid
+            .zip(port.cage.as_ref().and_then(|cage| cage.split_once('/')))
+            .filter(|_| is_cable)
+        else {
+            continue;
+        };
+        let shares = |near: End| {
+            near.port != port.port
+                && fabric
+                    .port_name(near)
+                    .cage
+                    .is_some_and(|other| other.split('/').next() == Some(cage))
+        };
+        for (_, far) in fabric.wiring.links_of(guid).filter(|(near, _)| shares(*near)) {
+            finding.action += &format!(
+                " The module in cage {cage} of {} also carries the link to {}: pulling it takes that down too.",
+                port.name,
+                fabric.port_name(far)
+            );
+        }
+    }
+}
+
+pub fn answer(triage: &Triage) -> &'static str {
+    match triage.answer {
+        Answer::Cable => "CABLE",
+        Answer::NotACable => "NOT A CABLE",
+        Answer::Suspect => "SUSPECT",
+        Answer::CannotTell => "CANNOT TELL",
+        Answer::NoFabricError => "NO FABRIC ERROR",
+    }
+}
+
+/// What the answer rests on.
+pub fn basis(triage: &Triage) -> Vec<String> {
+    let Triage { errors, fallout, harmless, .. } = *triage;
+    let counts = (errors + fallout + harmless > 0).then(|| {
+        format!("Log: {}, {fallout} of fallout, {harmless} harmless.", plural(errors, "error line"))
+    });
+    let first = triage
+        .first_error
+        .as_ref()
+        .map(|first| format!("First error: {} line {}.", first.file, first.line));
+    let age = triage.readings_age_s.map(|age_s| {
+        let warning = if triage.readings_after_failure || triage.first_error.is_none() {
+            ""
+        } else {
+            ", from before the failure"
+        };
+        format!("The readings are {} old{warning}.", span(Duration::from_secs_f64(age_s)))
+    });
+    [counts, first, age].into_iter().flatten().collect()
+}
+
+pub fn confidence(finding: &Finding) -> String {
+    finding
+        .confidence
+        .map(|confidence| format!(", {confidence:?} confidence").to_lowercase())
+        .unwrap_or_default()
+}
+
+/// No mark in outside text can start a link, a tag or a table's cell.
+fn plain(text: &str) -> String {
+    printable(text)
+        .chars()
+        .flat_map(|c| ["\\`*_[]<>|#&!~@".contains(c).then_some('\\'), Some(c)])
+        .flatten()
+        .collect()
+}
+
+pub fn markdown(report: &Report) -> String {
+    let title = report.triage.as_ref().map_or(report.status.word(), answer);
+    let (label, first) = (
+        if report.simulated { " (SIMULATED)" } else { "" },
+        report.findings.first().map(|finding| format!(": {}", plain(&finding.summary))),
+    );
+    let mut lines = vec![
+        format!("# {title}{label}{}\n", first.unwrap_or_default()),
+        format!("- {}", plain(&report.coverage.summary)),
+    ];
+    let time = report.time.iter().map(|time| format!("Read at {time}."));
+    let skipped = (!report.coverage.not_checked.is_empty())
+        .then(|| format!("Not checked: {}.", report.coverage.not_checked.join("; ")));
+    lines.extend(
+        time.chain(report.triage.iter().flat_map(basis))
+            .chain(skipped)
+            .map(|line| format!("- {}", plain(&line))),
+    );
+    let fixed = report.diff.iter().flat_map(|diff| {
+        diff.fixed
+            .iter()
+            .map(|finding| ("Fixed", finding))
+            .chain(diff.not_checked.iter().map(|finding| ("Not checked again", finding)))
+    });
+    lines.extend(fixed.map(|(word, finding)| format!("- {word}: {}", plain(&finding.summary))));
+    for (rank, finding) in (1..).zip(&report.findings) {
+        lines.push(format!(
+            "\n## {rank}. {} ({}{})\n\n{}\n",
+            finding.id,
+            finding.severity,
+            confidence(finding),
+            plain(&finding.summary)
+        ));
+        if !finding.ports.is_empty() {
+            lines.push(
+                "| Device | Port | Cage | Location | Serial | GUID |\n|---|---|---|---|---|---|"
+                    .into(),
+            );
+            lines.extend(finding.ports.iter().take(20).map(|port| {
+                let [cage, location, serial, guid] = [
+                    &port.cage,
+                    &port.location,
+                    &port.serial,
+                    &port.guid.map(|guid| guid.to_string()),
+                ]
+                .map(|text| plain(text.as_deref().unwrap_or_default()));
+                format!(
+                    "| {} | {} | {cage} | {location} | {serial} | {guid} |",
+                    plain(&port.name),
+                    port.port
+                )
+            }));
+            lines.push(String::new());
+        }
+        lines.extend(finding.evidence.iter().take(10).map(|seen| {
+            format!(
+                "- {}: {} (expected {})",
+                plain(&seen.subject),
+                plain(&seen.observed),
+                plain(&seen.expected)
+            )
+        }));
+        lines.push(format!("\n**Next:** {}", plain(&finding.action)));
+    }
+    lines.join("\n") + "\n"
+}

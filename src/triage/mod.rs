@@ -1,0 +1,209 @@
+//! From a log and the readings to ranked suspects.
+
+mod config;
+pub mod diff;
+mod logged;
+mod scene;
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::fabric::Fabric;
+use crate::health::coverage::Check;
+use crate::health::{self, Verdict};
+use crate::model::event::{Kind, Log};
+use crate::model::finding::{Confidence, Finding, Severity};
+use crate::model::hostlist;
+use crate::model::ids::NodeName;
+use crate::model::rules;
+use crate::model::text::{plural, shell_word};
+use scene::Scene;
+
+/// A short answer is the point. The rest are in `check`.
+const MOST_SUSPECTS: usize = 5;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Answer {
+    Cable,
+    NotACable,
+    /// A node or a port is singled out, and not yet what is wrong with it.
+    Suspect,
+    CannotTell,
+    NoFabricError,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Triage {
+    pub answer: Answer,
+    pub first_error: Option<FirstError>,
+    /// Error lines that are not flushes or other fallout.
+    pub errors: u64,
+    pub fallout: u64,
+    pub harmless: u64,
+    /// Null with no timed readings.
+    pub readings_age_s: Option<f64>,
+    /// Only readings from after the failure can clear a cable.
+    pub readings_after_failure: bool,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct FirstError {
+    pub file: String,
+    pub line: u64,
+    pub text: String,
+}
+
+pub struct Case<'a> {
+    pub log: &'a Log,
+    /// The job's nodes, or those named.
+    pub nodes: &'a [NodeName],
+    /// There is no log, and the question is what is wrong with the nodes.
+    pub without_log: bool,
+    /// A time by which the failure had surely happened, for a log that gives none.
+    pub failed_by: Timestamp,
+    pub now: Timestamp,
+}
+
+/// A finding, how well it explains the log, and what it says of cables.
+struct Suspect {
+    finding: Finding,
+    score: u32,
+    answer: Answer,
+}
+
+/// The verdict's findings are the suspects, likeliest first.
+pub fn triage(fabric: &Fabric, case: &Case) -> (Verdict, Triage) {
+    let scene = Scene::new(fabric, case);
+    let Verdict { findings, mut ledger } = health::judge(fabric, health::EVERYTHING);
+    let (first, newest) = (scene.first(), fabric.snapshot.newest());
+    let fresh = newest.is_some_and(|time| {
+        case.without_log || time >= first.and_then(|lead| lead.event.time).unwrap_or(case.failed_by)
+    });
+    let (gaps, findings): (Vec<_>, Vec<_>) = findings
+        .into_iter()
+        .filter(|finding| finding.severity > Severity::Info && !finding.is(&rules::NOTHING_CHECKED))
+        .partition(|finding| finding.severity == Severity::Unknown);
+    let mut suspects: Vec<_> = findings
+        .into_iter()
+        .filter_map(|finding| scene.weigh(finding, fresh))
+        .chain(config::suspects(&scene))
+        .collect();
+    logged::add(&scene, &mut suspects);
+    suspects.sort_by_key(|suspect| std::cmp::Reverse((suspect.score, suspect.finding.severity)));
+    // Of two that explain the log equally well, neither is sure.
+    if let [a, b, ..] = &mut suspects[..]
+        && a.score == b.score
+    {
+        [a, b].into_iter().for_each(|suspect| {
+            suspect.finding.confidence = suspect.finding.confidence.min(Some(Confidence::Medium))
+        });
+    }
+    let gaps: Vec<_> = gaps
+        .into_iter()
+        .filter(|gap| gap.nodes.is_empty() || gap.nodes.iter().any(|node| scene.involves(node)))
+        .collect();
+    let all_read = case
+        .nodes
+        .iter()
+        .all(|node| ledger.has(Check::Ports, node) || ledger.has(Check::Nvlink, node));
+    let answer = match suspects.first() {
+        Some(suspect) if suspect.score >= scene::PLAUSIBLE => suspect.answer,
+        _ if first.is_some() || case.without_log && !(all_read && gaps.is_empty()) => {
+            Answer::CannotTell
+        }
+        _ => Answer::NoFabricError,
+    };
+    let rest = suspects.split_off(suspects.len().min(MOST_SUSPECTS)).len();
+    let mut findings: Vec<_> = suspects.into_iter().map(|suspect| suspect.finding).collect();
+    if answer == Answer::CannotTell {
+        findings.insert(0, cannot_tell(&scene, &ledger, fresh));
+    }
+    findings.extend(gaps);
+    if !case.without_log {
+        ledger.beyond_nodes.insert(0, format!("Read {} of log.", plural(case.log.lines, "line")));
+    }
+    for (count, what) in [
+        (case.log.dropped, "lines past the limit of distinct events"),
+        (rest as u64, "less likely suspects (see fabvet check)"),
+    ]
+    .into_iter()
+    .filter(|(count, _)| *count > 0)
+    {
+        ledger.skipped(format!("{count} {what}"), None);
+    }
+    let count = |wanted: &dyn Fn(Kind) -> bool| {
+        case.log
+            .events
+            .iter()
+            .filter(|event| wanted(event.signature.kind))
+            .map(|event| event.count)
+            .sum()
+    };
+    let is_fallout = |kind| matches!(kind, Kind::Flush | Kind::NvlinkFallout);
+    let triage = Triage {
+        answer,
+        first_error: first.map(|lead| FirstError {
+            file: lead.event.file.clone(),
+            line: lead.event.line,
+            text: lead.event.text.clone(),
+        }),
+        errors: count(&|kind| !is_fallout(kind) && kind != Kind::Harmless),
+        fallout: count(&is_fallout),
+        harmless: count(&|kind| kind == Kind::Harmless),
+        readings_age_s: newest.map(|time| case.now.duration_since(time).as_secs_f64().max(0.0)),
+        readings_after_failure: fresh,
+    };
+    (Verdict { findings, ledger }, triage)
+}
+
+fn cannot_tell(scene: &Scene, ledger: &health::coverage::Ledger, fresh: bool) -> Finding {
+    let Some(first) = scene.first() else {
+        return Finding::new(
+            &rules::CANNOT_TELL,
+            Severity::Unknown,
+            "the node could not be read in full",
+        )
+        .action("Run fabvet check on the node.")
+        .saw("readings", "incomplete", "its ports and GPUs");
+    };
+    let ends: Vec<_> = [&first.host, &first.peer].into_iter().flatten().collect();
+    let names: Vec<NodeName> = ends.iter().filter_map(|end| end.node()).collect();
+    let cleared = fresh
+        && names.len() == 2
+        && names.iter().all(|node| ledger.has(Check::Counters, node))
+        && ledger.swept.is_some_and(|swept| swept.counters > 0);
+    let text = match (&ends[..], &first.host) {
+        ([host, peer], _) => format!(
+            "the first error is between {} and {}, and could be at either end or on the path",
+            host.name, peer.name
+        ),
+        ([host], Some(_)) => format!("the first error is on {}, and names no peer", host.name),
+        ([peer], None) => format!("the first error is towards {}, from an unnamed host", peer.name),
+        _ => "the first error names no host and no peer, so it locates nothing".into(),
+    };
+    let nodes =
+        if names.len() == 2 { shell_word(&hostlist::fold(&names)) } else { "HOSTLIST".into() };
+    let (more, action) = match (cleared, fresh || scene.fabric.nodes.is_empty()) {
+        (true, _) => (
+            "; their cables show no fault since",
+            format!(
+                "Read the peer rank's own log for a crash. Then run fabvet probe bw --nodes {nodes} --both-ways."
+            ),
+        ),
+        (_, true) => (
+            "",
+            format!(
+                "Run fabvet triage LOG --nodes {nodes} --sweep --interval 60s, with the logs of all the ranks."
+            ),
+        ),
+        _ => (
+            "; the readings are from before it, and clear nothing",
+            format!("Run fabvet triage LOG --nodes {nodes} --sweep --interval 60s."),
+        ),
+    };
+    let finding = Finding::new(&rules::CANNOT_TELL, Severity::Unknown, format!("{text}{more}"))
+        .action(action);
+    Finding { confidence: Some(Confidence::Low), ..first.quoted(finding) }
+}

@@ -1,0 +1,136 @@
+//! HTML in a real browser, metrics under promtool, and outside text in every format.
+
+use crate::need;
+use crate::support::dump::Dump;
+use crate::support::{Site, repository};
+
+/// The page's elements after its script has run.
+fn browse(site: &Site, page: &str) -> String {
+    let offline =
+        "--host-resolver-rules='MAP * ~NOTFOUND' --disable-background-networking --no-proxy-server";
+    site.sh(&format!("HOME=$PWD timeout 120 chromium --headless --no-sandbox --disable-gpu {offline} --user-data-dir=profile --dump-dom \"file://$PWD/{page}\"")).exits(0).out
+}
+
+#[test]
+fn the_page_shows_the_demo_and_filters_its_findings() {
+    need!(chromium);
+    let site = Site::new();
+    site.run("demo --out out").exits(0);
+    let page = browse(&site, "out/report.html");
+    assert!(
+        page.contains("CRITICAL (SIMULATED)")
+            && page.contains("6 of 6 shown")
+            && !page.contains("http:")
+            && !page.contains("https:")
+    );
+    assert_eq!([page.matches("title=\"sim00").count(), page.matches("<polyline").count()], [36, 8]);
+    assert!(page.matches("<g class=").count() >= 72 && page.contains("<g class=\"g1\""));
+    let filtered = browse(&site, "out/report.html#ib-crc%20sim-spine");
+    assert!(filtered.contains("1 of 6 shown") && filtered.matches("hidden=\"\"").count() == 5);
+}
+
+#[test]
+#[ignore = "make nightly"]
+fn the_page_stays_small_at_256_racks() {
+    need!(chromium);
+    let site = Site::new();
+    site.run("demo --racks 256 --format html -o page.html").exits(0);
+    let page = browse(&site, "page.html");
+    assert!(
+        page.len() < 1 << 20
+            && page.contains("class=\"dense\"")
+            && page.matches("<section").count() == 256
+    );
+}
+
+#[test]
+fn promtool_accepts_the_metrics_and_the_alert_rules() {
+    need!(promtool);
+    let site = Site::new();
+    site.run("demo --out out --format prometheus -o demo.prom").exits(0);
+    for command in ["check", "counters", "sweep", "nvlink", "cables", "topology"] {
+        site.run(&format!(
+            "{command} --from out/snapshot.json --format prometheus | promtool check metrics"
+        ))
+        .exits(0);
+    }
+    site.sh("promtool check metrics <demo.prom").exits(0);
+    let link = r#"fabvet_link_info{node="sim0001",device="mlx5_0",port="1",peer="sim-leaf-01-0",peer_port="1"} 1"#;
+    site.report("demo.prom")
+        .says(link)
+        .says(r#"fabvet_block_health{block="block02",health="degraded"} 1"#)
+        .says("fabvet_simulated 1")
+        .says(r#"fabvet_nodes_checked{check="probes"} 36"#);
+    let rules = repository("contrib/prometheus/fabvet.rules.yml");
+    let written = std::fs::read_to_string(rules).unwrap();
+    for metric in written
+        .split(|c: char| !c.is_ascii_lowercase() && c != '_')
+        .filter(|word| word.starts_with("fabvet_"))
+    {
+        assert!(site.read("demo.prom").contains(&format!("# TYPE {metric} ")), "{metric}");
+    }
+    site.sh(&format!("promtool test rules {}", repository("tests/alerts.yml").display())).exits(0);
+}
+
+const HOSTILE: &str =
+    "<script>document.title='x'</script>\x1b]0;t\x07\x1b[31m\n- a: \"b\" #'|\\ [l](u) \u{202e}";
+
+#[test]
+fn outside_text_stays_text_in_every_format() {
+    need!(promtool, chromium, slurm_oracle);
+    let site = Site::new();
+    site.write(
+        "dump",
+        Dump::default()
+            .host("n1", &["leaf"])
+            .host("n2", &["leaf"])
+            .host("n3", &["leaf"])
+            .adapter(7, "factory text here", "leaf")
+            .text(),
+    );
+    let mut snapshot = site.run("collect --from dump").json();
+    for device in snapshot["subnets"][0]["devices"]
+        .as_array_mut()
+        .unwrap()
+        .iter_mut()
+        .filter(|device| !device["description"].to_string().contains("mlx5"))
+    {
+        device["description"] = HOSTILE.into();
+    }
+    snapshot["subnets"][0]["links"][1]["rate"]["read"] =
+        serde_json::json!({"gbps": 1.0, "lanes": 1, "speed": HOSTILE});
+    site.write("snapshot", snapshot.to_string());
+    site.write(
+        "log",
+        format!(
+            "n1:1:1 [0] x NCCL WARN NET/IB : Got async event : port error {}\n",
+            HOSTILE.replace('\n', " ")
+        ),
+    );
+    for command in ["cables -v", "triage -v log", "check -v", "topology -o t.yaml"] {
+        let render = |format: &str| {
+            let ran = site.run(&format!("{command} --from snapshot --format {format}"));
+            assert!(
+                !ran.out
+                    .chars()
+                    .chain(ran.err.chars())
+                    .any(|c| c.is_control() && c != '\n' || c == '\u{202e}')
+                    && !ran.out.contains("\n- a:"),
+                "{command} as {format}"
+            );
+            site.write("out", &ran.out);
+            ran
+        };
+        render("table").says("<script>");
+        render("json").json();
+        render("markdown").says("\\<script\\>").never_says(" [l](u)");
+        render("prometheus");
+        site.sh("promtool check metrics <out").exits(0);
+        render("html").never_says("<script>document");
+    }
+    site.sh("mv out page.html").exits(0);
+    let page = browse(&site, "page.html");
+    assert!(page.contains("<title>fabvet: ") && page.contains("&lt;script&gt;document"));
+    assert_eq!(site.run("cables --from snapshot --format csv").out.lines().count(), 5);
+    site.sh("slurm-oracle check t.yaml").exits(0).says("Nodes=n[1-3]");
+}
