@@ -3,8 +3,9 @@ export PATH := $(HOME)/.cargo/bin:$(PATH)
 FABVET_CACHE ?= $(HOME)/.cache/fabvet
 export FABVET_CACHE
 PREFIX ?= /usr/local
+BINARY ?= target/release/fabvet
 
-.PHONY: build demo test nightly lint bench generate install
+.PHONY: build demo test nightly lint bench fuzz cross generate dist install
 
 build:
 	scripts/setup build
@@ -25,6 +26,7 @@ nightly:
 lint:
 	scripts/setup lint
 	cargo fmt --all --check
+	rustfmt --edition 2024 --check fuzz/fuzz_targets/*.rs
 	cargo clippy --locked --all-targets -- -D warnings
 	cargo clippy --locked --no-default-features -- -D warnings
 	cargo build --locked --no-default-features --target-dir target/no-verbs
@@ -35,12 +37,28 @@ bench: build
 	scripts/setup bench
 	bench/run
 
+fuzz:
+	scripts/setup build
+	scripts/fuzz
+
+cross:
+	scripts/setup cross
+	scripts/cross
+
+dist: build
+	scripts/setup dist
+	scripts/dist
+
 # Rewrites the man pages, completions, schemas and reference pages from the code.
 generate:
-	FABVET_GENERATE=1 cargo test --locked --bin fabvet generated
+	FABVET_GENERATE=1 cargo test --locked --lib generated
 
 install:
-	install -D target/release/fabvet $(DESTDIR)$(PREFIX)/bin/fabvet
+	install -D $(BINARY) $(DESTDIR)$(PREFIX)/bin/fabvet
+	ln -sf fabvet $(DESTDIR)$(PREFIX)/bin/fabvet-health-check
+	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/man/man5 man/*.5
+	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/fabvet contrib/*/*
+	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/doc/fabvet README.md CHANGELOG.md LICENSE-*
 	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/man/man1 man/*.1
 	install -D -m 644 completions/fabvet.bash $(DESTDIR)$(PREFIX)/share/bash-completion/completions/fabvet
 	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/zsh/site-functions completions/_fabvet

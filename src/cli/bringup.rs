@@ -59,7 +59,8 @@ impl Args {
             .suite
             .order(&mut self.readings, Workload::line_rate(self.duration.as_secs_f64()))?;
         if self.suite.dry_run || order.budget.is_some() {
-            self.readings.live.timings = files::load(&[Input::at(self.out.join(SNAPSHOT))]).timings;
+            self.readings.live.timings =
+                files::load(&[Input::at(self.out.join(SNAPSHOT))], &settings.limits).timings;
         }
         if self.suite.dry_run {
             return dry_run(&self.readings, &settings, &order, &common.output);

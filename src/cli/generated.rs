@@ -1,6 +1,6 @@
 //! The committed files that come from the code. `make generate` rewrites them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::{env, fs};
 
@@ -11,9 +11,12 @@ use schemars::generate::SchemaSettings;
 use super::Cli;
 use crate::model::counter::PORT_COUNTERS;
 use crate::model::limits::{LIMITS, Limits};
+use crate::model::memory::Memory;
 use crate::model::rules;
 use crate::model::snapshot::Snapshot;
 use crate::report::Report;
+use crate::report::prometheus::METRICS;
+use crate::slurm::capacity::Capacity;
 
 type Files = BTreeMap<String, String>;
 
@@ -42,6 +45,11 @@ fn schemas(files: &mut Files) {
     let settings = SchemaSettings::draft2020_12;
     for (name, schema) in [
         ("report", settings().for_serialize().into_generator().into_root_schema_for::<Report>()),
+        (
+            "capacity",
+            settings().for_serialize().into_generator().into_root_schema_for::<Capacity>(),
+        ),
+        ("state", settings().into_generator().into_root_schema_for::<Memory>()),
         ("snapshot", settings().into_generator().into_root_schema_for::<Snapshot>()),
     ] {
         let text = serde_json::to_string_pretty(&schema).unwrap() + "\n";
@@ -76,6 +84,115 @@ fn reference(files: &mut Files) {
     });
     let head = "Port counters\n\n| Name | Class | Can hold VCRC | Can hold ICRC | Counts |\n|---|---|---|---|---|";
     page("counters", head, counters.collect());
+    let metrics = METRICS.iter().map(|(name, help)| format!("| `fabvet_{name}` | {help} |\n"));
+    page(
+        "metrics",
+        "Metrics\n\nSee [monitoring](../monitoring.md).\n\n| Name | Meaning |\n|---|---|",
+        metrics.collect(),
+    );
+}
+
+/// Section 5, from the manual's own pages: headings, paragraphs, code and the rows of tables.
+fn file_pages(files: &mut Files) {
+    let links = regex::Regex::new(r"\[([^\[\]]*)\]\([^)]*\)").unwrap();
+    for (name, about, sources) in [
+        (
+            "fabvet.toml",
+            "settings of fabvet",
+            vec![
+                include_str!("../../docs/settings.md").to_owned(),
+                files["docs/reference/limits.md"].clone(),
+            ],
+        ),
+        (
+            "fabvet-snapshot",
+            "snapshots and other files of fabvet",
+            vec![include_str!("../../docs/formats.md").to_owned()],
+        ),
+    ] {
+        let (mut page, mut in_code, text) =
+            (format!(".TH {name} 5\n.SH NAME\n{name} \\- {about}\n"), false, sources.join("\n"));
+        for (line, next) in text.lines().zip(text.lines().skip(1).chain([""])) {
+            let plain = links
+                .replace_all(line, "$1")
+                .replace('\\', "\\e")
+                .replace(['`'], "")
+                .replace("**", "")
+                .replace('-', "\\-");
+            in_code ^= line.starts_with("```");
+            page += &match plain
+                .strip_prefix("| ")
+                .and_then(|row| row.trim_end_matches(" |").split_once(" | "))
+            {
+                _ if line.starts_with("```") => if in_code { ".EX\n" } else { ".EE\n" }.to_owned(),
+                _ if [line, next].iter().any(|line| line.starts_with("|-"))
+                    || line.starts_with("<!") =>
+                {
+                    continue;
+                }
+                _ if line.starts_with('#') && !in_code => {
+                    format!(".SH {}\n", plain.trim_start_matches(['#', ' ']).to_uppercase())
+                }
+                _ if line.is_empty() && !in_code => ".PP\n".to_owned(),
+                Some((term, rest)) => {
+                    format!(".TP\n\\fB{term}\\fR\n\\&{}\n", rest.replace(" | ", ". "))
+                }
+                None => format!("\\&{plain}\n"),
+            };
+        }
+        files.insert(format!("man/{name}.5"), page + ".SH SEE ALSO\n.BR fabvet (1)\n");
+    }
+}
+
+fn surface(command: &clap::Command, path: &str, lines: &mut BTreeSet<String>) {
+    assert!(
+        command.get_after_help().is_some_and(|help| help.to_string().contains("Examples:")),
+        "{path} has no examples"
+    );
+    lines.insert(path.to_owned());
+    for argument in
+        command.get_arguments().filter(|argument| !argument.is_global_set() || path == "fabvet")
+    {
+        let takes = if argument.get_action().takes_values() { "=" } else { "" };
+        let names = argument
+            .get_long()
+            .map(|long| format!("--{long}"))
+            .into_iter()
+            .chain(argument.get_short().map(|short| format!("-{short}")));
+        let values = argument
+            .get_possible_values()
+            .into_iter()
+            .filter(|_| !takes.is_empty())
+            .map(|value| value.get_name().to_owned());
+        let values: Vec<_> = std::iter::once(String::new()).chain(values).collect();
+        lines.extend(names.flat_map(|name| {
+            values.iter().map(move |value| format!("{path} {name}{takes}{value}"))
+        }));
+    }
+    command
+        .get_subcommands()
+        .filter(|command| !command.is_hide_set())
+        .for_each(|command| surface(command, &format!("{path} {}", command.get_name()), lines));
+}
+
+/// `make generate` only ever adds to the list, so that nothing that was offered can go unnoticed.
+#[test]
+fn everything_that_was_offered_is_still_offered() {
+    let (mut offered, mut command) = (BTreeSet::new(), Cli::command());
+    command.build();
+    surface(&command, "fabvet", &mut offered);
+    offered.extend(rules::ALL.iter().map(|rule| format!("finding {}", rule.id)));
+    offered.extend(LIMITS.iter().map(|limit| format!("limit {}", limit.name)));
+    offered.extend(METRICS.iter().map(|(name, _)| format!("metric fabvet_{name}")));
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/format-1/surface.txt");
+    let pinned: BTreeSet<_> =
+        fs::read_to_string(&path).unwrap_or_default().lines().map(String::from).collect();
+    assert_eq!(Vec::from_iter(pinned.difference(&offered)), [&""; 0], "a release offered these");
+    if env::var_os("FABVET_GENERATE").is_some() {
+        fs::write(path, crate::model::text::join(&offered, "\n") + "\n").unwrap();
+    } else {
+        assert!(pinned == offered, "something new is offered: run `make generate` to pin it");
+    }
 }
 
 #[test]
@@ -83,7 +200,7 @@ fn committed_files_match_the_code() {
     let (mut files, mut command) = (Files::new(), Cli::command());
     command.build();
     man_pages(&command, &mut files);
-    [completions, schemas, reference].iter().for_each(|add| add(&mut files));
+    [completions, schemas, reference, file_pages].iter().for_each(|add| add(&mut files));
 
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
     if env::var_os("FABVET_GENERATE").is_some() {

@@ -129,7 +129,7 @@ impl Readings {
         settings: &Settings,
         steps: impl FnOnce(&mut Run, &Progress) -> Result<()>,
     ) -> Result<Snapshot> {
-        let mut snapshot = files::load(&self.from);
+        let mut snapshot = files::load(&self.from, &settings.limits);
         if self.is_live() {
             return Ok(self
                 .live

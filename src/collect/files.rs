@@ -7,6 +7,7 @@ use std::str::FromStr;
 
 use super::ports;
 use crate::model::ids::NodeName;
+use crate::model::limits::Limits;
 use crate::model::snapshot::{Gap, Reading, Snapshot, Source};
 use crate::{import, store};
 
@@ -67,8 +68,9 @@ enum Name {
 }
 
 /// Whatever cannot be read becomes a gap.
-pub fn load(inputs: &[Input]) -> Snapshot {
-    let mut loader = Loader::default();
+pub fn load(inputs: &[Input], limits: &Limits) -> Snapshot {
+    let mut loader =
+        Loader { most_bytes: (limits.largest_input_mb as u64) << 20, ..Loader::default() };
     for input in inputs {
         // A shell's `dumps/*/gpu.xml` gives many files of one name.
         let alike = |other: &&Input| {
@@ -125,6 +127,8 @@ fn owner_of_tree(class: &Path) -> String {
 struct Loader {
     snapshot: Snapshot,
     seen: usize,
+    /// It also bounds what a small gzip file can unpack to.
+    most_bytes: u64,
 }
 
 impl Loader {
@@ -204,7 +208,7 @@ impl Loader {
     fn file(&mut self, path: &Path, name: &Name) {
         self.seen += 1;
         let given = if let Name::Given(name) = name { name.parse().ok() } else { None };
-        let text = match store::read(path, store::LARGE) {
+        let text = match store::read(path, self.most_bytes) {
             Ok(bytes) => import::text::decode(bytes),
             Err(error) => return self.gap(path, given, error),
         };

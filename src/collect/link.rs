@@ -234,6 +234,11 @@ fn deliver_replies(output: impl Read, state: &Mutex<State>) -> io::Result<()> {
     Ok(())
 }
 
+#[cfg(any(test, fuzzing))]
+pub fn deliver_to_nobody(output: &[u8]) {
+    let _ = deliver_replies(output, &Mutex::default());
+}
+
 fn keep_complaint(mut errors: impl Read, state: &Mutex<State>) {
     const KEPT: usize = 400;
     let mut buffer = [0; 4096];

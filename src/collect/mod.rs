@@ -7,7 +7,7 @@ mod host;
 mod imex;
 pub mod interrupt;
 pub mod launcher;
-mod link;
+pub mod link;
 pub mod origins;
 pub mod pair;
 mod phy;

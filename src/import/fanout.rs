@@ -3,15 +3,36 @@
 use std::collections::BTreeMap;
 
 use crate::model::hostlist::Hostlist;
+use crate::model::text::Flaw;
+
+const MOST_NODES: usize = 1 << 17;
+const MOST_BYTES: usize = 2 << 30;
 
 /// Each group of nodes with its text. Empty unless the text has their prefixes or headers.
-pub fn split(text: &str) -> Vec<(Hostlist, String)> {
+pub fn split(text: &str) -> Result<Vec<(Hostlist, String)>, Flaw> {
     let parts = if text.trim_start().starts_with('{') {
         BTreeMap::new()
     } else {
         folded(text).unwrap_or_else(|| prefixed(text))
     };
-    parts.into_iter().filter_map(|(nodes, part)| Some((nodes.parse().ok()?, part))).collect()
+    let (mut count, mut bytes) = (0, 0usize);
+    let named =
+        parts.into_iter().filter_map(|(nodes, part)| Some((nodes.parse::<Hostlist>().ok()?, part)));
+    let bounded = named.map(|(nodes, part)| {
+        (count, bytes) = (count + nodes.0.len(), bytes.saturating_add(nodes.0.len() * part.len()));
+        let cause = || {
+            format!(
+                "unfolded, it is over the limit of {MOST_NODES} nodes or {} MiB",
+                MOST_BYTES >> 20
+            )
+        };
+        if count > MOST_NODES || bytes > MOST_BYTES {
+            Err(Flaw::new(1, cause()))
+        } else {
+            Ok((nodes, part))
+        }
+    });
+    bounded.collect()
 }
 
 /// `node[1-3]` or `node[1-3] (3)`, between dashed lines, then the text.

@@ -75,7 +75,10 @@ pub struct Failure {
 /// One result for the file, or one for each node in the output of pdsh or clush.
 /// A node named on the command line outranks those prefixes.
 pub fn read(text: &str, owner: Owner, named: bool) -> Vec<Result<Snapshot, Failure>> {
-    let parts = fanout::split(text);
+    let parts = match fanout::split(text) {
+        Ok(parts) => parts,
+        Err(flaw) => return vec![Err(Failure { node: None, flaw })],
+    };
     if !parts.iter().any(|(_, part)| !formats_of(part).is_empty()) {
         return vec![read_part(text, owner)];
     }

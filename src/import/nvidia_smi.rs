@@ -13,6 +13,7 @@ use crate::model::text::{Flaw, key, line_at};
 use crate::model::value::Value;
 
 const OPEN: &str = "<nvidia_smi_log>";
+const DEEPEST: i32 = 64;
 const CLOSE: &str = "</nvidia_smi_log>";
 
 /// A GPU's values by their paths, in which each name is reduced to its `key`. Every form of
@@ -32,6 +33,21 @@ pub fn read(text: &str, node: NodeName) -> Result<Reading, Flaw> {
     if let Some(second) = text[end..].find(OPEN) {
         let cause = "a second nvidia-smi log starts here; give each node a file of its own";
         return Err(Flaw::new(line_at(text, end + second), cause));
+    }
+    // The parser recurses, so depth is counted first.
+    let step = |depth: &mut i32, tag: &str| {
+        *depth += if tag.starts_with('/') {
+            -1
+        } else {
+            i32::from(!tag.starts_with(['!', '?']) && !tag.split('>').next()?.ends_with('/'))
+        };
+        Some(*depth)
+    };
+    if text[start..end].split('<').skip(1).scan(0, step).any(|depth| depth > DEEPEST) {
+        return Err(Flaw::new(
+            line_at(text, start),
+            format!("the XML is nested deeper than the limit of {DEEPEST}"),
+        ));
     }
     let options = ParsingOptions { nodes_limit: 5_000_000, ..ParsingOptions::default() };
     let document = Document::parse_with_options(&text[start..end], options).map_err(|error| {

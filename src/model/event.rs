@@ -54,7 +54,7 @@ pub struct Event {
     pub count: u64,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Log {
     /// In order of first appearance.
     pub events: Vec<Event>,

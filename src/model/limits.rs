@@ -85,6 +85,8 @@ limits! {
         "fabvet's own: clean Soft-RoCE links show up to 2 at each end";
     probe_loss_per_packet = 1e-6, up to 1.0,
         "More sequence errors than this for each packet of a probe are a warning", OWN;
+    software_loss_per_packet = 1e-3, up to 1.0,
+        "The same for a software device", "fabvet's own: a clean Soft-RoCE link reordered 2.4 packets in 10,000";
     nvlink_rack_links = 18.0, up to 255.0,
         "NVLinks that each GPU of a GB200 or GB300 tray must have up", "NVIDIA Health Validation";
     nvlink_hopper_mbytes = 26_562.0, up to ANY,
@@ -126,6 +128,8 @@ limits! {
     driver_timeouts = 3.0, up to 1000.0, "A GPU driver that times out in this many checks in a row is critical", OWN;
     longest_shard_s = 14_400.0, up to ANY,
         "A plan is refused if one of its shards would take longer than this", OWN;
+    largest_input_mb = 2048.0, up to 1e6, "The most that one file of readings may hold, unpacked, in MiB",
+        "fabvet's own: above two readings of 100,000 GPUs";
     fan_out = 64.0, up to 4096.0, "Nodes that are reached or read at once", "ClusterShell's default";
     connect_timeout_s = 20.0, up to DAY, "How long a node may take to start its agent", OWN;
     read_timeout_s = 20.0, up to DAY, "How long one reading, or one step of probe set-up, may take", OWN;

@@ -12,21 +12,19 @@ use flate2::write::GzEncoder;
 
 use crate::model::snapshot::Snapshot;
 
-/// For readings. It also bounds what a small gzip file can unpack to.
-pub const LARGE: u64 = 2 << 30;
 /// For settings and topology files.
 pub const SMALL: u64 = 64 << 20;
 
 /// A file's bytes, or standard input's for `-`, unpacked if they are gzip.
 pub fn read(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
     let bytes = match path.to_str() {
-        Some("-") => bounded(io::stdin().lock(), limit)?,
-        _ => bounded(File::open(path)?, limit)?,
+        Some("-") => bounded(io::stdin().lock(), limit, 0)?,
+        _ => bounded(File::open(path)?, limit, fs::metadata(path)?.len())?,
     };
     if !bytes.starts_with(&[0x1f, 0x8b]) {
         return Ok(bytes);
     }
-    bounded(MultiGzDecoder::new(&bytes[..]), limit).map_err(|error| match error.kind() {
+    bounded(MultiGzDecoder::new(&bytes[..]), limit, 0).map_err(|error| match error.kind() {
         io::ErrorKind::UnexpectedEof => io::Error::other("the gzip data is cut off"),
         _ => error,
     })
@@ -49,12 +47,15 @@ pub fn stream(path: &Path) -> io::Result<impl Read> {
         .build(source))
 }
 
-fn bounded(source: impl Read, limit: u64) -> io::Result<Vec<u8>> {
+fn bounded(source: impl Read, limit: u64, known_size: u64) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    if source.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit {
-        return Err(io::Error::other(format!("it is over the limit of {} MiB", limit >> 20)));
+    if known_size <= limit {
+        bytes.try_reserve_exact(known_size as usize + 1)?;
+        if source.take(limit + 1).read_to_end(&mut bytes)? as u64 <= limit {
+            return Ok(bytes);
+        }
     }
-    Ok(bytes)
+    Err(io::Error::other(format!("it is over the limit of {} MiB", limit >> 20)))
 }
 
 /// Writes beside the file and renames. An existing file keeps its mode and owner, and a link to

@@ -109,6 +109,22 @@ fn a_full_disk_leaves_the_old_file() {
 }
 
 #[test]
+fn a_read_only_folder_leaves_the_old_files() {
+    need!(namespaces);
+    let site = Site::new();
+    site.run("demo --racks 1 --out out").exits(0);
+    site.script("steps", "cp -r out before; mount --bind -o ro out out || exit
+        for arguments in 'demo --out out' 'check --format prometheus -o out/report.html --from before/snapshot.json'; do
+            fabvet --config /dev/null $arguments >/dev/null; echo status $?
+        done
+        diff -r before out");
+    assert_eq!(
+        site.sh("unshare --map-root-user --mount ./steps").exits(0).says("Read-only").out,
+        "status 3\nstatus 3\n"
+    );
+}
+
+#[test]
 fn a_kill_in_mid_write_leaves_the_old_file() {
     let site = Site::new();
     site.run("demo --racks 1 --out out").exits(0);

@@ -8,6 +8,8 @@ use std::{env, io, thread};
 
 use super::{Site, repository};
 
+const NVML_DOUBLE: &str = "the NVML double";
+
 pub fn cache(name: &str) -> PathBuf {
     let home = || Path::new(&env::var_os("HOME").unwrap()).join(".cache/fabvet");
     env::var_os("FABVET_CACHE").map_or_else(home, PathBuf::from).join(name)
@@ -22,6 +24,10 @@ fn skip(why: &str) {
 /// Whether the command, tried once, succeeds.
 fn works(lab: &str, command: &str) -> bool {
     static TRIED: Mutex<BTreeMap<String, Option<String>>> = Mutex::new(BTreeMap::new());
+    if env::var_os("FABVET_EMULATED_CC").is_some() && lab != NVML_DOUBLE {
+        skip(&format!("{lab} is not used under emulation"));
+        return false;
+    }
     let mut tried = TRIED.lock().unwrap_or_else(PoisonError::into_inner);
     let failure = tried.entry(command.to_owned()).or_insert_with(|| {
         let ran = Site::new().sh(command);
@@ -49,6 +55,10 @@ pub fn chromium() -> bool {
 
 pub fn promtool() -> bool {
     works("promtool", "promtool --version")
+}
+
+pub fn packagers() -> bool {
+    works("packaging", "rpmbuild --version && dpkg-deb --version && man --version")
 }
 
 pub fn lua() -> bool {
@@ -81,10 +91,10 @@ pub fn nvml_double(flag: &str) -> Option<PathBuf> {
     let (source, include) =
         (repository("tests/lab/nvml/double.c"), cache("nvml/nvidia/cu13/include"));
     let build = format!(
-        "mkdir -p {folder:?} && cd {folder:?} && cc -shared -fPIC -Wall -Werror \
+        "mkdir -p {folder:?} && cd {folder:?} && ${{FABVET_EMULATED_CC:-cc}} -shared -fPIC -Wall -Werror \
          -Wno-deprecated-declarations {flag} -I {include:?} {source:?} -o $$.so && mv $$.so libnvidia-ml.so.1"
     );
-    works("the NVML double", &build).then(|| folder.join("libnvidia-ml.so.1"))
+    works(NVML_DOUBLE, &build).then(|| folder.join("libnvidia-ml.so.1"))
 }
 
 /// A folder of captures from real machines, which is kept beside the repository and not in it.

@@ -59,10 +59,12 @@ pub fn assign<'a>(
         .collect();
     let (mut blamed, mut open) = (Vec::new(), Vec::new());
     for bad in results.bad() {
-        let tests: [&dyn Fn(&(&Endpoint, usize)) -> bool; 4] = [
+        let tests: [&dyn Fn(&(&Endpoint, usize)) -> bool; 5] = [
             &|(port, _)| bad.0.is_loopback() || is_out(port),
             &|end| guilty.contains(end),
             &|&(port, role)| has_sign(port) && !results.has_passed(port, role),
+            // Packets are found damaged where they arrive.
+            &|&(port, role)| has_sign(port) && role == 1 && bad.1.rule.id == rules::PROBE_LOSS.id,
             &|(port, _)| has_sign(port),
         ];
         let ends = tests

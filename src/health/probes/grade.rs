@@ -60,7 +60,7 @@ pub fn grade<'a>(fabric: &Fabric, probe: &'a Probe) -> Grade<'a> {
         }
         _ => Grade::NotRun(&probe.from.node, "impossible result: no positive figure".into()),
     };
-    match (loss(probe, limits), speed) {
+    match (loss(fabric, probe, limits), speed) {
         // Loss explains slowness, so it leads, at the worse of the two severities.
         (Some(loss), Grade::Bad(slow)) => Grade::Bad(Fault { severity: slow.severity, ..loss }),
         (Some(loss), Grade::Good | Grade::Unrated(_)) => Grade::Bad(loss),
@@ -77,22 +77,24 @@ pub fn errors_moved(probe: &Probe, chosen: fn(Counter) -> bool) -> Vec<String> {
     moved.map(|(port, name, rise)| format!("{port} {name} +{rise}")).collect()
 }
 
-fn loss(probe: &Probe, limits: &Limits) -> Option<Fault> {
+fn loss(fabric: &Fabric, probe: &Probe, limits: &Limits) -> Option<Fault> {
     let is_loss = |counter: Counter| counter.signal == Signal::Loss;
     let rises = probe.moved().filter(|(_, name, _)| is_loss(Counter::named(name)));
     let events: f64 = rises.map(|(.., rise)| rise as f64).sum();
+    let software = fabric.port(&probe.from).is_some_and(|(_, port)| port.adapter.software);
+    let most =
+        if software { limits.software_loss_per_packet } else { limits.probe_loss_per_packet };
     let per_message = probe.workload.message_bytes.div_ceil(probe.mtu?.max(1));
     let packets = probe.messages? as f64 * f64::from(per_message);
-    (events >= limits.probe_loss_events.max(1.0) && events / packets > limits.probe_loss_per_packet)
-        .then(|| Fault {
-            rule: &rules::PROBE_LOSS,
-            severity: Severity::Warning,
-            text: format!(
-                "passed, but lost packets among {packets}: {}",
-                join(errors_moved(probe, is_loss), ", ")
-            ),
-            expected: format!("fewer than {} sequence errors", limits.probe_loss_events),
-        })
+    (events >= limits.probe_loss_events.max(1.0) && events / packets > most).then(|| Fault {
+        rule: &rules::PROBE_LOSS,
+        severity: Severity::Warning,
+        text: format!(
+            "passed, but lost packets among {packets}: {}",
+            join(errors_moved(probe, is_loss), ", ")
+        ),
+        expected: format!("fewer than {} sequence errors", limits.probe_loss_events),
+    })
 }
 
 /// The payload that a port's link can carry, and the lesser of that and its PCIe slot's.

@@ -58,6 +58,7 @@ pub enum Meaning {
     QueuePair(Option<String>, Option<String>),
 }
 
+#[derive(Clone)]
 pub struct Grammar {
     hosts: [Regex; 5],
     device: Regex,

@@ -18,6 +18,7 @@ const REACH: usize = 1 << 10;
 const MOST_EVENTS: usize = 40_000;
 const QUOTED: usize = 300;
 
+#[derive(Clone)]
 pub struct Scanner {
     log: Log,
     known: HashMap<Signature, usize>,

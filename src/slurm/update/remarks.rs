@@ -69,7 +69,10 @@ pub fn remarks(
             coverage.summary
         ),
     });
-    header.push(format!("Not checked: {}.", join(coverage.not_checked, ", ")));
+    header.extend(
+        (!coverage.not_checked.is_empty())
+            .then(|| format!("Not checked: {}.", join(&coverage.not_checked, ", "))),
+    );
     let of_no_block = verdict.findings.iter().filter(|finding| {
         let in_block = |node| in_blocks.contains(node);
         finding.severity > Severity::Info

@@ -1,0 +1,235 @@
+//! Feeds bytes to each reader, and what it makes of them to the rules and the reports. `cargo fuzz`
+//! and the seeded tests below share it.
+
+use crate::collect::protocol::{Reply, Request};
+use crate::fabric::Fabric;
+use crate::fabric::planned::Resolver;
+use crate::model::hostlist::{self, Hostlist};
+use crate::model::memory::Memory;
+use crate::model::settings::Settings;
+use crate::model::snapshot::Snapshot;
+use crate::report::{self, Report};
+use crate::slurm::verify::{lint, live, readings, site};
+use crate::slurm::{capacity, deployed, parse, update};
+use crate::triage::{self, Case};
+use crate::{health, import};
+
+pub type Target = fn(&[u8]);
+
+/// Each has its first inputs in `fuzz/seeds`, in the files whose names start with its own.
+pub const TARGETS: [(&str, Target); 6] = [
+    ("readings", from),
+    ("topology", topology),
+    ("log", log),
+    ("plan", plan),
+    ("settings", settings),
+    ("agent", agent),
+];
+
+fn snapshot_of(bytes: &[u8]) -> Snapshot {
+    let (mut snapshot, node) = (Snapshot::default(), "n1".parse());
+    let owner = node.as_ref().map_err(String::as_str);
+    import::read(&import::text::decode(bytes.to_vec()), owner, false)
+        .into_iter()
+        .flatten()
+        .for_each(|part| snapshot.absorb(part));
+    snapshot.normalise();
+    snapshot
+}
+
+fn known() -> &'static Snapshot {
+    static KNOWN: std::sync::OnceLock<Snapshot> = std::sync::OnceLock::new();
+    KNOWN.get_or_init(|| snapshot_of(include_bytes!("../fuzz/seeds/readings-snapshot.json")))
+}
+
+fn render(fabric: &Fabric, report: Report) {
+    let (ports, counters, cables) = (
+        Some(report::ports::rows(fabric)),
+        Some(report::counters::rows(fabric)),
+        report::cables::rows(fabric),
+    );
+    let _ = report::cables::csv(&cables, false);
+    let report = Report {
+        ports,
+        counters,
+        cables: Some(cables),
+        nvlink: Some(report::nvlink::view(fabric)),
+        swept: report::swept::view(fabric, true),
+        ..report
+    };
+    let _ = (
+        report::table::render(&report, true),
+        report::html::render(&report),
+        report::prometheus::render(&report),
+        report::ticket::markdown(&report),
+    );
+}
+
+fn from(bytes: &[u8]) {
+    let (snapshot, settings) = (snapshot_of(bytes), Settings::default());
+    let (fabric, before) = (Fabric::new(&snapshot, &settings), Fabric::new(known(), &settings));
+    let mut verdict = health::judge(&fabric, health::EVERYTHING);
+    triage::diff::diff(
+        &before,
+        &fabric,
+        &Fabric::new(&triage::diff::joined(known(), &snapshot, true), &settings),
+        &verdict,
+    );
+    let blocks = update::update(&fabric, &mut verdict, &Default::default(), &Default::default())
+        .map(|update| update.blocks);
+    render(&fabric, Report { blocks: blocks.unwrap_or_default(), ..Report::new(&fabric, verdict) });
+}
+
+fn topology(bytes: &[u8]) {
+    let (text, settings, mut conf) =
+        (String::from_utf8_lossy(bytes), Settings::default(), site::Site::default());
+    let (fabric, mut verdict) = (Fabric::new(known(), &settings), health::Verdict::default());
+    let _ = conf.add(&text);
+    if let Ok(file) = deployed::read(bytes, deployed::is_conf(&text)) {
+        let is_valid = !lint::lint(&file, Default::default())
+            .iter()
+            .any(|finding| finding.is(&crate::model::rules::TOPOLOGY_REJECTED));
+        site::judge(&file, &conf, true);
+        readings::judge(&file, &fabric, &mut verdict);
+        for layout in &file.topologies {
+            live::judge(layout, &text);
+            let _ = is_valid
+                .then(|| capacity::capacity(layout, &[], |node| node.ends_with('1'), Some(0.05)));
+        }
+    }
+    let adopted = update::Options { adopt: vec!["t".into()], ..Default::default() };
+    for (options, previous) in
+        [Default::default(), adopted].iter().filter_map(|options: &update::Options| {
+            Some((options, parse::parse(&text, &options.adopt).ok()?))
+        })
+    {
+        let _ = update::update(&fabric, &mut verdict, &previous, options);
+    }
+}
+
+fn log(bytes: &[u8]) {
+    thread_local!(static SCANNER: Option<import::log::Scanner> = import::log::Scanner::new(jiff::tz::TimeZone::UTC).ok());
+    let (Some(mut scanner), settings, now) =
+        (SCANNER.with(Clone::clone), Settings::default(), jiff::Timestamp::UNIX_EPOCH)
+    else {
+        return;
+    };
+    let _ = scanner.scan("log", None, bytes);
+    let fabric = Fabric::new(known(), &settings);
+    let (verdict, triage) = triage::triage(
+        &fabric,
+        &Case { log: &scanner.finish(), nodes: &[], without_log: false, failed_by: now, now },
+    );
+    report::ticket::markdown(&Report { triage: Some(triage), ..Report::new(&fabric, verdict) });
+}
+
+fn plan(bytes: &[u8]) {
+    let (Ok(plan), settings) = (import::cabling::read(bytes.to_vec()), Settings::default()) else {
+        return;
+    };
+    let fabric = Fabric::new(known(), &settings);
+    health::subnet::plan::judge(&fabric, &plan, &mut Default::default());
+    Resolver::new(&fabric).locations(&plan);
+}
+
+fn settings(bytes: &[u8]) {
+    let text = import::text::decode(bytes.to_vec());
+    let _ = (
+        import::name_map::read(&text),
+        text.parse::<Hostlist>().map(|Hostlist(nodes)| hostlist::fold(nodes)),
+    );
+    if let Ok(settings) = Settings::parse(&text) {
+        health::judge(&Fabric::new(known(), &settings), health::EVERYTHING);
+    }
+    if let Some((node, memory)) =
+        "n1".parse().ok().zip(serde_json::from_slice::<Memory>(bytes).ok())
+    {
+        let mut memories = [(node, memory)].into();
+        let settings = health::memory::expect(&Settings::default(), &memories);
+        health::memory::judge(&Fabric::new(known(), &settings), &mut memories);
+    }
+}
+
+fn agent(bytes: &[u8]) {
+    crate::collect::link::deliver_to_nobody(bytes);
+    for line in bytes.split(|byte| *byte == b'\n') {
+        let _ = serde_json::from_slice::<(u64, Request)>(line);
+        if let Ok((_, Reply::Offer(offer))) = serde_json::from_slice::<(u64, Reply)>(line) {
+            let _ = fabvet_probes::rc::path::choose(&offer.port, &offer.port, &Default::default());
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::TARGETS;
+
+    const PIECES: [&str; 16] = [
+        "0",
+        "1",
+        "255",
+        "65535",
+        "4294967295",
+        "18446744073709551615",
+        "1e308",
+        "-1",
+        "\n",
+        "\"",
+        "[",
+        "]",
+        ":",
+        " ",
+        "é",
+        "null",
+    ];
+
+    fn mutated(seed: &[u8], random: &mut fastrand::Rng) -> Vec<u8> {
+        let mut bytes = seed.to_vec();
+        for _ in 0..random.usize(1..4) {
+            let start = random.usize(..=bytes.len());
+            let end = bytes.len().min(start + random.usize(..40));
+            // A number for a number keeps the file well-formed, and so reaches the rules.
+            let digits = bytes[start..]
+                .iter()
+                .position(u8::is_ascii_digit)
+                .map_or(start, |offset| start + offset);
+            let run = digits
+                ..digits + bytes[digits..].iter().take_while(|byte| byte.is_ascii_digit()).count();
+            let (range, piece) = match random.u8(..8) {
+                0 => (start..end, Vec::new()),
+                1 => (start..start, bytes[start..end].to_vec()),
+                2 => (start..bytes.len(), Vec::new()),
+                3 => (start..start, PIECES[random.usize(..PIECES.len())].into()),
+                _ => (run, PIECES[random.usize(..7)].into()),
+            };
+            bytes.splice(range, piece);
+        }
+        bytes
+    }
+
+    #[test]
+    fn no_mutated_input_causes_a_panic() {
+        let folder = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/fuzz/seeds")).unwrap();
+        let seeds: Vec<_> = folder.map(|entry| entry.unwrap().path()).collect();
+        for (name, target) in TARGETS {
+            let own: Vec<_> = seeds
+                .iter()
+                .filter(|path| path.file_name().unwrap().to_str().unwrap().starts_with(name))
+                .collect();
+            assert!(!own.is_empty(), "{name} has no seed");
+            for path in own {
+                let (seed, mut random) =
+                    (std::fs::read(path).unwrap(), fastrand::Rng::with_seed(7));
+                target(&seed);
+                for round in 0..150 {
+                    let input = mutated(&seed, &mut random);
+                    assert!(
+                        std::panic::catch_unwind(|| target(&input)).is_ok(),
+                        "{} in round {round}",
+                        path.display()
+                    );
+                }
+            }
+        }
+    }
+}
