@@ -50,7 +50,7 @@ pub fn render(schedule: &Schedule, plan: Option<&Plan>, simulated: bool) -> Stri
     });
     if schedule.shards > 1 && schedule.shard.is_none() {
         let (shards, each) = (schedule.shards, time(schedule.estimated_s / schedule.shards as f64));
-        page.line(0, format!("{shards} shards of about {each}: sbatch --array=1-{shards}%1, with --shard $SLURM_ARRAY_TASK_ID/{shards}"));
+        page.paragraph(0, format!("{shards} shards of about {each}: sbatch --array=1-{shards}%1, with --shard $SLURM_ARRAY_TASK_ID/{shards}"));
     }
     page.gap();
     let shown = if plan.is_some() { usize::MAX } else { FEW_ROUNDS };
