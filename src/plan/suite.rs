@@ -171,7 +171,7 @@ fn pairs(pattern: Pattern, n: usize, leaf: usize) -> Vec<(usize, usize)> {
         Ring(1) if n > 2 => (0..half).map(|i| (2 * i + 1, (2 * i + 2) % n)).collect(),
         Ring(2) | Latency(2) if odd && n > 1 => vec![(n - 1, 0)],
         NextLeaf if n > 2 * leaf => {
-            (0..n - leaf).filter(|i| (i / leaf) % 2 == 0).map(|i| (i, i + leaf)).collect()
+            (0..n - leaf).filter(|i| (i / leaf).is_multiple_of(2)).map(|i| (i, i + leaf)).collect()
         }
         Opposite(0) if n > 3 => (0..half).map(|i| (i, i + n - half)).collect(),
         Opposite(1) if n > 3 && odd => (1..=half).map(|i| (i, i + half)).collect(),

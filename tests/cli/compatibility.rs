@@ -1,5 +1,7 @@
 //! What format 1 stored must open in every later version. These fixtures are never rewritten.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
 use crate::support::{Site, list, repository};
@@ -14,29 +16,40 @@ fn site() -> Site {
     site
 }
 
-/// Everything in `old` is in `new`: with the same value if `exactly`, else with the same type.
+/// Everything in `old` is in `new`, with the same value.
 #[track_caller]
-fn holds(old: &Value, new: &Value, exactly: bool, path: &str) {
+fn holds(old: &Value, new: &Value, path: &str) {
     match (old, new) {
-        (Value::Object(old), Value::Object(new)) => {
-            old.iter().filter(|(key, _)| *key != "written_by").for_each(|(key, value)| {
-                holds(
-                    value,
-                    new.get(key).unwrap_or_else(|| panic!("{path}.{key} is gone")),
-                    exactly,
-                    &format!("{path}.{key}"),
-                );
-            })
+        (Value::Object(old), _) => {
+            for (key, value) in old.iter().filter(|(key, _)| *key != "written_by") {
+                holds(value, &new[key], &format!("{path}.{key}"));
+            }
         }
         (Value::Array(old), Value::Array(new)) => {
-            assert!(!exactly || old.len() == new.len(), "{path}");
-            old.iter().zip(new).for_each(|(old, new)| holds(old, new, exactly, path));
+            assert_eq!(old.len(), new.len(), "{path}");
+            old.iter().zip(new).for_each(|(old, new)| holds(old, new, path));
         }
-        _ => assert!(
-            old == new || !exactly && std::mem::discriminant(old) == std::mem::discriminant(new),
-            "{path}: {old} became {new}"
-        ),
+        (Value::Number(old), _) => assert_eq!(old.as_f64(), new.as_f64(), "{path}"),
+        _ => assert_eq!(old, new, "{path}"),
     }
+}
+
+/// The path and type of each field. A better rule may change a report's values, but not these.
+fn fields(value: &Value, path: &str) -> BTreeSet<String> {
+    let kind = match value {
+        Value::Object(map) => {
+            return map
+                .iter()
+                .flat_map(|(key, one)| fields(one, &format!("{path}.{key}")))
+                .collect();
+        }
+        Value::Array(all) => return all.iter().flat_map(|one| fields(one, path)).collect(),
+        Value::Number(_) => "number",
+        Value::String(_) => "string",
+        Value::Bool(_) => "boolean",
+        Value::Null => "null",
+    };
+    BTreeSet::from([format!("{path}: {kind}")])
 }
 
 #[test]
@@ -46,14 +59,13 @@ fn a_snapshot_opens_whole_and_its_report_keeps_every_field() {
     holds(
         &site.report("snapshot.json").json(),
         &site.run("collect --from snapshot.json.gz").exits(0).json(),
-        true,
         "snapshot",
     );
     let (old, new) = (
         site.report("report.json").json(),
         site.run("topology --json --from snapshot.json.gz -o topology.yaml").exits(0).json(),
     );
-    holds(&old, &new, false, "report");
+    assert_eq!(fields(&old, "").difference(&fields(&new, "")).next(), None);
     let ids = |report: &Value| {
         Vec::from_iter(
             list(&report["findings"])
@@ -70,7 +82,7 @@ fn a_snapshot_opens_whole_and_its_report_keeps_every_field() {
 fn settings_and_state_open_whole() {
     let site = site();
     let settings = site.run("config --json").exits(0).json();
-    holds(&site.report("settings.json").json(), &settings, true, "settings");
+    holds(&site.report("settings.json").json(), &settings, "settings");
     site.node("n1").adapter("mlx5_0", 0);
     let ran = site.sh(
         "SLURMD_NODENAME=n1 fabvet check --json --config /dev/null --state state --sysfs n1/sys",

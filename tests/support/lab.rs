@@ -18,7 +18,7 @@ pub fn cache(name: &str) -> PathBuf {
 /// Written past the harness, which would hide it for a test that passes.
 fn skip(why: &str) {
     let test = thread::current().name().unwrap_or_default().to_owned();
-    writeln!(io::stderr(), "SKIPPED {test}: {why}").unwrap();
+    io::stderr().write_all(format!("SKIPPED {test}: {why}\n").as_bytes()).unwrap();
 }
 
 /// Whether the command, tried once, succeeds.

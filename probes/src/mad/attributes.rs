@@ -114,8 +114,8 @@ impl PortInfo {
         let extended = capabilities.0 & Capabilities::EXTENDED_SPEEDS != 0;
         let valid =
             [true, extended, extended && capabilities.1 & Capabilities::EXTENDED_SPEEDS_2 != 0];
-        let speeds =
-            SPEEDS.iter().zip(valid).filter(|((field, _), valid)| *valid && field.get(data) != 0);
+        let fastest =
+            SPEEDS.iter().zip(valid).rfind(|((field, _), valid)| *valid && field.get(data) != 0);
         Self {
             capabilities,
             lid: LID.get(data) as u16,
@@ -127,7 +127,7 @@ impl PortInfo {
                 .filter(|code| (1..=5).contains(code))
                 .map(|code| 128 << code),
             lanes: find(&LANES, WIDTH.get(data)),
-            speed: speeds.last().and_then(|((field, names), _)| find(names, field.get(data))),
+            speed: fastest.and_then(|((field, names), _)| find(names, field.get(data))),
         }
     }
 

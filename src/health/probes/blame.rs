@@ -25,6 +25,9 @@ pub enum Culprit<'a> {
 
 pub type Bad<'a> = (&'a Probe, &'a Fault);
 
+/// Whether one end of a probe, in its role, is to blame.
+type EndTest<'a> = dyn Fn(&(&Endpoint, usize)) -> bool + 'a;
+
 /// `signs` holds the ports that other rules have found at fault.
 pub fn assign<'a>(
     fabric: &Fabric,
@@ -59,7 +62,7 @@ pub fn assign<'a>(
         .collect();
     let (mut blamed, mut open) = (Vec::new(), Vec::new());
     for bad in results.bad() {
-        let tests: [&dyn Fn(&(&Endpoint, usize)) -> bool; 5] = [
+        let tests: [&EndTest; 5] = [
             &|(port, _)| bad.0.is_loopback() || is_out(port),
             &|end| guilty.contains(end),
             &|&(port, role)| has_sign(port) && !results.has_passed(port, role),
