@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, anyhow, bail};
 
 use super::Common;
-use super::readings::Readings;
+use super::readings::{Readings, note_bad_files};
 use super::verify::read_deployed;
 use crate::collect::slurm;
 use crate::fabric::Fabric;
@@ -12,7 +12,7 @@ use crate::health;
 use crate::report::{self, Status, json};
 use crate::run::Parts;
 use crate::slurm::deployed::Kind;
-use crate::slurm::health::{Troubles, recorded_drains};
+use crate::slurm::health::{Troubles, recorded};
 use crate::slurm::{capacity, verify};
 
 /// Count the nodes that jobs can use at each --segment size
@@ -83,17 +83,30 @@ impl Args {
         let layout = layout.with_context(|| format!("{path}: it holds no such block topology"))?;
         let (mut down, mut sources, mut simulated) =
             (BTreeSet::new(), Vec::new(), text.contains("\n# SIMULATED"));
+        let mut known = BTreeSet::new();
         if self.readings.is_given() {
             let snapshot = self.readings.take(&settings, Parts::Both)?;
+            note_bad_files(&snapshot);
             let fabric = Fabric::new(&snapshot, &settings);
             let findings = health::judge(&fabric, health::EVERYTHING).findings;
             down.extend(Troubles::new(&findings).sick().map(ToString::to_string));
+            let read = fabric.nodes.iter().filter(|node| node.gap.is_none());
+            known.extend(read.map(|node| node.name.to_string()));
             sources.push("the readings");
             simulated |= snapshot.simulated;
-        } else if let Some(drained) = recorded_drains(&text) {
-            down.extend(drained);
-            sources.push("the file's comments");
         }
+        let (lines, read) = (Vec::from_iter(text.lines()), known.len());
+        for block in &layout.groups {
+            let Some([drained, unseen]) = recorded(&lines, block) else { continue };
+            down.extend(drained.into_iter().filter(|node| !known.contains(node)));
+            let unseen = BTreeSet::from_iter(unseen);
+            known.extend(block.nodes().iter().filter(|node| !unseen.contains(*node)).cloned());
+        }
+        sources.extend((known.len() > read).then_some("the file's comments"));
+        let nodes = layout.groups.iter().flat_map(|block| block.nodes());
+        let is_unknown =
+            |node: &&String| !self.live && !known.contains(*node) && !down.contains(*node);
+        let not_checked = nodes.filter(is_unknown).cloned().collect();
         if self.live {
             let roster = slurm::roster(slurm::DEADLINE)
                 .map_err(|why| anyhow!("cannot ask Slurm for its nodes: {why}"))?;
@@ -116,7 +129,8 @@ impl Args {
         let counted =
             capacity::capacity(layout, &self.segment, |node| down.contains(node), self.unavailable)
                 .map_err(|why| anyhow!(why))?;
-        let counted = capacity::Capacity { simulated, health_from: sources, ..counted };
+        let counted =
+            capacity::Capacity { simulated, health_from: sources, not_checked, ..counted };
         let above: Vec<_> = (counted.advised_segment + 1..=counted.block_size.min(1024)).collect();
         let text = match (self.cli_filter, common.output.is_json()) {
             (true, _) => capacity::cli_filter(

@@ -2,7 +2,7 @@ use anyhow::{Result, ensure};
 
 use super::Common;
 use super::output::note;
-use super::readings::Readings;
+use super::readings::{Readings, note_bad_files};
 use crate::fabric::{Fabric, learn};
 use crate::model::settings::Settings;
 use crate::report::manual::{self, SettingsView};
@@ -29,11 +29,13 @@ impl Args {
         let mut text = String::new();
         if self.learn {
             let snapshot = self.readings.take(&settings, Parts::Both)?;
+            note_bad_files(&snapshot);
             let defaults = Settings::default();
             let fabric = Fabric::new(&snapshot, &defaults);
             for node in &fabric.nodes {
                 node.gap
                     .iter()
+                    .filter(|gap| gap.file.is_none())
                     .for_each(|gap| note(format!("{}: not learnt: {}", node.name, gap.reason)));
             }
             let learnt = learn::expectations(&fabric);

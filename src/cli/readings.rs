@@ -56,6 +56,15 @@ pub struct Readings {
     pub always_nodes: bool,
 }
 
+fn bad_files(snapshot: &Snapshot) -> impl Iterator<Item = String> {
+    snapshot.gaps.iter().filter_map(|gap| Some(format!("{}: {}", gap.file.as_ref()?, gap.reason)))
+}
+
+/// For a command that prints no findings.
+pub fn note_bad_files(snapshot: &Snapshot) {
+    bad_files(snapshot).for_each(note);
+}
+
 impl Live {
     fn names_a_node(&self) -> bool {
         self.nodes.names_nodes() || self.sysfs.is_some() || self.nvml_lib.is_some()
@@ -144,11 +153,7 @@ impl Readings {
             && snapshot.subnets.is_empty()
             && snapshot.listings.is_empty()
         {
-            let bad = snapshot
-                .gaps
-                .iter()
-                .filter_map(|gap| Some(format!("{}: {}", gap.file.as_ref()?, gap.reason)));
-            let mut bad: Vec<_> = bad.collect();
+            let mut bad: Vec<_> = bad_files(&snapshot).collect();
             if let Some(last) = bad.pop() {
                 bad.iter().for_each(note);
                 bail!(last);

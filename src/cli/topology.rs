@@ -42,6 +42,7 @@ impl Args {
         );
         if let Some(difference) = difference.as_ref().filter(|_| self.diff) {
             report.topology.iter_mut().for_each(|outcome| outcome.written = false);
+            report.topology.iter().flat_map(|outcome| &outcome.changes).for_each(note);
             note(if difference.is_empty() {
                 "only comments would change"
             } else {

@@ -4,7 +4,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail, ensure};
 
 use crate::fabric::Fabric;
 use crate::model::finding::{Finding, Severity};
@@ -88,35 +88,33 @@ pub enum Withheld {
 }
 
 impl TopologyOptions {
-    /// The previous file's text and content, if there is one.
-    fn previous(&self, output: Option<&Path>) -> Result<(String, File)> {
-        let Some(path) =
-            self.previous.as_deref().or(output.filter(|path| !store::is_special(path)))
-        else {
-            return Ok(Default::default());
+    /// The previous file's text as far as it can be read, and its content or why that cannot.
+    fn previous(&self, output: Option<&Path>, simulated: bool) -> (String, Result<File>) {
+        let named = self.previous.as_deref();
+        let Some(path) = named.or(output.filter(|path| !store::is_special(path))) else {
+            return (String::new(), Ok(File::default()));
         };
-        let named = self.previous.is_some();
-        let read = match store::read(path, store::SMALL).map(import::text::decode) {
+        let (text, file) = match store::read(path, store::SMALL).map(import::text::decode) {
             // An output file that is absent or empty has nothing to lose.
-            Err(error) if error.kind() == io::ErrorKind::NotFound && !named => {
-                return Ok(Default::default());
+            Err(error) if error.kind() == io::ErrorKind::NotFound && named.is_none() => {
+                (String::new(), Ok(File::default()))
             }
-            Ok(text) if text.trim().is_empty() && !named => return Ok(Default::default()),
-            Ok(text) if text.trim().is_empty() => Err(anyhow!("line 1: the file is empty")),
+            Err(error) => (String::new(), Err(error.into())),
+            Ok(text) if text.trim().is_empty() && named.is_none() => (text, Ok(File::default())),
+            Ok(text) if text.trim().is_empty() => (text, Err(anyhow!("line 1: the file is empty"))),
             Ok(text) => {
-                parse::parse(&text, &self.adopt).map(|file| (text, file)).map_err(Into::into)
+                let file = parse::parse(&text, &self.adopt).map_err(anyhow::Error::from);
+                (text, file)
             }
-            Err(error) => Err(error.into()),
         };
-        read.map_err(|error| anyhow!("{}: {error}", path.display()))
-    }
-
-    fn previous_like(&self, output: Option<&Path>, simulated: bool) -> Result<(String, File)> {
-        let (text, file) = self.previous(output)?;
-        if file.simulated != simulated && !file.topologies.is_empty() {
-            bail!("of the previous file and these readings, one is SIMULATED and the other is not");
-        }
-        Ok((text, file))
+        let alike = |file: File| {
+            ensure!(
+                file.simulated == simulated || file.topologies.is_empty(),
+                "of the previous file and these readings, one is SIMULATED and the other is not"
+            );
+            Ok(file)
+        };
+        (text, file.and_then(alike).map_err(|error| anyhow!("{}: {error}", path.display())))
     }
 
     fn is_old_slurm(&self) -> bool {
@@ -165,11 +163,14 @@ impl TopologyOptions {
     pub fn apply(&self, fabric: &Fabric, found: health::Verdict, output: Option<&Path>) -> Outcome {
         let mut verdict = health::conclude(fabric, health::EVERYTHING, found);
         let mut changes = Vec::new();
-        let (old_text, previous) =
-            self.previous_like(output, fabric.snapshot.simulated).unwrap_or_else(|error| {
-                changes.push(format!("the previous file is replaced: {error}"));
-                Default::default()
-            });
+        let (old_text, previous) = self.previous(output, fabric.snapshot.simulated);
+        let mend = previous.is_err().then_some(
+            "Mend the previous file. --accept-changes replaces it with only what this run read.",
+        );
+        let previous = previous.unwrap_or_else(|error| {
+            changes.push(format!("the previous file is replaced: {error}"));
+            File::default()
+        });
         let refuse = |verdict: &mut health::Verdict, why: String, action: Option<&str>| {
             let finding =
                 Finding::new(&rules::NOT_WRITTEN, Severity::Unknown, format!("not written: {why}"));
@@ -201,7 +202,7 @@ impl TopologyOptions {
                 difference = Some(diff(&old_text, &text));
                 let written = changes.is_empty() || self.accept_changes;
                 if !written {
-                    refuse(&mut verdict, changes.join("; "), None);
+                    refuse(&mut verdict, changes.join("; "), mend);
                 }
                 (outcome, blocks) = (
                     TopologyOutcome { written, changes, unplaced, drain, partitions, slurm_conf },

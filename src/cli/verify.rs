@@ -60,7 +60,7 @@ pub fn read_deployed(path: &Path) -> Result<(String, Deployed)> {
     read().with_context(|| path.display().to_string())
 }
 
-fn read_site(path: &Path, file: &Deployed) -> Result<Site> {
+fn read_site(path: &Path, file: &Deployed, verdict: &mut Verdict) -> Result<Site> {
     let (mut site, mut open, mut count) = (Site::default(), vec![path.to_owned()], 0);
     while let Some(next) = open.pop() {
         count += 1;
@@ -69,7 +69,17 @@ fn read_site(path: &Path, file: &Deployed) -> Result<Site> {
             "{}: it includes more than the limit of {MOST_INCLUDES} files",
             path.display()
         );
-        let includes = site.add(&read_text(&next)?).with_context(|| next.display().to_string())?;
+        let text = match read_text(&next) {
+            Err(error) if count > 1 => {
+                let why = format!("{error:#}");
+                let finding = Finding::new(&rules::INPUT_UNREADABLE, Severity::Unknown, &why);
+                verdict.findings.push(finding.saw("Include", why, "a file"));
+                site.is_partial = true;
+                continue;
+            }
+            text => text?,
+        };
+        let includes = site.add(&text).with_context(|| next.display().to_string())?;
         open.extend(includes.iter().rev().map(|name| path.with_file_name(name)));
     }
     site.has_both_files =
@@ -104,16 +114,20 @@ fn against_controller(file: &Deployed, verdict: &mut Verdict) {
 impl Args {
     pub fn run(self, common: &Common) -> Result<Status> {
         let (settings, (text, file)) = (common.settings()?, read_deployed(&self.file)?);
-        let site = self.slurm_conf.as_ref().map(|path| read_site(path, &file)).transpose()?;
+        let version = self.slurm_version.unwrap_or_default();
+        let mut verdict = Verdict { findings: lint::lint(&file, version), ..Verdict::default() };
+        let site = self
+            .slurm_conf
+            .as_ref()
+            .map(|path| read_site(path, &file, &mut verdict))
+            .transpose()?;
         let mut snapshot = if self.readings.is_given() {
             self.readings.take(&settings, Parts::Gpus)?
         } else {
             Snapshot::default()
         };
         snapshot.simulated |= text.contains("\n# SIMULATED");
-        let (fabric, version) =
-            (Fabric::new(&snapshot, &settings), self.slurm_version.unwrap_or_default());
-        let mut verdict = Verdict { findings: lint::lint(&file, version), ..Verdict::default() };
+        let fabric = Fabric::new(&snapshot, &settings);
         verdict
             .ledger
             .beyond_nodes
@@ -134,7 +148,7 @@ impl Args {
             (!self.readings.is_given(), "the fabric (--nodes, --sweep or --from)"),
             (
                 file.topologies.iter().any(|layout| layout.kind == Kind::Other),
-                "ring and torus topologies",
+                "a torus, and the nodes of a ring",
             ),
         ];
         skipped

@@ -1,5 +1,6 @@
 //! `--from`: finds the files and copied sysfs trees under each path, and names their nodes.
 
+use std::collections::HashSet;
 use std::fmt::Display;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -89,7 +90,13 @@ pub fn load(inputs: &[Input], limits: &Limits) -> Snapshot {
             loader.gap(&input.path, None, "the folder is empty");
         }
     }
-    loader.snapshot
+    // Named like the nodes that were read, a file that holds nothing known is that of a node too.
+    let Loader { mut snapshot, doubtful, .. } = loader;
+    let patterns: HashSet<_> = snapshot.readings.iter().map(|read| read.node.pattern()).collect();
+    for (gap, node) in doubtful.into_iter().filter(|(_, node)| patterns.contains(&node.pattern())) {
+        snapshot.gaps[gap].node = Some(node);
+    }
+    snapshot
 }
 
 fn last_name(path: &Path) -> String {
@@ -127,6 +134,8 @@ fn owner_of_tree(class: &Path) -> String {
 struct Loader {
     snapshot: Snapshot,
     seen: usize,
+    /// Gaps that name no node, each with the node that its path suggests.
+    doubtful: Vec<(usize, NodeName)>,
     /// It also bounds what a small gzip file can unpack to.
     most_bytes: u64,
 }
@@ -226,7 +235,12 @@ impl Loader {
         for result in import::read(&text, owner.as_ref().map_err(String::as_str), given.is_some()) {
             match result {
                 Ok(snapshot) => self.snapshot.absorb(snapshot),
-                Err(failure) => self.gap(path, failure.node.or(given.clone()), failure.flaw),
+                Err(failure) => {
+                    let node = failure.node.or(given.clone());
+                    let suggested = owner.clone().ok().filter(|_| node.is_none());
+                    self.doubtful.extend(suggested.map(|name| (self.snapshot.gaps.len(), name)));
+                    self.gap(path, node, failure.flaw);
+                }
             }
         }
     }

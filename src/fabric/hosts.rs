@@ -85,13 +85,13 @@ impl<'a> Fabric<'a> {
         } else {
             self.host_of(end).is_none()
         };
-        let name = if anonymous && !device.description.trim().is_empty() {
-            format!("{name} {guid}")
-        } else {
-            name
+        let name = match guid.real() {
+            _ if !anonymous || device.description.trim().is_empty() => name,
+            Some(guid) => format!("{name} {guid}"),
+            None => format!("{name} LID {}", guid.0 as u16),
         };
         PortName {
-            guid: Some(guid),
+            guid: guid.real(),
             name,
             port: end.port,
             cage: cage(device, end.port),

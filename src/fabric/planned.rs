@@ -13,6 +13,8 @@ pub enum Spot {
     Port(End),
     /// The host is there, and has no adapter of that name in the subnet.
     Unlinked,
+    /// The fabric has no device of that name, and the port's label is an ordinary one.
+    Absent,
     Unknown,
 }
 
@@ -63,6 +65,11 @@ impl<'a> Resolver<'a> {
             return switch_port(switch, &port)
                 .map_or(Spot::Unknown, |port| Spot::Port(End { guid: switch.guid, port }));
         }
+        // UFM's own generator gives the adapter's whole description as the device.
+        let (name, port) = match name.split_once(' ') {
+            Some((host, adapter)) => (host.to_owned(), format!("{adapter} {port}")),
+            None => (name, port),
+        };
         // "host mlx5_0", "mlx5_0 P2", "mlx5_0/2", "mlx5_0 port 2", or a bare number.
         let words: Vec<_> = port
             .split([' ', '/'])
@@ -77,8 +84,11 @@ impl<'a> Resolver<'a> {
                 .into_iter()
                 .flat_map(|device| self.fabric.wiring.links_of(device.guid))
                 .map(|(end, _)| end);
+            let is_ordinary = !name.is_empty() && !port.contains("blade") && words.len() <= 2;
+            let otherwise =
+                if is_ordinary && by_guid.is_none() { Spot::Absent } else { Spot::Unknown };
             return sole(own.filter(|end| end.port == number.unwrap_or(1)))
-                .map_or(Spot::Unknown, Spot::Port);
+                .map_or(otherwise, Spot::Port);
         };
         // The sheet's HCA 1 is mlx5_0, which some hosts describe as HCA-1.
         let ordinal = label

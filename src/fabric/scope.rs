@@ -7,7 +7,9 @@ use std::collections::BTreeMap;
 
 use super::{HostPort, Node, Slot, commonest, heaviest};
 use crate::model::port::{Pcie, PhysicalState};
-use crate::model::value::Value;
+
+/// With this many InfiniBand ports and no link on any, a node is cut off, and they are no spare card.
+const MANY_PORTS: usize = 4;
 
 /// An adapter's place, a port number, and whether the port is Ethernet.
 pub type Place<'a> = (&'a str, u8, bool);
@@ -99,6 +101,10 @@ pub fn from_like_nodes<'a>(nodes: &mut [Node<'a>], members: &[usize]) -> Vec<Pla
         let active =
             node.ports.iter().filter(|port| port.port.is_active() && !port.port.is_ethernet());
         let active_models: Vec<_> = active.map(|port| &port.adapter.model).collect();
+        let (up, down): (Vec<_>, Vec<_>) = node.ports.iter().partition(|port| port.port.has_link());
+        let dark = down.iter().filter(|port| !port.port.is_ethernet()).count();
+        let cut_off =
+            dark >= MANY_PORTS.max(up.len() + 1) && up.iter().all(|port| port.port.is_ethernet());
         for port in &mut node.ports {
             let typical = typical(port);
             let infiniband = !port.port.is_ethernet();
@@ -109,8 +115,10 @@ pub fn from_like_nodes<'a>(nodes: &mut [Node<'a>], members: &[usize]) -> Vec<Pla
             } else if fleet {
                 compute(port) && short && (typical.usually_linked() || typical.holders == 1)
             } else {
-                let polling = port.port.physical_state == Value::Read(PhysicalState::Polling);
-                infiniband && polling && active_models.contains(&&port.adapter.model)
+                let is_trying = port.port.physical_state.get().is_some_and(|state| {
+                    ![PhysicalState::Disabled, PhysicalState::Sleep].contains(state)
+                });
+                infiniband && is_trying && (cut_off || active_models.contains(&&port.adapter.model))
             };
             if typical.holders > 1 {
                 (port.expected_gbps, port.expected_pcie) = (typical.gbps(), typical.pcie);

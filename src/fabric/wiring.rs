@@ -83,6 +83,12 @@ impl<'a> Wiring<'a> {
                 }
             }
         }
+        // Another listing can know a device by another GUID. The one whose links lost goes.
+        let listed =
+            wiring.current.iter().flat_map(|subnet| &subnet.links).flat_map(|link| link.ends);
+        let twins: Vec<_> =
+            listed.filter(|end| wiring.links_of(end.guid).next().is_none()).collect();
+        twins.iter().for_each(|end| _ = wiring.devices.remove(&end.guid));
         wiring.lost.sort_by_key(|link| link.ends);
         wiring
     }

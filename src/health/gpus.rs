@@ -6,7 +6,7 @@ use super::coverage::Check;
 use super::{Verdict, answering};
 use crate::fabric::{Fabric, Node};
 use crate::model::finding::{Finding, Severity};
-use crate::model::gpu::{Gpu, Gpus, RegistrationState};
+use crate::model::gpu::{Gpu, Gpus, Registration, RegistrationState};
 use crate::model::limits::Limits;
 use crate::model::rules::{self, Rule};
 use crate::model::text::{join, plural};
@@ -68,6 +68,12 @@ pub fn judge(fabric: &Fabric, verdict: &mut Verdict) {
                 each_gpu(node, verdict, recovery);
                 if gpus.devices.iter().any(|gpu| !gpu.fabric.was_asked() && gpu.lost.is_none()) {
                     verdict.skipped("NVLink registration (not supplied)", node.name);
+                }
+                let lacks_ids =
+                    |fabric: &Registration| fabric.cluster_uuid.zip(fabric.clique).is_none();
+                let mut registered = gpus.devices.iter().filter_map(|gpu| gpu.fabric.get());
+                if node.expected.in_domain && registered.any(|f| f.succeeded() && lacks_ids(f)) {
+                    verdict.skipped("the NVLink domain (not supplied)", node.name);
                 }
                 verdict
                     .findings
@@ -174,11 +180,13 @@ fn membership(node: &Node, gpu: &Gpu, limits: &Limits) -> Option<Fault> {
         faults if !faults.is_empty() => {
             critical(&rules::FABRIC_UNHEALTHY, faults, "no fault in any health field")
         }
-        _ if node.expected.in_domain && gpu.domain().is_none() => critical(
-            &rules::NO_DOMAIN,
-            "in no domain: its cluster UUID is zero".into(),
-            "a cluster UUID",
-        ),
+        _ if node.expected.in_domain && fabric.cluster_uuid.is_some_and(|uuid| uuid.0 == 0) => {
+            critical(
+                &rules::NO_DOMAIN,
+                "in no domain: its cluster UUID is zero".into(),
+                "a cluster UUID",
+            )
+        }
         _ => None,
     }
 }

@@ -53,9 +53,14 @@ fn down(node: &Node, gpu: &Gpu, set: Option<usize>, limits: &Limits) -> Option<F
         .links
         .get()
         .filter(|links| links.state.get(0).is_some() || links.counters.is_empty())?;
-    // `nvlink -s` alone says nothing of switches, but these models exist only on a board with them.
-    let on_board =
-        |name: &String| ["B200", "B300", "SXM", "HBM3"].iter().any(|model| name.contains(model));
+    // `nvlink -s` alone says nothing of switches. A lone GPU, as in a virtual machine, may have no
+    // peer, but several of these models are only found on a board that joins them.
+    let several = node.gpus.get().is_some_and(|gpus| gpus.devices.len() > 1);
+    let on_board = |name: &String| {
+        let is = |models: &[&str]| models.iter().any(|model| name.contains(model));
+        is(&["B200", "B300"])
+            || several && is(&["SXM", "HBM3", " H200"]) && !is(&["GH200", "NVL", "PCIe"])
+    };
     let listed =
         if gpu.on_nvswitch() || !gpu.fabric.was_asked() && gpu.name.get().is_some_and(on_board) {
             links.usable().count().max(1)

@@ -1,7 +1,7 @@
 //! Rules about the physical layer: the firmware's own verdict, bit error rates, optics and ICRC.
 
 use super::coverage::Check;
-use super::rises::rule_for;
+use super::rises::{lifetime_limit, rule_for};
 use super::{Cable, Verdict, answering};
 use crate::fabric::{Fabric, Node};
 use crate::model::finding::{Finding, Severity};
@@ -25,9 +25,13 @@ pub fn judge(fabric: &Fabric, verdict: &mut Verdict) {
                 verdict.ran(Check::Phy, node.name);
             }
             let label = phy.device.as_deref().unwrap_or("a port");
-            for (rule, severity, text, expected) in notes(phy, &fabric.settings.limits)
-                .into_iter()
-                .chain(icrc(node, phy, &fabric.settings.limits))
+            for (rule, severity, text, expected) in notes(
+                phy,
+                port.is_some_and(|port| port.port.counters.was_asked()),
+                &fabric.settings.limits,
+            )
+            .into_iter()
+            .chain(icrc(node, phy, &fabric.settings.limits))
             {
                 let finding = match port.filter(|_| severity != Severity::Unknown) {
                     Some(port) => Cable { fabric, node, port }.finding(rule, severity, &text),
@@ -44,7 +48,8 @@ pub fn judge(fabric: &Fabric, verdict: &mut Verdict) {
     }
 }
 
-fn notes(phy: &Phy, limits: &Limits) -> Vec<Note> {
+/// `has_counters` says that the port's own counters were read, which are judged elsewhere.
+fn notes(phy: &Phy, has_counters: bool, limits: &Limits) -> Vec<Note> {
     let mut notes = Vec::new();
     notes.extend(phy.failure.as_ref().map(|why| {
         (
@@ -63,6 +68,18 @@ fn notes(phy: &Phy, limits: &Limits) -> Vec<Note> {
             format!("{state} at {speed}, and the firmware says: {words} (opcode {opcode})"),
             "no issue".into(),
         ));
+    }
+    let is_down = |state: &&String| phy.opcode.is_none() && !state.eq_ignore_ascii_case("active");
+    notes.extend(phy.state.as_ref().filter(is_down).map(|state| {
+        (&rules::PHY_STATUS, Severity::Warning, format!("the link is {state}"), "Active".into())
+    }));
+    for (name, total) in [("link_downed", phy.link_downs), ("link_error_recovery", phy.recoveries)]
+    {
+        let limit = lifetime_limit(name, limits);
+        notes.extend(total.filter(|total| !has_counters && *total as f64 >= limit).map(|total| {
+            let text = format!("in total: {name} {total}");
+            (&rules::LIFETIME_ERRORS, Severity::Warning, text, format!("fewer than {limit}"))
+        }));
     }
     // With link-level retransmission, what passes error correction is mostly sent again.
     let resends = phy.fec.as_ref().is_some_and(|fec| fec.contains("PLR"));

@@ -43,7 +43,10 @@ fn columns(cells: &[String]) -> Option<Columns> {
             .map(|(column, _)| column)
             .nth(end)
     };
-    let found = [0, 1].map(|end| [0, 1, 2, 3, 4].map(|wanted| nth(wanted, end)));
+    let mut found = [0, 1].map(|end| [0, 1, 2, 3, 4].map(|wanted| nth(wanted, end)));
+    // NVIDIA's manual heads the second U "Name" too, so the name nearest its port is the device.
+    let between = found[0][1].zip(found[1][1]).map_or(0..0, |(first, second)| first..second);
+    found[1][0] = between.rev().find(|&column| role(&cells[column]) == Some(0)).or(found[1][0]);
     (found[1][0].is_some() && found[1][1].is_some()).then_some(found)
 }
 

@@ -1,5 +1,7 @@
 //! `ibqueryerrors`, and `perfquery` plain, with `-x` and with `-E`.
 
+use std::collections::BTreeSet;
+
 use super::iblinkinfo::{Rows, is_row};
 use crate::model::snapshot::Snapshot;
 use crate::model::subnet::{ListedPort, Listing, Tally};
@@ -100,7 +102,12 @@ pub fn read_perfquery(text: &str) -> Result<Snapshot, Flaw> {
         })
         .count();
     Ok(Snapshot {
-        listings: vec![Listing { tool: "perfquery".into(), ports_checked, failures: 0, ports }],
+        listings: vec![Listing {
+            tool: "perfquery".into(),
+            ports_checked,
+            ports,
+            ..Listing::default()
+        }],
         ..Snapshot::default()
     })
 }
@@ -116,6 +123,7 @@ pub fn read_query(text: &str) -> Result<Snapshot, Flaw> {
     let (mut listing, mut rows) =
         (Listing { tool: "ibqueryerrors".into(), ..Listing::default() }, Rows::default());
     let (mut name, mut is_switch, mut summary) = (String::new(), false, false);
+    let mut bad_ports = 0;
     for (number, line) in (1..).zip(text.lines().map(str::trim)) {
         let count_before = |words: &str| {
             line.split_once(words)?.0.split_whitespace().last()?.parse::<usize>().ok()
@@ -137,6 +145,11 @@ pub fn read_query(text: &str) -> Result<Snapshot, Flaw> {
                 query_row(row, &name)
                     .ok_or_else(|| Flaw::new(number, "a cut-off or damaged ibqueryerrors line"))?,
             );
+        } else if let Some(row) = line.strip_prefix("#warn: counter ") {
+            listing.ports.extend(warning_row(row));
+        } else if let Some(names) = line.strip_prefix("## Suppressed:") {
+            let ours = names.split_whitespace().filter_map(|name| name_in(&NAMES, name));
+            listing.left_out.extend(ours);
         } else if is_row(line) {
             rows.add(
                 line,
@@ -145,6 +158,7 @@ pub fn read_query(text: &str) -> Result<Snapshot, Flaw> {
             );
         } else if let Some(count) = count_before(" ports checked") {
             (listing.ports_checked, summary) = (count, true);
+            bad_ports = count_before(" ports have errors").unwrap_or(0);
         } else if let Some(count) = count_before(" PMA query failures") {
             listing.failures = count;
         }
@@ -155,6 +169,13 @@ pub fn read_query(text: &str) -> Result<Snapshot, Flaw> {
     } else {
         listing.ports.len()
     };
+    if text.contains("Data Counters for ") && !text.contains("Errors for ") {
+        listing.ports_checked = 0;
+        listing.left_out.push("every error counter (--data)".into());
+    }
+    let listed: BTreeSet<_> =
+        listing.ports.iter().map(|port| (port.guid, port.lid, port.port)).collect();
+    listing.unlisted = bad_ports.saturating_sub(listed.len());
     let subnets = Some(rows.finish())
         .filter(|subnet| !subnet.links.is_empty())
         .map(|subnet| crate::model::subnet::Subnet { partial: true, ..subnet });
@@ -183,5 +204,18 @@ fn query_row(row: &str, name: &str) -> Option<ListedPort> {
         description: name.to_owned(),
         port: port.trim().parse().ok()?,
         tally,
+    })
+}
+
+/// `SymbolErrors = 13151 (threshold 10) lid 193 port 4`, from the older `ibcheckerrors`.
+fn warning_row(row: &str) -> Option<ListedPort> {
+    let words: Vec<_> = row.split_whitespace().collect();
+    let [name, "=", value, .., "lid", lid, "port", port] = words[..] else { return None };
+    let values = [(name_in(&NAMES, name)?, value.parse().ok()?)].into();
+    Some(ListedPort {
+        lid: Some(lid.parse().ok()?),
+        port: port.parse().ok().filter(|port| *port != u8::MAX)?,
+        tally: Tally { values, wide: false },
+        ..ListedPort::default()
     })
 }

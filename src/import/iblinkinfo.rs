@@ -8,14 +8,14 @@ use regex::Regex;
 use crate::model::ids::Guid;
 use crate::model::port::{PhysicalState, Rate, State};
 use crate::model::snapshot::Snapshot;
-use crate::model::subnet::{Device, DeviceKind, End, Link, Subnet, SweptPort};
+use crate::model::subnet::{DeadEnd, Device, DeviceKind, End, Link, Subnet, SweptPort};
 use crate::model::text::Flaw;
 use crate::model::value::Value;
 
 static ROW: LazyLock<Option<Regex>> = LazyLock::new(|| {
     let near = r#"^(?:Link info:)?\s*(?<guid>0x[0-9a-f]+)?\s*(?:"(?<name>.*)")?\s*(?<lid>\d+)\s+(?<port>\d+)\[.{0,4}\]"#;
     let link = r"\s*==\(\s*(?:(?<lanes>\d+)X\s+(?<speed>.*?))?\s*(?<state>[A-Za-z]+)/\s*(?<physical>[A-Za-z]+).*?\)==>";
-    let far = r#"\s*(?<far_guid>0x[0-9a-f]+)?\s*(?:(?<far_lid>\d+)\s+(?<far_port>\d+))?\[.{0,4}\]\s*"(?<far_name>.*)"\s*\(.*\)"#;
+    let far = r#"\s*(?:"(?<unknown>Port not available)"|(?<far_guid>0x[0-9a-f]+)?\s*(?:(?<far_lid>\d+)\s+(?<far_port>\d+))?\[.{0,4}\]\s*"(?<far_name>.*)"\s*\((?<remark>.*)\))"#;
     Regex::new(&[near, link, far].concat()).ok()
 });
 
@@ -55,6 +55,7 @@ struct Half {
     far_guid: Option<Guid>,
     far: (u16, u8, String),
     rate: Value<Rate>,
+    could_be: Option<String>,
 }
 
 #[derive(Default)]
@@ -96,6 +97,8 @@ impl Rows {
             number,
             state,
             physical_state: PhysicalState::from_word(part("physical")?),
+            dead_end: part("unknown")
+                .map(|_| DeadEnd::Unreadable("iblinkinfo found no peer".into())),
             ..SweptPort::default()
         });
         device.note_lid(number, lid);
@@ -106,22 +109,44 @@ impl Rows {
                 part("far_guid").and_then(|guid| guid.parse().ok()),
                 rate(part("lanes")?, part("speed")?),
             );
-            self.halves.push(Half { near: End { guid, port: number }, far_guid, far, rate });
+            // No cable of today is wider than 4X, whatever its ports allow.
+            let better = part("remark")?.split("Could be ").skip(1).map(str::trim);
+            let better = better.filter(|word| !["8X", "12X"].contains(word));
+            let could_be =
+                better.map(String::from).reduce(|width, speed| format!("{width} {speed}"));
+            self.halves.push(Half {
+                near: End { guid, port: number },
+                far_guid,
+                far,
+                rate,
+                could_be,
+            });
         }
         Some(())
     }
 
     /// People grep these rows, so a far end that is not listed makes the subnet partial.
     pub fn finish(mut self) -> Subnet {
-        let (mut links, mut partial) = (BTreeMap::new(), false);
-        for Half { near, far_guid, far, rate } in self.halves {
+        let mut links = BTreeMap::new();
+        let mut partial =
+            self.devices.values().flat_map(|d| &d.ports).any(|p| p.dead_end.is_some());
+        let switches: HashMap<_, _> = self
+            .by_place
+            .iter()
+            .filter(|(_, guid)| self.devices[guid].is_switch())
+            .map(|((lid, _, name), guid)| ((*lid, name.clone()), *guid))
+            .collect();
+        for Half { near, far_guid, far, rate, could_be } in self.halves {
             let listed = self
                 .by_place
                 .get(&far)
                 .copied()
                 .filter(|guid| far_guid.is_none_or(|far| far == *guid));
             partial |= listed.is_none();
-            let Some(guid) = far_guid.or(listed) else { continue };
+            let guid = far_guid
+                .or(listed)
+                .or_else(|| switches.get(&(far.0, far.2.clone())).copied())
+                .unwrap_or_else(|| Guid::stand_in(far.0, &far.2));
             let is_host = far.1 <= 2
                 && self.devices.get(&near.guid).is_some_and(Device::is_switch)
                 && (far.2.contains(' ') || far.2.is_empty());
@@ -135,7 +160,7 @@ impl Rows {
                     )
                 })
                 .note_lid(far.1, far.0);
-            let link = Link::new(near, End { guid, port: far.1 }, rate);
+            let link = Link { could_be, ..Link::new(near, End { guid, port: far.1 }, rate) };
             links.insert(link.ends, link);
         }
         Subnet {

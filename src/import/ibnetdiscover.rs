@@ -90,9 +90,14 @@ pub fn read(text: &str) -> Result<Snapshot, Flaw> {
     for (end, lid) in dump.lids {
         dump.devices.entry(end.guid).and_modify(|device| device.note_lid(end.port, lid));
     }
-    let links = dump.halves.into_iter().map(|(near, (far, rate, _))| Link::new(near, far, rate));
-    let links: BTreeMap<_, _> = links.map(|link| (link.ends, link)).collect();
-    let (devices, links) = (dump.devices.into_values().collect(), links.into_values().collect());
+    // Where the two ends disagree, the link carries no more than the slower says.
+    let mut links = Vec::from_iter(
+        dump.halves.into_iter().map(|(near, (far, rate, _))| Link::new(near, far, rate)),
+    );
+    let gbps = |link: &Link| link.rate.get().map_or(f64::MAX, |rate| rate.gbps);
+    links.sort_by(|a, b| a.ends.cmp(&b.ends).then(gbps(a).total_cmp(&gbps(b))));
+    links.dedup_by_key(|link| link.ends);
+    let devices = dump.devices.into_values().collect();
     let subnet = Subnet { sweep: None, devices, links, partial: unanswered.is_some() };
     Ok(Snapshot { subnets: vec![subnet], ..Snapshot::default() })
 }
@@ -163,6 +168,12 @@ impl Dump {
     /// `[1](guid) "S-guid"[17] # lid 657 lmc 0 "description" lid 73 4xNDR`
     fn link(&mut self, line: &str, number: usize) -> Option<()> {
         let (port, rest) = bracketed(line)?;
+        let own = rest
+            .trim_start()
+            .strip_prefix('(')
+            .and_then(|rest| rest.split_once(')')?.0.parse::<Guid>().ok());
+        let device = self.devices.get_mut(&self.current?)?;
+        device.port_guids.extend(own.filter(|guid| *guid != device.guid));
         let (guid, rest) = node_id(rest)?;
         let (far_port, rest) = bracketed(rest)?;
         let mut words = rest.rsplit_once('"')?.1.split_whitespace();

@@ -44,33 +44,31 @@ pub fn read(text: &str, node: NodeName) -> Result<Reading, Flaw> {
         else {
             continue;
         };
+        // Another tool's output can follow, with keys of the same names, so the first value stands.
+        let is_whole = declared > 0 && ports.len() >= declared;
         match (name.as_str(), ports.last_mut()) {
-            ("catype", _) => adapter.model = value,
-            ("firmwareversion", _) => adapter.firmware = value,
-            ("nodeguid", _) => adapter.node_guid = value.parse_with(|text| text.parse().ok()),
-            ("numberofports", _) => {
+            ("catype", None) => adapter.model = value,
+            ("firmwareversion", None) => adapter.firmware = value,
+            ("nodeguid", None) => adapter.node_guid = value.parse_with(|text| text.parse().ok()),
+            ("numberofports", None) => {
                 declared = value.get().and_then(|count| count.parse().ok()).unwrap_or(0)
             }
-            ("state", Some(port)) => port.state = value.parse_with(State::from_word),
+            ("state", Some(port)) => port.state.fill(value.parse_with(State::from_word)),
             ("physicalstate", Some(port)) => {
-                port.physical_state = value.parse_with(PhysicalState::from_word)
+                port.physical_state.fill(value.parse_with(PhysicalState::from_word))
             }
-            ("rate", Some(port)) => port.rate = value.parse_with(rate),
-            ("baselid", Some(port)) => port.lid = value.parse_with(|text| text.parse().ok()),
-            ("smlid", Some(port)) => port.sm_lid = value.parse_with(|text| text.parse().ok()),
+            ("rate", Some(port)) => port.rate.fill(value.parse_with(rate)),
+            ("baselid", Some(port)) => port.lid.fill(value.parse_with(|text| text.parse().ok())),
+            ("smlid", Some(port)) => port.sm_lid.fill(value.parse_with(|text| text.parse().ok())),
             // The subnet prefix is not given, so the GID has the default one.
-            ("portguid", Some(port)) => {
-                port.gids = value.parse_with(|text| {
-                    Some(vec![(0xfe80 << 112 | u128::from(text.parse::<Guid>().ok()?.0)).into()])
-                })
-            }
-            ("linklayer", Some(port)) => {
-                port.link_layer = Read(if value == Read("Ethernet".into()) {
-                    LinkLayer::Ethernet
-                } else {
-                    LinkLayer::InfiniBand
-                })
-            }
+            ("portguid", Some(port)) => port.gids.fill(value.parse_with(|text| {
+                Some(vec![(0xfe80 << 112 | u128::from(text.parse::<Guid>().ok()?.0)).into()])
+            })),
+            ("linklayer", Some(port)) => port.link_layer.fill(value.map(|layer| match &*layer {
+                "Ethernet" => LinkLayer::Ethernet,
+                _ => LinkLayer::InfiniBand,
+            })),
+            _ if is_whole => {}
             _ => ports.extend(
                 name.strip_prefix("port")
                     .and_then(|number| number.parse().ok())

@@ -7,13 +7,13 @@ use serde::Deserialize;
 use crate::model::ids::NodeName;
 use crate::model::imex::{Imex, ImexMember, ImexStatus};
 use crate::model::snapshot::{Reading, Source};
-use crate::model::text::Flaw;
+use crate::model::text::{Flaw, line_at};
 use crate::model::value::Value;
 
 pub const CHANNELS: &str = "nvidia-caps-imex-channels";
 
 fn is_json(text: &str) -> bool {
-    text.trim_start().starts_with('{') && text.contains("\"connections\"")
+    text.contains('{') && text.contains("\"connections\"")
 }
 
 fn has_status(text: &str) -> bool {
@@ -48,7 +48,8 @@ pub fn status(text: &str) -> Result<ImexStatus, Flaw> {
         return from_json(text);
     }
     let (mut members, mut columns) = (BTreeMap::<usize, ImexMember>::new(), Vec::new());
-    let mut rows = 0;
+    // A monitor prints the table again and again, and the last whole one stands.
+    let (mut rows, mut last) = (0, None);
     for (number, line) in (1..).zip(text.lines().map(str::trim)) {
         let damaged = || Flaw::new(number, "a cut-off or damaged line of nvidia-imex-ctl");
         let words: Vec<_> = line.split_whitespace().collect();
@@ -83,13 +84,12 @@ pub fn status(text: &str) -> Result<ImexStatus, Flaw> {
                 .collect::<Option<_>>()
                 .ok_or_else(damaged)?;
         } else if let Some(state) = line.strip_prefix("Domain State:") {
-            return match rows == members.len() && !state.trim().is_empty() {
-                true => Ok(ImexStatus {
-                    state: state.trim().to_owned(),
-                    members: members.into_values().collect(),
-                }),
-                false => Err(Flaw::new(number, "the matrix does not have a row for each node")),
-            };
+            if rows != members.len() || state.trim().is_empty() {
+                return Err(Flaw::new(number, "the matrix does not have a row for each node"));
+            }
+            let members = std::mem::take(&mut members).into_values().collect();
+            last = Some(ImexStatus { state: state.trim().to_owned(), members });
+            (rows, columns) = (0, Vec::new());
         } else if let Some(Ok(index)) =
             words.first().filter(|_| !columns.is_empty()).map(|word| word.parse::<usize>())
         {
@@ -106,10 +106,8 @@ pub fn status(text: &str) -> Result<ImexStatus, Flaw> {
             rows += 1;
         }
     }
-    Err(Flaw::new(
-        text.lines().count(),
-        "nvidia-imex-ctl's output is cut off before its Domain State",
-    ))
+    let cause = "nvidia-imex-ctl's output is cut off before its Domain State";
+    last.ok_or_else(|| Flaw::new(text.lines().count(), cause))
 }
 
 fn from_json(text: &str) -> Result<ImexStatus, Flaw> {
@@ -122,8 +120,12 @@ fn from_json(text: &str) -> Result<ImexStatus, Flaw> {
         #[serde(default, alias = "connections")]
         nodes: BTreeMap<usize, Part>,
     }
-    let whole: Part = serde_json::from_str(text).map_err(|error| {
-        Flaw::new(error.line(), format!("bad JSON from nvidia-imex-ctl: {error}"))
+    // A terminal capture has a prompt before it and after it.
+    let start = text.find("\n{").filter(|_| !text.trim_start().starts_with('{')).unwrap_or(0);
+    let whole = Part::deserialize(&mut serde_json::Deserializer::from_str(&text[start..]));
+    let whole = whole.map_err(|error| {
+        let line = line_at(text, start) - 1 + error.line();
+        Flaw::new(line, format!("bad JSON from nvidia-imex-ctl: {error}"))
     })?;
     let member = |node: Part| {
         let broken = node

@@ -139,6 +139,8 @@ fn phy(fields: &Fields) -> Phy {
         effective_ber: ber("effectivephysicalber"),
         symbol_ber: ber("symbolber"),
         minutes_counted: text("timesincelastclearmin").and_then(|minutes| number(&minutes)),
+        link_downs: text("linkdowncounter").and_then(|count| count.parse().ok()),
+        recoveries: text("linkerrorrecoverycounter").and_then(|count| count.parse().ok()),
         serial: text("vendorserialnumber"),
         part: text("vendorpartnumber"),
         temperature_c: measured("temperaturec").and_then(|(lanes, _)| lanes.first().copied()),

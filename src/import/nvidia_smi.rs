@@ -7,13 +7,14 @@ use roxmltree::{Document, Node, ParsingOptions};
 use crate::model::gpu::{
     Gpu, Gpus, MASK_FIELDS, Platform, Registration, RegistrationState, SUMMARIES,
 };
-use crate::model::ids::NodeName;
+use crate::model::ids::{NodeName, Uuid};
 use crate::model::snapshot::{Reading, Source};
 use crate::model::text::{Flaw, key, line_at};
 use crate::model::value::Value;
 
 const OPEN: &str = "<nvidia_smi_log>";
 const DEEPEST: i32 = 64;
+const MOST_GPUS: usize = 256;
 const CLOSE: &str = "</nvidia_smi_log>";
 
 /// A GPU's values by their paths, in which each name is reduced to its `key`. Every form of
@@ -54,11 +55,37 @@ pub fn read(text: &str, node: NodeName) -> Result<Reading, Flaw> {
         Flaw::new(line_at(text, start) + error.pos().row as usize - 1, format!("bad XML: {error}"))
     })?;
     let root = document.root_element();
-    let devices = (0..).zip(root.children().filter(|child| child.has_tag_name("gpu")));
+    let devices = indexes(text).zip(root.children().filter(|child| child.has_tag_name("gpu")));
     let devices = devices.map(|(index, element)| gpu(index, &fields(element, 3))).collect();
-    let gpus =
+    let mut gpus =
         Gpus { driver: value(&fields(root, 1), "driver_version"), devices, ..Gpus::default() };
+    add_lost(&mut gpus, text);
     Ok(Reading { gpus: Value::Read(gpus), ..Reading::new(node, Source::NvidiaSmi) })
+}
+
+/// The index, if given, and the cause of each GPU that is missing from the output:
+/// `Unable to determine the device handle for GPU3: 0000:5D:00.0: Unknown Error`.
+pub fn lost(text: &str) -> impl Iterator<Item = (Option<u32>, &str)> {
+    let lines = text.split("Unable to determine the device handle for ").skip(1).take(MOST_GPUS);
+    lines.filter_map(|rest| rest.lines().next()).map(|line| {
+        let (first, cause) = (line.split(": ").next(), line.rsplit(": ").next().unwrap_or(line));
+        (first.and_then(|word| word.strip_prefix("GPU")?.trim().parse().ok()), cause.trim())
+    })
+}
+
+/// Those of the GPUs that are listed, in order.
+pub fn indexes(text: &str) -> impl Iterator<Item = u32> {
+    let gone: Vec<_> = lost(text).filter_map(|(index, _)| index).collect();
+    (0..).filter(move |index| !gone.contains(index))
+}
+
+pub fn add_lost(gpus: &mut Gpus, text: &str) {
+    for (index, cause) in lost(text) {
+        let free = || (0..).find(|index| gpus.devices.iter().all(|gpu| gpu.index != *index));
+        let index = index.or_else(free).unwrap_or_default();
+        let gpu = Gpu { index, lost: Some(cause.to_owned()), ..Gpu::default() };
+        gpus.absorb(Gpus { devices: vec![gpu], ..Gpus::default() });
+    }
 }
 
 fn fields(element: Node, depth: u8) -> Fields {
@@ -135,7 +162,17 @@ pub fn gpu(index: u32, element: &Fields) -> Gpu {
 }
 
 fn registration(gpu: &Fields) -> Value<Registration> {
-    value(gpu, "fabric/state").parse_with(|state| {
+    // A query can leave out either column. Only a GPU that has registered has a cluster UUID.
+    let cluster_uuid: Option<Uuid> = parsed(gpu, "fabric/clusterUuid");
+    let is_member = cluster_uuid.is_some_and(|uuid| uuid.0 != 0);
+    let (mut state, status) =
+        (value(gpu, "fabric/state"), raw(gpu, "fabric/status").or(is_member.then_some("Success")));
+    if is_member {
+        state.fill(Value::Read("Completed".into()));
+    } else if status.is_none() && state.get().is_some_and(|state| state == "Completed") {
+        return Value::NotRead;
+    }
+    state.parse_with(|state| {
         let state = match state.to_lowercase().as_str() {
             "not started" => RegistrationState::NotStarted,
             "in progress" => RegistrationState::InProgress,
@@ -150,8 +187,8 @@ fn registration(gpu: &Fields) -> Value<Registration> {
         });
         Some(Registration {
             state,
-            status: raw(gpu, "fabric/status").unwrap_or("N/A").to_owned(),
-            cluster_uuid: parsed(gpu, "fabric/clusterUuid"),
+            status: status.unwrap_or("N/A").to_owned(),
+            cluster_uuid,
             clique: parsed(gpu, "fabric/cliqueId"),
             health_mask: gpu
                 .keys()

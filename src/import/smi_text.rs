@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use super::nvidia_smi::{Fields, gpu};
+use super::nvidia_smi::{Fields, add_lost, gpu, indexes, lost};
 use crate::model::gpu::{Gpu, Gpus, Links};
 use crate::model::ids::NodeName;
 use crate::model::snapshot::{Reading, Source};
@@ -45,18 +45,30 @@ fn link_header(line: &str) -> Option<Gpu> {
 }
 
 fn is_csv_header(line: &str) -> bool {
-    line.split([',', ';']).any(|cell| key(cell) == "fabricstate")
+    line.split([',', ';']).any(|cell| ["fabricstate", "fabricclusteruuid"].contains(&&*key(cell)))
         && !line.contains("--")
         && line.contains([',', ';'])
 }
 
-/// The links of a row of `topo -m`, if it has as many to every other GPU.
-fn topo_row(line: &str) -> Option<(u32, usize)> {
+/// A row of `topo -m`: its GPU, and the links to each other GPU that it has any to.
+fn topo_row(line: &str) -> Option<(u32, Vec<u8>)> {
     let mut words = line.split_whitespace();
     let index = words.next()?.strip_prefix("GPU")?.parse().ok()?;
-    let mut counts = words.filter_map(|word| word.strip_prefix("NV")?.parse::<u8>().ok());
-    let first = counts.next()?;
-    counts.all(|count| count == first).then_some((index, first.into()))
+    let counts = words.clone().filter_map(|word| word.strip_prefix("NV")?.parse().ok());
+    words.any(|word| word == "X").then(|| (index, counts.collect()))
+}
+
+/// Through a switch, a GPU has all its links to every other. With bridges, some have none by design.
+fn topo(text: &str) -> Vec<Gpu> {
+    let rows: Vec<_> = text.lines().filter_map(topo_row).collect();
+    let is_switched = rows.iter().any(|(_, counts)| counts.len() > 1);
+    let gpu = |(index, counts): &(u32, Vec<u8>)| {
+        let count = counts.iter().max().copied().or(is_switched.then_some(0))?;
+        let state = vec![Count::from(Links::ACTIVE); count.into()].into();
+        let links = Value::Read(Links { state, ..Links::default() });
+        Some(Gpu { index: *index, links, ..Gpu::default() })
+    };
+    rows.iter().filter_map(gpu).collect()
 }
 
 pub fn recognises(text: &str) -> bool {
@@ -64,9 +76,10 @@ pub fn recognises(text: &str) -> bool {
         ["Fabric", "==============NVSMI LOG=============="].contains(&line)
             || link_header(line).is_some()
             || is_csv_header(line)
-            || topo_row(line).is_some()
+            || topo_row(line).is_some_and(|(_, counts)| !counts.is_empty())
     };
     text.lines().map(str::trim).any(is_sign)
+        || lost(text).next().is_some() && !super::nvidia_smi::recognises(text)
 }
 
 pub fn read(text: &str, node: NodeName) -> Result<Reading, Flaw> {
@@ -76,16 +89,9 @@ pub fn read(text: &str, node: NodeName) -> Result<Reading, Flaw> {
         gpus.absorb(Gpus { devices, ..Gpus::default() });
     }
     if gpus.devices.is_empty() {
-        let active = |count| Links {
-            state: vec![Count::from(Links::ACTIVE); count].into(),
-            ..Links::default()
-        };
-        gpus.devices.extend(lines().filter_map(topo_row).map(|(index, count)| Gpu {
-            index,
-            links: Value::Read(active(count)),
-            ..Gpu::default()
-        }));
+        gpus.devices = topo(text);
     }
+    add_lost(&mut gpus, text);
     let driver = lines().find_map(|line| line.strip_prefix("Driver Version")?.split_once(':'));
     gpus.driver =
         driver.map_or(Value::NotRead, |(_, version)| Value::Read(version.trim().to_owned()));
@@ -142,10 +148,13 @@ fn query(text: &str) -> Result<Vec<Gpu>, Flaw> {
     let unfinished = found
         .iter()
         .any(|fields| fields.contains_key("fabric/state") && !fields.contains_key("fabric/status"));
-    if found.len() < attached || unfinished {
+    // With `-i`, one GPU is listed to its last section, and the count is still the node's.
+    let is_chosen =
+        found.len() == 1 && text.lines().any(|line| line.trim().starts_with("Processes"));
+    if found.len() + lost(text).count() < attached && !is_chosen || unfinished {
         return Err(Flaw::new(text.lines().count(), "the output of nvidia-smi -q is cut off"));
     }
-    Ok((0..).zip(&found).map(|(index, fields)| gpu(index, fields)).collect())
+    Ok(indexes(text).zip(&found).map(|(index, fields)| gpu(index, fields)).collect())
 }
 
 /// `--query-gpu=...,fabric.state,... --format=csv`.
@@ -168,7 +177,7 @@ fn csv(text: &str) -> Result<Vec<Gpu>, Flaw> {
     };
     let paths: Vec<_> = header.split([',', ';']).map(path).collect();
     let rows = lines
-        .filter(|(_, line)| !line.is_empty() && *line != header)
+        .filter(|(_, line)| !line.is_empty() && *line != header && lost(line).next().is_none())
         .take_while(|(_, line)| line.contains([',', ';']) && !line.starts_with('#'));
     let row = |(index, (number, line)): (u32, (usize, &str))| {
         let cells: Vec<_> =
@@ -182,7 +191,7 @@ fn csv(text: &str) -> Result<Vec<Gpu>, Flaw> {
         let fields: Fields = paths.iter().cloned().zip(cells).collect();
         Ok(gpu(fields.get("index").and_then(|index| index.parse().ok()).unwrap_or(index), &fields))
     };
-    (0..).zip(rows).map(row).collect()
+    indexes(text).zip(rows).map(row).collect()
 }
 
 /// `nvlink -s` and `nvlink -e`. Each list is by link.

@@ -1,14 +1,18 @@
 //! Turns bytes, as people save them, into plain text.
 
-use encoding_rs::{UTF_8, UTF_16BE, UTF_16LE};
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+
+pub fn unmarked_utf16(start: &[u8]) -> Option<&'static Encoding> {
+    match start {
+        [1..=127, 0, _, 0, ..] => Some(UTF_16LE),
+        [0, 1..=127, 0, ..] => Some(UTF_16BE),
+        _ => None,
+    }
+}
 
 /// Undoes UTF-16, a byte-order mark, CRLF, colour codes and no-break spaces. Lines keep their numbers.
 pub fn decode(bytes: Vec<u8>) -> String {
-    let encoding = match bytes[..] {
-        [first, 0, _, 0, ..] if first != 0 => UTF_16LE,
-        [0, second, 0, ..] if second != 0 => UTF_16BE,
-        _ => UTF_8,
-    };
+    let encoding = unmarked_utf16(&bytes).unwrap_or(UTF_8);
     if encoding == UTF_8 && bytes.is_ascii() && !bytes.contains(&b'\r') && !bytes.contains(&0x1b) {
         return String::from_utf8(bytes).unwrap_or_default();
     }

@@ -12,9 +12,9 @@ pub enum Kind {
     Flush,
     /// Status 4 or 8.
     Protection,
-    /// An access violation, from either side.
+    /// An access violation from either side, or a refused registration.
     Access,
-    /// Any other failed completion.
+    /// Any other failed completion or verbs call.
     Completion,
     /// A port error, a lost carrier or a module fault.
     LinkLost,

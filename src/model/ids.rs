@@ -106,6 +106,22 @@ pub fn natural_order(a: &str, b: &str) -> Ordering {
 #[serde(try_from = "String", into = "String")]
 pub struct Guid(pub u64);
 
+impl Guid {
+    /// No maker has this prefix.
+    const STAND_IN: u64 = 0xff_ffff;
+
+    /// For a device that a listing gives only by its LID and its name.
+    pub fn stand_in(lid: u16, description: &str) -> Self {
+        let name =
+            description.bytes().fold(0u64, |sum, byte| (sum * 257 + u64::from(byte)) % 0xff_fffd);
+        Self(Self::STAND_IN << 40 | name << 16 | u64::from(lid))
+    }
+
+    pub fn real(self) -> Option<Self> {
+        (self.0 >> 40 != Self::STAND_IN).then_some(self)
+    }
+}
+
 fn hex(text: &str, separator: char) -> Option<(u128, usize)> {
     let digits = text.trim_start_matches("0x").replace(separator, "");
     let plain = digits.bytes().all(|digit| digit.is_ascii_hexdigit());

@@ -24,6 +24,9 @@ pub struct Phy {
     pub effective_ber: Option<f64>,
     pub symbol_ber: Option<f64>,
     pub minutes_counted: Option<f64>,
+    /// Since the counters were last cleared.
+    pub link_downs: Option<u64>,
+    pub recoveries: Option<u64>,
     pub serial: Option<String>,
     pub part: Option<String>,
     pub temperature_c: Option<f64>,

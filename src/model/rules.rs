@@ -267,6 +267,9 @@ rules! {
     BLOCK_SHORT "topology-block-short", "A block is below its size",
         "The block has fewer nodes than the base size, so some job sizes do not fit in it.",
         "Include the rack's other nodes, place dead ones with --assign BLOCK=HOSTLIST, or give --block-size.";
+    BLOCK_LARGE "topology-block-large", "A block holds a second rack",
+        "It has twice its size or more, and this run did not see the others in its domain. Slurm takes them all for one NVLink domain.",
+        "Move them with --assign BLOCK=HOSTLIST, or drop old host names with --remove.";
     NODE_UNPLACED "topology-node-unplaced", "A node is in no block",
         "Its domain is unknown, and neither the previous file, --assign nor a chassis serial places it. Slurm still runs jobs on a node that is in no block.",
         "Drain the node, and place it with --assign BLOCK=HOSTLIST.";

@@ -72,7 +72,8 @@ pub enum DeviceKind {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Device {
-    /// The node GUID. `ibnetdiscover -p` gives an adapter's port GUID instead.
+    /// The node GUID. `ibnetdiscover -p` gives an adapter's port GUID instead. One that starts with
+    /// 0xffffff stands in for a GUID that a listing does not give.
     pub guid: Guid,
     pub kind: DeviceKind,
     /// Set by the device's owner, so it can hold anything. Empty if it could not be read.
@@ -87,6 +88,9 @@ pub struct Device {
     /// From another tool's listing: each port with its LID. On a switch, any port's stands for all.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub lids: Vec<(u8, u16)>,
+    /// From another tool's listing: those GUIDs of its ports that are not the node's.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub port_guids: Vec<Guid>,
 }
 
 /// Counters as another tool printed them. They have no time.
@@ -98,6 +102,12 @@ pub struct Listing {
     /// Queries that got no answer.
     pub failures: usize,
     pub ports: Vec<ListedPort>,
+    /// The counters that the tool was told not to look at.
+    #[serde(default)]
+    pub left_out: Vec<String>,
+    /// Ports that its summary counts as having errors, and that the text does not hold.
+    #[serde(default)]
+    pub unlisted: usize,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -187,11 +197,14 @@ pub struct End {
 pub struct Link {
     pub ends: [End; 2],
     pub rate: Value<Rate>,
+    /// The width or speed that iblinkinfo says both ends allow, if the link is below it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub could_be: Option<String>,
 }
 
 impl Link {
     pub fn new(a: End, b: End, rate: Value<Rate>) -> Self {
-        Self { ends: [a.min(b), a.max(b)], rate }
+        Self { ends: [a.min(b), a.max(b)], rate, could_be: None }
     }
 }
 
@@ -206,6 +219,7 @@ impl Device {
             port_count: None,
             ports: Vec::new(),
             lids: Vec::new(),
+            port_guids: Vec::new(),
         }
     }
 

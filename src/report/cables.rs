@@ -107,7 +107,9 @@ pub fn csv(rows: &[CableRow], simulated: bool) -> Result<String, csv::Error> {
             .ends
             .each_ref()
             .map(|end| end.cage.as_ref().map(|cage| format!("cage {cage}")).unwrap_or_default());
-        let guids = row.devices.map(|(guid, _)| guid.to_string());
+        let guids = row
+            .devices
+            .map(|(guid, _)| guid.real().map(|guid| guid.to_string()).unwrap_or_default());
         writer.write_record(
             [a, b, rest, cages, guids]
                 .iter()

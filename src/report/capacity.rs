@@ -27,6 +27,17 @@ pub fn render(capacity: &Capacity) -> String {
     if !down.is_empty() {
         page.line(0, format!("Unavailable: {}", hostlist::fold(down)));
     }
+    if !capacity.not_checked.is_empty() && !capacity.health_from.is_empty() {
+        let nodes = hostlist::fold(&capacity.not_checked);
+        page.paragraph(0, format!("Not checked, and counted as available: {nodes}"));
+    }
+    if !capacity.too_large.is_empty() {
+        let sizes = join(&capacity.too_large, ", ");
+        page.paragraph(
+            0,
+            format!("Not counted, since they span NVLink domains: segments of {sizes}"),
+        );
+    }
     page.gap();
     let rows = capacity.segments.iter().map(|segment| {
         let repair = segment.best_repair.as_ref().map(|repair| {

@@ -44,4 +44,11 @@ pub(super) fn show(page: &mut Page, diff: &Diff, verbose: bool) {
             page.line(2, format!("and {} more (--verbose)", lines.len() - shown));
         }
     }
+    if diff.fixed.iter().any(|finding| finding.id.ends_with("errors")) {
+        page.gap();
+        page.paragraph(
+            0,
+            "Errors stop when traffic stops. Trust a repair only once it has carried load.",
+        );
+    }
 }

@@ -22,6 +22,10 @@ pub struct Capacity {
     pub unavailable_nodes: Vec<String>,
     /// Where that list comes from.
     pub health_from: Vec<&'static str>,
+    /// Nodes whose health none of those gives. They count as available.
+    pub not_checked: Vec<String>,
+    /// Sizes above a block. Such a segment spans NVLink domains, and is not counted.
+    pub too_large: Vec<usize>,
     pub unavailable_rate: Option<f64>,
     pub segments: Vec<Segment>,
     /// Of the sizes above half a block, the one with the best expected share.
@@ -88,7 +92,8 @@ pub fn capacity(
     unavailable: Option<f64>,
 ) -> Result<Capacity, String> {
     let (base, mut seen) = (layout.base_size(), HashSet::new());
-    if let Some(size) = sizes.iter().find(|size| **size > base) {
+    let (too_large, sizes): (Vec<_>, Vec<_>) = sizes.iter().partition(|size| **size > base);
+    if let Some(size) = too_large.first().filter(|_| sizes.is_empty()) {
         return Err(format!(
             "a segment of {size} is larger than a block of {base}, so it would span NVLink domains"
         ));
@@ -100,7 +105,7 @@ pub fn capacity(
     });
     let blocks: Vec<_> = blocks.collect();
     let totals: Vec<_> = blocks.iter().map(|(_, up, down)| up + down.len()).collect();
-    let sizes = if sizes.is_empty() { usual_sizes(base) } else { sizes.to_vec() };
+    let sizes = if sizes.is_empty() { usual_sizes(base) } else { sizes };
     let segment = |&size: &usize| {
         // Among equal repairs, the one that also helps the most other sizes.
         let helped =
@@ -137,6 +142,8 @@ pub fn capacity(
             .map(|node| node.to_string())
             .collect(),
         health_from: Vec::new(),
+        not_checked: Vec::new(),
+        too_large,
         unavailable_rate: unavailable,
         segments: sizes.iter().map(segment).collect(),
         advised_segment: shares.max_by(|a, b| a.0.total_cmp(&b.0)).map_or(base, |(_, size)| size),

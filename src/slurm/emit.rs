@@ -88,7 +88,7 @@ pub fn emit(file: &File, remarks: &Remarks, conf: bool) -> String {
             Body::Flat | Body::Foreign { .. } => yaml.line(2, "flat: true"),
         }
     }
-    yaml.0
+    yaml.0 + &file.epilogue
 }
 
 fn emit_blocks(yaml: &mut Yaml, topology: &Blocks, healths: &[BlockHealth]) {

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Block;
+use super::deployed::Group;
 use crate::fabric::Fabric;
 use crate::health::Verdict;
 use crate::health::coverage::Check;
@@ -164,13 +165,24 @@ impl BlockHealth {
     }
 }
 
-/// The nodes that a file's comments say to drain. None if it has no health comments.
-pub fn recorded_drains(text: &str) -> Option<Vec<String>> {
-    let comments = text.lines().filter_map(|line| line.trim().strip_prefix('#')).map(str::trim);
-    let lists = comments.filter_map(|line| {
-        line.strip_prefix("scontrol update nodename=")?.split_once(" state=drain")
-    });
-    let nodes =
-        lists.flat_map(|(list, _)| hostlist::expand(list.trim_matches('\'')).unwrap_or_default());
-    text.contains("# health: ").then(|| nodes.take(1 << 21).collect())
+/// What the comments above a block say: the nodes to drain, and those that were not checked.
+/// None if it has no health comment.
+pub fn recorded(lines: &[&str], block: &Group) -> Option<[Vec<String>; 2]> {
+    let above = lines.get(..block.line.saturating_sub(1))?.iter().rev();
+    let comments: Vec<_> =
+        above.map_while(|line| Some(line.trim().strip_prefix('#')?.trim())).collect();
+    let health = comments.iter().find(|line| line.starts_with("health: "))?;
+    let nodes = |list: fn(&str) -> Option<&str>| -> Vec<_> {
+        let lists = comments.iter().filter_map(|line| list(line));
+        let names =
+            lists.flat_map(|list| hostlist::expand(list.trim_matches('\'')).unwrap_or_default());
+        names.take(block.nodes().len()).collect()
+    };
+    let drained =
+        nodes(|line| Some(line.strip_prefix("scontrol update nodename=")?.split_once(' ')?.0));
+    let unseen = match health.contains(", not checked") {
+        true => block.nodes().to_vec(),
+        false => nodes(|line| line.strip_suffix(": not checked")),
+    };
+    Some([drained, unseen])
 }

@@ -30,6 +30,10 @@ const SPARE: &str = "#   spare: ";
 pub struct File {
     pub simulated: bool,
     pub topologies: Vec<Topology>,
+    /// Someone's comment lines after the last topology.
+    pub epilogue: String,
+    /// What the text held that a rewrite drops.
+    pub dropped: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -7,6 +7,7 @@ use super::update::NAMES;
 use super::{Block, Blocks, Body, File, MANAGED, SIGNATURE, SPARE, Switch, Topology};
 use crate::model::hostlist::Hostlist;
 use crate::model::ids::{Domain, NodeName};
+use crate::model::rules;
 use crate::model::text::Flaw;
 
 /// The text of one entry of the top-level list.
@@ -18,7 +19,7 @@ struct Item {
 
 pub fn parse(text: &str, adopt: &[String]) -> Result<File, Flaw> {
     let read = deployed::read(text.as_bytes(), deployed::is_conf(text))?;
-    let (header, mut items) = split(text);
+    let (header, mut items, epilogue) = split(text);
     let managed: Vec<String> = match header.iter().find_map(|line| line.strip_prefix(MANAGED)) {
         Some(names) => serde_json::from_str(names)
             .map_err(|_| Flaw::new(1, "the header's list of managed topologies is damaged"))?,
@@ -30,14 +31,23 @@ pub fn parse(text: &str, adopt: &[String]) -> Result<File, Flaw> {
             || adopt.contains(&layout.name)
             || read.conf && !managed.is_empty()
     };
-    // Slurm ignores an unknown key, but rewriting our own topology would drop it.
+    let mut dropped = Vec::new();
     for problem in &read.problems {
         let (line, cause) = (problem.line.unwrap_or(1), &problem.evidence[0].observed);
-        if problem.is(&crate::model::rules::TOPOLOGY_REJECTED)
-            || read.topologies.iter().rfind(|layout| layout.line <= line).is_none_or(is_ours)
-        {
+        let in_ours =
+            read.topologies.iter().rfind(|layout| layout.line <= line).is_none_or(is_ours);
+        // Slurm ignores an unknown key, but rewriting our own topology drops it.
+        if in_ours && problem.is(&rules::TOPOLOGY_KEY) {
+            dropped.push(format!("line {line} is dropped: {cause}"));
+        } else if in_ours || problem.is(&rules::TOPOLOGY_REJECTED) {
             return Err(Flaw::new(line, cause));
         }
+    }
+    let mut keys = deployed::entries(if read.conf { text } else { "" })
+        .into_iter()
+        .flat_map(|(_, pairs)| pairs);
+    if keys.any(|(key, _)| key == "linkspeed") {
+        dropped.push("LinkSpeed, which Slurm does not use, is dropped".into());
     }
     if read.conf {
         items = vec![Item::default()];
@@ -67,11 +77,17 @@ pub fn parse(text: &str, adopt: &[String]) -> Result<File, Flaw> {
             body,
         });
     }
-    Ok(File { simulated: header.iter().any(|line| line.starts_with("# SIMULATED")), topologies })
+    let simulated = header.iter().any(|line| line.starts_with("# SIMULATED"));
+    Ok(File {
+        simulated,
+        topologies,
+        epilogue: if read.conf { String::new() } else { epilogue },
+        dropped,
+    })
 }
 
-/// Our header's lines, and the list's entries moved to the left margin.
-fn split(text: &str) -> (Vec<&str>, Vec<Item>) {
+/// Our header's lines, the list's entries moved to the left margin, and the comments after them.
+fn split(text: &str) -> (Vec<&str>, Vec<Item>, String) {
     let (mut header, mut items) = (Vec::new(), Vec::<Item>::new());
     let (mut comments, mut margin, mut in_header) = (String::new(), None, false);
     for line in text.lines() {
@@ -82,6 +98,7 @@ fn split(text: &str) -> (Vec<&str>, Vec<Item>) {
         let remark = content.trim().is_empty() || content.starts_with('#');
         if in_header {
             header.push(line);
+            in_header = !line.starts_with(MANAGED);
         } else if line.starts_with('%') || ["---", "..."].iter().any(|mark| line.starts_with(mark))
         {
             continue;
@@ -101,10 +118,7 @@ fn split(text: &str) -> (Vec<&str>, Vec<Item>) {
             }
         }
     }
-    if let Some(last) = items.last_mut() {
-        last.text += &comments;
-    }
-    (header, items)
+    (header, items, comments)
 }
 
 fn body(layout: &Layout, lines: &[&str]) -> Result<Body, Flaw> {

@@ -3,7 +3,7 @@
 pub mod state;
 
 use std::fs::{self, File};
-use std::io::{self, BufWriter, Read, Write};
+use std::io::{self, BufRead, BufWriter, Read, Write};
 use std::path::Path;
 
 use atomic_write_file::AtomicWriteFile;
@@ -14,6 +14,7 @@ use crate::model::snapshot::Snapshot;
 
 /// For settings and topology files.
 pub const SMALL: u64 = 64 << 20;
+const GZIP: &[u8] = &[0x1f, 0x8b];
 
 /// A file's bytes, or standard input's for `-`, unpacked if they are gzip.
 pub fn read(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
@@ -21,7 +22,7 @@ pub fn read(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
         Some("-") => bounded(io::stdin().lock(), limit, 0)?,
         _ => bounded(File::open(path)?, limit, fs::metadata(path)?.len())?,
     };
-    if !bytes.starts_with(&[0x1f, 0x8b]) {
+    if !bytes.starts_with(GZIP) {
         return Ok(bytes);
     }
     bounded(MultiGzDecoder::new(&bytes[..]), limit, 0).map_err(|error| match error.kind() {
@@ -38,13 +39,38 @@ pub fn stream(path: &Path) -> io::Result<impl Read> {
         Box::new(File::open(path)?)
     };
     let mut source = io::BufReader::new(source);
-    let is_packed = io::BufRead::fill_buf(&mut source)?.starts_with(&[0x1f, 0x8b]);
-    let source: Box<dyn Read> =
-        if is_packed { Box::new(MultiGzDecoder::new(source)) } else { Box::new(source) };
+    let source: Box<dyn Read> = match source.fill_buf()?.starts_with(GZIP) {
+        true => Box::new(MultiGzDecoder::new(source)),
+        false => Box::new(source),
+    };
+    let mut source = io::BufReader::new(source);
+    let start = source.fill_buf()?;
+    refuse_archive(start)?;
     Ok(encoding_rs_io::DecodeReaderBytesBuilder::new()
+        .encoding(crate::import::text::unmarked_utf16(start))
+        .bom_override(true)
         .utf8_passthru(true)
         .strip_bom(true)
         .build(source))
+}
+
+/// Scanned as it is, it would pass for a log with no error.
+fn refuse_archive(start: &[u8]) -> io::Result<()> {
+    const ARCHIVES: [(&[u8], &str); 7] = [
+        (b"\xfd7zXZ", "xz"),
+        (b"BZh", "bzip2"),
+        (b"\x28\xb5\x2f\xfd", "zstd"),
+        (b"\x04\x22\x4d\x18", "lz4"),
+        (b"PK\x03\x04", "zip"),
+        (b"7z\xbc\xaf", "7z"),
+        (b"LPKSHHRH", "journald"),
+    ];
+    match ARCHIVES.iter().find(|(magic, _)| start.starts_with(magic)) {
+        Some((_, name)) => {
+            Err(io::Error::other(format!("it is packed by {name}; give it as text or gzip")))
+        }
+        None => Ok(()),
+    }
 }
 
 fn bounded(source: impl Read, limit: u64, known_size: u64) -> io::Result<Vec<u8>> {

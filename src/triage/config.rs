@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::scene::{LIKELY, PLAUSIBLE, Party, SURE, Scene};
+use super::lead::Party;
+use super::scene::{LIKELY, PLAUSIBLE, SURE, Scene};
 use super::{Answer, Suspect};
 use crate::fabric::{Fabric, HostPort, Node, commonest};
 use crate::model::event::Kind;
@@ -26,7 +27,7 @@ type Agreement = (
     fn(&[u64], &[u64]) -> bool,
 );
 
-const AGREEMENTS: [Agreement; 3] = [
+const AGREEMENTS: [Agreement; 4] = [
     (
         &rules::OTHER_SUBNET,
         "networks",
@@ -45,6 +46,13 @@ const AGREEMENTS: [Agreement; 3] = [
         "partition keys",
         SURE + 5,
         |_, port| Some(port.port.pkeys.get()?.iter().map(|&key| key.into()).collect()),
+        share_a_partition,
+    ),
+    (
+        &rules::PARTITION_KEYS,
+        "first partition keys, which NCCL uses unless NCCL_IB_PKEY is set,",
+        PLAUSIBLE + 10,
+        |_, port| Some(vec![(*port.port.pkeys.get()?.first()?).into()]),
         share_a_partition,
     ),
     (&rules::MTU, "MTUs", LIKELY, mtu, |a, b| a == b),
@@ -146,12 +154,8 @@ pub fn suspects(scene: &Scene) -> Vec<Suspect> {
             }
         }
     }
-    let parties = scene
-        .first()
-        .into_iter()
-        .flat_map(|lead| [&lead.host, &lead.peer])
-        .flatten()
-        .filter_map(|party| party.read);
+    let parties =
+        scene.first().into_iter().flat_map(|lead| lead.parties()).filter_map(|party| party.read);
     let asked = fabric.nodes.iter().filter(|node| scene.without_log && scene.involves(node.name));
     found.extend(parties.chain(asked).flat_map(|node| of_host(scene, node, &fleet)));
     found

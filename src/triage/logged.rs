@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::scene::{LIKELY, Lead, PLAUSIBLE, SURE, Scene};
+use super::lead::Lead;
+use super::scene::{LIKELY, PLAUSIBLE, SURE, Scene};
 use super::{Answer, Suspect};
 use crate::model::event::Kind;
 use crate::model::finding::{Finding, Severity};
@@ -55,7 +56,7 @@ pub fn add(scene: &Scene, suspects: &mut Vec<Suspect>) {
             }
             Kind::NvlinkFallout if !scene.has(&[Kind::Nvlink]) => (
                 &rules::LOGGED_NVLINK,
-                "logged fallout of an NVLink fault elsewhere in its domain",
+                "logged fallout of an NVLink fault somewhere in its domain",
                 PLAUSIBLE,
                 Answer::NotACable,
             ),
@@ -70,7 +71,11 @@ pub fn add(scene: &Scene, suspects: &mut Vec<Suspect>) {
             ),
             Kind::Access => (
                 &rules::LOGGED_ACCESS,
-                "had an access violation",
+                if lead.event.text.contains("ibv_reg") {
+                    "could not register memory"
+                } else {
+                    "had an access violation"
+                },
                 if lead.peer.is_none() { LIKELY } else { PLAUSIBLE + 10 },
                 Answer::NotACable,
             ),
@@ -81,7 +86,11 @@ pub fn add(scene: &Scene, suspects: &mut Vec<Suspect>) {
             Kind::Died if before_first(lead) => (
                 &rules::LOGGED_PROCESS,
                 "had a process die before the first fabric error",
-                if is_blamed { SURE - 5 } else { LIKELY + 2 },
+                match lead.host {
+                    Some(_) if is_blamed => SURE - 5,
+                    Some(_) => LIKELY + 2,
+                    None => PLAUSIBLE + 5,
+                },
                 Answer::NotACable,
             ),
             Kind::Died if is_blamed && is_oom => (

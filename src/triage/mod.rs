@@ -2,6 +2,7 @@
 
 mod config;
 pub mod diff;
+mod lead;
 mod logged;
 mod scene;
 
@@ -126,6 +127,7 @@ pub fn triage(fabric: &Fabric, case: &Case) -> (Verdict, Triage) {
     }
     for (count, what) in [
         (case.log.dropped, "lines past the limit of distinct events"),
+        (scene.unrelated_lines, "lines from other hosts or times than the failure"),
         (rest as u64, "less likely suspects (see fabvet check)"),
     ]
     .into_iter()
@@ -168,7 +170,7 @@ fn cannot_tell(scene: &Scene, ledger: &health::coverage::Ledger, fresh: bool) ->
         .action("Run fabvet check on the node.")
         .saw("readings", "incomplete", "its ports and GPUs");
     };
-    let ends: Vec<_> = [&first.host, &first.peer].into_iter().flatten().collect();
+    let ends: Vec<_> = first.parties().collect();
     let names: Vec<NodeName> = ends.iter().filter_map(|end| end.node()).collect();
     let cleared = fresh
         && names.len() == 2

@@ -1,54 +1,19 @@
-//! The log's events with their nodes and ports, and how well a finding explains them.
+//! Where the log points, and how well a finding explains it.
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::lead::{Lead, leads};
 use super::{Answer, Case, Suspect};
-use crate::fabric::addresses::{Addresses, key};
-use crate::fabric::{Fabric, HostPort, Node};
-use crate::model::event::{Event, Kind};
+use crate::fabric::Fabric;
+use crate::model::event::Kind;
 use crate::model::finding::{Confidence, Finding, PortName, Severity};
 use crate::model::ids::NodeName;
 use crate::model::rules;
-use crate::model::settings::split_port;
 
 /// Scores. A suspect below the first is listed, and is no answer.
 pub const PLAUSIBLE: u32 = 30;
 pub const LIKELY: u32 = 60;
 pub const SURE: u32 = 90;
-
-/// One end of an event, as far as it is known.
-pub struct Party<'a> {
-    /// A node's name, else an address or "LID 42".
-    pub name: String,
-    pub is_node: bool,
-    pub read: Option<&'a Node<'a>>,
-    pub port: Option<&'a HostPort<'a>>,
-}
-
-impl Party<'_> {
-    pub fn node(&self) -> Option<NodeName> {
-        self.name.parse().ok().filter(|_| self.is_node)
-    }
-
-    pub fn port_name(&self) -> Option<PortName> {
-        Some(self.read?.port_name(self.port?))
-    }
-}
-
-pub struct Lead<'a> {
-    pub event: &'a Event,
-    pub kind: Kind,
-    pub host: Option<Party<'a>>,
-    pub peer: Option<Party<'a>>,
-}
-
-impl Lead<'_> {
-    pub fn quoted(&self, finding: Finding) -> Finding {
-        let Event { file, line, text, count, .. } = self.event;
-        let times = if *count > 1 { format!(", {count} times") } else { String::new() };
-        finding.saw(format!("{file} line {line}{times}"), text, "no such line")
-    }
-}
 
 pub struct Scene<'a> {
     pub fabric: &'a Fabric<'a>,
@@ -57,94 +22,16 @@ pub struct Scene<'a> {
     pub leads: Vec<Lead<'a>>,
     /// Those whose retries ran out towards each peer.
     pub votes: BTreeMap<String, BTreeSet<(String, Option<String>)>>,
+    pub unrelated_lines: u64,
     involved: BTreeSet<String>,
     /// The nodes that the log singles out, each with the ports that it names there.
     pointed: BTreeMap<String, Vec<PortName>>,
 }
 
-fn own_port<'a>(node: &'a Node<'a>, name: &str) -> Option<&'a HostPort<'a>> {
-    let (device, number) = split_port(name);
-    node.ports.iter().find(|port| {
-        port.is(device, number) || port.is(name, 1) || port.adapter.interfaces.contains_key(name)
-    })
-}
-
 impl<'a> Scene<'a> {
     pub fn new(fabric: &'a Fabric<'a>, case: &Case<'a>) -> Self {
-        let addresses = Addresses::new(fabric);
-        let announced: BTreeMap<_, _> =
-            case.log.hosts.iter().map(|(address, host)| (key(address), host)).collect();
-        let swept: BTreeMap<_, _> =
-            fabric.tree.hosts.keys().map(|host| (key(host.as_str()), host)).collect();
-        let party = |name: &str| {
-            let host = announced.get(&key(name)).map_or(name, |host| host.as_str());
-            let read = addresses.node(name).or_else(|| addresses.node(host));
-            let known = read.map(|node| node.name).or(swept.get(&key(host)).copied());
-            Party {
-                name: known.map_or(host.to_owned(), ToString::to_string),
-                is_node: known.is_some() || key(host).parse::<std::net::IpAddr>().is_err(),
-                read,
-                port: None,
-            }
-        };
-        let of_port = |(node, port): (&'a Node<'a>, _)| Party {
-            name: node.name.to_string(),
-            is_node: true,
-            read: Some(node),
-            port: Some(port),
-        };
-        let lead = |event: &'a Event| {
-            let signature = &event.signature;
-            let mut host = signature
-                .local_gid
-                .as_deref()
-                .and_then(|gid| addresses.port(gid))
-                .map(of_port)
-                .or_else(|| signature.host.as_deref().map(party));
-            if let Some(host) = &mut host {
-                host.port =
-                    host.port.or_else(|| own_port(host.read?, signature.device.as_deref()?));
-            }
-            let (port, lid) = (
-                signature.peer_port.as_deref(),
-                signature.peer_port.as_deref().and_then(|lid| lid.parse().ok()),
-            );
-            let by_sweep = || Some(party(fabric.host_of(addresses.end(lid?)?)?.as_str()));
-            let unknown = || {
-                lid.map(|lid| Party {
-                    name: format!("LID {lid}"),
-                    is_node: false,
-                    read: None,
-                    port: None,
-                })
-            };
-            let peer = port
-                .and_then(|port| addresses.port(port))
-                .map(of_port)
-                .or_else(by_sweep)
-                .or_else(|| signature.peer.as_deref().map(party))
-                .or_else(unknown);
-            // A management or storage link is not the job's.
-            let is_other = signature.kind == Kind::LinkLost
-                && host.as_ref().is_some_and(|host| match host.port {
-                    Some(port) => !port.judged,
-                    None => {
-                        signature.device.as_deref().is_some_and(|name| {
-                            ["eth", "en", "bond"].iter().any(|stem| name.starts_with(stem))
-                        }) && host.read.is_none_or(|node| {
-                            node.judged_ports().all(|port| !port.port.is_ethernet())
-                        })
-                    }
-                });
-            Lead { event, kind: if is_other { Kind::Harmless } else { signature.kind }, host, peer }
-        };
-        let leads: Vec<_> =
-            case.log.events.iter().map(lead).filter(|lead| lead.kind != Kind::Harmless).collect();
-        let parties = leads
-            .iter()
-            .flat_map(|lead| [&lead.host, &lead.peer])
-            .flatten()
-            .filter(|party| party.is_node);
+        let (leads, unrelated_lines) = leads(fabric, case);
+        let parties = leads.iter().flat_map(Lead::parties).filter(|party| party.is_node);
         let involved = parties
             .map(|party| party.name.clone())
             .chain(case.nodes.iter().map(ToString::to_string))
@@ -164,20 +51,24 @@ impl<'a> Scene<'a> {
             without_log: case.without_log,
             leads,
             votes,
+            unrelated_lines,
             involved,
             pointed: BTreeMap::new(),
         };
         let is_own =
             |lead: &&Lead| matches!(lead.kind, Kind::LinkLost | Kind::AdapterFatal | Kind::Nvlink);
         let mut pointed = BTreeMap::<_, Vec<_>>::new();
-        for party in scene
-            .first()
-            .into_iter()
-            .chain(scene.leads.iter().filter(is_own))
-            .flat_map(|lead| [&lead.host, &lead.peer])
-            .flatten()
-        {
-            pointed.entry(party.name.clone()).or_default().extend(party.port_name());
+        for lead in scene.first().into_iter().chain(scene.leads.iter().filter(is_own)) {
+            let rail = lead.host.as_ref().and_then(|host| host.port?.rail);
+            for party in lead.parties() {
+                // Where the log names no port of the peer, NCCL pairs those of one rail.
+                let on_rail = || {
+                    let mut ports = party.read?.judged_ports();
+                    Some(party.read?.port_name(ports.find(|p| rail.is_some() && p.rail == rail)?))
+                };
+                let ports = pointed.entry(party.name.clone()).or_default();
+                ports.extend(party.port_name().or_else(on_rail));
+            }
         }
         let asked = case.nodes.iter().filter(|_| case.without_log).map(ToString::to_string);
         scene
@@ -242,18 +133,15 @@ impl<'a> Scene<'a> {
             finding.nodes.iter().filter_map(|node| self.pointed.get(node.as_str())).collect();
         let by_port = named.iter().copied().flatten().any(|port| finding.ports.contains(port));
         let by_other_port = named.iter().all(|ports| !ports.is_empty()) && finding.ports.len() == 2;
+        let is_elsewhere = self.is_off_the_path(&finding);
         let nearness = match () {
             _ if !self.without_log && !self.has(symptoms) => return None,
             _ if by_port => 50,
-            _ if !named.is_empty() => {
-                if by_other_port {
-                    25
-                } else {
-                    40
-                }
-            }
+            _ if !named.is_empty() && by_other_port => 25,
+            _ if !named.is_empty() => 40,
             _ if finding.nodes.iter().any(|node| self.involves(node)) => 10,
-            _ if finding.touches.iter().any(|node| self.pointed.contains_key(node.as_str())) => 25,
+            _ if is_elsewhere => return Some(self.suspect(finding, PLAUSIBLE / 2)),
+            _ if finding.touches.iter().any(|node| self.pointed.contains_key(node.as_str())) => 20,
             // Adaptive routing can take any link between switches.
             _ if finding.nodes.is_empty() && !self.without_log => 10,
             _ if self.involved.is_empty() => 0,
@@ -286,6 +174,18 @@ impl<'a> Scene<'a> {
         ))
     }
 
+    /// A bad cable that nothing in the log leads to. A leaf's uplink carries only what its own
+    /// hosts send to other leaves.
+    fn is_off_the_path(&self, finding: &Finding) -> bool {
+        let Some(first) = self.first().filter(|_| finding.is_cable_sign()) else { return false };
+        let ends: Vec<_> = first.parties().filter_map(|party| party.node()).collect();
+        let under = ends.iter().filter(|node| finding.touches.contains(node)).count();
+        match finding.touches.is_empty() {
+            true => self.involved.is_empty() || finding.nodes.is_empty() && first.peer.is_none(),
+            false => under == 2 || !finding.touches.iter().any(|node| self.involves(node)),
+        }
+    }
+
     fn suspect(&self, finding: Finding, score: u32) -> Suspect {
         let of_cable = finding.is_cable_sign()
             || finding.is(&rules::LIFETIME_ERRORS)
@@ -297,9 +197,7 @@ impl<'a> Scene<'a> {
             .leads
             .iter()
             .find(|lead| {
-                [&lead.host, &lead.peer]
-                    .into_iter()
-                    .flatten()
+                lead.parties()
                     .any(|party| finding.nodes.iter().any(|node| node.as_str() == party.name))
             })
             .map_or(finding.clone(), |lead| lead.quoted(finding));

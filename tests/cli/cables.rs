@@ -91,7 +91,8 @@ fn regularity_shows_wrong_rails_and_racks_whatever_the_adapters_are_called() {
             *leaves = ["leaf10", "leaf11", "leaf12"].map(String::from)
         }
     }))
-    .finds(&["warning cable-wrong-rack r2n4"]);
+    .finds(&["warning cable-wrong-rack r2n4"])
+    .says("has mlx5_0, mlx5_1, mlx5_2 on the leaves");
 }
 
 #[test]
@@ -201,4 +202,23 @@ fn a_cell_that_starts_like_a_formula_stays_text_and_still_maps() {
             && site.read("plan").contains("'=a")
     );
     site.run("cables --from dump --plan plan").exits(0).says("Held 4 of");
+}
+
+#[test]
+fn ufms_own_rows_a_repeated_heading_and_an_absent_host_are_understood() {
+    let site = Site::new();
+    site.write("dump", racks(|_, _, _| ()));
+    let ndt = "StartDevice,StartPort,EndDevice,EndPort\n";
+    for (plan, words) in [
+        (format!("{ndt}leaf10,Port 2,r1n1 mlx5_0,Port 1"), "leaf10 port 2 leads to r1n2"),
+        ("Rack,U,Name,HCA/Port,Rack,Name,Name,Port\nA,3,r1n1,1,B,30,leaf10,1".into(), "Held 1 of"),
+        (
+            format!("{ndt}r1n6,mlx5_0,leaf10,20\nr1n6,mlx5_1,leaf11,20"),
+            "r1n6 is not in the fabric, with 2",
+        ),
+        (format!("{ndt}other-name,mlx5_0,leaf10,1"), "Held 0 of"),
+    ] {
+        site.write("plan", plan);
+        site.run("cables --from dump --plan plan").says(words);
+    }
 }

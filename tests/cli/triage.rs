@@ -1,16 +1,16 @@
-//! `triage` and `diff`.
+//! `triage`, from a log to its answer.
 
 use crate::need;
-use crate::support::{Ran, Site, lab, list, ports, text};
+use crate::support::{Ran, Site, lab, ports, text};
 
-fn completion(host: &str, peer: &str, status: u32, more: &str) -> String {
+pub fn completion(host: &str, peer: &str, status: u32, more: &str) -> String {
     format!(
         "{host}:7:9 [0] transport/net_ib.cc:1 NCCL WARN NET/IB: Got completion from peer {peer}<4242> with status={status} opcode=0 len=0 vendor err 129 (Recv) {more}\n"
     )
 }
 
 /// The answer, the first finding's id and nodes, and the counts of errors, fallout and harmless lines.
-fn reading(ran: &Ran) -> String {
+pub fn reading(ran: &Ran) -> String {
     let report = ran.json();
     let (first, triage) = (&report["findings"][0], &report["triage"]);
     let nodes: Vec<_> = first["nodes"].as_array().into_iter().flatten().map(text).collect();
@@ -202,6 +202,8 @@ fn causes_that_are_no_cable_are_named() {
     let site = two_hosts();
     ["n1", "n2"].iter().for_each(|node| _ = site.node(node).port("mlx5_1", "pkeys/0", "0x7fff"));
     site.on("n[1-4]", "triage log").exits(2).says("n[1-2]: the partition keys");
+    ["n1", "n2"].iter().for_each(|node| _ = site.node(node).port("mlx5_1", "pkeys/1", "0x8001"));
+    site.on("n[1-4]", "triage log").exits(2).says("low confidence").says("NCCL_IB_PKEY");
     (1..=4).for_each(|n| {
         _ = site.node(&format!("n{n}")).ethernet("mlx5_0", 0).ethernet("mlx5_1", 1).file(
             "mlx5_1",
@@ -252,36 +254,4 @@ fn a_login_node_uses_the_newest_snapshot_and_old_readings_clear_nothing() {
     site.run("triage log").exits(2).says("CABLE: ib-port-down, high confidence");
     site.run("triage --node n2").exits(2).says("n2: mlx5_1");
     site.run("triage --node n9").exits(3);
-}
-
-#[test]
-fn diff_lists_hardware_changes_and_counts_a_finding_fixed_only_if_it_was_checked() {
-    need!(nvml);
-    let site = Site::new();
-    site.rack(1, 1..=4);
-    site.node("node1").down("mlx5_0");
-    site.node("node4").down("mlx5_1");
-    site.on("node[1-4]", "collect -o old").exits(0);
-    site.node("node1").up("mlx5_0").file("mlx5_1", "fw_ver", "28.44.1");
-    site.node("node2").gb200(2).without("mlx5_1", "");
-    site.on("node[1-3]", "collect -o new").exits(0);
-    let diff = &site.run("diff --json old new").exits(2).json()["diff"];
-    let nodes = |key: &str| {
-        Vec::from_iter(
-            list(&diff[key])
-                .map(|finding| format!("{} {}", text(&finding["id"]), text(&finding["nodes"][0]))),
-        )
-    };
-    assert_eq!(
-        ["fixed", "new", "not_checked"].map(nodes),
-        [["ib-port-down node1"], ["ib-port-missing node2"], ["ib-port-down node4"]]
-    );
-    let mut changes: Vec<_> = list(&diff["changes"])
-        .map(|change| format!("{} {}", text(&change["kind"]), text(&change["subject"])))
-        .collect();
-    changes.sort();
-    assert_eq!(
-        changes,
-        ["adapter node2 mlx5_1", "domain node2", "firmware node1 mlx5_1", "state node1 mlx5_0"]
-    );
 }

@@ -4,7 +4,7 @@ use crate::need;
 use crate::support::dump::Dump;
 use crate::support::{Site, lab};
 
-const GOOD: &str = "- topology: t
+pub const GOOD: &str = "- topology: t
   cluster_default: true
   block:
     block_sizes:
@@ -174,6 +174,31 @@ fn whatever_slurm_rejects_of_many_more_files_verify_rejects() {
 }
 
 #[test]
+fn rare_forms_get_slurms_answer() {
+    need!(slurm_oracle);
+    let site = Site::new();
+    let yaml = |body: &str| ("t.yaml", format!("- {{topology: t, {body}}}\n"));
+    let conf = |text: &str| ("t.conf", format!("{text}\n"));
+    for (name, text) in [
+        yaml("tree: {switches: [{switch: a}, {switch: b, nodes: 'n[1-20]'}]}"),
+        yaml("block: {block_sizes: 20, blocks: [{block: b, nodes: 'n[1-20]'}]}"),
+        yaml("ring: {rings: [{ring: r, nodes: 'n[1-20]'}]}"),
+        yaml("ring: {rings: [{ring: r, nodes: n1}, {ring: r, nodes: n2}]}"),
+        yaml("ring: {rings: [{ring: r, nodes: n1}]}"),
+        conf("SwitchName=a Nodes=n[1-20] LinkSpeed=100G"),
+        conf("SwitchName=a Nodes=n[1-20] LinkSpeed=4k\nSwitchName=b Nodes=\"\""),
+        conf("BlockName=a Nodes=n[1-20]\nBlockSizes=10,20,"),
+    ] {
+        site.write(name, &text);
+        let theirs = site.sh(&format!("SLURM_ORACLE_NODES=n[1-20] slurm-oracle check {name}"));
+        let ours = site.run(&format!("verify {name}"));
+        assert_eq!(ours.out.contains("topology-rejected"), theirs.code == Some(1), "{text}");
+    }
+    site.write("t.conf", "Include leaves\nSwitchName=top Switches=a\n");
+    site.run("verify t.conf").exits(3);
+}
+
+#[test]
 fn silent_errors_are_named_with_their_line() {
     let site = Site::new();
     let verify = |from: &str, to: &str| {
@@ -191,24 +216,6 @@ fn silent_errors_are_named_with_their_line() {
     site.write("t.conf", site.read("t.conf").replace("=17", "=18"));
     site.run("verify t.conf").exits(0);
     site.run("verify t.conf --slurm-version 24.11").exits(2).says("loads no short or empty block");
-}
-
-#[test]
-fn slurm_conf_is_held_against_the_file() {
-    let site = Site::new();
-    site.write("topology.yaml", GOOD);
-    site.write("Nodes.conf", "NodeName=DEFAULT CPUs=4\nNodeName=n[1-7] \\\n CPUs=4\nnodename=n9 Topology=t:gone\nNodeName=n10,cpu1\n");
-    site.write("slurm.conf", "Include Nodes.conf\nPartitionName=gpu Nodes=n[1-7,10]\nPartitionName=cpu Nodes=ALL Topology=f\nPartitionName=x Nodes=n1 Topology=ring # old\n");
-    site.write("topology.conf", "");
-    let ran = site.run("verify topology.yaml --slurm-conf slurm.conf").exits(2).never_says("cpu1");
-    let expected = [
-        "n10 of slurm.conf is in no block",
-        "b2 lists n8",
-        "names the topology ring",
-        "Topology=t:gone",
-        "overrides the topology.conf",
-    ];
-    expected.iter().fold(ran, |ran, text| ran.says(text));
 }
 
 #[test]
@@ -249,6 +256,9 @@ fn readings_show_spanning_split_and_misplaced_nodes() {
     verify("SwitchName", &["1-5", "6-8", "9-12"])
         .finds(&["warning topology-misplaced node5"])
         .says("leaf b0");
+    site.node("node12").gpus("*.status=23");
+    site.on("node[1-12]", "collect -o snapshot").exits(0);
+    verify("BlockName", &["1-4", "5-8", "9-11"]).finds(&["critical topology-node-unplaced node12"]);
 }
 
 #[test]

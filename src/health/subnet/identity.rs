@@ -25,7 +25,11 @@ pub fn judge(fabric: &Fabric, verdict: &mut Verdict) {
         );
         let mut finding = Finding::new(&rules::UNNAMED_ADAPTERS, Severity::Info, text);
         for (device, far) in &tree.unnamed {
-            let subject = format!("{} on {}", device.guid, fabric.port_name(*far));
+            let subject = format!(
+                "{} on {}",
+                device.guid.real().map_or("an adapter".into(), |guid| guid.to_string()),
+                fabric.port_name(*far)
+            );
             finding = finding.saw(subject, format!("\"{}\"", device.description), "a host name");
             finding.ports.extend(fabric.wiring.peers.get(far).map(|&near| fabric.port_name(near)));
         }

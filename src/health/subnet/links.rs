@@ -32,11 +32,11 @@ pub fn judge(fabric: &Fabric, verdict: &mut Verdict) {
         let switches: Vec<Guid> =
             devices.iter().filter(|device| device.is_switch()).map(|device| device.guid).collect();
         let rate = link.rate.get().filter(|_| pattern.is_some() || devices[0].is_switch())?;
-        Some((wire, (models, pattern), switches, rate))
+        Some((wire, (models, pattern), switches, (rate, &link.could_be)))
     });
     let links: Vec<(_, Kind, _, _)> = links.collect();
     let mut peers = BTreeMap::<(&Kind, Option<Guid>), Vec<u64>>::new();
-    for (_, kind, switches, rate) in &links {
+    for (_, kind, switches, (rate, _)) in &links {
         for place in switches.iter().copied().map(Some).chain([None]) {
             peers.entry((kind, place)).or_default().push((rate.gbps * 1e3) as u64);
         }
@@ -45,30 +45,30 @@ pub fn judge(fabric: &Fabric, verdict: &mut Verdict) {
         .into_iter()
         .map(|(key, rates)| (key, (rates.len(), commonest(rates).unwrap_or(0))))
         .collect();
-    for (wire, kind, switches, rate) in &links {
+    for (wire, kind, switches, (rate, could_be)) in &links {
         let nearby = switches
             .iter()
             .map(|&switch| usual[&(kind, Some(switch))])
             .filter(|(count, _)| *count >= QUORUM);
         let (count, mbps) = nearby.min_by_key(|(_, mbps)| *mbps).unwrap_or(usual[&(kind, None)]);
         let expected = mbps as f64 / 1e3;
-        if rate.gbps >= expected
-            || wire.of_host().is_some_and(|cable| cable.port.expected_gbps.is_some())
-        {
-            continue;
-        }
         let of_host = kind.1.as_ref().is_some_and(|pattern| !pattern.is_empty());
-        let severity =
-            if of_host && count >= QUORUM { Severity::Critical } else { Severity::Warning };
-        let finding = wire.finding(
-            &rules::PORT_RATE,
-            severity,
-            format!("link at {rate}, its peers run at {expected} Gb/s"),
-        );
-        verdict.add(finding.saw(
-            fabric.port_name(wire.ends()[0]),
-            rate,
-            format!("{expected} Gb/s"),
-        ));
+        let by_host = wire.of_host().is_some_and(|cable| cable.port.expected_gbps.is_some());
+        let (severity, whose, expected) = match could_be {
+            _ if rate.gbps < expected && by_host => continue,
+            _ if rate.gbps < expected => (
+                if of_host && count >= QUORUM { Severity::Critical } else { Severity::Warning },
+                "its peers run at",
+                format!("{expected} Gb/s"),
+            ),
+            // A whole fabric can have slower cables than ports by design, but not narrower ones.
+            Some(better) if better.contains('X') || count < QUORUM => {
+                (Severity::Warning, "both ends allow", better.clone())
+            }
+            _ => continue,
+        };
+        let text = format!("link at {rate}, {whose} {expected}");
+        let finding = wire.finding(&rules::PORT_RATE, severity, text);
+        verdict.add(finding.saw(fabric.port_name(wire.ends()[0]), rate, expected));
     }
 }

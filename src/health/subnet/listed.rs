@@ -19,7 +19,10 @@ pub fn judge(fabric: &Fabric, verdict: &mut Verdict) {
     }
     let (addresses, mut totals, mut described) =
         (Addresses::new(fabric), Vec::new(), HashMap::new());
+    let mut by_port = HashMap::new();
     for device in fabric.wiring.devices.values() {
+        let swept = device.ports.iter().filter_map(|port| Some(port.address?.guid));
+        by_port.extend(swept.chain(device.port_guids.clone()).map(|guid| (guid, device.guid)));
         described
             .entry(device.description.trim())
             .and_modify(|only| *only = None)
@@ -30,7 +33,7 @@ pub fn judge(fabric: &Fabric, verdict: &mut Verdict) {
         let by_lid =
             || listed.lid.and_then(|lid| addresses.end(lid)).or_else(by_host).map(|end| end.guid);
         let known = listed.guid.filter(|guid| fabric.wiring.devices.contains_key(guid));
-        known.or_else(by_lid).or_else(|| {
+        known.or_else(|| by_port.get(&listed.guid?).copied()).or_else(by_lid).or_else(|| {
             described
                 .get(listed.description.as_str())
                 .copied()
@@ -53,6 +56,16 @@ pub fn judge(fabric: &Fabric, verdict: &mut Verdict) {
                 format!("{} had {}", listing.tool, plural(listing.failures, "unanswered request")),
             );
             verdict.add(finding.saw(&listing.tool, listing.failures, 0));
+        }
+        if listing.unlisted > 0 {
+            let count = plural(listing.unlisted, "port");
+            let text = format!("{} found errors on {count} that the text lacks", listing.tool);
+            let finding = Finding::new(&rules::INPUT_UNREADABLE, Severity::Unknown, text);
+            verdict.add(finding.saw(&listing.tool, count, "a line for each"));
+        }
+        if !listing.left_out.is_empty() {
+            let names = listing.left_out.join(", ");
+            verdict.ledger.skipped(format!("{names}, left out by {}", listing.tool), None);
         }
         let checked = format!(
             "Counter totals of {} from {}.",

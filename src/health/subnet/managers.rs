@@ -23,8 +23,12 @@ pub fn judge(fabric: &Fabric, verdict: &mut Verdict) {
         let masters: Vec<_> =
             that_are(ManagerState::Master).map(|manager| fabric.port_name(manager.end)).collect();
         let waiting = waiting(subnet);
-        // A manager may hide behind a silent port, and then the silence is the finding.
-        let hidden = subnet.sweep.is_none() || subnet.partial && waiting.is_empty();
+        // A manager may hide behind a silent port, and then the silence is the finding. A listing
+        // names no manager, but shows that none has made any port Active.
+        let none_active = waiting.len() > 2
+            && subnet.swept_ports().all(|(_, port)| port.state.get() != Some(&State::Active));
+        let hidden = subnet.sweep.is_none() && (subnet.partial || !none_active)
+            || subnet.partial && waiting.is_empty();
         if masters.len() > 1 {
             let text = format!("{} masters: {}", masters.len(), join(&masters, ", "));
             verdict.add(Finding {

@@ -40,7 +40,7 @@ pub fn judge(fabric: &Fabric, verdict: &mut Verdict) {
         .iter()
         .flat_map(|group| group.members.iter().map(move |&leaf| (leaf, *group)))
         .collect();
-    let mut judged = 0;
+    let (strays, mut judged) = (strays(fabric, &groups, &hosts, verdict), 0);
     for group in &groups {
         let own: Vec<_> = group.nodes.iter().filter_map(|host| hosts.get_key_value(host)).collect();
         let mut schemes = BTreeMap::<Vec<&String>, Vec<&Cables>>::new();
@@ -70,6 +70,9 @@ pub fn judge(fabric: &Fabric, verdict: &mut Verdict) {
                 continue;
             };
             judged += 1;
+            if strays.contains(host) {
+                continue;
+            }
             let wrong = cables.iter().filter_map(|(label, &(near, far))| {
                 Some((near, far.guid, usual[label].filter(|leaf| *leaf != far.guid)?))
             });
@@ -87,7 +90,6 @@ pub fn judge(fabric: &Fabric, verdict: &mut Verdict) {
             );
         }
     }
-    strays(fabric, &groups, verdict);
     let all: usize = groups.iter().map(|group| group.nodes.len()).sum();
     verdict
         .ledger
@@ -153,9 +155,14 @@ fn moved(
     Some(Finding { ports: ends.concat(), ..finding })
 }
 
-/// A host whose cables all go to another rack's leaves. Its rack is its NVLink domain, else its
+/// The hosts that have half their cables or more on another rack's leaves. Its rack is its NVLink domain, else its
 /// name's prefix. Where leaves do not follow racks, nothing is said.
-fn strays(fabric: &Fabric, groups: &[&Folded], verdict: &mut Verdict) {
+fn strays<'a>(
+    fabric: &Fabric,
+    groups: &[&'a Folded],
+    cables: &BTreeMap<&NodeName, Cables>,
+    verdict: &mut Verdict,
+) -> BTreeSet<&'a NodeName> {
     let by_domain =
         |host: &NodeName| Some(format!("the NVLink domain {}", fabric.node(host)?.domain()?));
     let by_name = |host: &NodeName| Some(format!("the rack {}", host.rack()?));
@@ -189,16 +196,23 @@ fn strays(fabric: &Fabric, groups: &[&Folded], verdict: &mut Verdict) {
                         .map(|device| switch_name(device)),
                     ", ",
                 );
-                let finding = Finding::new(
-                    &rules::WRONG_RACK,
-                    Severity::Warning,
-                    format!(
-                        "is in {rack}, and cabled to the leaves of {}",
-                        owner.as_deref().unwrap_or_default()
-                    ),
+                let own = cables.get(host).into_iter().flat_map(Cables::values);
+                let wrong = own.filter(|(_, far)| !home.members.contains(&far.guid));
+                let wrong: Vec<_> = wrong
+                    .map(|&(near, far)| [near, far].map(|end| fabric.port_name(end)))
+                    .collect();
+                let text = format!(
+                    "is in {rack}, and has {} on the leaves of {}",
+                    join(wrong.iter().map(|[near, _]| super::adapter_label(near)), ", "),
+                    owner.as_deref().unwrap_or_default()
                 );
-                verdict.add(finding.on([*host]).saw(host, "another rack's leaves", leaves));
+                let finding = Finding::new(&rules::WRONG_RACK, Severity::Warning, text).on([*host]);
+                let finding = wrong
+                    .iter()
+                    .fold(finding, |finding, [near, far]| finding.saw(&near.name, far, &leaves));
+                verdict.add(Finding { ports: wrong.concat(), ..finding });
             }
         }
     }
+    named
 }

@@ -23,6 +23,10 @@ fn words(end: &PlannedEnd) -> String {
     end.location.as_ref().map_or(port.clone(), |location| format!("{port} ({location})"))
 }
 
+fn port(spot: Spot) -> Option<End> {
+    if let Spot::Port(end) = spot { Some(end) } else { None }
+}
+
 pub fn judge(fabric: &Fabric, plan: &[PlannedCable], verdict: &mut Verdict) {
     let (resolver, links) = (Resolver::new(fabric), fabric.wiring.links());
     let peers: BTreeMap<End, End> = links
@@ -33,7 +37,6 @@ pub fn judge(fabric: &Fabric, plan: &[PlannedCable], verdict: &mut Verdict) {
         .iter()
         .map(|cable| (cable, cable.ends.each_ref().map(|end| resolver.spot(end))))
         .collect();
-    let port = |spot: Spot| if let Spot::Port(end) = spot { Some(end) } else { None };
     let planned: BTreeMap<End, Spot> = rows
         .iter()
         .flat_map(|&(_, [a, b])| [(a, b), (b, a)])
@@ -41,6 +44,7 @@ pub fn judge(fabric: &Fabric, plan: &[PlannedCable], verdict: &mut Verdict) {
         .collect();
     let partial = fabric.wiring.current.iter().any(|subnet| subnet.partial);
     let (mut unchecked, mut done) = (Vec::new(), BTreeSet::new());
+    let mut absent = BTreeMap::<_, Vec<_>>::new();
     for &(cable, spots) in &rows {
         // The first end that is known, so that a switch's port can stand for a host's that is not.
         let side = usize::from(
@@ -53,12 +57,15 @@ pub fn judge(fabric: &Fabric, plan: &[PlannedCable], verdict: &mut Verdict) {
             continue;
         };
         let (meant, actual) = (port(spots[1 - side]), peers.get(&near).copied());
+        let far_device = cable.ends[1 - side].device.split(' ').next().unwrap_or_default();
+        // Whatever is at the far end may be that device, under another name.
+        let renamed = spots[1 - side] == Spot::Absent && actual.is_some();
         let same_host = actual
             .and_then(|far| fabric.host_of(far))
-            .is_some_and(|host| key(host.as_str()) == key(&cable.ends[1 - side].device));
+            .is_some_and(|host| key(host.as_str()) == key(far_device));
         let nameless = actual
             .is_some_and(|far| !fabric.wiring.is_switch(far.guid) && fabric.host_of(far).is_none());
-        if meant.is_none() && (same_host || nameless)
+        if meant.is_none() && (same_host || nameless || renamed)
             || actual.is_none()
                 && partial
                 && fabric.wiring.swept(near).is_none_or(|port| port.may_have_link())
@@ -68,12 +75,16 @@ pub fn judge(fabric: &Fabric, plan: &[PlannedCable], verdict: &mut Verdict) {
         } else if actual.is_some() && actual == meant || !done.insert(near) {
             continue;
         }
+        if spots[1 - side] == Spot::Absent {
+            absent.entry(far_device).or_default().push((cable, near));
+            continue;
+        }
         done.extend(meant);
         let (wanted, hosts) = (
             join(cable.ends.iter().map(words), " to "),
-            cable.ends.iter().zip(spots).filter_map(|(end, spot)| match spot {
+            spots.into_iter().filter_map(|spot| match spot {
                 Spot::Port(end) => fabric.host_of(end).cloned(),
-                _ => end.device.parse().ok(),
+                _ => far_device.parse().ok(),
             }),
         );
         let mut hosts: Vec<_> = hosts.collect();
@@ -125,16 +136,37 @@ pub fn judge(fabric: &Fabric, plan: &[PlannedCable], verdict: &mut Verdict) {
             wanted,
         ));
     }
+    verdict.findings.extend(absent.iter().map(|(name, rows)| not_there(fabric, name, rows)));
+    extras(fabric, &planned, verdict);
+    record(plan.len(), &unchecked, verdict);
+}
+
+/// A device that is not in the fabric, where each port that should lead to it is empty.
+fn not_there(fabric: &Fabric, device: &str, rows: &[(&PlannedCable, End)]) -> Finding {
+    let text =
+        format!("{device} is not in the fabric, with {}", plural(rows.len(), "planned cable"));
+    let finding = Finding {
+        ports: rows.iter().map(|(_, end)| fabric.port_name(*end)).collect(),
+        ..Finding::new(&rules::CABLE_MISSING, Severity::Critical, text)
+    };
+    rows.iter().fold(finding, |finding, (cable, _)| {
+        let wanted = join(cable.ends.iter().map(words), " to ");
+        finding.saw(format!("row {} of the plan", cable.line), "no link", wanted)
+    })
+}
+
+fn extras(fabric: &Fabric, planned: &BTreeMap<End, Spot>, verdict: &mut Verdict) {
+    let is_known = |far: &Spot| !matches!(far, Spot::Unknown | Spot::Absent);
     // A plan of hosts' cables says nothing of those between switches, nor of another rack's switches.
     let is_uplink = |ends: [End; 2]| ends.iter().all(|end| fabric.wiring.is_switch(end.guid));
     let unclear: BTreeSet<_> =
         planned.iter().filter(|(_, far)| **far == Spot::Unknown).map(|(end, _)| end.guid).collect();
     let covered = planned
         .iter()
-        .filter(|(_, far)| **far != Spot::Unknown)
+        .filter(|(_, far)| is_known(far))
         .map(|(&end, &far)| (end.guid, port(far).is_some_and(|far| is_uplink([end, far]))));
     let covered: BTreeSet<_> = covered.collect();
-    for link in links.iter().filter(|link| {
+    for link in fabric.wiring.links().iter().filter(|link| {
         link.ends.iter().all(|end| !planned.contains_key(end) && !unclear.contains(&end.guid))
     }) {
         let is_covered = |end: &End| {
@@ -156,11 +188,14 @@ pub fn judge(fabric: &Fabric, plan: &[PlannedCable], verdict: &mut Verdict) {
             verdict.add(finding.saw(fabric.port_name(link.ends[0]), "a link", "none"));
         }
     }
-    let checked = plan.len() - unchecked.len();
-    verdict.ledger.beyond_nodes.push(format!(
-        "Held {checked} of the plan's {} against the fabric.",
-        plural(plan.len(), "row")
-    ));
+}
+
+fn record(rows: usize, unchecked: &[usize], verdict: &mut Verdict) {
+    let checked = rows - unchecked.len();
+    verdict
+        .ledger
+        .beyond_nodes
+        .push(format!("Held {checked} of the plan's {} against the fabric.", plural(rows, "row")));
     if let Some(first) = unchecked.first() {
         verdict.ledger.skipped(
             format!(
@@ -179,7 +214,7 @@ pub fn judge(fabric: &Fabric, plan: &[PlannedCable], verdict: &mut Verdict) {
         verdict.add(
             finding
                 .action("Check that the plan uses the fabric's names, or give --node-name-map.")
-                .saw("rows checked", 0, plan.len()),
+                .saw("rows checked", 0, rows),
         );
     }
 }

@@ -14,7 +14,11 @@ const NAMED: usize = 3;
 
 pub fn judge(fabric: &Fabric, verdict: &mut Verdict) {
     let (mut causes, mut unrouted) = (BTreeMap::<_, Vec<End>>::new(), 0);
-    for (end, port) in fabric.wiring.sweeps().flat_map(|subnet| subnet.swept_ports()) {
+    // A listing has no counters, and only its dead ends are news.
+    let ports = fabric.wiring.current.iter().flat_map(|subnet| {
+        subnet.swept_ports().filter(|(_, port)| subnet.sweep.is_some() || port.dead_end.is_some())
+    });
+    for (end, port) in ports {
         let cause = match (&port.dead_end, port.state.failure(), port.counters.failure()) {
             (Some(DeadEnd::Unreadable(why)), ..) => ("what lies beyond", why.as_str()),
             (_, Some(why), _) => ("the state of", why),

@@ -1,14 +1,18 @@
 //! Scans logs of any size, in bounded memory.
 
+mod clock;
+mod kind;
 mod line;
 
 use std::collections::HashMap;
 use std::io::{self, Read};
 
+use jiff::civil::Time;
 use jiff::tz::TimeZone;
 use regex::bytes::Regex;
 
 use crate::model::event::{Event, Kind, Log, Signature};
+use clock::Clock;
 use line::{Grammar, Meaning};
 
 const CHUNK: usize = 256 << 10;
@@ -17,14 +21,22 @@ const REACH: usize = 1 << 10;
 /// Distinct events of the kinds that every rank repeats. The rarer kinds get a quarter more.
 const MOST_EVENTS: usize = 40_000;
 const QUOTED: usize = 300;
+/// For this long after it starts, the driver reports empty cages and links that are not yet up.
+const STARTING_S: u32 = 300;
+/// The lines after a driver's start that can belong to it, where they give no date.
+const STARTING_LINES: u64 = 5000;
 
 #[derive(Clone)]
 pub struct Scanner {
     log: Log,
-    known: HashMap<Signature, usize>,
+    /// With the hour, for the rarer kinds: a host's log can hold one long ago, and again now.
+    known: HashMap<(Signature, Option<i64>), usize>,
     /// Plain words, which are far faster to look for than the lines' forms.
     words: Regex,
     grammar: Grammar,
+    clock: Clock,
+    /// The line and the time of day at which each host's driver last started.
+    starts: HashMap<Option<String>, (u64, Time)>,
     /// A UCX error whose next line may name the peer.
     awaited: HashMap<Option<String>, Event>,
 }
@@ -35,8 +47,10 @@ impl Scanner {
         Ok(Self {
             log: Log::default(),
             known: HashMap::new(),
-            words: Regex::new(line::WORDS)?,
-            grammar: Grammar::new(zone)?,
+            words: Regex::new(kind::WORDS)?,
+            grammar: Grammar::new()?,
+            clock: Clock::new(zone)?,
+            starts: HashMap::new(),
             awaited: HashMap::new(),
         })
     }
@@ -53,6 +67,9 @@ impl Scanner {
             (Vec::with_capacity(CHUNK + 2 * REACH), 0, 0, 1);
         loop {
             let ended = (&mut source).take(CHUNK as u64).read_to_end(&mut buffer)? < CHUNK;
+            if number == 1 && crate::import::snapshot::is_ours(&String::from_utf8_lossy(&buffer)) {
+                return Err(io::Error::other("it is no log; give a snapshot with --from"));
+            }
             let last = if ended { buffer.len() } else { buffer.len() - REACH };
             while let Some(at) =
                 self.words.find_at(&buffer, from).map(|found| found.start()).filter(|at| *at < last)
@@ -77,6 +94,7 @@ impl Scanner {
             (from, counted) = (from.max(last) - spent, REACH);
         }
         std::mem::take(&mut self.awaited).into_values().for_each(|event| self.add(event));
+        self.starts.clear();
         Ok(())
     }
 
@@ -96,15 +114,30 @@ impl Scanner {
                     self.add(event);
                 }
             }
+            Some(Meaning::DriverStart(own)) => {
+                let time =
+                    self.clock.time_of_day(&text).filter(|_| self.starts.len() < MOST_EVENTS);
+                self.starts
+                    .extend(time.map(|time| (own.or(host.map(String::from)), (number, time))));
+            }
             Some(Meaning::Event(mut signature, awaits)) => {
                 signature.host = signature.host.or(host.map(String::from));
-                if let Some(&index) = self.known.get(&signature).filter(|_| !awaits) {
+                if signature.kind == Kind::LinkLost && self.is_of_start(&text, &signature, number) {
+                    signature.kind = Kind::Harmless;
+                }
+                let key = (signature, None);
+                if let Some(&index) = self.known.get(&key).filter(|_| !awaits && is_common(&key.0))
+                {
                     return self.log.events[index].count += 1;
                 }
-                let (time, text) =
-                    (self.grammar.time(&text), text.trim().chars().take(QUOTED).collect());
-                let event =
-                    Event { signature, time, file: file.to_owned(), line: number, text, count: 1 };
+                let event = Event {
+                    signature: key.0,
+                    time: self.clock.time(&text),
+                    file: file.to_owned(),
+                    line: number,
+                    text: text.trim().chars().take(QUOTED).collect(),
+                    count: 1,
+                };
                 let ready = if awaits && self.awaited.len() < MOST_EVENTS {
                     self.awaited.insert(event.signature.host.clone(), event)
                 } else {
@@ -115,36 +148,50 @@ impl Scanner {
         }
     }
 
+    /// A module's error is a fault at any time.
+    fn is_of_start(&self, text: &str, signature: &Signature, number: u64) -> bool {
+        let since_driver = || {
+            let (line, start) = self.starts.get(&signature.host)?;
+            let seconds = self.clock.time_of_day(text)?.duration_since(*start).as_secs();
+            (number - line < STARTING_LINES).then(|| seconds.rem_euclid(86_400) as u32)
+        };
+        let mut ages = self.clock.uptime_s(text).into_iter().chain(since_driver());
+        !text.contains("rror") && ages.any(|seconds| seconds < STARTING_S)
+    }
+
     fn add(&mut self, event: Event) {
-        let is_common = matches!(
-            event.signature.kind,
-            Kind::Retry | Kind::Flush | Kind::Completion | Kind::NvlinkFallout | Kind::Harmless
-        );
-        match self.known.get(&event.signature) {
+        let is_rare = !is_common(&event.signature);
+        let hour = event.time.filter(|_| is_rare).map(|time| time.as_second() / 3600);
+        let room = MOST_EVENTS + usize::from(is_rare) * MOST_EVENTS / 4;
+        let key = (event.signature.clone(), hour);
+        match self.known.get(&key) {
             Some(&index) => self.log.events[index].count += 1,
-            None if self.log.events.len()
-                >= MOST_EVENTS + usize::from(!is_common) * MOST_EVENTS / 4 =>
-            {
-                self.log.dropped += 1
-            }
+            None if self.log.events.len() >= room => self.log.dropped += 1,
             None => {
-                self.known.insert(event.signature.clone(), self.log.events.len());
+                self.known.insert(key, self.log.events.len());
                 self.log.events.push(event);
             }
         }
     }
 
-    /// In order of time if every event has one, else in the order of the files and their lines.
+    /// In the order of the files and their lines, except that events with a time are in its order.
     pub fn finish(mut self) -> Log {
-        let mut files = HashMap::new();
-        self.log.events.iter().for_each(|event| {
+        let (events, mut files) = (&mut self.log.events, HashMap::new());
+        for event in events.iter() {
             let count = files.len();
             files.entry(event.file.clone()).or_insert(count);
-        });
-        let timed = self.log.events.iter().all(|event| event.time.is_some());
-        self.log
-            .events
-            .sort_by_key(|event| (event.time.filter(|_| timed), files[&event.file], event.line));
+        }
+        events.sort_by_key(|event| (files[&event.file], event.line));
+        let mut timed: Vec<_> = events.iter().filter(|e| e.time.is_some()).cloned().collect();
+        timed.sort_by_key(|event| event.time);
+        let places = events.iter_mut().filter(|event| event.time.is_some());
+        places.zip(timed).for_each(|(place, event)| *place = event);
         self.log
     }
+}
+
+/// Of the kinds that every rank repeats.
+fn is_common(signature: &Signature) -> bool {
+    use Kind::*;
+    matches!(signature.kind, Retry | Flush | Completion | NvlinkFallout | Harmless)
 }

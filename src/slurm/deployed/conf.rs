@@ -1,6 +1,8 @@
 //! topology.conf, and the `Key=value` lines that it shares with slurm.conf and `scontrol show`.
 
-use super::{Deployed, Group, Kind, Layout};
+use super::{Deployed, Group, Kind, Layout, at};
+use crate::model::finding::Severity;
+use crate::model::rules;
 
 /// A line's number, and its keys in lower case with their values.
 pub type Entry = (usize, Vec<(String, String)>);
@@ -17,7 +19,7 @@ pub fn is_conf(text: &str) -> bool {
         .is_some_and(starts)
 }
 
-/// A backslash continues a line. A word with no `=` is a key with no value.
+/// A backslash continues a line. A word with no `=` is a key with no value, and `Include FILE` is a key with one.
 pub fn entries(text: &str) -> Vec<Entry> {
     let (mut entries, mut joined, mut start) = (Vec::new(), String::new(), 1);
     for (number, line) in (1..).zip(text.lines()) {
@@ -29,32 +31,38 @@ pub fn entries(text: &str) -> Vec<Entry> {
         if line.ends_with('\\') {
             continue;
         }
-        let tight =
-            std::mem::take(&mut joined).split('=').map(str::trim).collect::<Vec<_>>().join("=");
+        let whole = std::mem::take(&mut joined);
+        let tight = match whole.trim().split_once(char::is_whitespace) {
+            Some((word, file)) if word.eq_ignore_ascii_case("include") => {
+                format!("include={}", file.trim())
+            }
+            _ => whole.split('=').map(str::trim).collect::<Vec<_>>().join("="),
+        };
         let mut quoted = false;
         let words = tight.split(|c: char| {
             quoted ^= c == '"';
             c.is_whitespace() && !quoted
         });
-        let pairs = words
-            .filter(|word| !word.is_empty())
-            .map(|word| word.split_once('=').unwrap_or((word, "")));
-        let pairs: Vec<_> = pairs
-            .map(|(key, value)| (key.to_owned(), value.trim_matches('"').to_owned()))
-            .collect();
-        let lowered = |(key, value): &(String, String)| {
+        let pairs = words.filter(|word| !word.is_empty()).map(|word| {
+            let (key, value) = word.split_once('=').unwrap_or((word, ""));
+            // An empty list is written "", which a blank keeps apart from no value at all.
             (
-                if value.is_empty() && key.contains(['/', '.']) {
-                    key.clone()
-                } else {
-                    key.to_lowercase()
-                },
-                value.clone(),
+                key.to_lowercase(),
+                if value == "\"\"" { " " } else { value.trim_matches('"') }.to_owned(),
             )
-        };
-        entries.extend((!pairs.is_empty()).then(|| (start, pairs.iter().map(lowered).collect())));
+        });
+        let pairs: Vec<_> = pairs.collect();
+        entries.extend((!pairs.is_empty()).then_some((start, pairs)));
     }
     entries
+}
+
+/// As Slurm reads one: in decimal or hexadecimal, with k for 1024, or unlimited.
+fn is_number(text: &str) -> bool {
+    let text = text.to_lowercase();
+    let digits = text.strip_suffix('k').unwrap_or(&text);
+    let (digits, radix) = digits.strip_prefix("0x").map_or((digits, 10), |hex| (hex, 16));
+    u32::from_str_radix(digits, radix).is_ok() || ["unlimited", "infinite"].contains(&&*text)
 }
 
 pub fn read(text: &str, file: &mut Deployed) {
@@ -72,13 +80,14 @@ pub fn read(text: &str, file: &mut Deployed) {
             "switchname" => (Kind::Tree, &["nodes", "switches", "linkspeed"]),
             "blocksizes" => (Kind::Block, &[]),
             "include" => {
-                let finding = super::at(
+                let finding = at(
                     line,
-                    &crate::model::rules::TOPOLOGY_DOUBTFUL,
-                    crate::model::finding::Severity::Unknown,
+                    &rules::TOPOLOGY_DOUBTFUL,
+                    Severity::Unknown,
                     "an Include, which fabvet does not follow here",
                 );
                 file.problems.push(finding);
+                layout.is_partial = true;
                 continue;
             }
             _ => {
@@ -95,18 +104,27 @@ pub fn read(text: &str, file: &mut Deployed) {
         for (key, _) in pairs.iter().filter(|(_, value)| value.is_empty()) {
             file.reject(line, format!("the key \"{key}\" has no value"));
         }
+        if pairs.iter().any(|(key, value)| key == "linkspeed" && !is_number(value)) {
+            file.reject(line, "LinkSpeed must be a plain number");
+        }
+        if key == "blocksizes" && !layout.sizes.is_empty() {
+            let text = "a second BlockSizes, which replaces the first";
+            file.problems.push(at(line, &rules::TOPOLOGY_DOUBTFUL, Severity::Warning, text));
+        }
         let [nodes, children] = ["nodes", "switches"].map(|key| {
             pairs.iter().rfind(|(own, _)| own == key).map(|(_, names)| file.hostlist(line, names))
         });
         if key != "blocksizes" {
             layout.groups.push(Group { name: name.clone(), line, nodes, children });
-        } else if let Ok(sizes) = name.split(',').map(str::parse).collect() {
+        } else if let Ok(sizes) =
+            name.split(',').filter(|size| !size.is_empty()).map(str::parse).collect()
+        {
             (layout.sizes, layout.sizes_line) = (sizes, line);
         } else {
             file.reject(line, "BlockSizes must be whole numbers with commas between");
         }
     }
-    if layout.kind == Kind::Other {
+    if layout.kind == Kind::Other && !layout.is_partial {
         file.reject(1, "the file holds no block and no switch");
     }
     file.topologies.push(layout);

@@ -43,6 +43,8 @@ pub struct Layout {
     pub sizes: Vec<u64>,
     pub sizes_line: usize,
     pub groups: Vec<Group>,
+    /// It includes a file that was not read.
+    pub is_partial: bool,
 }
 
 /// A block or a switch.

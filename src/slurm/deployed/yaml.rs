@@ -1,6 +1,6 @@
 //! topology.yaml. What Slurm takes and refuses was found by trying it on 26.05.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use super::tree::{self, Part, Shape};
 use super::{Deployed, Group, Kind, Layout, at};
@@ -8,6 +8,7 @@ use crate::model::finding::Severity;
 use crate::model::rules;
 use crate::model::text::line_at;
 
+const LARGEST_RING: usize = 16;
 const TYPES: [&str; 5] = ["block", "tree", "flat", "ring", "torus3d"];
 
 pub fn read(text: &str, file: &mut Deployed) {
@@ -118,7 +119,11 @@ fn topology(entry: &Part, file: &mut Deployed) -> Option<Layout> {
     match typed[..] {
         [("block", body)] => {
             let values = keys(body, "block", &["block_sizes", "blocks"], file)?;
-            for size in list(values.get("block_sizes"), "block_sizes", file) {
+            let sizes = match values.get("block_sizes") {
+                Some(&one) if matches!(one.shape, Shape::Scalar(..)) => std::slice::from_ref(one),
+                sizes => list(sizes, "block_sizes", file),
+            };
+            for size in sizes {
                 match text(size, "a block size", file)?.parse() {
                     Ok(size) => layout.sizes.push(size),
                     Err(_) => {
@@ -141,6 +146,7 @@ fn topology(entry: &Part, file: &mut Deployed) -> Option<Layout> {
                 .collect();
             layout.kind = Kind::Tree;
         }
+        [("ring", body)] => rings(body, file)?,
         [("flat", _)] => layout.kind = Kind::Flat,
         [(kind, body)] if !matches!(body.shape, Shape::Map(_)) => {
             file.reject(body.line, format!("{kind} must be a set of keys"))
@@ -152,6 +158,23 @@ fn topology(entry: &Part, file: &mut Deployed) -> Option<Layout> {
         ),
     }
     Some(layout)
+}
+
+fn rings(body: &Part, file: &mut Deployed) -> Option<()> {
+    let values = keys(body, "ring", &["rings"], file)?;
+    let (parts, mut names) = (list(values.get("rings"), "rings", file), HashSet::new());
+    if parts.is_empty() {
+        file.reject(body.line, "this topology has no ring");
+    }
+    for part in parts {
+        let Some(ring) = group(part, &["ring", "nodes"], file) else { continue };
+        if ring.nodes().len() > LARGEST_RING {
+            file.reject(ring.line, format!("a ring holds at most {LARGEST_RING} nodes"));
+        } else if !names.insert(ring.name.clone()) {
+            file.reject(ring.line, format!("the ring name {} is used twice", ring.name));
+        }
+    }
+    Some(())
 }
 
 fn group(part: &Part, known: &[&str], file: &mut Deployed) -> Option<Group> {

@@ -7,7 +7,7 @@ use crate::model::hostlist;
 use crate::slurm::{Body, File};
 
 pub fn changes(fabric: &Fabric, old: &File, new: &File) -> Vec<String> {
-    let mut changes = Vec::new();
+    let mut changes = old.dropped.clone();
     if fabric.snapshot.interrupted {
         changes.push("the run was stopped before its end".into());
     }

@@ -1,6 +1,7 @@
 //! One run's update of the file: what to add, what needs consent, and what the comments say.
 
 mod consent;
+mod fleet;
 mod remarks;
 
 use std::collections::BTreeSet;
@@ -9,11 +10,12 @@ use super::health::{BlockHealth, Troubles};
 use super::naming::Pattern;
 use super::version::Version;
 use super::{Blocks, Body, File, Topology, blocks, emit, switches, validate};
-use crate::fabric::{Fabric, Node};
+use crate::fabric::{Fabric, RACK_TRAYS};
 use crate::health::Verdict;
 use crate::model::finding::{Finding, Severity};
 use crate::model::ids::NodeName;
 use crate::model::{hostlist, rules};
+use fleet::{Fleet, choose_default};
 
 /// The names of the block, tree and flat topologies that fabvet adds.
 pub const NAMES: [&str; 3] = ["nvlink", "infiniband", "flat"];
@@ -122,13 +124,11 @@ pub fn update(
         let why = "a topology.conf holds one topology, and none has all these nodes; choose one with --default-topology, or use Slurm 25.05";
         file.topologies = vec![only.ok_or_else(|| NoUpdate::Invalid(why.into()))?];
     }
-    for node in &fleet.unplaced {
-        let finding =
-            Finding::new(&rules::NODE_UNPLACED, Severity::Critical, "in no block").on([node]);
-        verdict.add_late(
-            finding.saw(node, "no domain, earlier block or chassis serial", "a block"),
-            fabric,
-        );
+    if !fleet.unplaced.is_empty() {
+        let finding = Finding::new(&rules::NODE_UNPLACED, Severity::Critical, "in no block");
+        let seen = "no domain, earlier block or chassis serial";
+        let finding = finding.saw(hostlist::fold(&fleet.unplaced), seen, "a block");
+        verdict.add_late(finding.on(&fleet.unplaced), fabric);
     }
     let mut remarks = remarks::remarks(fabric, verdict, &file, &fleet.unplaced, &switch_names);
     let text = emit::emit(&file, &remarks, options.conf);
@@ -139,22 +139,7 @@ pub fn update(
     let blocks =
         first_blocks.and_then(|topology| remarks.blocks.remove(&topology.name)).unwrap_or_default();
     let drain = Troubles::new(&verdict.findings).drain(fabric.nodes.iter().map(|node| node.name));
-    for block in blocks
-        .iter()
-        .filter(|b| b.nodes.len() < b.expected_nodes && b.not_checked.len() < b.nodes.len())
-    {
-        let text =
-            format!("{} has {} of {} nodes", block.name, block.nodes.len(), block.expected_nodes);
-        let finding = Finding::new(&rules::BLOCK_SHORT, Severity::Warning, text);
-        verdict.add_late(
-            finding.saw(
-                &block.name,
-                hostlist::fold(&block.nodes),
-                format!("{} nodes", block.expected_nodes),
-            ),
-            fabric,
-        );
-    }
+    blocks.iter().filter_map(size_finding).for_each(|finding| verdict.add_late(finding, fabric));
     let mut partitions = Vec::new();
     if let Some(topology) =
         first_blocks.filter(|&topology| Some(topology) != file.default_topology())
@@ -181,6 +166,26 @@ pub fn update(
     Ok(Update { slurm_conf, text, blocks, changes, unplaced: fleet.unplaced, drain, partitions })
 }
 
+/// A block is short, or holds a second rack's worth of nodes that its domain was not seen to have.
+fn size_finding(block: &BlockHealth) -> Option<Finding> {
+    let (count, size, unseen) = (block.nodes.len(), block.expected_nodes, block.not_checked.len());
+    let rule = match () {
+        _ if unseen == count => return None,
+        _ if count < size => &rules::BLOCK_SHORT,
+        _ if unseen >= size && count >= 2 * size && size >= RACK_TRAYS as usize => {
+            &rules::BLOCK_LARGE
+        }
+        _ => return None,
+    };
+    let text = format!("{} has {count} of {size} nodes", block.name);
+    let nodes = hostlist::fold(&block.nodes);
+    Some(Finding::new(rule, Severity::Warning, text).saw(
+        &block.name,
+        nodes,
+        format!("{size} nodes"),
+    ))
+}
+
 /// Adds an empty topology of this kind, unless one that will do is there.
 fn ensure(file: &mut File, name: &str, body: Body) {
     let will_do = |topology: &Topology| match (&topology.body, &body) {
@@ -195,93 +200,4 @@ fn ensure(file: &mut File, name: &str, body: Body) {
         name.insert_str(0, "fabvet-");
     }
     file.topologies.push(Topology { name, default: false, preamble: String::new(), body });
-}
-
-/// Where the compute nodes stand with respect to the blocks.
-struct Fleet {
-    in_blocks: BTreeSet<NodeName>,
-    in_tree: BTreeSet<NodeName>,
-    /// Nodes that belong in a block, but in no known one.
-    unplaced: Vec<NodeName>,
-    /// Compute nodes of another kind.
-    others: BTreeSet<NodeName>,
-}
-
-impl Fleet {
-    fn new(fabric: &Fabric, file: &File, options: &Options) -> Self {
-        let members = |kind: fn(&Body) -> bool| -> BTreeSet<NodeName> {
-            let bodies =
-                file.topologies.iter().map(|topology| &topology.body).filter(|body| kind(body));
-            bodies.flat_map(Body::groups).flat_map(|(_, nodes)| nodes.iter().cloned()).collect()
-        };
-        let in_blocks = members(|body| matches!(body, Body::Blocks(_)));
-        let in_tree = members(|body| matches!(body, Body::Tree(_)));
-        let outside = fabric
-            .nodes
-            .iter()
-            .filter(|n| !in_blocks.contains(n.name) && !options.remove.contains(n.name));
-        // A node whose GPUs are unknown is taken for a rack node if it is named like one.
-        let patterns: BTreeSet<_> = in_blocks.iter().map(NodeName::pattern).collect();
-        let (unplaced, others): (Vec<_>, Vec<_>) = outside.partition(|node| {
-            let unknown = node.last_seen_gpus().is_empty()
-                && (node.gap.is_some() || node.gpus.failure().is_some());
-            let other_kind = |pattern: &String| {
-                let mut alike =
-                    fabric.nodes.iter().filter(|n| n.gap.is_none() && n.name.pattern() == *pattern);
-                !patterns.contains(pattern) && alike.any(|n| !n.last_seen_gpus().is_empty())
-            };
-            !in_blocks.is_empty()
-                && (node.expected.in_domain || unknown && !other_kind(&node.name.pattern()))
-        });
-        let unplaced: Vec<_> = unplaced.iter().map(|node| node.name.clone()).collect();
-        // The one node that a sweep runs from is no compute node just because it was read.
-        let is_compute =
-            |node: &&&Node| fabric.nodes.len() > 1 || !node.last_seen_gpus().is_empty();
-        let others = others
-            .iter()
-            .filter(is_compute)
-            .map(|node| node.name)
-            .chain(in_tree.difference(&in_blocks));
-        let others = others.filter(|node| unplaced.binary_search(node).is_err()).cloned().collect();
-        Self { in_blocks, in_tree, unplaced, others }
-    }
-}
-
-/// The previous default stays, unless it is our blocks and would strand nodes of another kind.
-fn choose_default(
-    file: &mut File,
-    previous: &File,
-    fleet: &Fleet,
-    options: &Options,
-) -> Result<(), NoUpdate> {
-    let position = |is: &dyn Fn(&Topology) -> bool| file.topologies.iter().position(is);
-    let blocks =
-        position(&|t| matches!(t.body, Body::Blocks(_))).filter(|_| fleet.others.is_empty());
-    let tree = position(&|t| matches!(t.body, Body::Tree(_)));
-    let tree = tree.filter(|_| {
-        fleet.in_tree.is_superset(&fleet.others) && fleet.in_tree.is_superset(&fleet.in_blocks)
-    });
-    let flat = position(&|t| matches!(t.body, Body::Flat | Body::Foreign { flat: true, .. }));
-    let old = previous.default_topology().and_then(|old| position(&|t| t.name == old.name));
-    let kept = old
-        .filter(|&old| blocks.is_some() || !matches!(file.topologies[old].body, Body::Blocks(_)));
-    let chosen = match &options.default {
-        Some(name) => position(&|t| t.name == *name),
-        None => kept.or(blocks).or(tree).or(flat),
-    };
-    let asked = || options.default.clone().unwrap_or_default();
-    let chosen = chosen
-        .ok_or_else(|| NoUpdate::NoSuchTopology(format!("--default-topology {}", asked())))?;
-    for (index, topology) in file.topologies.iter_mut().enumerate() {
-        if !matches!(topology.body, Body::Foreign { .. }) {
-            topology.default = index == chosen;
-        }
-    }
-    match (file.default_topology(), &file.topologies[chosen]) {
-        (Some(actual), chosen) if actual.name != chosen.name => Err(NoUpdate::Invalid(format!(
-            "making {} the default means editing a topology that is not fabvet's; edit it, or give --adopt",
-            chosen.name
-        ))),
-        _ => Ok(()),
-    }
 }

@@ -84,11 +84,12 @@ pub fn of_layout(layout: &Layout, conf: bool, version: Version) -> Vec<Finding> 
         }));
     }
     match layout.kind {
+        _ if layout.is_partial => {}
         Kind::Block | Kind::Tree if layout.groups.is_empty() => {
             found.push(rejected(layout.line, format!("this topology has no {noun}")))
         }
         Kind::Block => blocks(layout, version, &mut found),
-        Kind::Tree => switches(layout, conf, &mut found),
+        Kind::Tree => switches(layout, conf, version, &mut found),
         Kind::Flat | Kind::Other => {}
     }
     found
@@ -144,6 +145,10 @@ fn blocks(layout: &Layout, version: Version, found: &mut Vec<Finding>) {
             ),
         ));
     }
+    for block in blocks.iter().filter(|block| base == rack && block.nodes().len() >= 2 * rack) {
+        let text = format!("{} has {} of {base} nodes", block.name, block.nodes().len());
+        found.push(at(block.line, &rules::BLOCK_LARGE, Severity::Warning, text));
+    }
     let group = layout.sizes.iter().max().map_or(1, |top| *top as usize / base);
     if blocks.len() > group && blocks.len() % group != 0 {
         let text = format!(
@@ -155,7 +160,7 @@ fn blocks(layout: &Layout, version: Version, found: &mut Vec<Finding>) {
     }
 }
 
-fn switches(layout: &Layout, conf: bool, found: &mut Vec<Finding>) {
+fn switches(layout: &Layout, conf: bool, version: Version, found: &mut Vec<Finding>) {
     let by_name: HashMap<_, _> =
         layout.groups.iter().enumerate().map(|(index, switch)| (&switch.name, index)).collect();
     let mut parents = vec![Vec::new(); layout.groups.len()];
@@ -173,7 +178,7 @@ fn switches(layout: &Layout, conf: bool, found: &mut Vec<Finding>) {
                     switch.name
                 ),
             )),
-            (None, None) => found.push(rejected(
+            (None, None) if version < Version::YAML => found.push(rejected(
                 switch.line,
                 format!("{} has neither nodes nor children", switch.name),
             )),

@@ -1,11 +1,11 @@
 //! A topology against the NVLink domains and the leaves that were read.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::{about, homes};
-use crate::fabric::{Fabric, commonest};
+use crate::fabric::{Fabric, Node, commonest};
 use crate::health::Verdict;
-use crate::model::finding::Severity;
+use crate::model::finding::{Finding, Severity};
 use crate::model::hostlist::fold;
 use crate::model::ids::NodeName;
 use crate::model::rules;
@@ -31,6 +31,9 @@ pub fn judge(file: &Deployed, fabric: &Fabric, verdict: &mut Verdict) {
             Kind::Tree => (&leaves, "leaves"),
             Kind::Flat | Kind::Other => continue,
         };
+        if layout.kind == Kind::Block {
+            verdict.findings.extend(homeless(layout, fabric));
+        }
         let (seen, listed) = (compare(layout, truths, verdict), homes(layout).len());
         verdict.ledger.beyond_nodes.extend((seen > 0).then(|| {
             format!(
@@ -46,6 +49,24 @@ pub fn judge(file: &Deployed, fabric: &Fabric, verdict: &mut Verdict) {
             );
         }
     }
+}
+
+/// Rack nodes with no domain to go by, beside listed ones of their chassis, or of none that is known.
+fn homeless(layout: &Layout, fabric: &Fabric) -> Option<Finding> {
+    let homes = homes(layout);
+    let (listed, others): (Vec<_>, Vec<_>) =
+        fabric.nodes.iter().partition(|node| homes.contains_key(node.name.as_str()));
+    let racks: HashSet<_> = listed.iter().filter_map(|node| node.chassis_serial()).collect();
+    let is_lost = |node: &&&Node| {
+        node.expected.in_domain
+            && node.domain().is_none()
+            && node.chassis_serial().map_or(!listed.is_empty(), |serial| racks.contains(serial))
+    };
+    let nodes: Vec<_> = others.iter().filter(is_lost).map(|node| node.name).collect();
+    let text =
+        format!("{} is in no block of {}, and can still run jobs", fold(&nodes), layout.name);
+    (!nodes.is_empty())
+        .then(|| about(at(layout.line, &rules::NODE_UNPLACED, Severity::Critical, text), nodes))
 }
 
 /// A domain or a folded leaf: its name in words, and its nodes.

@@ -21,11 +21,19 @@ pub struct Site {
     default_topology: Option<String>,
     /// The nodes that name their own topology, and what they name.
     pinned: Vec<(String, String)>,
-    node_sets: Vec<(String, String)>,
+    default_nodes: Option<String>,
+    /// Each set's name, hostlist and feature.
+    node_sets: Vec<(String, String, Option<String>)>,
+    /// Each `NodeName` line's hostlist and features.
+    features: Vec<(String, String)>,
+    default_features: Option<String>,
+    cluster: String,
     plugin: Option<String>,
     switch_type: Option<String>,
     /// The other kind of topology file lies beside it too.
     pub has_both_files: bool,
+    /// An included file could not be read, so there may be more nodes.
+    pub is_partial: bool,
 }
 
 impl Site {
@@ -37,19 +45,28 @@ impl Site {
                 pairs.iter().rfind(|(own, _)| own == key).map(|(_, value)| value.clone())
             });
             let is_default = name.eq_ignore_ascii_case("default");
+            let features = value("features").or(value("feature")).or(self.default_features.clone());
             match key.as_str() {
-                "include" => includes.extend(pairs.get(1).map(|(path, _)| path.clone())),
-                "nodename" if !is_default => {
+                "include" => includes.push(name.replace("%c", &self.cluster)),
+                "clustername" => self.cluster = name.to_lowercase(),
+                "nodename" if is_default => self.default_features = features,
+                "nodename" => {
                     self.nodes.extend(hostlist::expand(&name).map_err(|why| Flaw::new(line, why))?);
+                    self.features.extend(features.map(|features| (name.clone(), features)));
                     self.pinned.extend(value("topology").map(|place| (name, place)));
                 }
-                "nodeset" => self.node_sets.extend(value("nodes").map(|nodes| (name, nodes))),
+                "nodeset" => self.node_sets.push((
+                    name,
+                    value("nodes").unwrap_or_default(),
+                    value("feature"),
+                )),
                 "partitionname" if is_default => {
-                    self.default_topology = value("topology").or(self.default_topology.take())
+                    self.default_topology = value("topology").or(self.default_topology.take());
+                    self.default_nodes = value("nodes").or(self.default_nodes.take());
                 }
                 "partitionname" => self.partitions.push((
                     name,
-                    value("nodes").unwrap_or_default(),
+                    value("nodes").or(self.default_nodes.clone()).unwrap_or_default(),
                     value("topology").or(self.default_topology.clone()),
                 )),
                 _ => {
@@ -69,19 +86,21 @@ impl Site {
         Ok(includes)
     }
 
-    fn members(&self, list: &str) -> Vec<&String> {
-        let expand = |list: &str| hostlist::expand(list).unwrap_or_default();
-        let names = expand(list).into_iter().flat_map(|name| {
-            self.node_sets
-                .iter()
-                .find(|(set, _)| *set == name)
-                .map_or(vec![name], |(_, nodes)| expand(nodes))
-        });
-        if list.eq_ignore_ascii_case("all") {
-            self.nodes.iter().collect()
-        } else {
-            names.filter_map(|name| self.nodes.get(&name)).collect()
-        }
+    /// The names that a list stands for, whether or not they are defined.
+    fn members(&self, list: &str) -> Vec<String> {
+        let expand = |list: &str| match list.eq_ignore_ascii_case("all") {
+            true => self.nodes.iter().cloned().collect(),
+            false => hostlist::expand(list).unwrap_or_default(),
+        };
+        let of_name = |name: String| match self.node_sets.iter().find(|(set, ..)| *set == name) {
+            Some((_, nodes, feature)) => {
+                let has_it = |all: &str| all.split(',').any(|one| Some(one) == feature.as_deref());
+                let lists = self.features.iter().filter(|(_, features)| has_it(features));
+                lists.map(|(list, _)| list).chain([nodes]).flat_map(|list| expand(list)).collect()
+            }
+            None => vec![name],
+        };
+        expand(list).into_iter().flat_map(of_name).take(MOST_NODES).collect()
     }
 }
 
@@ -96,7 +115,16 @@ pub fn judge(file: &Deployed, site: &Site, nvlink: bool) -> Vec<Finding> {
     };
     let (mut found, named) =
         (Vec::new(), |name: &str| file.topologies.iter().find(|layout| layout.name == name));
-    for (partition, _, topology) in &site.partitions {
+    for (partition, nodes, topology) in &site.partitions {
+        let mut unknown = site.members(nodes);
+        unknown.retain(|node| !site.is_partial && !site.nodes.contains(node));
+        found.extend((!unknown.is_empty()).then(|| {
+            let text = format!(
+                "the partition {partition} has {}, which no NodeName line defines",
+                fold(&unknown)
+            );
+            conflict(Severity::Critical, text)
+        }));
         let missing = topology.as_ref().filter(|name| named(name).is_none());
         found.extend(missing.map(|name| {
             conflict(
@@ -126,8 +154,11 @@ pub fn judge(file: &Deployed, site: &Site, nvlink: bool) -> Vec<Finding> {
         file.topologies.iter().filter(|layout| matches!(layout.kind, Kind::Block | Kind::Tree))
     {
         for group in &layout.groups {
-            let unknown: Vec<_> =
-                group.nodes().iter().filter(|node| !site.nodes.contains(*node)).collect();
+            let unknown: Vec<_> = group
+                .nodes()
+                .iter()
+                .filter(|node| !site.is_partial && !site.nodes.contains(*node))
+                .collect();
             let text =
                 || format!("{} lists {}, which slurm.conf does not", group.name, fold(&unknown));
             found.extend((!unknown.is_empty()).then(|| {
@@ -144,11 +175,17 @@ pub fn judge(file: &Deployed, site: &Site, nvlink: bool) -> Vec<Finding> {
             .iter()
             .filter(|(.., name)| name.as_ref().map_or(is_default, |name| *name == layout.name));
         let mut nodes: BTreeSet<_> = users.flat_map(|(_, nodes, _)| site.members(nodes)).collect();
-        nodes.extend(site.nodes.iter().filter(|_| is_default && site.partitions.is_empty()));
+        nodes.extend(
+            site.nodes.iter().filter(|_| is_default && site.partitions.is_empty()).cloned(),
+        );
         let pinned: BTreeSet<_> =
             site.pinned.iter().flat_map(|(nodes, _)| site.members(nodes)).collect();
         let homes = homes(layout);
-        nodes.retain(|node| !homes.contains_key(node.as_str()) && !pinned.contains(node));
+        nodes.retain(|node| {
+            site.nodes.contains(node)
+                && !homes.contains_key(node.as_str())
+                && !pinned.contains(node)
+        });
         let (severity, place) = if layout.kind == Kind::Block {
             (Severity::Critical, "in no block")
         } else {
