@@ -60,6 +60,12 @@ impl Args {
         snapshot.readings.retain(|reading| {
             self.state.is_none() || reading.time >= start || !live.contains(&reading.node)
         });
+        let is_recent = |time: jiff::Timestamp| {
+            start.is_some_and(|now| {
+                now.duration_since(time).as_secs_f64() < settings.limits.quiet_period_hours * 3600.0
+            })
+        };
+        snapshot.probes.retain(|probe| !keeps_house || is_recent(probe.time));
         let mut remembered = Remembered::open(self.state.as_deref(), &live);
         remembered.recall(&mut snapshot, self.forget, self.acknowledge);
         if self.state.is_some() {

@@ -97,7 +97,9 @@ enum Command {
 
 pub fn main() -> ExitCode {
     let mut words: Vec<_> = std::env::args_os().collect();
-    if words.first().is_some_and(|name| Path::new(name).ends_with(health_check::LINK)) {
+    let is_link = words.first().is_some_and(|name| Path::new(name).ends_with(health_check::LINK));
+    // A copy under that name starts itself as its own agent.
+    if is_link && words.get(1).is_none_or(|word| word != "agent") {
         words.insert(1, "health-check".into());
     }
     let status = match Cli::try_parse_from(words) {

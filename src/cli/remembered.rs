@@ -1,6 +1,6 @@
 //! `--state`: each node's memory, held from its reading to its writing.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use crate::health::memory::Memories;
@@ -8,7 +8,7 @@ use crate::model::finding::{Finding, Severity};
 use crate::model::ids::NodeName;
 use crate::model::memory::Memory;
 use crate::model::rules;
-use crate::model::snapshot::Snapshot;
+use crate::model::snapshot::{Reading, Snapshot};
 use crate::store::state::Slot;
 
 #[derive(Default)]
@@ -48,9 +48,12 @@ impl Remembered {
                 .take_while(|reading| reading.node == *node)
                 .filter_map(|reading| reading.time)
                 .max();
+            if memory.schema.is_empty() {
+                memory.learnt = now;
+            }
             // The repair itself took the link down.
             if acknowledge {
-                (memory.flaps, memory.readings) = Default::default();
+                (memory.flaps, memory.readings, memory.learnt) = Default::default();
             }
             if forget {
                 *memory = Memory {
@@ -68,6 +71,20 @@ impl Remembered {
                         .is_some_and(|(then, now)| now.duration_since(then).as_secs_f64() > 0.0)
             });
         }
+        let last: BTreeMap<_, _> = snapshot
+            .readings
+            .iter()
+            .map(|own| ((own.node.clone(), own.source as u8), own.time))
+            .collect();
+        // What came before another check's reading has been counted by that check.
+        snapshot.readings.retain(|own| {
+            let mut kept =
+                self.memories.get(&own.node).into_iter().flat_map(|memory| &memory.readings);
+            let is_last = |reading: &Reading| {
+                last.get(&(reading.node.clone(), reading.source as u8)) == Some(&reading.time)
+            };
+            is_last(own) || !kept.any(|kept| kept.source == own.source && kept.time > own.time)
+        });
         snapshot.readings.extend(self.memories.values().flat_map(|memory| memory.readings.clone()));
         snapshot.normalise();
     }

@@ -1,3 +1,5 @@
+use std::mem::ManuallyDrop;
+
 use anyhow::Result;
 
 use super::Common;
@@ -34,7 +36,8 @@ impl Args {
     pub fn run(self, common: &Common) -> Result<Status> {
         let (settings, output) = (common.settings()?, &common.output);
         self.options.check(output.file())?;
-        let snapshot = self.readings.take(&settings, Parts::Both)?;
+        // Freeing a large cluster's readings one by one takes a tenth of the run.
+        let snapshot = ManuallyDrop::new(self.readings.take(&settings, Parts::Both)?);
         let Outcome { mut report, text, difference } = self.options.apply(
             &Fabric::new(&snapshot, &settings),
             Default::default(),

@@ -127,6 +127,7 @@ impl Args {
             Snapshot::default()
         };
         snapshot.simulated |= text.contains("\n# SIMULATED");
+        let snapshot = std::mem::ManuallyDrop::new(snapshot);
         let fabric = Fabric::new(&snapshot, &settings);
         verdict
             .ledger

@@ -4,10 +4,18 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::net::{IpAddr, Ipv6Addr};
 use std::path::Path;
+use std::sync::LazyLock;
 
-use rustix::process::{Resource, getrlimit};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::model::snapshot::{Boot, Host};
+
+/// The limit that a job would have here. Probes need more, so it is then raised as far as it goes.
+static LOCKED_MEMORY: LazyLock<Option<u64>> = LazyLock::new(|| {
+    let limit = getrlimit(Resource::Memlock);
+    let _ = setrlimit(Resource::Memlock, Rlimit { current: limit.maximum, ..limit });
+    limit.current
+});
 
 pub fn boot(root: &Path) -> Option<Boot> {
     let read = |name| {
@@ -36,6 +44,9 @@ pub fn read(root: &Path) -> Host {
         four.chain(six).filter(|address| !address.is_loopback()).collect();
     Host {
         addresses: addresses.into_iter().collect(),
-        locked_memory_bytes: getrlimit(Resource::Memlock).maximum,
+        name: fs::read_to_string(root.join("proc/sys/kernel/hostname"))
+            .ok()
+            .map(|name| name.trim().to_owned()),
+        locked_memory_bytes: *LOCKED_MEMORY,
     }
 }

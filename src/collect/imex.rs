@@ -47,6 +47,7 @@ pub fn read(root: &Path, deadline: Duration) -> Option<Imex> {
         channels,
         service: program::service_state("nvidia-imex.service").map_or(Value::NotRead, Value::Read),
         status: program::find(TOOL)
+            .filter(|_| !config.lines().any(|line| line.trim() == "IMEX_CMD_ENABLED=0"))
             .map_or(Value::NotRead, |_| ask().map_or_else(Value::Unreadable, Value::Read)),
     })
 }

@@ -137,9 +137,16 @@ impl Cluster for Hosts {
             .clamp(2, MOST_CONNECTIONS) as usize
     }
 
-    fn off_limits(&self, nodes: &[NodeName]) -> BTreeMap<NodeName, String> {
-        let outside = self.allocation.lacks(nodes);
-        if self.allow_busy || outside.is_empty() || !slurm::is_present() {
+    fn off_limits(&self, nodes: &BTreeMap<NodeName, Option<String>>) -> BTreeMap<NodeName, String> {
+        if self.allow_busy || !slurm::is_present() {
+            return BTreeMap::new();
+        }
+        // A shell can outlive its job. srun would notice, and no other launcher does.
+        let mut outside: Vec<_> = nodes.keys().cloned().collect();
+        if self.launcher == Launcher::Srun || self.allocation.is_running() {
+            outside = self.allocation.lacks(&outside).into_iter().cloned().collect();
+        }
+        if outside.is_empty() {
             return BTreeMap::new();
         }
         let refused = |why: &str, node: &NodeName| {
@@ -162,7 +169,10 @@ impl Cluster for Hosts {
             busy.flat_map(|(name, known)| [short(name.as_str()), short(&known.host)]).collect();
         outside
             .iter()
-            .filter(|node| busy.contains(&short(node.as_str())))
+            .filter(|node| {
+                let own = nodes[*node].as_deref().filter(|_| roster.find(node).is_none());
+                [node.as_str()].into_iter().chain(own).any(|name| busy.contains(&short(name)))
+            })
             .map(|node| refused("it runs a job", node))
             .collect()
     }

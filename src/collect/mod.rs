@@ -50,7 +50,11 @@ pub trait Cluster: Sync {
     }
 
     /// The nodes that must not be probed now, each with the reason.
-    fn off_limits(&self, _nodes: &[NodeName]) -> BTreeMap<NodeName, String> {
+    /// Each comes with its host's own name, if that is known.
+    fn off_limits(
+        &self,
+        _nodes: &BTreeMap<NodeName, Option<String>>,
+    ) -> BTreeMap<NodeName, String> {
         BTreeMap::new()
     }
 

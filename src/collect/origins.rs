@@ -12,6 +12,7 @@ use crate::model::limits::Limits;
 use crate::model::port::{Adapter, Port};
 use crate::model::subnet::Subnet;
 use crate::model::text::join;
+use crate::model::value::Value;
 
 /// IsSMDisabled: the port cannot send subnet-management datagrams.
 const NO_SMPS: u32 = 0x400;
@@ -32,6 +33,17 @@ struct Candidate<'a> {
     port: &'a Port,
     sends_smps: bool,
     local: LocalPort,
+}
+
+/// The pairs of ports to sweep from, and the ports with a link that cannot sweep.
+type Chosen<'a, 'b> = (Vec<[&'b Candidate<'a>; 2]>, Vec<&'b Candidate<'a>>);
+
+fn without_smps(ports: &[&Candidate]) -> String {
+    format!(
+        "{} may not send subnet-management datagrams. In a virtual machine, sweep from a host. \
+         A multi-plane adapter needs: rdma dev add smi0 type SMI parent DEVICE",
+        join(ports.iter().map(|port| &port.local), ", ")
+    )
 }
 
 fn candidates<'a>(sysfs: &Path, adapters: &'a [Adapter]) -> Vec<Candidate<'a>> {
@@ -57,10 +69,7 @@ fn candidates<'a>(sysfs: &Path, adapters: &'a [Adapter]) -> Vec<Candidate<'a>> {
 impl LocalPorts {
     /// Each port that can be swept from, with the one that carries its general datagrams.
     /// A multi-plane adapter has a device for each, and gives both the same port GUID.
-    fn choose<'a, 'b>(
-        &self,
-        all: &'b [Candidate<'a>],
-    ) -> Result<Vec<[&'b Candidate<'a>; 2]>, String> {
+    fn choose<'a, 'b>(&self, all: &'b [Candidate<'a>]) -> Result<Chosen<'a, 'b>, String> {
         let names = |ports: &[&Candidate]| join(ports.iter().map(|port| &port.local), ", ");
         let mut ports: Vec<_> = all.iter().collect();
         let mut keep = |test: &dyn Fn(&Candidate) -> bool, lack: &dyn Fn(String) -> String| {
@@ -103,13 +112,11 @@ impl LocalPorts {
         };
         let mut pairs: Vec<_> = ports.iter().flat_map(|port| smis(general(port))).collect();
         pairs.sort_by_key(|[smi, _]| !smi.port.is_active());
+        ports.retain(|port| smis(general(port)).next().is_none());
         if pairs.is_empty() {
-            return Err(format!(
-                "{} may not send subnet-management datagrams, as in a virtual machine; sweep from a host",
-                names(&ports)
-            ));
+            return Err(without_smps(&ports));
         }
-        Ok(pairs)
+        Ok((pairs, ports))
     }
 
     fn sweep_all(&self, limits: &Limits) -> Result<Vec<Result<Subnet, String>>, String> {
@@ -129,7 +136,8 @@ impl LocalPorts {
                     && own.address.is_some_and(|address| Some(address.guid) == port.guid())
             })
         };
-        for [smi, gsi] in self.choose(&all)? {
+        let (pairs, mut mute) = self.choose(&all)?;
+        for [smi, gsi] in pairs {
             if covered(&subnets, smi.port) {
                 continue;
             }
@@ -144,6 +152,9 @@ impl LocalPorts {
             match swept.and_then(|mut link| {
                 sweep::run(&mut link, &options, smi.local.to_string(), Timestamp::now)
             }) {
+                Ok(subnet) if default.is_some_and(|(_, key)| *key == DEFAULT_KEYS[1]) => {
+                    subnets.push(as_limited_member(subnet))
+                }
                 Ok(subnet) => subnets.push(subnet),
                 Err(reason) => failed.push((smi.port, reason)),
             }
@@ -151,12 +162,33 @@ impl LocalPorts {
         // A port that failed lost nothing if another reached its subnet. With none, one reason will do.
         failed.retain(|(port, _)| !covered(&subnets, port));
         failed.truncate(if subnets.is_empty() { 1 } else { usize::MAX });
+        // A virtual function is not found by its GUID, so its manager tells its subnet.
+        let masters: Vec<_> = subnets
+            .iter()
+            .filter_map(|subnet| Some(u32::from(subnet.sweep.as_ref()?.master_lid)))
+            .collect();
+        mute.retain(|own| {
+            let is_virtual = own.adapter.pcie.get().is_none();
+            !covered(&subnets, own.port)
+                && !(is_virtual && own.port.sm_lid.get().is_some_and(|lid| masters.contains(lid)))
+        });
+        failed.extend(mute.first().map(|first| (first.port, without_smps(&mute))));
         Ok(subnets
             .into_iter()
             .map(Ok)
             .chain(failed.into_iter().map(|(_, reason)| Err(reason)))
             .collect())
     }
+}
+
+/// Two limited members of the default partition cannot talk, which is no fault of the other.
+fn as_limited_member(mut subnet: Subnet) -> Subnet {
+    for port in subnet.devices.iter_mut().flat_map(|device| &mut device.ports) {
+        if let Value::Unreadable(why) = &mut port.counters {
+            *why += "; this port is a limited member of the default partition, so sweep from a full one";
+        }
+    }
+    subnet
 }
 
 impl Sweeper for LocalPorts {
@@ -212,6 +244,7 @@ mod tests {
         let all: Vec<_> = all.collect();
         Ok(host
             .choose(&all)?
+            .0
             .iter()
             .map(|[smi, gsi]| format!("{} + {}", smi.local, gsi.local.device))
             .collect())

@@ -90,8 +90,9 @@ fn adapter(device: &Device, counters: bool) -> Adapter {
         board: label(dir, "board_id"),
         firmware: label(dir, "fw_ver"),
         pci_address: device.pci_address(),
-        pcie: pcie(dir, "current"),
-        pcie_capable: pcie(dir, "max"),
+        pcie: pcie(dir, "device", "current"),
+        pcie_capable: pcie(dir, "device", "max"),
+        pcie_to_memory: pcie_to_memory(dir),
         interfaces: dir
             .join("device/net")
             .names()
@@ -110,9 +111,9 @@ fn adapter(device: &Device, counters: bool) -> Adapter {
 }
 
 /// `32.0 GT/s PCIe` and `16`. A virtual function has `Unknown` and 0.
-fn pcie(dir: &Dir, which: &str) -> Value<Pcie> {
-    text(dir, &format!("device/{which}_link_speed")).and_then(|speed| {
-        text(dir, &format!("device/{which}_link_width")).and_then(|width| {
+fn pcie(dir: &Dir, function: &str, which: &str) -> Value<Pcie> {
+    text(dir, &format!("{function}/{which}_link_speed")).and_then(|speed| {
+        text(dir, &format!("{function}/{which}_link_width")).and_then(|width| {
             let speed = speed.split(' ').next().and_then(|number| number.parse::<f64>().ok());
             match (speed, width.parse()) {
                 (Some(gigatransfers @ 1.0..1e4), Ok(lanes @ 1..=32)) => {
@@ -122,6 +123,13 @@ fn pcie(dir: &Dir, which: &str) -> Value<Pcie> {
             }
         })
     })
+}
+
+/// The slowest link of the bridges above the adapter.
+fn pcie_to_memory(dir: &Dir) -> Option<Pcie> {
+    let bridges = (1..16).map(|up| pcie(dir, &format!("device{}", "/..".repeat(up)), "current"));
+    let links = bridges.map_while(|link| link.get().copied());
+    links.min_by(|a, b| a.payload_gbps().total_cmp(&b.payload_gbps()))
 }
 
 fn port(entry: &sysfs::Port, number: u8, counters: bool) -> Port {

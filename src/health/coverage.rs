@@ -1,6 +1,6 @@
 //! What was checked, on which nodes, and what was not.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -62,7 +62,7 @@ impl Check {
 
 #[derive(Default)]
 pub struct Ledger {
-    ran: BTreeMap<Check, BTreeSet<NodeName>>,
+    ran: BTreeMap<Check, HashSet<NodeName>>,
     skipped: BTreeMap<String, BTreeSet<NodeName>>,
     /// What was checked that belongs to no one node, each as a sentence.
     pub beyond_nodes: Vec<String>,

@@ -22,6 +22,7 @@ pub fn one_per_cable(findings: Vec<Finding>) -> Vec<Finding> {
             Entry::Vacant(cable) => _ = cable.insert(sign),
             Entry::Occupied(mut cable) => {
                 let first = cable.get_mut();
+                first.folded.extend((sign.severity == Severity::Critical).then_some(sign.id));
                 first.blame = first.blame.or(sign.blame);
                 first.severity = first.severity.max(sign.severity);
                 first.evidence.extend(sign.evidence);
@@ -36,7 +37,13 @@ pub fn one_per_cable(findings: Vec<Finding>) -> Vec<Finding> {
 pub fn equal_findings(findings: Vec<Finding>) -> Vec<Finding> {
     let mut groups = BTreeMap::new();
     for finding in findings {
-        let key = (finding.id, finding.severity, finding.text.clone(), finding.action.clone());
+        let key = (
+            finding.id,
+            finding.severity,
+            finding.text.clone(),
+            finding.action.clone(),
+            finding.folded.clone(),
+        );
         match groups.entry(key) {
             Entry::Vacant(group) => _ = group.insert(finding),
             Entry::Occupied(mut group) => {

@@ -31,6 +31,18 @@ pub fn judge(fabric: &Fabric, verdict: &mut Verdict) {
         let own = |rule, severity, text: String, expected| {
             Finding::new(rule, severity, &text).on([node.name]).saw(node.name, text, expected)
         };
+        // A site can enable the unit and still start it for each job, with that job's nodes.
+        let unless_per_job = |finding: Finding| match fabric.settings.imex {
+            Some(_) => finding,
+            None => Finding {
+                severity: Severity::Warning,
+                action: format!(
+                    "{} If it is started for each job, set imex = \"per-job\".",
+                    finding.action
+                ),
+                ..finding
+            },
+        };
         if imex.channels == Value::Unsupported {
             verdict.add(own(
                 &rules::IMEX_CHANNELS,
@@ -43,12 +55,15 @@ pub fn judge(fabric: &Fabric, verdict: &mut Verdict) {
             imex.service.get().filter(|state| !["active", "activating"].contains(&state.as_str())),
             &imex.status,
         ) {
-            (Some(state), _) if from_boot => verdict.add(own(
-                &rules::IMEX_DOWN,
-                Severity::Critical,
-                format!("nvidia-imex is {state}"),
-                "active",
-            )),
+            (Some(state), _) if from_boot => {
+                let down = own(
+                    &rules::IMEX_DOWN,
+                    Severity::Critical,
+                    format!("nvidia-imex is {state}"),
+                    "active",
+                );
+                verdict.add(if state == "inactive" { unless_per_job(down) } else { down });
+            }
             (_, Value::Unreadable(why)) if from_boot => verdict.add(own(
                 &rules::IMEX_DOMAIN,
                 Severity::Unknown,
@@ -70,7 +85,12 @@ pub fn judge(fabric: &Fabric, verdict: &mut Verdict) {
             node.domain().filter(|_| from_boot).and_then(|domain| domains.get(&domain))
         {
             verdict.findings.extend(list(node, imex, mates, &addresses).map(|text| {
-                own(&rules::IMEX_LIST, Severity::Critical, text, "the nodes of its domain")
+                unless_per_job(own(
+                    &rules::IMEX_LIST,
+                    Severity::Critical,
+                    text,
+                    "the nodes of its domain",
+                ))
             }));
         }
     }

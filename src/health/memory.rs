@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Cable, Verdict};
+use super::{Cable, Verdict, nvlinks};
 use crate::fabric::{Fabric, HostPort, Node};
 use crate::model::finding::{Finding, Severity};
 use crate::model::ids::NodeName;
@@ -28,21 +28,33 @@ pub fn learn(fabric: &Fabric, memories: &mut Memories) {
                 .iter()
                 .any(|port| port.is(split_port(slot).0, split_port(slot).1) && port.port.has_link())
         };
+        if node.expected.ports_known {
+            memory.learnt = None;
+        }
         // With its compute ports down, a node's best ports are those of another network.
         if memory.ports.keys().all(is_up) && node.judged_ports().next().is_some() {
-            let best = |port: &HostPort| {
-                [port.gbps(), memory.ports.get(&slot(port)).copied().flatten()]
-                    .into_iter()
-                    .flatten()
-                    .reduce(f64::max)
-            };
-            memory.ports = node.judged_ports().map(|port| (slot(port), best(port))).collect();
+            if node.judged_ports().all(|port| !memory.ports.contains_key(&slot(port))) {
+                memory.ports.clear();
+            }
+            let present =
+                node.judged_ports().map(|port| (slot(port), [port.gbps(), port.expected_gbps]));
+            let absent = node
+                .expected
+                .missing
+                .iter()
+                .map(|slot| (format!("{}/{}", slot.place, slot.port), [slot.gbps, None]));
+            for (slot, rates) in present.chain(absent) {
+                let best = memory.ports.entry(slot).or_default();
+                *best = rates.into_iter().chain([*best]).flatten().reduce(f64::max);
+            }
         }
+        // What is remembered outranks the other rules, so it is never less than they expect.
         let gpus = node.gpus.get().map_or(&[][..], |gpus| &gpus.devices);
-        memory.gpus = memory.gpus.max(gpus.len());
-        memory.nvlinks = memory
-            .nvlinks
-            .max(gpus.iter().filter_map(|gpu| Some(gpu.links.get()?.up())).min().unwrap_or(0));
+        memory.gpus = memory.gpus.max(gpus.len()).max(node.expected.gpus.unwrap_or(0));
+        let links = gpus.iter().filter(|gpu| gpu.mig.get() != Some(&true)).filter_map(|gpu| {
+            Some(gpu.links.get()?.up().max(nvlinks::expected(node, gpu, &fabric.settings.limits)))
+        });
+        memory.nvlinks = memory.nvlinks.max(links.min().unwrap_or(0));
         memory.nvlink_domain |= node.expected.in_domain;
     }
 }

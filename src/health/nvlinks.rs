@@ -48,11 +48,7 @@ fn unreadable(gpu: &Gpu) -> Option<Fault> {
 }
 
 /// A PCIe card lists links that no bridge uses, so only on an NVSwitch must all that it lists be up.
-fn down(node: &Node, gpu: &Gpu, set: Option<usize>, limits: &Limits) -> Option<Fault> {
-    let links = gpu
-        .links
-        .get()
-        .filter(|links| links.state.get(0).is_some() || links.counters.is_empty())?;
+pub fn expected(node: &Node, gpu: &Gpu, limits: &Limits) -> usize {
     // `nvlink -s` alone says nothing of switches. A lone GPU, as in a virtual machine, may have no
     // peer, but several of these models are only found on a board that joins them.
     let several = node.gpus.get().is_some_and(|gpus| gpus.devices.len() > 1);
@@ -63,7 +59,7 @@ fn down(node: &Node, gpu: &Gpu, set: Option<usize>, limits: &Limits) -> Option<F
     };
     let listed =
         if gpu.on_nvswitch() || !gpu.fabric.was_asked() && gpu.name.get().is_some_and(on_board) {
-            links.usable().count().max(1)
+            gpu.links.get().map_or(0, |links| links.usable().count()).max(1)
         } else {
             0
         };
@@ -72,7 +68,15 @@ fn down(node: &Node, gpu: &Gpu, set: Option<usize>, limits: &Limits) -> Option<F
     } else {
         0
     };
-    let expected = set.unwrap_or(listed.max(rack).max(node.expected.nvlinks.unwrap_or(0)));
+    listed.max(rack).max(node.expected.nvlinks.unwrap_or(0))
+}
+
+fn down(node: &Node, gpu: &Gpu, set: Option<usize>, limits: &Limits) -> Option<Fault> {
+    let links = gpu
+        .links
+        .get()
+        .filter(|links| links.state.get(0).is_some() || links.counters.is_empty())?;
+    let expected = set.unwrap_or_else(|| expected(node, gpu, limits));
     let up = links.up();
     (up < expected).then(|| {
         let text = match join(links.usable().filter(|(_, up)| !up).map(|(link, _)| link), ", ") {

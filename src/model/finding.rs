@@ -114,6 +114,9 @@ pub struct Finding {
     /// block is degraded, and they are not drained.
     #[serde(skip)]
     pub touches: Vec<NodeName>,
+    /// The ids of the critical signs of the same cable that were folded into it.
+    #[serde(skip)]
+    pub folded: Vec<&'static str>,
 }
 
 impl Finding {
@@ -132,6 +135,7 @@ impl Finding {
             line: None,
             confidence: None,
             touches: Vec::new(),
+            folded: Vec::new(),
         }
     }
 

@@ -96,6 +96,11 @@ pub fn natural_order(a: &str, b: &str) -> Ordering {
         let runs = text.as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit());
         runs.map(|run| (if run[0].is_ascii_digit() { run.len() } else { usize::MAX }, run))
     }
+    // Names of one shape, as a cluster's are, have their runs in the same places.
+    let alike = |(a, b): (u8, u8)| a.is_ascii_digit() == b.is_ascii_digit();
+    if a.len() == b.len() && a.bytes().zip(b.bytes()).all(alike) {
+        return a.cmp(b);
+    }
     runs(a).cmp(runs(b))
 }
 

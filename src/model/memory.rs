@@ -22,6 +22,11 @@ pub struct Memory {
     pub gpus: usize,
     pub nvlinks: usize,
     pub nvlink_domain: bool,
+    /// When this hardware was first taken from the node itself. Null if settings, like nodes or
+    /// `--forget` vouch for it.
+    #[serde(default)]
+    #[schemars(with = "Option<String>")]
+    pub learnt: Option<Timestamp>,
     /// The link-downs of the last 24 hours.
     pub flaps: Vec<Flap>,
     /// Checks in a row in which the GPU driver timed out.

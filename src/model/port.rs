@@ -23,6 +23,8 @@ pub struct Adapter {
     pub pci_address: Option<String>,
     pub pcie: Value<Pcie>,
     pub pcie_capable: Value<Pcie>,
+    /// The slowest link between it and the processor.
+    pub pcie_to_memory: Option<Pcie>,
     /// Its network interfaces, each with its MTU.
     pub interfaces: BTreeMap<String, u32>,
     /// Whether a PCIe switch above it redirects peer traffic by ACS. Only root can read that.

@@ -334,7 +334,7 @@ rules! {
         "It could not be read, so this check had no earlier readings, and the hardware is learnt anew.",
         "Look for a full or failing disk. The file can be removed.";
     DRAIN_HELD "drain-held", "A node stays drained",
-        "It was drained for errors or flaps. Those stop when traffic stops, so silence does not show a repair.",
+        "It was drained for errors or flaps. Those stop when traffic stops, so silence does not show a repair. Or it was drained for missing or slow hardware, and nothing from before then says what it should have.",
         "After the repair, probe it with --save and give that file to check --drain --from, or run check --drain --acknowledge.";
     NOT_WRITTEN "topology-not-written", "The topology was not written",
         "The run would move nodes, change sizes or the default, or rests on too little. The previous file stays as it was.",

@@ -1,6 +1,7 @@
 //! Raw readings with their times, and the gaps with their reasons. No verdicts.
 
 use std::cmp::Ordering;
+use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
@@ -38,6 +39,9 @@ pub struct Snapshot {
     /// Later runs estimate their time from these.
     #[serde(default)]
     pub timings: Vec<Timing>,
+    /// K and N of each shard of a plan that ran.
+    #[serde(default)]
+    pub shards: BTreeSet<(u16, u16)>,
     /// The run was stopped before its end.
     #[serde(default)]
     pub interrupted: bool,
@@ -79,7 +83,10 @@ pub struct Reading {
 pub struct Host {
     /// Jobs' logs name a peer by one of these.
     pub addresses: Vec<std::net::IpAddr>,
-    /// The hard limit under the launcher that was used. Null is no limit.
+    /// The kernel's name for it.
+    #[serde(default)]
+    pub name: Option<String>,
+    /// The limit under the launcher that was used. Null is no limit.
     pub locked_memory_bytes: Option<u64>,
 }
 
@@ -136,6 +143,7 @@ impl Default for Snapshot {
             not_swept: None,
             unprobed: Vec::new(),
             timings: Vec::new(),
+            shards: BTreeSet::new(),
             interrupted: false,
         }
     }
@@ -151,6 +159,7 @@ impl Snapshot {
         self.gaps.extend(other.gaps);
         self.unprobed.extend(other.unprobed);
         self.timings.extend(other.timings);
+        self.shards.extend(other.shards);
         self.interrupted |= other.interrupted;
         self.not_swept = self.not_swept.take().max(other.not_swept);
     }

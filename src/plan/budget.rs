@@ -79,6 +79,7 @@ pub struct Schedule {
     /// The number of earlier timings behind the estimate. With none, it is the probes' own duration.
     pub timings: usize,
     pub shards: usize,
+    pub longest_shard_s: f64,
     pub shard: Option<Shard>,
     /// Those that have pairs, of the shard if one was chosen.
     pub rounds: Vec<ScheduledRound>,
@@ -120,7 +121,7 @@ pub fn schedule(
             (passes * batches) as f64 * if load == order.workload { usual } else { latency };
         ScheduledRound { number: round + 1, latency: load.is_latency(), pairs, estimated_s }
     });
-    let mut rounds: Vec<_> = all.collect();
+    let mut rounds: Vec<_> = all.filter(|round| round.pairs > 0).collect();
     let seconds =
         |rounds: &[ScheduledRound]| rounds.iter().fold(0.0, |sum, round| sum + round.estimated_s);
     let words = |seconds: f64| span(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX));
@@ -136,7 +137,7 @@ pub fn schedule(
         ));
     }
     let longest = (1..=shards)
-        .map(|number| seconds(&rounds[Shard { number, of: shards }.rounds(plan.rounds)]))
+        .map(|number| seconds(&rounds[Shard { number, of: shards }.rounds(rounds.len())]))
         .fold(0.0, f64::max);
     if (order.budget.is_some() || order.shard.is_some()) && longest > limits.longest_shard_s {
         let (longest, most) = (words(longest), words(limits.longest_shard_s));
@@ -144,8 +145,9 @@ pub fn schedule(
             "a shard would take {longest}, over the limit of {most} (longest_shard_s); use more shards or a shorter --duration"
         ));
     }
-    let chosen = order.shard.map_or(0..plan.rounds, |shard| shard.rounds(plan.rounds));
-    rounds.retain(|round| round.pairs > 0 && chosen.contains(&(round.number - 1)));
+    if let Some(shard) = order.shard {
+        rounds = rounds.drain(shard.rounds(rounds.len())).collect();
+    }
     let estimated_s = seconds(&rounds) + order.soak.unwrap_or_default().as_secs_f64();
     Ok(Schedule {
         suite: plan.suite,
@@ -153,6 +155,7 @@ pub fn schedule(
         estimated_s,
         timings: timings.len(),
         shards,
+        longest_shard_s: longest,
         shard: order.shard,
         rounds,
     })

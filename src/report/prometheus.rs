@@ -206,7 +206,9 @@ fn links(report: &Report, series: &mut Series) {
             );
         }
     }
-    for (probe, gbps) in report.probes.iter().filter_map(|probe| Some((probe, probe.gbps?))) {
+    let rated = report.probes.iter().filter(|probe| !probe.workload.is_latency());
+    let newest: BTreeMap<_, _> = rated.map(|probe| ((&probe.from, &probe.to), probe)).collect();
+    for (probe, gbps) in newest.into_values().filter_map(|probe| Some((probe, probe.gbps?))) {
         series.set(
             "probe_bytes_per_second",
             &[

@@ -49,8 +49,8 @@ pub fn render(schedule: &Schedule, plan: Option<&Plan>, simulated: bool) -> Stri
         count => format!("That is from {} of earlier runs. Retests come on top.", plural(count, "timing")),
     });
     if schedule.shards > 1 && schedule.shard.is_none() {
-        let (shards, each) = (schedule.shards, time(schedule.estimated_s / schedule.shards as f64));
-        page.paragraph(0, format!("{shards} shards of about {each}: sbatch --array=1-{shards}%1, with --shard $SLURM_ARRAY_TASK_ID/{shards}"));
+        let (shards, each) = (schedule.shards, time(schedule.longest_shard_s));
+        page.paragraph(0, format!("{shards} shards of up to {each}: sbatch --array=1-{shards}%1, with --shard $SLURM_ARRAY_TASK_ID/{shards}"));
     }
     page.gap();
     let shown = if plan.is_some() { usize::MAX } else { FEW_ROUNDS };

@@ -1,6 +1,6 @@
 //! Runs one round of probes.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Run, parallel};
 use crate::collect::interrupt;
@@ -22,13 +22,18 @@ pub struct Load<'a> {
 impl Run<'_> {
     /// The nodes that may not be probed now. They are noted as such.
     pub(super) fn off_limits(&mut self) -> BTreeSet<NodeName> {
-        let asked: Vec<_> = self
+        let mut asked: BTreeMap<_, _> = self
             .context
             .nodes
             .iter()
             .filter(|node| !self.pool.lost.contains(node))
-            .cloned()
+            .map(|node| (node.clone(), None))
             .collect();
+        for (reading, host) in
+            self.snapshot.readings.iter().filter_map(|r| Some((r, r.host.as_ref()?)))
+        {
+            asked.entry(reading.node.clone()).and_modify(|name| name.clone_from(&host.name));
+        }
         let refused = self.context.cluster.off_limits(&asked);
         refused
             .into_iter()

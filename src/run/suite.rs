@@ -56,6 +56,9 @@ impl Run<'_> {
                 "the plan takes {total}, which makes {shards} shards; run each with --shard K/{shards}"
             ));
         }
+        self.snapshot
+            .shards
+            .extend(order.shard.map(|shard| (shard.number as u16, shard.of as u16)));
         let (mut left_s, mut loads) = (schedule.estimated_s, Vec::new());
         for (done, round) in
             schedule.rounds.iter().enumerate().take_while(|_| !interrupt::is_raised())

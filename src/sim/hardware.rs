@@ -80,6 +80,7 @@ pub fn adapter(world: &World, node: u32, rail: u32) -> Adapter {
 pub fn host(node: u32) -> Host {
     Host {
         addresses: vec![Ipv4Addr::from_bits(0xc612_0001 + node).into()],
+        name: None,
         locked_memory_bytes: None,
     }
 }

@@ -1,9 +1,9 @@
 //! Decides whether a node is to be drained, resumed or left alone.
 
 use crate::fabric::{Fabric, Node};
-use crate::health::Verdict;
 use crate::health::coverage::Check;
-use crate::model::finding::Severity;
+use crate::health::{Verdict, probes};
+use crate::model::finding::{Blame, Severity};
 use crate::model::memory::Memory;
 use crate::model::rules::{self, Rule};
 use crate::model::scheduler::{NodeState, Roster};
@@ -25,8 +25,9 @@ const SHARED: [&Rule; 9] = [
     &rules::IMEX_DOMAIN,
 ];
 /// These stop when traffic stops.
-const HELD: [&Rule; 10] = [
+const HELD: [&Rule; 11] = [
     &rules::CRC_ERRORS,
+    &rules::ICRC_ERRORS,
     &rules::SYMBOL_ERRORS,
     &rules::LINK_INTEGRITY,
     &rules::LINK_RECOVERY,
@@ -37,6 +38,20 @@ const HELD: [&Rule; 10] = [
     &rules::PROBE_SLOW,
     &rules::PROBE_LOSS,
 ];
+
+/// These show only against what the node should have.
+const COUNTED: [&Rule; 3] = [&rules::PORT_MISSING, &rules::PORT_RATE, &rules::GPU_MISSING];
+
+/// What must have run for a finding to be seen.
+fn check_for(id: &str) -> Check {
+    match id.split('-').next() {
+        _ if id.starts_with("ib-phy") || id == rules::ICRC_ERRORS.id => Check::Phy,
+        _ if [rules::NVLINK_DOWN.id, rules::NVLINK_SPEED.id].contains(&id) => Check::NvlinkLinks,
+        Some("imex") => Check::Imex,
+        Some("gpu" | "nvlink") => Check::Nvlink,
+        _ => Check::Ports,
+    }
+}
 
 pub enum Decision {
     /// With this reason.
@@ -69,7 +84,8 @@ pub fn decide(
         || verdict.findings.iter().filter(|finding| finding.nodes.binary_search(node.name).is_ok());
     let mut critical: Vec<_> = own()
         .filter(|finding| finding.severity == Severity::Critical)
-        .map(|finding| finding.id)
+        .filter(|finding| finding.blame != Some(Blame::CannotTell))
+        .flat_map(|finding| [finding.id].into_iter().chain(finding.folded.iter().copied()))
         .collect();
     critical.sort_by_key(|id| (!is(&HELD, id), is(&SHARED, id)));
     let reason = |id: &str| format!("{PREFIX}{id}{SUFFIX}");
@@ -82,31 +98,26 @@ pub fn decide(
         }
         (Some(_), Some(_)) => Decision::Leave("it is drained, and still at fault".into()),
         (Some(old), None) => {
-            let needed = if old.starts_with("imex") {
-                Check::Imex
-            } else if old.starts_with("gpu") || old.starts_with("nvlink") {
-                Check::Nvlink
-            } else {
-                Check::Ports
-            };
-            let newer = |probe: &&crate::model::probe::Probe| {
-                slurm.since.is_some_and(|since| probe.time > since)
-            };
-            let mut probes = fabric
-                .snapshot
-                .probes
-                .iter()
-                .filter(|probe| [&probe.from.node, &probe.to.node].contains(&node.name));
+            let needed = check_for(old);
             // An InfiniBand probe says nothing of NVLink.
-            let proven = verdict.ledger.has(Check::Probes, node.name)
-                && probes.all(|probe| newer(&probe))
-                && needed == Check::Ports
+            let proven = !old.starts_with("nvlink")
+                && slurm.since.is_some_and(|since| probes::has_passed(fabric, node, since))
                 && own().all(|finding| finding.severity == Severity::Info);
+            // What was learnt since the drain may have been learnt with the fault.
+            let learnt = memory.and_then(|memory| memory.learnt);
+            let has_yardstick = match memory {
+                Some(_) => learnt.is_none_or(|learnt| {
+                    slurm.since.is_some_and(|since| learnt.as_second() <= since.as_second())
+                }),
+                None => node.expected.ports_known || node.expected.gpus.is_some(),
+            };
             if own().any(|finding| finding.severity == Severity::Unknown)
                 || !verdict.ledger.has(needed, node.name)
             {
                 Decision::Leave("it is drained, and could not be checked in full".into())
-            } else if is(&HELD, old) && !proven && !acknowledged {
+            } else if !acknowledged
+                && (is(&HELD, old) && !proven || is(&COUNTED, old) && !has_yardstick)
+            {
                 Decision::Hold(old.to_owned())
             } else {
                 Decision::Resume

@@ -1,6 +1,7 @@
 //! The log's events, each with its nodes and ports, without those that are not the job's.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::cell::RefCell;
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use jiff::SignedDuration;
 
@@ -18,6 +19,7 @@ const COINCIDENT: SignedDuration = SignedDuration::from_mins(10);
 const UNRELATED: SignedDuration = SignedDuration::from_hours(24);
 
 /// One end of an event, as far as it is known.
+#[derive(Clone)]
 pub struct Party<'a> {
     /// A node's name, else an address or "LID 42".
     pub name: String,
@@ -87,6 +89,10 @@ pub fn leads<'a>(fabric: &'a Fabric<'a>, case: &Case<'a>) -> (Vec<Lead<'a>>, u64
             port: None,
         }
     };
+    // A large job's log names each of its hosts many times.
+    let named = RefCell::new(HashMap::new());
+    let party =
+        |name: &'a str| named.borrow_mut().entry(name).or_insert_with(|| party(name)).clone();
     let of_port = |(node, port): (&'a Node<'a>, _)| Party {
         name: node.name.to_string(),
         is_node: true,
@@ -139,9 +145,12 @@ pub fn leads<'a>(fabric: &'a Fabric<'a>, case: &Case<'a>) -> (Vec<Lead<'a>>, u64
 
 /// A host's log spans months, and may be that of a host that the job did not use.
 fn related<'a>(leads: Vec<Lead<'a>>, nodes: &[NodeName]) -> (Vec<Lead<'a>>, u64) {
+    if !leads.iter().any(Lead::is_of_host) {
+        return (leads, 0);
+    }
     let errors = || leads.iter().filter(|lead| !lead.is_of_host() && lead.kind != Kind::Died);
     let failed_at = errors().find_map(|lead| lead.event.time);
-    let known: BTreeSet<_> = errors()
+    let known: HashSet<_> = errors()
         .flat_map(Lead::parties)
         .map(|party| key(&party.name))
         .chain(nodes.iter().map(|node| key(node.as_str())))

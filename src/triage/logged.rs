@@ -1,6 +1,6 @@
 //! Suspects that the log itself names.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 use super::lead::Lead;
 use super::scene::{LIKELY, PLAUSIBLE, SURE, Scene};
@@ -23,8 +23,8 @@ pub fn add(scene: &Scene, suspects: &mut Vec<Suspect>) {
     let name = |lead: &'_ Lead| lead.host.as_ref().map(|host| host.name.clone());
     let lost: BTreeSet<_> =
         scene.leads.iter().filter(|lead| lead.kind == Kind::LinkLost).filter_map(name).collect();
-    let (mut seen, mut found) = (BTreeSet::new(), Vec::new());
-    for lead in scene.leads.iter().filter(|lead| {
+    let (mut seen, mut found) = (HashSet::new(), Vec::new());
+    for lead in scene.leads.iter().filter(|lead| lead.kind != Kind::Retry).filter(|lead| {
         seen.insert((
             lead.kind as u8,
             name(lead).filter(|_| lead.kind != Kind::LinkLost || lost.len() <= FEW_HOSTS),
@@ -32,7 +32,7 @@ pub fn add(scene: &Scene, suspects: &mut Vec<Suspect>) {
     }) {
         let is_blamed = name(lead).is_some_and(|name| {
             first.peer.as_ref().is_some_and(|peer| peer.name == name)
-                || scene.voted().is_some_and(|(peer, _)| *peer == name)
+                || scene.voted.as_ref().is_some_and(|(peer, _)| *peer == name)
         });
         let is_oom = ["oom", "ut of memory", "SEGV", "egmentation"]
             .iter()
@@ -136,7 +136,7 @@ pub fn add(scene: &Scene, suspects: &mut Vec<Suspect>) {
         }
         found.push(Suspect::new(finding, score, answer));
     }
-    if let Some((peer, votes)) = scene.voted()
+    if let Some((peer, votes)) = &scene.voted
         && !suspects.iter().chain(&found).any(|suspect| {
             suspect.score >= LIKELY
                 && suspect.finding.nodes.iter().any(|node| node.as_str() == peer)
@@ -151,7 +151,7 @@ pub fn add(scene: &Scene, suspects: &mut Vec<Suspect>) {
         let finding = Finding::new(
             &rules::LOGGED_PEER,
             Severity::Critical,
-            format!("retries ran out towards {peer} from {}", plural(votes, "adapter")),
+            format!("retries ran out towards {peer} from {}", plural(*votes, "adapter")),
         )
         .on(&node);
         found.push(Suspect::new(

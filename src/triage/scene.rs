@@ -1,6 +1,6 @@
 //! Where the log points, and how well a finding explains it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::lead::{Lead, leads};
 use super::{Answer, Case, Suspect};
@@ -20,12 +20,30 @@ pub struct Scene<'a> {
     pub without_log: bool,
     /// Earliest first.
     pub leads: Vec<Lead<'a>>,
-    /// Those whose retries ran out towards each peer.
-    pub votes: BTreeMap<String, BTreeSet<(String, Option<String>)>>,
+    /// The peer that the ranks blame, with its votes.
+    pub voted: Option<(String, usize)>,
     pub unrelated_lines: u64,
-    involved: BTreeSet<String>,
+    involved: HashSet<String>,
     /// The nodes that the log singles out, each with the ports that it names there.
     pointed: BTreeMap<String, Vec<PortName>>,
+}
+
+/// The peer that several hosts or adapters blame, if they are a third of all and no other comes near.
+fn voted(leads: &[Lead]) -> Option<(String, usize)> {
+    let mut voters = HashMap::<_, HashSet<_>>::new();
+    for lead in leads.iter().filter(|lead| lead.kind == Kind::Retry) {
+        if let Some((host, peer)) = lead.host.as_ref().zip(lead.peer.as_ref()) {
+            voters
+                .entry(&peer.name)
+                .or_default()
+                .insert((&host.name, &lead.event.signature.device));
+        }
+    }
+    let mut ranks: Vec<_> = voters.iter().map(|(peer, voters)| (voters.len(), *peer)).collect();
+    ranks.sort_unstable_by_key(|(votes, _)| *votes);
+    let all: usize = ranks.iter().map(|(votes, _)| votes).sum();
+    let ((votes, peer), next) = (ranks.pop()?, ranks.last().map_or(1, |(votes, _)| *votes));
+    (3 * votes >= all && votes >= 2 * next).then(|| (peer.clone(), votes))
 }
 
 impl<'a> Scene<'a> {
@@ -36,21 +54,11 @@ impl<'a> Scene<'a> {
             .map(|party| party.name.clone())
             .chain(case.nodes.iter().map(ToString::to_string))
             .collect();
-        let mut votes = BTreeMap::<_, BTreeSet<_>>::new();
-        for lead in leads.iter().filter(|lead| lead.kind == Kind::Retry) {
-            let voter = lead
-                .host
-                .as_ref()
-                .map(|host| (host.name.clone(), lead.event.signature.device.clone()));
-            lead.peer.iter().zip(voter).for_each(|(peer, voter)| {
-                _ = votes.entry(peer.name.clone()).or_default().insert(voter)
-            });
-        }
         let mut scene = Self {
             fabric,
             without_log: case.without_log,
+            voted: voted(&leads),
             leads,
-            votes,
             unrelated_lines,
             involved,
             pointed: BTreeMap::new(),
@@ -71,12 +79,8 @@ impl<'a> Scene<'a> {
             }
         }
         let asked = case.nodes.iter().filter(|_| case.without_log).map(ToString::to_string);
-        scene
-            .voted()
-            .map(|(peer, _)| peer.clone())
-            .into_iter()
-            .chain(asked)
-            .for_each(|name| _ = pointed.entry(name).or_default());
+        let voted = scene.voted.iter().map(|(peer, _)| peer.clone());
+        voted.chain(asked).for_each(|name| _ = pointed.entry(name).or_default());
         scene.pointed = pointed;
         scene
     }
@@ -91,17 +95,6 @@ impl<'a> Scene<'a> {
 
     pub fn has(&self, kinds: &[Kind]) -> bool {
         self.leads.iter().any(|lead| kinds.contains(&lead.kind))
-    }
-
-    /// The peer that several hosts or adapters blame, if they are a third of all and no other comes near, with its votes.
-    pub fn voted(&self) -> Option<(&String, usize)> {
-        let mut ranks: Vec<_> =
-            self.votes.iter().map(|(peer, voters)| (peer, voters.len())).collect();
-        ranks.sort_by_key(|(_, votes)| std::cmp::Reverse(*votes));
-        let all: usize = ranks.iter().map(|(_, votes)| votes).sum();
-        ranks.first().copied().filter(|(_, votes)| {
-            3 * *votes >= all && *votes >= 2 * ranks.get(1).map_or(1, |(_, next)| *next)
-        })
     }
 
     pub fn involves(&self, node: &NodeName) -> bool {

@@ -56,3 +56,43 @@ fn every_finding_has_a_runbook() {
         site.run(&format!("explain {}", finding["id"])).exits(0).says("Next:");
     }
 }
+
+/// The healthy demo's snapshot, changed by a jq program.
+fn changed(program: &str) -> Site {
+    let site = Site::new();
+    site.run("demo --healthy --racks 1 --out out").exits(0);
+    site.write("program", program);
+    site.sh("jq -f program out/snapshot.json >changed").exits(0);
+    site
+}
+
+#[test]
+fn a_probe_is_held_to_the_slowest_link_on_its_way_to_host_memory() {
+    let halved = ".probes[] |= (.gbps /= 2 | .worst_gbps /= 2)";
+    let site = changed(halved);
+    site.run("probe bw --from changed").exits(2).says("throughout the fabric");
+    site.run("bringup --from changed --out slow");
+    assert!(
+        !site.read("slow/report.html").contains("g4\" transform")
+            && site.read("out/report.html").contains("g4\" transform")
+    );
+    for (lanes, status) in [(8, 0), (1, 2)] {
+        let bridge = format!(
+            "(.readings[].adapters.read?[]?).pcie_to_memory = {{gigatransfers: 32, lanes: {lanes}}}"
+        );
+        changed(&format!("{halved} | {bridge}")).run("probe bw --from changed").exits(status);
+    }
+}
+
+#[test]
+fn an_absent_shard_an_unswept_subnet_and_a_later_failure_are_not_hidden() {
+    changed(".shards = [[1, 3]] | .not_swept = \"no M_Key\"")
+        .run("check --from changed")
+        .says("the pairs of shard 2, 3 of 3")
+        .says("another subnet (not swept: no M_Key)");
+    let failed =
+        ".probes += [.probes[] | .time = \"2026-02-01T00:00:00Z\" | .error = \"x\" | del(.gbps)]";
+    changed(failed)
+        .run("probe bw --from changed --format prometheus")
+        .never_says("probe_bytes_per_second{");
+}

@@ -158,21 +158,117 @@ fn grace_sightings_silence_and_probes_govern_a_drain() {
 
     site.node("node1").up("mlx5_1");
     site.node("node2").rails(2);
+    let now = jiff::Timestamp::now();
     let mut probed = site.on("node[1-2]", "collect").json();
     let probes = ["mlx5_0", "mlx5_1"].into_iter().flat_map(|device| [("node1", "node2"), ("node2", "node1")].map(|(from, to)| serde_json::json!({
         "from": {"node": from, "device": device, "port": 1}, "to": {"node": to, "device": device, "port": 1},
-        "time": "2001-09-09T01:46:40Z", "gbps": 395.0, "from_end": {}, "to_end": {},
+        "time": now.to_string(), "gbps": 395.0, "from_end": {}, "to_end": {},
         "workload": {"test": {"kind": "bandwidth", "queue_pairs": 4, "depth": 128, "bidirectional": false}, "operation": "write", "message_bytes": 65536, "duration_s": 3.0}
     })));
     probed["probes"] = probes.collect();
-    site.write("probed", probed.to_string());
-    for (drained_at, reason, resumed) in [
-        (1_000_000_001, "ib-crc-errors (check)", false),
-        (999_999_999, "ib-crc-errors", false),
-        (999_999_999, "ib-crc-errors (check)", true),
+    for (drained_s_ago, reason, gbps, resumed) in [
+        (-9, "ib-crc-errors (check)", 395.0, false),
+        (9, "ib-crc-errors", 395.0, false),
+        (9, "ib-crc-errors (check)", 40.0, false),
+        (9, "ib-crc-errors (check)", 395.0, true),
     ] {
-        site.write("slurm", format!("node1|node1|all*|drained|{drained_at}|fabvet: {reason}\n"));
+        probed["probes"]
+            .as_array_mut()
+            .unwrap()
+            .iter_mut()
+            .for_each(|probe| probe["gbps"] = gbps.into());
+        site.write("probed", probed.to_string());
+        let since = now.as_second() - drained_s_ago;
+        site.write("slurm", format!("node1|node1|all*|drained|{since}|fabvet: {reason}\n"));
         check(&site, "--drain --from probed");
-        assert_eq!(site.read("calls").contains("state=undrain"), resumed, "{drained_at} {reason}");
+        assert_eq!(
+            site.read("calls").contains("state=undrain"),
+            resumed,
+            "{since} {reason} {gbps}"
+        );
     }
+    probed["probes"][0]["error"] = "retries ran out".into();
+    probed["probes"][0]["time"] = "2020-01-01T00:00:00Z".into();
+    site.write("probed", probed.to_string());
+    check(&site, "--drain --from probed").never_says("probe-failed");
+}
+
+fn drained_for(site: &Site, id: &str) {
+    site.script(
+        "bin/sinfo",
+        &format!("echo 'node1|node1|all*|drained|1000000000|fabvet: {id} (check)'"),
+    );
+    site.script("bin/scontrol", "true");
+}
+
+#[test]
+fn a_check_that_could_not_see_the_fault_resumes_nothing() {
+    need!(nvml);
+    let site = Site::new();
+    site.rack(1, [1]);
+    drained_for(&site, "ib-phy-module");
+    check(&site, "--drain").says("could not be checked in full");
+    drained_for(&site, "gpu-missing");
+    check(&site, "--drain").says("drain-held");
+    site.on("node1", "check --drain").says("drain-held");
+    check(&site, "--drain --forget").says("resumed");
+}
+
+#[test]
+fn errors_hold_a_node_whose_link_is_also_down() {
+    need!(nvml);
+    let site = Site::new();
+    let node = site.node("node1").rails(2);
+    check(&site, "").exits(0);
+    node.counter("mlx5_1", "port_rcv_errors", 5000).down("mlx5_1");
+    drained_for(&site, "ib-port-down");
+    check(&site, "--drain").says("fabvet: ib-crc-errors (check)");
+}
+
+#[test]
+fn a_fault_that_is_there_at_the_first_check_is_not_learnt_as_normal() {
+    need!(nvml);
+    let site = Site::new();
+    site.rack(1, 1..=3);
+    site.node("node1").gpus("gpus=3 0.field.165.4=0").port("mlx5_0", "rate", "200 Gb/sec (2X NDR)");
+    let faults =
+        ["critical gpu-missing node1", "critical ib-port-rate node1", "critical nvlink-down node1"];
+    site.on("node[1-3]", "check --json --state state").finds(&faults);
+    check(&site, "").finds(&faults);
+}
+
+#[test]
+fn a_port_of_another_board_is_remembered_when_it_slows() {
+    need!(nvml);
+    let site = Site::new();
+    let node = site.node("node1").rails(4).file("mlx5_3", "board_id", "other");
+    check(&site, "").exits(0);
+    node.port("mlx5_3", "rate", "100 Gb/sec (1X NDR)");
+    check(&site, "").finds(&["critical ib-port-rate node1"]);
+}
+
+#[test]
+fn a_link_down_that_two_checks_see_counts_once() {
+    let site = Site::new();
+    site.node("node1").rails(2);
+    let check =
+        "SLURMD_NODENAME=node1 fabvet check --config /dev/null --state state --sysfs node1/sys";
+    let file = "node1/sys/class/infiniband/mlx5_1/ports/1/counters/link_downed";
+    site.sh(&format!(
+        "{check}; {check} --interval 3s & sleep 1; echo 1 >{file}; {check}; wait; {check}"
+    ))
+    .says("warning ib-link-flap")
+    .never_says("critical");
+}
+
+#[test]
+fn under_nhc_a_check_that_cannot_tell_keeps_the_last_answer() {
+    let site = Site::new();
+    site.script("bin/fabvet", "echo critical ib-port-down; exit $STATUS");
+    let snippet = crate::support::repository("contrib/slurm/fabvet.nhc");
+    let ran = site.sh(&format!(
+        "die() {{ :; }}; . {snippet:?}; export FABVET_NHC_LAST=last STATUS
+         for STATUS in 3 2 3 1 3; do check_fabvet; printf $?; done"
+    ));
+    assert_eq!(ran.out, "01100");
 }

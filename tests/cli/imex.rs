@@ -56,8 +56,13 @@ fn a_live_domain_is_judged_by_its_set_up() {
     site.write("node2/unit", "");
     site.write("node1/etc/nvidia-imex/nodes_config.cfg", "192.0.2.1\n192.0.2.2\n");
     judge()
-        .finds(&["critical imex-node-list node1", "unknown imex-domain node1,node2,node3"])
+        .finds(&["unknown imex-domain node1,node2,node3", "warning imex-node-list node1"])
         .says("lacks node3");
+    site.write("fabvet.toml", "imex = \"service\"\n");
+    (1..=3).for_each(|n| {
+        site.write(&format!("node{n}/etc/nvidia-imex/config.cfg"), "IMEX_CMD_ENABLED=0\n")
+    });
+    judge().finds(&["critical imex-node-list node1"]);
 }
 
 #[test]

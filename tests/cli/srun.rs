@@ -1,6 +1,7 @@
 //! Fleets under real srun and sshd.
 
 use crate::need;
+use crate::support::FABVET;
 use crate::support::cluster::cluster;
 use crate::support::{Site, list};
 
@@ -117,6 +118,26 @@ fn a_busy_node_is_not_probed_without_leave() {
 }
 
 #[test]
+fn a_busy_node_is_known_under_another_name_and_from_a_job_that_has_ended() {
+    need!(nvml);
+    let site = Site::new();
+    for n in 1..=2 {
+        site.node(&format!("n{n}-ib")).rails(1);
+        site.write(&format!("n{n}-ib/proc/sys/kernel/hostname"), format!("n{n}\n"));
+    }
+    site.script("bin/sinfo", "for n in n1 n2; do echo \"$n|$n|all*|allocated|Unknown|none\"; done");
+    site.on("n[1-2]-ib", "probe bw").exits(3).says("it runs a job");
+    site.script(
+        "bin/fabvet",
+        &format!("SLURM_JOB_ID=7 SLURM_JOB_NODELIST='n[1-2]-ib' exec {FABVET} \"$@\""),
+    );
+    for (squeue, words) in [("true", "there is no plan"), ("echo 7", "1 round")] {
+        site.script("bin/squeue", squeue);
+        site.on("n[1-2]-ib", "probe bw --dry-run").says(words);
+    }
+}
+
+#[test]
 fn a_dry_run_plans_from_a_snapshot_and_splits_by_budget() {
     let site = Site::new();
     site.run("demo --healthy --racks 2 --out out").exits(0);
@@ -128,6 +149,7 @@ fn a_dry_run_plans_from_a_snapshot_and_splits_by_budget() {
     assert_eq!(list(&plan("--suite full --shard 4/4 --json").json()["rounds"]).count(), 8);
     plan("--suite standard -v").says("latency").says("sim0001 mlx5_0/1 <-> sim0019 mlx5_0/1");
     plan("--suite full --budget 10h -D 10m").exits(3).says("longest_shard_s");
+    plan("--shard 2/2").says("1 round on");
     plan("--shard 5/4").exits(3).says("K from 1 to N");
     assert!(!site.path("unused").exists());
 }

@@ -224,6 +224,11 @@ fn acs_is_read_from_the_pcie_switch_above_the_adapter() {
         .iter()
         .for_each(|bridge| site.write(&format!("{bridge}/config"), &config));
     site.sh("d=n1/sys/class/infiniband/mlx5_1/device; mv $d root/switch/nic; ln -s $PWD/root/switch/nic $d").exits(0);
+    for (bridge, width) in [("root", "8"), ("root/switch", "16")] {
+        site.write(&format!("{bridge}/current_link_speed"), "32.0 GT/s PCIe\n");
+        site.write(&format!("{bridge}/current_link_width"), width);
+    }
+    site.on("n1", "collect").says(r#""pcie_to_memory":{"gigatransfers":32.0,"lanes":8}"#);
     site.write("log", completion("n1", "192.0.2.2", 4, ""));
     site.on("n[1-4]", "triage log")
         .says("NOT A CABLE: pcie-acs, high confidence")

@@ -57,6 +57,14 @@ impl Allocation {
         })
     }
 
+    pub fn is_running(&self) -> bool {
+        let ask =
+            ["--noheader", "--states=running", "--format=%i", &format!("--jobs={}", self.job)];
+        !self.job.is_empty()
+            && program::output("squeue", &ask, super::DEADLINE)
+                .is_ok_and(|ids| !ids.trim().is_empty())
+    }
+
     /// Takes those of the nodes that Slurm can give at once.
     pub fn request(
         nodes: &[NodeName],

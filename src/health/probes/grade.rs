@@ -97,7 +97,7 @@ fn loss(fabric: &Fabric, probe: &Probe, limits: &Limits) -> Option<Fault> {
     })
 }
 
-/// The payload that a port's link can carry, and the lesser of that and its PCIe slot's.
+/// The payload that a port's link can carry, and the lesser of that and its PCIe path's.
 fn capacity(fabric: &Fabric, endpoint: &Endpoint, mtu: f64) -> Result<(f64, f64), &'static str> {
     let (_, port) = fabric.port(endpoint).ok_or("a port was not read")?;
     if port.adapter.software {
@@ -109,7 +109,10 @@ fn capacity(fabric: &Fabric, endpoint: &Endpoint, mtu: f64) -> Result<(f64, f64)
         true => rate.gbps * mtu / (mtu + ROCE_OVERHEAD),
         false => rate.data_gbps() * mtu / (mtu + INFINIBAND_OVERHEAD),
     };
-    Ok((link, port.adapter.pcie.get().map_or(link, |pcie| pcie.payload_gbps().min(link))))
+    let own = port.adapter.pcie.get().map_or(link, |pcie| pcie.payload_gbps().min(link));
+    // On GB300 the way to host memory has half the adapter's rate. A virtual bridge's is made up.
+    let above = port.adapter.pcie_to_memory.map(|pcie| pcie.payload_gbps());
+    Ok((link, above.filter(|gbps| *gbps > own / 3.0).map_or(own, |gbps| gbps.min(own))))
 }
 
 fn bandwidth<'a>(fabric: &Fabric, probe: &'a Probe, gbps: f64) -> Grade<'a> {

@@ -6,10 +6,12 @@ mod results;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use jiff::Timestamp;
+
 use super::coverage::Check;
 use super::{Cable, Verdict};
-use crate::fabric::Fabric;
 use crate::fabric::names::switch_name;
+use crate::fabric::{Fabric, HostPort, Node};
 use crate::model::finding::{Blame, Finding, PortName, Severity};
 use crate::model::probe::Endpoint;
 use crate::model::rules;
@@ -17,6 +19,7 @@ use crate::model::text::{join, plural};
 use blame::{Bad, Culprit};
 use grade::Grade;
 pub use results::Results;
+use results::roles;
 
 /// The most probes that one finding quotes.
 const QUOTED: usize = 24;
@@ -71,6 +74,13 @@ pub fn judge(fabric: &Fabric, verdict: &mut Verdict) {
             verdict.skipped("probes of every port both ways", node.name);
         }
     }
+    let shards = &fabric.snapshot.shards;
+    for of in BTreeSet::from_iter(shards.iter().map(|(_, of)| *of)) {
+        let absent = join((1..=of).filter(|number| !shards.contains(&(*number, of))), ", ");
+        if !absent.is_empty() {
+            verdict.ledger.skipped(format!("the pairs of shard {absent} of {of}"), None);
+        }
+    }
     for gap in &fabric.snapshot.unprobed {
         let Some(node) = gap.node.as_ref().filter(|node| !verdict.ledger.has(Check::Probes, node))
         else {
@@ -84,6 +94,23 @@ pub fn judge(fabric: &Fabric, verdict: &mut Verdict) {
             ),
         );
     }
+}
+
+/// Since this time each compute port has filled its link both ways, and none of its probes was bad.
+pub fn has_passed(fabric: &Fabric, node: &Node, since: Timestamp) -> bool {
+    let results = Results::new(fabric, |probe| probe.time > since && !probe.workload.is_latency());
+    let passed = |port: &HostPort, role: usize| {
+        let own = node.endpoint(port);
+        let mut grades = results
+            .graded
+            .iter()
+            .filter(|(probe, _)| !probe.is_loopback() && *roles(probe)[role].0 == own)
+            .map(|(_, grade)| grade);
+        grades.clone().all(Grade::is_pass)
+            && grades.any(|grade| matches!(grade, Grade::Good) || port.adapter.software)
+    };
+    node.judged_ports().next().is_some()
+        && node.judged_ports().all(|port| passed(port, 0) && passed(port, 1))
 }
 
 fn finding(fabric: &Fabric, culprit: Culprit, bad: &[Bad], all: usize) -> Option<Finding> {

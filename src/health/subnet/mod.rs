@@ -36,6 +36,8 @@ pub fn judge(fabric: &Fabric, verdict: &mut Verdict) {
         let listed = (links > 0)
             .then(|| format!("Checked the rates of {} in a listing.", plural(links, "link")));
         verdict.ledger.beyond_nodes.extend(listed);
+    } else if let Some(why) = &fabric.snapshot.not_swept {
+        verdict.ledger.skipped(format!("another subnet (not swept: {why})"), None);
     }
     if wiring.current.iter().any(|subnet| subnet.partial && subnet.sweep.is_none()) {
         verdict

@@ -1,11 +1,13 @@
 //! The kind of event that a line reports. Lines come here in lower case.
 
+use super::line::after;
 use crate::model::event::Kind;
 
-/// Every line that has a meaning holds one of these.
-pub const WORDS: &str = "NCCL WARN|nccl warn|ot completion|OT COMPLETION|Call to ibv_|; OOB |\
-    Bootstrap ?: Using|ib_mlx5_log|UCX +[EW]|unhandled timeout|ost [cC]arrier|OST CARRIER|NVRM: |\
-    SXid|uncorrectable NVLink|mlx5_core|Port module event|ut of memory|oom[-_]kill|\
+/// Every line that has a meaning holds one of these. Each starts where few ordinary lines look
+/// like it, and none is a pattern, so that they are found at the speed of reading.
+pub const WORDS: &str = "CL WARN|cl warn|ot completion|OT COMPLETION|ibv_|; OOB |strap : Using|\
+    strap: Using|mlx5_log|mlx5_core|UCX  E|UCX  W|UCX E|UCX W|unhandled timeout|ost carrier|\
+    ost Carrier|OST CARRIER|NVRM: |SXid|ble NVLink|module event|ut of memory|oom-kill|oom_kill|\
     Segmentation fault|: Killed|SIGKILL|SIGSEGV";
 
 /// The first of these that a line holds decides.
@@ -55,8 +57,8 @@ const PHRASES: &[(&str, Kind)] = &[
 ];
 
 pub fn of(line: &str) -> Option<Kind> {
-    if let Some((_, rest)) = line.split_once("got completion") {
-        return status(rest);
+    if line.contains("got completion") {
+        return status(line);
     }
     if line.contains("ibv_") && line.contains("cannot allocate memory") {
         return Some(Kind::LockedMemory);
@@ -68,8 +70,8 @@ pub fn of(line: &str) -> Option<Kind> {
 
 /// `12`, or `ibv_wc_retry_exc_err(12)`.
 fn status(line: &str) -> Option<Kind> {
-    let (_, rest) = line.split_once("status=").or_else(|| line.split_once("with error "))?;
-    Some(match number(rest.split_whitespace().next()?.rsplit('(').next()?)? {
+    let word = after(line, "with status=").or_else(|| after(line, "with error "));
+    Some(match number(word.or_else(|| after(line, "status="))?.rsplit('(').next()?)? {
         12 | 20 => Kind::Retry,
         5 => Kind::Flush,
         4 | 8 => Kind::Protection,

@@ -22,10 +22,19 @@ pub struct Grammar {
     device: Regex,
 }
 
+/// Lines are short, so this is quicker than preparing a search for the whole marker.
+fn find(line: &str, marker: &str) -> Option<usize> {
+    let (line, marker) = (line.as_bytes(), marker.as_bytes());
+    let offset = marker.iter().position(|byte| *byte != b' ')?;
+    let mut starts =
+        memchr::memchr_iter(marker[offset], line).filter_map(|at| at.checked_sub(offset));
+    starts.find(|&start| line[start..].starts_with(marker))
+}
+
 /// The word after a marker. NCCL's plugins leave out some blanks.
-fn after<'a>(line: &'a str, marker: &str) -> Option<&'a str> {
-    let rest = line.split_once(marker)?.1.trim_start();
-    rest.split(|c: char| c.is_whitespace() || c.is_control() || "<,]\"\\".contains(c))
+pub fn after<'a>(line: &'a str, marker: &str) -> Option<&'a str> {
+    let rest = line[find(line, marker)? + marker.len()..].trim_start();
+    rest.split(|c: char| c <= ' ' || matches!(c, '<' | ',' | ']' | '"' | '\\'))
         .next()
         .filter(|word| !word.is_empty() && word.len() < 128)
 }
@@ -57,8 +66,8 @@ impl Grammar {
 
     fn host(&self, line: &str, lower: &str) -> Option<String> {
         // NCCL writes `host:pid:tid [gpu]`. It is by far the commonest, so it gets no pattern.
-        let nccl = lower.find(" nccl ").and_then(|at| {
-            let mut parts = line[..at].rsplit_once(" [")?.0.rsplitn(3, ':');
+        let nccl = find(lower, " nccl ").and_then(|at| {
+            let mut parts = line[..at].rsplit_once('[')?.0.strip_suffix(' ')?.rsplitn(3, ':');
             let has_ids = parts.by_ref().take(2).all(|id| id.parse::<u32>().is_ok());
             parts
                 .next()?
@@ -97,7 +106,7 @@ impl Grammar {
         let kind = kind::of(&lower)?;
         let device = match is_completion {
             // A name such as ibP2p3s0 keeps its case.
-            true => lower.find(" hca ").and_then(|at| after(&line[at + 4..], " ")),
+            true => find(&lower, " hca ").and_then(|at| after(&line[at..], &line[at..at + 5])),
             false => self
                 .device
                 .captures(line)

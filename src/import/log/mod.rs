@@ -63,16 +63,21 @@ impl Scanner {
         mut source: impl Read,
     ) -> io::Result<()> {
         // `from` is where the words that have not been looked for begin, and `counted` the lines.
-        let (mut buffer, mut from, mut counted, mut number) =
-            (Vec::with_capacity(CHUNK + 2 * REACH), 0, 0, 1);
+        let (mut room, mut kept, mut from, mut counted, mut number) =
+            (vec![0; CHUNK + 2 * REACH], 0, 0, 0, 1);
         loop {
-            let ended = (&mut source).take(CHUNK as u64).read_to_end(&mut buffer)? < CHUNK;
-            if number == 1 && crate::import::snapshot::is_ours(&String::from_utf8_lossy(&buffer)) {
+            let filled = kept + fill(&mut source, &mut room[kept..])?;
+            let (buffer, ended) = (&room[..filled], filled < room.len());
+            if number == 1
+                && crate::import::snapshot::is_ours(&String::from_utf8_lossy(
+                    &buffer[..filled.min(200)],
+                ))
+            {
                 return Err(io::Error::other("it is no log; give a snapshot with --from"));
             }
             let last = if ended { buffer.len() } else { buffer.len() - REACH };
             while let Some(at) =
-                self.words.find_at(&buffer, from).map(|found| found.start()).filter(|at| *at < last)
+                self.words.find_at(buffer, from).map(|found| found.start()).filter(|at| *at < last)
             {
                 let (low, high) = (at.saturating_sub(REACH), buffer.len().min(at + REACH));
                 let start = memchr::memrchr2(b'\n', b'\r', &buffer[low..at])
@@ -90,8 +95,8 @@ impl Scanner {
                 break;
             }
             let spent = last - REACH;
-            buffer.drain(..spent);
-            (from, counted) = (from.max(last) - spent, REACH);
+            room.copy_within(spent.., 0);
+            (kept, from, counted) = (2 * REACH, from.max(last) - spent, REACH);
         }
         std::mem::take(&mut self.awaited).into_values().for_each(|event| self.add(event));
         self.starts.clear();
@@ -99,7 +104,8 @@ impl Scanner {
     }
 
     fn line(&mut self, bytes: &[u8], file: &str, host: Option<&str>, number: u64) {
-        let text = String::from_utf8_lossy(bytes);
+        let text =
+            str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Into::into);
         let text =
             if text.contains('\x1b') { super::text::without_escapes(&text).into() } else { text };
         match self.grammar.meaning(&text) {
@@ -177,17 +183,30 @@ impl Scanner {
     /// In the order of the files and their lines, except that events with a time are in its order.
     pub fn finish(mut self) -> Log {
         let (events, mut files) = (&mut self.log.events, HashMap::new());
-        for event in events.iter() {
+        for same in events.chunk_by(|a, b| a.file == b.file) {
             let count = files.len();
-            files.entry(event.file.clone()).or_insert(count);
+            files.entry(same[0].file.clone()).or_insert(count);
         }
-        events.sort_by_key(|event| (files[&event.file], event.line));
+        events.sort_by_cached_key(|event| (files[&event.file], event.line));
         let mut timed: Vec<_> = events.iter().filter(|e| e.time.is_some()).cloned().collect();
         timed.sort_by_key(|event| event.time);
         let places = events.iter_mut().filter(|event| event.time.is_some());
         places.zip(timed).for_each(|(place, event)| *place = event);
         self.log
     }
+}
+
+/// Gives less than the room only at the end.
+fn fill(source: &mut impl Read, room: &mut [u8]) -> io::Result<usize> {
+    let mut filled = 0;
+    while filled < room.len() {
+        match source.read(&mut room[filled..]) {
+            Ok(0) => break,
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            count => filled += count?,
+        }
+    }
+    Ok(filled)
 }
 
 /// Of the kinds that every rank repeats.

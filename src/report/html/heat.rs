@@ -4,6 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Report;
+use crate::model::finding::Blame;
 use crate::model::hostlist;
 use crate::model::text::figure;
 
@@ -38,6 +39,8 @@ pub fn map(report: &Report) -> Option<Map> {
         probes().flat_map(|probe| [&probe.from.node, &probe.to.node]).collect::<BTreeSet<_>>(),
     );
     let best = probes().map(|probe| probe.gbps.unwrap_or(0.0)).reduce(f64::max)?;
+    // The best of a fabric that is slow throughout is no good grade.
+    let is_all_slow = report.findings.iter().any(|finding| finding.blame == Some(Blame::Fabric));
     let run = nodes.len().div_ceil(MOST_SIDE);
     let place = |node| nodes.binary_search(&node).unwrap_or(0) / run;
     let mut worst = BTreeMap::new();
@@ -52,7 +55,10 @@ pub fn map(report: &Report) -> Option<Map> {
         x: column * CELL,
         y: row * CELL,
         grade: probe.gbps.map_or(0, |gbps| {
-            1 + [0.6, 0.8, 0.93].iter().filter(|share| gbps >= best * **share).count()
+            1 + [0.6, 0.8, 0.93]
+                .iter()
+                .filter(|share| !is_all_slow && gbps >= best * **share)
+                .count()
         }),
         title: format!(
             "{} to {}: {}",

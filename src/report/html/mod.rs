@@ -51,7 +51,9 @@ fn racks<'a>(report: &'a Report) -> Vec<Rack<'a>> {
     let mut worst = BTreeMap::new();
     for finding in report.findings.iter().rev().filter(|finding| finding.severity > Severity::Info)
     {
-        worst.extend(finding.nodes.iter().map(|node| (node, finding.severity)));
+        // Where probes blame a leaf or the fabric, no one node is at fault, and none is fit.
+        let slowed = finding.touches.iter().filter(|_| finding.blame.is_some());
+        worst.extend(finding.nodes.iter().chain(slowed).map(|node| (node, finding.severity)));
     }
     let rack = |block: &'a BlockHealth| {
         let BlockHealth { nodes, not_checked, .. } = block;
