@@ -1,7 +1,7 @@
 //! The log's events, each with its nodes and ports, without those that are not the job's.
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 
 use jiff::SignedDuration;
 
@@ -74,9 +74,9 @@ fn own_port<'a>(node: &'a Node<'a>, name: &str) -> Option<&'a HostPort<'a>> {
 /// Earliest first, with the number of lines that are left out as unrelated.
 pub fn leads<'a>(fabric: &'a Fabric<'a>, case: &Case<'a>) -> (Vec<Lead<'a>>, u64) {
     let addresses = Addresses::new(fabric);
-    let announced: BTreeMap<_, _> =
+    let announced: HashMap<_, _> =
         case.log.hosts.iter().map(|(address, host)| (key(address), host)).collect();
-    let swept: BTreeMap<_, _> =
+    let swept: HashMap<_, _> =
         fabric.tree.hosts.keys().map(|host| (key(host.as_str()), host)).collect();
     let party = |name: &str| {
         let host = announced.get(&key(name)).map_or(name, |host| host.as_str());

@@ -68,7 +68,7 @@ fn changed(program: &str) -> Site {
 
 #[test]
 fn a_probe_is_held_to_the_slowest_link_on_its_way_to_host_memory() {
-    let halved = ".probes[] |= (.gbps /= 2 | .worst_gbps /= 2)";
+    let halved = ".probes[] |= (.gbps = 210 | .worst_gbps = 210)";
     let site = changed(halved);
     site.run("probe bw --from changed").exits(2).says("throughout the fabric");
     site.run("bringup --from changed --out slow");

@@ -15,10 +15,14 @@ const INDEX_BITS: u32 = 8;
 pub const MOST_QUEUE_PAIRS: usize = 1 << INDEX_BITS;
 /// The most messages behind one doorbell and one completion.
 const CHAIN: u32 = 16;
+/// The most bytes in a chain. A doorbell costs nothing beside this much, and Soft-RoCE hands a
+/// longer burst to a kernel thread, which is slower.
+const CHAIN_BYTES: u32 = 64 << 10;
 const POLL_BATCH: usize = 32;
 
 struct Lane<'a> {
     chain: Chain<'a>,
+    longest: u32,
     index: u64,
     posted: u64,
     completed: u64,
@@ -34,7 +38,7 @@ impl Lane<'_> {
     /// Tops the queue up to the window, in chains short enough that it never runs dry.
     #[inline]
     fn fill(&mut self, window: u32) -> Result<(), Error> {
-        let count = (window / 4).clamp(1, CHAIN);
+        let count = (window / 4).clamp(1, self.longest);
         while self.posted - self.completed + u64::from(count) <= u64::from(window) {
             self.post(count)?;
         }
@@ -60,7 +64,8 @@ fn lanes(session: &Session, buffers: (Buffer, Buffer)) -> Result<Vec<Lane<'_>>, 
     let lanes = session.pairs.iter().enumerate().map(|(index, pair)| {
         let (local, remote) = session.transfer(index, buffers)?;
         let chain = pair.chain(session.spec.operation, local, remote, CHAIN);
-        Ok(Lane { chain, index: index as u64, posted: 0, completed: 0 })
+        let longest = (CHAIN_BYTES / session.spec.message_bytes.max(1)).clamp(1, CHAIN);
+        Ok(Lane { chain, longest, index: index as u64, posted: 0, completed: 0 })
     });
     lanes.collect()
 }

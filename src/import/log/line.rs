@@ -28,7 +28,9 @@ fn find(line: &str, marker: &str) -> Option<usize> {
     let offset = marker.iter().position(|byte| *byte != b' ')?;
     let mut starts =
         memchr::memchr_iter(marker[offset], line).filter_map(|at| at.checked_sub(offset));
-    starts.find(|&start| line[start..].starts_with(marker))
+    starts.find(|&start| {
+        line.get(start + marker.len() - 1) == marker.last() && line[start..].starts_with(marker)
+    })
 }
 
 /// The word after a marker. NCCL's plugins leave out some blanks.

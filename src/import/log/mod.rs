@@ -5,6 +5,7 @@ mod kind;
 mod line;
 
 use std::collections::HashMap;
+use std::hash::BuildHasher;
 use std::io::{self, Read};
 
 use jiff::civil::Time;
@@ -29,8 +30,9 @@ const STARTING_LINES: u64 = 5000;
 #[derive(Clone)]
 pub struct Scanner {
     log: Log,
-    /// With the hour, for the rarer kinds: a host's log can hold one long ago, and again now.
-    known: HashMap<(Signature, Option<i64>), usize>,
+    /// By a hash of the signature. For the rarer kinds the hour counts too: a host's log can hold
+    /// one long ago, and again now.
+    known: HashMap<u64, usize>,
     /// Plain words, which are far faster to look for than the lines' forms.
     words: Regex,
     grammar: Grammar,
@@ -131,17 +133,22 @@ impl Scanner {
                 if signature.kind == Kind::LinkLost && self.is_of_start(&text, &signature, number) {
                     signature.kind = Kind::Harmless;
                 }
-                let key = (signature, None);
-                if let Some(&index) = self.known.get(&key).filter(|_| !awaits && is_common(&key.0))
-                {
+                let repeated =
+                    (!awaits && is_common(&signature)).then(|| self.key(&signature, None));
+                if let Some(&index) = repeated.and_then(|key| self.known.get(&key)) {
                     return self.log.events[index].count += 1;
                 }
                 let event = Event {
-                    signature: key.0,
+                    signature,
                     time: self.clock.time(&text),
                     file: file.to_owned(),
                     line: number,
-                    text: text.trim().chars().take(QUOTED).collect(),
+                    text: text
+                        .trim()
+                        .char_indices()
+                        .nth(QUOTED)
+                        .map_or(text.trim(), |(end, _)| &text.trim()[..end])
+                        .to_owned(),
                     count: 1,
                 };
                 let ready = if awaits && self.awaited.len() < MOST_EVENTS {
@@ -165,11 +172,15 @@ impl Scanner {
         !text.contains("rror") && ages.any(|seconds| seconds < STARTING_S)
     }
 
+    fn key(&self, signature: &Signature, hour: Option<i64>) -> u64 {
+        self.known.hasher().hash_one((signature, hour))
+    }
+
     fn add(&mut self, event: Event) {
         let is_rare = !is_common(&event.signature);
         let hour = event.time.filter(|_| is_rare).map(|time| time.as_second() / 3600);
         let room = MOST_EVENTS + usize::from(is_rare) * MOST_EVENTS / 4;
-        let key = (event.signature.clone(), hour);
+        let key = self.key(&event.signature, hour);
         match self.known.get(&key) {
             Some(&index) => self.log.events[index].count += 1,
             None if self.log.events.len() >= room => self.log.dropped += 1,
