@@ -169,8 +169,8 @@ impl LocalPorts {
             .collect();
         mute.retain(|own| {
             let is_virtual = own.adapter.pcie.get().is_none();
-            !covered(&subnets, own.port)
-                && !(is_virtual && own.port.sm_lid.get().is_some_and(|lid| masters.contains(lid)))
+            let same_manager = own.port.sm_lid.get().is_some_and(|lid| masters.contains(lid));
+            !(covered(&subnets, own.port) || is_virtual && same_manager)
         });
         failed.extend(mute.first().map(|first| (first.port, without_smps(&mute))));
         Ok(subnets
