@@ -16,6 +16,7 @@ use crate::model::event::{Event, Kind, Log, Signature};
 use clock::Clock;
 use line::{Grammar, Meaning};
 
+const PAGE: usize = 4 << 10;
 const CHUNK: usize = 256 << 10;
 /// Of a longer line, only this much on each side of the telling words is looked at.
 const REACH: usize = 1 << 10;
@@ -64,9 +65,13 @@ impl Scanner {
         host: Option<&str>,
         mut source: impl Read,
     ) -> io::Result<()> {
+        // On AMD Zen 3 the kernel's copy is five times slower into memory that starts 16 bytes
+        // into a page, as a large allocation does.
+        let mut memory = vec![0; PAGE + CHUNK + 2 * REACH];
+        let skip = memory.as_ptr().addr().wrapping_neg() % PAGE;
+        let room = &mut memory[skip..][..CHUNK + 2 * REACH];
         // `from` is where the words that have not been looked for begin, and `counted` the lines.
-        let (mut room, mut kept, mut from, mut counted, mut number) =
-            (vec![0; CHUNK + 2 * REACH], 0, 0, 0, 1);
+        let (mut kept, mut from, mut counted, mut number) = (0, 0, 0, 1);
         loop {
             let filled = kept + fill(&mut source, &mut room[kept..])?;
             let (buffer, ended) = (&room[..filled], filled < room.len());
