@@ -181,11 +181,11 @@ impl Readings {
 
     pub fn take(&self, settings: &Settings, parts: Parts) -> Result<Snapshot> {
         self.run(settings, |run, _| {
-            run.read(parts);
             if let Some(interval) = self.interval {
-                run.wait(interval);
                 run.read(parts);
+                run.wait(interval);
             }
+            run.read_last(parts);
             Ok(())
         })
     }

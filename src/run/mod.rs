@@ -110,6 +110,12 @@ impl<'a> Run<'a> {
         self.snapshot.normalise();
     }
 
+    /// A reading that nothing follows. No more agents then run at once than the fan-out.
+    pub fn read_last(&mut self, parts: Parts) {
+        self.pool.is_closing = true;
+        self.read(parts);
+    }
+
     fn sweep(&mut self) {
         let (Sweeps::IfPossible(sweeper) | Sweeps::Always(sweeper)) = self.context.sweeps else {
             return;

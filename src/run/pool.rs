@@ -14,6 +14,8 @@ pub struct Pool<'a> {
     agents: BTreeMap<NodeName, Box<dyn Agent>>,
     /// These are not waited for a second time.
     pub lost: BTreeSet<NodeName>,
+    /// No more work follows, so each new agent ends as soon as its own is done.
+    pub is_closing: bool,
 }
 
 impl<'a> Pool<'a> {
@@ -25,6 +27,7 @@ impl<'a> Pool<'a> {
             fan_out,
             agents: BTreeMap::new(),
             lost: BTreeSet::new(),
+            is_closing: false,
         }
     }
 
@@ -58,7 +61,7 @@ impl<'a> Pool<'a> {
                 None => self.context.cluster.connect(node, deadline),
             };
             let result = fresh.as_ref().map(|agent| work(node, &**agent)).map_err(String::clone);
-            (node.clone(), fresh.ok(), result)
+            (node.clone(), fresh.ok().filter(|_| !self.is_closing), result)
         };
         let reached = parallel::map(
             nodes.iter().filter(|node| !self.lost.contains(**node)),

@@ -3,10 +3,13 @@
 mod clock;
 mod kind;
 mod line;
+mod sieve;
 
 use std::collections::HashMap;
 use std::hash::BuildHasher;
 use std::io::{self, Read};
+use std::sync::mpsc;
+use std::thread;
 
 use jiff::civil::Time;
 use jiff::tz::TimeZone;
@@ -16,10 +19,8 @@ use crate::model::event::{Event, Kind, Log, Signature};
 use clock::Clock;
 use line::{Grammar, Meaning};
 
-const PAGE: usize = 4 << 10;
-const CHUNK: usize = 256 << 10;
-/// Of a longer line, only this much on each side of the telling words is looked at.
-const REACH: usize = 1 << 10;
+/// Chunks whose lines may wait to be understood.
+const BACKLOG: usize = 8;
 /// Distinct events of the kinds that every rank repeats. The rarer kinds get a quarter more.
 const MOST_EVENTS: usize = 40_000;
 const QUOTED: usize = 300;
@@ -59,52 +60,19 @@ impl Scanner {
     }
 
     /// `host` is that of the lines that name none.
-    pub fn scan(
-        &mut self,
-        file: &str,
-        host: Option<&str>,
-        mut source: impl Read,
-    ) -> io::Result<()> {
-        // On AMD Zen 3 the kernel's copy is five times slower into memory that starts 16 bytes
-        // into a page, as a large allocation does.
-        let mut memory = vec![0; PAGE + CHUNK + 2 * REACH];
-        let skip = memory.as_ptr().addr().wrapping_neg() % PAGE;
-        let room = &mut memory[skip..][..CHUNK + 2 * REACH];
-        // `from` is where the words that have not been looked for begin, and `counted` the lines.
-        let (mut kept, mut from, mut counted, mut number) = (0, 0, 0, 1);
-        loop {
-            let filled = kept + fill(&mut source, &mut room[kept..])?;
-            let (buffer, ended) = (&room[..filled], filled < room.len());
-            if number == 1
-                && crate::import::snapshot::is_ours(&String::from_utf8_lossy(
-                    &buffer[..filled.min(200)],
-                ))
-            {
-                return Err(io::Error::other("it is no log; give a snapshot with --from"));
-            }
-            let last = if ended { buffer.len() } else { buffer.len() - REACH };
-            while let Some(at) =
-                self.words.find_at(buffer, from).map(|found| found.start()).filter(|at| *at < last)
-            {
-                let (low, high) = (at.saturating_sub(REACH), buffer.len().min(at + REACH));
-                let start = memchr::memrchr2(b'\n', b'\r', &buffer[low..at])
-                    .map_or(low, |offset| low + offset + 1);
-                from = memchr::memchr2(b'\n', b'\r', &buffer[at..high])
-                    .map_or(high, |offset| at + offset);
-                number += memchr::memchr_iter(b'\n', &buffer[counted..at]).count() as u64;
-                counted = at;
-                self.line(&buffer[start..from], file, host, number);
-            }
-            number += memchr::memchr_iter(b'\n', &buffer[counted..last]).count() as u64;
-            if ended {
-                self.log.lines +=
-                    number - u64::from(buffer.last().is_none_or(|byte| *byte == b'\n'));
-                break;
-            }
-            let spent = last - REACH;
-            room.copy_within(spent.., 0);
-            (kept, from, counted) = (2 * REACH, from.max(last) - spent, REACH);
-        }
+    pub fn scan(&mut self, file: &str, host: Option<&str>, source: impl Read) -> io::Result<()> {
+        // Where one line in a hundred is an error, understanding them takes as long as finding them.
+        let (words, (found, chunks)) =
+            (self.words.clone(), mpsc::sync_channel::<sieve::Lines>(BACKLOG));
+        let lines = thread::scope(|scope| {
+            thread::Builder::new().spawn_scoped(scope, || {
+                for (number, line) in chunks.into_iter().flatten() {
+                    self.line(&line, file, host, number);
+                }
+            })?;
+            sieve::sift(&words, source, move |lines| _ = found.send(lines))
+        })?;
+        self.log.lines += lines;
         std::mem::take(&mut self.awaited).into_values().for_each(|event| self.add(event));
         self.starts.clear();
         Ok(())
@@ -210,19 +178,6 @@ impl Scanner {
         places.zip(timed).for_each(|(place, event)| *place = event);
         self.log
     }
-}
-
-/// Gives less than the room only at the end.
-fn fill(source: &mut impl Read, room: &mut [u8]) -> io::Result<usize> {
-    let mut filled = 0;
-    while filled < room.len() {
-        match source.read(&mut room[filled..]) {
-            Ok(0) => break,
-            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-            count => filled += count?,
-        }
-    }
-    Ok(filled)
 }
 
 /// Of the kinds that every rank repeats.
