@@ -114,7 +114,7 @@ fn log(bytes: &[u8]) {
     else {
         return;
     };
-    let _ = scanner.scan("log", None, bytes);
+    let _ = crate::run::log::scan(&mut scanner, "log", None, bytes);
     let fabric = Fabric::new(known(), &settings);
     let (verdict, triage) = triage::triage(
         &fabric,

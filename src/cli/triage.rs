@@ -17,7 +17,7 @@ use crate::model::hostlist::Hostlist;
 use crate::model::ids::NodeName;
 use crate::model::snapshot::Snapshot;
 use crate::report::{Report, Status, ticket};
-use crate::run::Parts;
+use crate::run::{Parts, log};
 use crate::store;
 use crate::triage::{self, Answer, Case};
 
@@ -88,7 +88,9 @@ impl Args {
         for Input { node, path } in &self.logs {
             let host = node.as_ref().or(self.node.as_ref()).map(NodeName::as_str);
             store::stream(path)
-                .and_then(|source| scanner.scan(&path.display().to_string(), host, source))
+                .and_then(|source| {
+                    log::scan(&mut scanner, &path.display().to_string(), host, source)
+                })
                 .with_context(|| path.display().to_string())?;
             written.push(
                 std::fs::metadata(path)

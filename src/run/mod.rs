@@ -1,6 +1,7 @@
 //! Drives one run: connects to the nodes, reads them, probes, and keeps it all in a snapshot.
 
 pub mod drain;
+pub mod log;
 mod parallel;
 mod pool;
 pub mod probe;

@@ -7,20 +7,16 @@ mod sieve;
 
 use std::collections::HashMap;
 use std::hash::BuildHasher;
-use std::io::{self, Read};
-use std::sync::mpsc;
-use std::thread;
 
 use jiff::civil::Time;
 use jiff::tz::TimeZone;
-use regex::bytes::Regex;
 
 use crate::model::event::{Event, Kind, Log, Signature};
 use clock::Clock;
 use line::{Grammar, Meaning};
+pub use sieve::Chunk;
+use sieve::Sieve;
 
-/// Chunks whose lines may wait to be understood.
-const BACKLOG: usize = 8;
 /// Distinct events of the kinds that every rank repeats. The rarer kinds get a quarter more.
 const MOST_EVENTS: usize = 40_000;
 const QUOTED: usize = 300;
@@ -35,8 +31,7 @@ pub struct Scanner {
     /// By a hash of the signature. For the rarer kinds the hour counts too: a host's log can hold
     /// one long ago, and again now.
     known: HashMap<u64, usize>,
-    /// Plain words, which are far faster to look for than the lines' forms.
-    words: Regex,
+    pub sieve: Sieve,
     grammar: Grammar,
     clock: Clock,
     /// The line and the time of day at which each host's driver last started.
@@ -51,7 +46,7 @@ impl Scanner {
         Ok(Self {
             log: Log::default(),
             known: HashMap::new(),
-            words: Regex::new(kind::WORDS)?,
+            sieve: Sieve::new()?,
             grammar: Grammar::new()?,
             clock: Clock::new(zone)?,
             starts: HashMap::new(),
@@ -59,23 +54,20 @@ impl Scanner {
         })
     }
 
-    /// `host` is that of the lines that name none.
-    pub fn scan(&mut self, file: &str, host: Option<&str>, source: impl Read) -> io::Result<()> {
-        // Where one line in a hundred is an error, understanding them takes as long as finding them.
-        let (words, (found, chunks)) =
-            (self.words.clone(), mpsc::sync_channel::<sieve::Lines>(BACKLOG));
-        let lines = thread::scope(|scope| {
-            thread::Builder::new().spawn_scoped(scope, || {
-                for (number, line) in chunks.into_iter().flatten() {
-                    self.line(&line, file, host, number);
-                }
-            })?;
-            sieve::sift(&words, source, move |lines| _ = found.send(lines))
-        })?;
-        self.log.lines += lines;
+    /// Takes what the sieve found in one file. `host` is that of the lines that name none.
+    pub fn take(
+        &mut self,
+        file: &str,
+        host: Option<&str>,
+        chunks: impl IntoIterator<Item = Chunk>,
+    ) {
+        let before = self.log.lines;
+        for Chunk { found, lines_so_far } in chunks {
+            found.iter().for_each(|(number, line)| self.line(line, file, host, *number));
+            self.log.lines = before + lines_so_far;
+        }
         std::mem::take(&mut self.awaited).into_values().for_each(|event| self.add(event));
         self.starts.clear();
-        Ok(())
     }
 
     fn line(&mut self, bytes: &[u8], file: &str, host: Option<&str>, number: u64) {

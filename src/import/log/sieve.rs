@@ -9,52 +9,67 @@ const CHUNK: usize = 256 << 10;
 /// Of a longer line, only this much on each side of the telling words is looked at.
 const REACH: usize = 1 << 10;
 
-/// Each with its number.
-pub type Lines = Vec<(u64, Vec<u8>)>;
+pub struct Chunk {
+    /// Each line with its number.
+    pub found: Vec<(u64, Vec<u8>)>,
+    pub lines_so_far: u64,
+}
 
-/// Hands over the lines that hold any of the words, a chunk's at a time. Gives the count of all lines.
-pub fn sift(words: &Regex, mut source: impl Read, mut take: impl FnMut(Lines)) -> io::Result<u64> {
-    // On AMD Zen 3 the kernel's copy is five times slower into memory that starts 16 bytes into a
-    // page, as a large allocation does.
-    let mut memory = vec![0; PAGE + CHUNK + 2 * REACH];
-    let skip = memory.as_ptr().addr().wrapping_neg() % PAGE;
-    let room = &mut memory[skip..][..CHUNK + 2 * REACH];
-    // `from` is where the words that have not been looked for begin, and `counted` the lines.
-    let (mut kept, mut from, mut counted, mut number) = (0, 0, 0, 1);
-    loop {
-        let filled = kept + fill(&mut source, &mut room[kept..])?;
-        let (buffer, ended) = (&room[..filled], filled < room.len());
-        if number == 1
-            && crate::import::snapshot::is_ours(&String::from_utf8_lossy(
-                &buffer[..filled.min(200)],
-            ))
-        {
-            return Err(io::Error::other("it is no log; give a snapshot with --from"));
+/// Plain words, which are far faster to look for than the lines' forms.
+#[derive(Clone)]
+pub struct Sieve(Regex);
+
+impl Sieve {
+    pub fn new() -> Result<Self, regex::Error> {
+        Regex::new(super::kind::WORDS).map(Self)
+    }
+
+    /// Hands over the lines that hold any of the words.
+    pub fn sift(&self, mut source: impl Read, mut take: impl FnMut(Chunk)) -> io::Result<()> {
+        // On AMD Zen 3 the kernel's copy is five times slower into memory that starts 16 bytes into a
+        // page, as a large allocation does.
+        let mut memory = vec![0; PAGE + CHUNK + 2 * REACH];
+        let skip = memory.as_ptr().addr().wrapping_neg() % PAGE;
+        let room = &mut memory[skip..][..CHUNK + 2 * REACH];
+        // `from` is where the words that have not been looked for begin, and `counted` the lines.
+        let (mut kept, mut from, mut counted, mut number) = (0, 0, 0, 1);
+        loop {
+            let filled = kept + fill(&mut source, &mut room[kept..])?;
+            let (buffer, ended) = (&room[..filled], filled < room.len());
+            if number == 1
+                && crate::import::snapshot::is_ours(&String::from_utf8_lossy(
+                    &buffer[..filled.min(200)],
+                ))
+            {
+                return Err(io::Error::other("it is no log; give a snapshot with --from"));
+            }
+            let last = if ended { buffer.len() } else { buffer.len() - REACH };
+            let mut found = Vec::new();
+            while let Some(at) =
+                self.0.find_at(buffer, from).map(|word| word.start()).filter(|at| *at < last)
+            {
+                let (low, high) = (at.saturating_sub(REACH), buffer.len().min(at + REACH));
+                let start = memchr::memrchr2(b'\n', b'\r', &buffer[low..at])
+                    .map_or(low, |offset| low + offset + 1);
+                from = memchr::memchr2(b'\n', b'\r', &buffer[at..high])
+                    .map_or(high, |offset| at + offset);
+                number += memchr::memchr_iter(b'\n', &buffer[counted..at]).count() as u64;
+                counted = at;
+                found.push((number, buffer[start..from].to_vec()));
+            }
+            number += memchr::memchr_iter(b'\n', &buffer[counted..last]).count() as u64;
+            if ended || !found.is_empty() {
+                let lines_so_far =
+                    number - u64::from(buffer.last().is_none_or(|byte| *byte == b'\n'));
+                take(Chunk { found, lines_so_far });
+            }
+            if ended {
+                return Ok(());
+            }
+            let spent = last - REACH;
+            room.copy_within(spent.., 0);
+            (kept, from, counted) = (2 * REACH, from.max(last) - spent, REACH);
         }
-        let last = if ended { buffer.len() } else { buffer.len() - REACH };
-        let mut lines = Lines::new();
-        while let Some(at) =
-            words.find_at(buffer, from).map(|found| found.start()).filter(|at| *at < last)
-        {
-            let (low, high) = (at.saturating_sub(REACH), buffer.len().min(at + REACH));
-            let start = memchr::memrchr2(b'\n', b'\r', &buffer[low..at])
-                .map_or(low, |offset| low + offset + 1);
-            from =
-                memchr::memchr2(b'\n', b'\r', &buffer[at..high]).map_or(high, |offset| at + offset);
-            number += memchr::memchr_iter(b'\n', &buffer[counted..at]).count() as u64;
-            counted = at;
-            lines.push((number, buffer[start..from].to_vec()));
-        }
-        if !lines.is_empty() {
-            take(lines);
-        }
-        number += memchr::memchr_iter(b'\n', &buffer[counted..last]).count() as u64;
-        if ended {
-            return Ok(number - u64::from(buffer.last().is_none_or(|byte| *byte == b'\n')));
-        }
-        let spent = last - REACH;
-        room.copy_within(spent.., 0);
-        (kept, from, counted) = (2 * REACH, from.max(last) - spent, REACH);
     }
 }
 

@@ -109,7 +109,7 @@ fn over_500_seeds_the_first_suspect_is_right_and_no_healthy_cable_is_sure() {
             log(fault, node, rail, &mut random)
         };
         let mut scanner = Scanner::new(jiff::tz::TimeZone::UTC).unwrap();
-        scanner.scan("log", None, text.as_bytes()).unwrap();
+        crate::run::log::scan(&mut scanner, "log", None, text.as_bytes()).unwrap();
         let asked = Case {
             log: &scanner.finish(),
             nodes: &[],
