@@ -149,6 +149,6 @@ fn over_500_seeds_the_first_suspect_is_right_and_no_healthy_cable_is_sure() {
             verdict.findings
         );
     }
-    println!("{} of 500 right", 500 - wrong.len());
+    println!("{} of 500 right. Wrong: {wrong:#?}", 500 - wrong.len());
     assert!(wrong.len() <= 25, "{wrong:#?}");
 }
