@@ -30,7 +30,11 @@ fn guest(site: &Site, devices: u32, steps: &str) {
              fabvet --config /dev/null --json \"$@\" >\"$name\"
              echo $((SECONDS - start)) >\"$name.seconds\"
          }}
-         limit() {{ tc qdisc replace dev \"$1\" root tbf rate \"$2\" burst 64k limit 16m; }}
+         limit() {{
+             tc qdisc replace dev \"$1\" root tbf rate \"$2\" burst 64k limit 16m
+             # Unless each flow keeps to one CPU, veth reorders queued packets, as no cable does.
+             for queue in /sys/class/net/{{eth,sw}}\"${{1//[a-z]}}\"/queues/rx-*; do echo 3 >$queue/rps_cpus; done
+         }}
          two=(-w node1,node2 --launcher 'enter {{node}}')
          {steps}
          true"
