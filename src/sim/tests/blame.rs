@@ -2,6 +2,7 @@
 
 use super::*;
 use crate::model::finding::Blame;
+use crate::model::probe::{Probe, Purpose};
 
 fn order(suite: Suite) -> Order {
     Order::of(suite, Workload::line_rate(3.0))
@@ -109,6 +110,34 @@ fn a_uniformly_slow_fabric_fails_and_blames_no_port() {
         blamed(world(1, &faults), order(Suite::Quick)),
         [("probe-slow  []".into(), Some(Blame::Fabric))]
     );
+}
+
+#[test]
+fn a_slow_pair_is_information_only_once_it_passes_alone() {
+    let healthy = bringup(&Simulation(Arc::new(world(1, &[]))), false, order(Suite::Quick));
+    let fast = healthy.probes[0].clone();
+    let slow = Probe { gbps: Some(100.0), worst_gbps: Some(100.0), ..fast.clone() };
+    for (alone, expected) in [
+        (Some(&fast), ("probe-contention", Severity::Info)),
+        (Some(&slow), ("probe-slow", Severity::Critical)),
+        (None, ("probe-slow", Severity::Critical)),
+    ] {
+        let mut snapshot = healthy.clone();
+        snapshot.probes[0] = slow.clone();
+        snapshot.probes.extend(alone.map(|probe| Probe {
+            purpose: Purpose::Retest,
+            time: probe.time + Duration::from_secs(600),
+            ..probe.clone()
+        }));
+        let verdict =
+            health::judge(&Fabric::new(&snapshot, &Settings::default()), health::EVERYTHING);
+        let found: Vec<_> =
+            verdict.findings.iter().filter(|finding| finding.blame.is_some()).collect();
+        assert!(
+            matches!(found[..], [only] if (only.id, only.severity) == expected && only.ports.is_empty()),
+            "{found:#?}"
+        );
+    }
 }
 
 #[test]
