@@ -63,17 +63,18 @@ fn every_capture_gets_its_reading_plain_and_behind_prefixes() {
 fn the_real_tools_output_agrees_with_a_live_sweep() {
     need!(ibsim);
     let site = Site::new().two_racks();
+    // ibsim cuts the reply to the query for service levels short, which can crash ibqueryerrors.
     site.subnet(
         "",
         "plant leaf-g001-r2 7 PortRcvErrors=4000; plant leaf-g001-r2 7 PortRcvErrorDetails.PortLocalPhysicalErrors=3000
          plant 'rack000-n03 mlx5_1' 1 SymbolErrorCounter=65535
          save sweep collect --sweep
          on iblinkinfo >links; on iblinkinfo -l >lines; on ibnetdiscover >dump
-         on ibqueryerrors -r --details >query || true; on ibqueryerrors >bare || true
+         on ibqueryerrors --skip-sl -r --details >query || true; on ibqueryerrors --skip-sl >bare || true
          guid=0x$(id leaf-g001-r2 | tr -d '\"S-')
          (on perfquery -G $guid 7; on perfquery -G 0x02000002000000d1 1; on perfquery -x -G $guid 7) >perf
          on perfquery -E -G $guid 7 >details
-         sim Error spine-00 ' 100 18'; on ibqueryerrors >failed || true",
+         sim Error spine-00 ' 100 18'; on ibqueryerrors --skip-sl >failed || true",
     );
     let cables = |from| {
         BTreeSet::from_iter(
