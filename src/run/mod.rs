@@ -111,7 +111,7 @@ impl<'a> Run<'a> {
         self.snapshot.normalise();
     }
 
-    /// A reading that nothing follows. No more agents then run at once than the fan-out.
+    /// A reading that nothing follows. An agent started for it ends as soon as it has answered.
     pub fn read_last(&mut self, parts: Parts) {
         self.pool.is_closing = true;
         self.read(parts);
