@@ -13,6 +13,7 @@ pub fn one_per_cable(findings: Vec<Finding>) -> Vec<Finding> {
     let (mut signs, mut kept): (Vec<_>, Vec<_>) = findings.into_iter().partition(|finding| {
         rank(finding).is_some()
             && finding.severity > Severity::Info
+            && !finding.ports.is_empty()
             && (finding.nodes.len() == 1 || finding.nodes.is_empty() && finding.ports.len() == 2)
     });
     signs.sort_by_key(rank);

@@ -18,6 +18,7 @@ mod gpus;
 mod health_check;
 mod hostlists;
 mod imex;
+mod judge;
 mod layouts;
 mod limits;
 mod logs;

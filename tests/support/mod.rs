@@ -7,6 +7,7 @@ pub mod cluster;
 pub mod dump;
 pub mod lab;
 pub mod node;
+pub mod saved;
 pub mod subnet;
 
 use std::path::{Path, PathBuf};

@@ -1,0 +1,33 @@
+//! Snapshots of the demo's two racks, changed by jq programs and no longer marked as simulated.
+
+use super::Site;
+
+/// The demo reads at 0 and 60 s after its start, which `at` moves to another time.
+const VOCABULARY: &str = r#"
+    def at($start): (($start | fromdate) - ("2026-01-01T00:00:00Z" | fromdate)) as $shift
+        | (.readings[].time, .probes[].time, .subnets[].sweep.time) |= (fromdate + $shift | todate);
+    def is_last: endswith(":01:00Z");
+    def only_first: .probes = [] | del(.readings[], .subnets[] | select(.time // .sweep.time | is_last));
+    def only_last: .probes = [] | del(.readings[], .subnets[] | select(.time // .sweep.time | is_last | not));
+    def only_nodes(f): .subnets = [] | .readings |= map(select(.node | f))
+        | .probes |= map(select((.from.node | f) and (.to.node | f)));
+    def adapters: .adapters.read?[]?;
+    def adapter($node; $name): .readings[] | select(.node == $node) | adapters | select(.name == $name);
+    def last_readings: .readings[] | select(.time | is_last);
+    def last_port($node; $name): last_readings | select(.node == $node) | adapters | select(.name == $name) | .ports.read[0];
+    def last_rail($name): last_readings | adapters | select(.name == $name) | .ports.read[0];
+    def down: .state.read = "down" | .physical_state.read = "polling";
+    def swept($name; $port): .devices[] | select(.description == $name) | .ports[] | select(.number == $port);
+"#;
+
+impl Site {
+    /// Saves a healthy bring-up of two racks under this name, after the change.
+    pub fn saved(&self, name: &str, change: &str) -> &Self {
+        if !self.path("demo").exists() {
+            self.run("demo --healthy --out demo").exits(0);
+        }
+        self.write("program", format!("{VOCABULARY} .simulated = false | {change}"));
+        self.sh(&format!("jq -c -f program demo/snapshot.json >{name}")).exits(0);
+        self
+    }
+}
