@@ -19,6 +19,8 @@ pub struct Window<'a, T> {
     pub span: Duration,
     /// Two or more, newest first.
     series: Vec<&'a T>,
+    /// How long before the newest each was read.
+    ages: Vec<Duration>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -32,6 +34,24 @@ impl<'a, T> Window<'a, T> {
     /// Newest first.
     pub fn series(&self) -> &[&'a T] {
         &self.series
+    }
+
+    /// The rise between each two readings, with the time between them. The largest come last.
+    pub fn stretches(&self, counter: impl Fn(&T) -> Option<u64>) -> Vec<(u64, Duration)> {
+        let readings = self.series.iter().zip(&self.ages);
+        let values: Vec<_> =
+            readings.filter_map(|(item, age)| Some((counter(item)?, *age))).collect();
+        let mut stretches = Vec::new();
+        for (newest, (_, end)) in values.iter().enumerate() {
+            let mut count = 0u64;
+            for step in values[newest..].windows(2) {
+                count = count.saturating_add(step[0].0.saturating_sub(step[1].0));
+                stretches.push((count, step[1].1.saturating_sub(*end)));
+            }
+        }
+        stretches.retain(|(count, span)| *count > 0 && !span.is_zero());
+        stretches.sort_by_key(|(count, span)| (*count, std::cmp::Reverse(*span)));
+        stretches
     }
 
     /// None unless the counter was read at least twice.
@@ -57,14 +77,16 @@ fn window<'a, T, E: PartialEq>(
     let mut timed = newest_first.map_while(|reading| reading);
     let (end, epoch, newest) = timed.next()?;
     let (mut span, mut series) = (Duration::ZERO, vec![newest]);
+    let mut ages = vec![span];
     for (time, earlier_epoch, item) in timed {
         if earlier_epoch != epoch || span.as_secs_f64() > limits.quiet_period_hours * 3600.0 {
             break;
         }
         span = end.duration_since(time).unsigned_abs();
         series.push(item);
+        ages.push(span);
     }
-    (!span.is_zero()).then_some(Window { span, series })
+    (!span.is_zero()).then_some(Window { span, series, ages })
 }
 
 fn in_boot<'a, T>(

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::coverage::Check;
-use super::rises::{is_directed, lifetime_limit, rule_for};
+use super::rises::{is_directed, lifetime_limit, rule_for, worst};
 use super::{Cable, Verdict, answering, ports};
 use crate::fabric::Fabric;
 use crate::model::counter::{Class, Counter};
@@ -48,8 +48,11 @@ fn judge_port(cable: Cable, verdict: &mut Verdict) -> Seen {
         if counter.is_saturated(total) {
             saturated.push((name, total));
         }
-        if let Some((span, rise)) = rise {
-            verdict.findings.extend(rose(cable, name, rise.count, span));
+        if let (Some((_, rise)), Some(window)) = (rise, &window) {
+            let stretch = worst(name, window.stretches(|p| p.counter(name)?.get()), limits);
+            verdict
+                .findings
+                .extend(stretch.and_then(|(count, span)| rose(cable, name, count, span)));
             if rise.reset && counter.class == Class::Physical {
                 reset.push(name);
             }

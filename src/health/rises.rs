@@ -80,3 +80,14 @@ pub fn lifetime_limit(name: &str, limits: &Limits) -> f64 {
 pub fn is_directed(rule: &Rule) -> bool {
     [rules::CRC_ERRORS.id, rules::SYMBOL_ERRORS.id, rules::LINK_INTEGRITY.id].contains(&rule.id)
 }
+
+/// The stretch of a window that gets the worst grade, so that a quiet time hides no burst.
+pub fn worst(
+    name: &str,
+    stretches: Vec<(u64, Duration)>,
+    limits: &Limits,
+) -> Option<(u64, Duration)> {
+    stretches.into_iter().max_by_key(|&(count, span)| {
+        rule_for(name, count as f64, span, limits).map(|(_, _, severity, _)| severity)
+    })
+}

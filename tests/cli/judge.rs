@@ -17,3 +17,17 @@ fn two_slow_or_failing_nodes_are_both_named_and_neither_block_is_verified() {
         }
     }
 }
+
+/// 420 damaged packets reach sim0003 between the two readings.
+const BURST: &str = r#"last_port("sim0003"; "mlx5_0").counters.read.port_rcv_errors = 420"#;
+
+#[test]
+fn an_older_snapshot_does_not_dilute_a_burst() {
+    let site = Site::new();
+    site.saved("burst", BURST).saved("old", r#"only_first | at("2025-12-29T00:00:00Z")"#);
+    for files in ["burst", "old burst"] {
+        site.run(&format!("check --json --from {files}"))
+            .finds(&["critical ib-crc-errors sim0003"])
+            .says("420 CRC-bearing errors in 60 s");
+    }
+}

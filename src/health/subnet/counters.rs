@@ -5,7 +5,7 @@ use crate::fabric::Fabric;
 use crate::fabric::window::Window;
 use crate::health::Verdict;
 use crate::health::coverage::Swept;
-use crate::health::rises::{is_directed, lifetime_limit, rule_for};
+use crate::health::rises::{is_directed, lifetime_limit, rule_for, worst};
 use crate::model::counter::{Class, Counter, PORT_COUNTERS};
 use crate::model::finding::{Finding, Severity};
 use crate::model::rules::{self, Rule};
@@ -102,11 +102,12 @@ fn rises(
     for (name, counter) in standard() {
         let Some(rise) = window.rise(|tally| tally.get(name)) else { continue };
         reset.extend((rise.reset && counter.class == Class::Physical).then_some(*name));
-        let judged = (rise.count > 0)
-            .then(|| rule_for(name, rise.count as f64, window.span, &wire.fabric.settings.limits));
-        let Some((rule, noun, severity, limit)) = judged.flatten() else { continue };
-        let (port, seen) =
-            (wire.name(wire.near), format!("+{} in {}", rise.count, span(window.span)));
+        let limits = &wire.fabric.settings.limits;
+        let stretches = window.stretches(|tally| tally.get(name));
+        let Some((count, length)) = worst(name, stretches, limits) else { continue };
+        let judged = rule_for(name, count as f64, length, limits);
+        let Some((rule, noun, severity, limit)) = judged else { continue };
+        let (port, seen) = (wire.name(wire.near), format!("+{} in {}", count, span(length)));
         let subject = format!("{port} {name}");
         if counter.class != Class::Physical {
             let words = if counter.class == Class::Upstream {
@@ -125,7 +126,7 @@ fn rises(
         let rebooted = rule.id == rules::LINK_FLAP.id && host_restarted(wire);
         let (severity, why) =
             if rebooted { (Severity::Info, ", as its host restarted") } else { (severity, "") };
-        let text = format!("{} in {}{towards}{why}", plural(rise.count, noun), span(window.span));
+        let text = format!("{} in {}{towards}{why}", plural(count, noun), span(length));
         let finding = wire.finding(rule, severity, text).saw(subject, seen, limit);
         verdict.add(if is_directed(rule) {
             with_details(finding, wire, window.series()[0])
