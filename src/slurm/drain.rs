@@ -42,15 +42,24 @@ const HELD: [&Rule; 11] = [
 /// These show only against what the node should have.
 const COUNTED: [&Rule; 3] = [&rules::PORT_MISSING, &rules::PORT_RATE, &rules::GPU_MISSING];
 
-/// What must have run for a finding to be seen.
-fn check_for(id: &str) -> Check {
-    match id.split('-').next() {
+/// Whether this check could have seen the finding on the node.
+fn could_see(id: &str, fabric: &Fabric, verdict: &Verdict, node: &Node) -> bool {
+    let check = match id.split('-').next() {
         _ if id.starts_with("ib-phy") || id == rules::ICRC_ERRORS.id => Check::Phy,
         _ if [rules::NVLINK_DOWN.id, rules::NVLINK_SPEED.id].contains(&id) => Check::NvlinkLinks,
         Some("imex") => Check::Imex,
         Some("gpu" | "nvlink") => Check::Nvlink,
-        _ => Check::Ports,
-    }
+        Some("ib" | "probe") if rules::find(id).is_some() => Check::Ports,
+        Some("subnet") => {
+            let is_swept = |end| fabric.wiring.swept(end).is_some();
+            return fabric.wiring.sweeps().next().is_some()
+                && node
+                    .judged_ports()
+                    .all(|port| fabric.wiring.near_end(port).is_some_and(is_swept));
+        }
+        _ => return false,
+    };
+    verdict.ledger.has(check, node.name)
 }
 
 pub enum Decision {
@@ -98,7 +107,6 @@ pub fn decide(
         }
         (Some(_), Some(_)) => Decision::Leave("it is drained, and still at fault".into()),
         (Some(old), None) => {
-            let needed = check_for(old);
             // An InfiniBand probe says nothing of NVLink.
             let proven = !old.starts_with("nvlink")
                 && slurm.since.is_some_and(|since| probes::has_passed(fabric, node, since))
@@ -112,7 +120,7 @@ pub fn decide(
                 None => node.expected.ports_known || node.expected.gpus.is_some(),
             };
             if own().any(|finding| finding.severity == Severity::Unknown)
-                || !verdict.ledger.has(needed, node.name)
+                || !could_see(old, fabric, verdict, node)
             {
                 Decision::Leave("it is drained, and could not be checked in full".into())
             } else if !acknowledged

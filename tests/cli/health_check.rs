@@ -206,8 +206,10 @@ fn a_check_that_could_not_see_the_fault_resumes_nothing() {
     need!(nvml);
     let site = Site::new();
     site.rack(1, [1]);
-    drained_for(&site, "ib-phy-module");
-    check(&site, "--drain").says("could not be checked in full");
+    for id in ["ib-phy-module", "subnet-duplicate-lid", "cable-missing", "of-a-later-release"] {
+        drained_for(&site, id);
+        check(&site, "--drain").says("could not be checked in full");
+    }
     drained_for(&site, "gpu-missing");
     check(&site, "--drain").says("drain-held");
     site.on("node1", "check --drain").says("drain-held");
