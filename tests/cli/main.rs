@@ -35,4 +35,5 @@ mod support;
 mod sweep;
 mod tree;
 mod triage;
+mod verdicts;
 mod verify;
