@@ -1,8 +1,9 @@
 //! `--from`: finds the files and copied sysfs trees under each path, and names their nodes.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fmt::Display;
 use std::fs;
+use std::io::{self, BufRead, Read};
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
@@ -10,6 +11,7 @@ use super::ports;
 use crate::model::ids::NodeName;
 use crate::model::limits::Limits;
 use crate::model::snapshot::{Gap, Reading, Snapshot, Source};
+use crate::model::text::Flaw;
 use crate::{import, store};
 
 /// Deep enough for `DIR/NODE/sys/class/infiniband` below a few more folders, and an end to loops.
@@ -72,14 +74,15 @@ enum Name {
 pub fn load(inputs: &[Input], limits: &Limits) -> Snapshot {
     let mut loader =
         Loader { most_bytes: (limits.largest_input_mb as u64) << 20, ..Loader::default() };
+    // A shell's `dumps/*/gpu.xml` gives many files of one name.
+    let mut namesakes = HashMap::<_, HashSet<_>>::new();
+    for Input { path, .. } in inputs {
+        namesakes.entry(path.file_name()).or_default().insert(path);
+    }
     for input in inputs {
-        // A shell's `dumps/*/gpu.xml` gives many files of one name.
-        let alike = |other: &&Input| {
-            other.path.file_name() == input.path.file_name() && other.path != input.path
-        };
         let name = match &input.node {
             Some(node) => Name::Given(node.to_string()),
-            None if input.path.is_file() && inputs.iter().any(|other| alike(&other)) => {
+            None if input.path.is_file() && namesakes[&input.path.file_name()].len() > 1 => {
                 Name::Folder(folder_of(&input.path))
             }
             None => Name::Stem,
@@ -128,6 +131,21 @@ fn owner_of_tree(class: &Path) -> String {
         .find(|name| !["infiniband", "class", "sys"].contains(&name.as_str()));
     let name = name.unwrap_or_default();
     name.strip_suffix(".sysfs").unwrap_or(&name).to_owned()
+}
+
+enum Content {
+    Snapshot(Result<Box<Snapshot>, Flaw>),
+    Text(String),
+}
+
+fn content(path: &Path, most_bytes: u64) -> io::Result<Content> {
+    let mut source = store::open(path, most_bytes)?;
+    if import::snapshot::can_be_streamed(source.fill_buf()?) {
+        return Ok(Content::Snapshot(import::snapshot::read_stream(source).map(Box::new)));
+    }
+    let mut bytes = Vec::new();
+    source.read_to_end(&mut bytes)?;
+    Ok(Content::Text(import::text::decode(bytes)))
 }
 
 #[derive(Default)]
@@ -217,8 +235,10 @@ impl Loader {
     fn file(&mut self, path: &Path, name: &Name) {
         self.seen += 1;
         let given = if let Name::Given(name) = name { name.parse().ok() } else { None };
-        let text = match store::read(path, self.most_bytes) {
-            Ok(bytes) => import::text::decode(bytes),
+        let text = match content(path, self.most_bytes) {
+            Ok(Content::Text(text)) => text,
+            Ok(Content::Snapshot(Ok(snapshot))) => return self.snapshot.absorb(*snapshot),
+            Ok(Content::Snapshot(Err(flaw))) => return self.gap(path, given, flaw),
             Err(error) => return self.gap(path, given, error),
         };
         let file = last_name(path);

@@ -208,6 +208,7 @@ fn links(handle: &nvml::Gpu, architecture: Option<u32>) -> Value<Links> {
     let common = handle.field(COMMON_SPEED);
     let speeds =
         handle.link_fields(LINK_SPEED, count).into_iter().map(|speed| speed.or(common)).collect();
+    let counters = counters.into_iter().collect();
     Value::Read(Links { state: counts(states), speed_mbytes: counts(speeds), counters })
 }
 

@@ -206,7 +206,7 @@ impl<'a> Node<'a> {
         self.readings
             .iter()
             .filter_map(|reading| {
-                reading.imex.as_ref().map(|imex| (reading.time, imex.status.was_asked(), imex))
+                reading.imex.as_deref().map(|imex| (reading.time, imex.status.was_asked(), imex))
             })
             .max_by_key(|(time, whole, _)| (*time, *whole))
             .map(|(.., imex)| imex)

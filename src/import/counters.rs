@@ -84,10 +84,8 @@ pub fn read_perfquery(text: &str) -> Result<Snapshot, Flaw> {
                 .split(' ')
                 .next()
                 .and_then(|value| value.parse().ok());
-            port.tally.values.insert(
-                name,
-                value.ok_or_else(|| Flaw::new(number, "a cut-off or damaged perfquery line"))?,
-            );
+            let damaged = || Flaw::new(number, "a cut-off or damaged perfquery line");
+            port.tally.values.extend([(name, value.ok_or_else(damaged)?)]);
         }
     }
     if unfinished(&ports, ends_with) {
@@ -211,7 +209,7 @@ fn query_row(row: &str, name: &str) -> Option<ListedPort> {
 fn warning_row(row: &str) -> Option<ListedPort> {
     let words: Vec<_> = row.split_whitespace().collect();
     let [name, "=", value, .., "lid", lid, "port", port] = words[..] else { return None };
-    let values = [(name_in(&NAMES, name)?, value.parse().ok()?)].into();
+    let values = [(name_in(&NAMES, name)?, value.parse().ok()?)].into_iter().collect();
     Some(ListedPort {
         lid: Some(lid.parse().ok()?),
         port: port.parse().ok().filter(|port| *port != u8::MAX)?,

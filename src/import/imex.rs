@@ -40,7 +40,7 @@ pub fn read(text: &str, node: NodeName) -> Result<Reading, Flaw> {
             .collect();
         imex.channels = Value::Read(names.into_iter().collect());
     }
-    Ok(Reading { imex: Some(imex), ..Reading::new(node, Source::Imex) })
+    Ok(Reading { imex: Some(imex.into()), ..Reading::new(node, Source::Imex) })
 }
 
 pub fn status(text: &str) -> Result<ImexStatus, Flaw> {

@@ -12,7 +12,7 @@ pub mod mlxlink;
 pub mod name_map;
 mod nvidia_smi;
 mod smi_text;
-mod snapshot;
+pub mod snapshot;
 pub mod text;
 
 use crate::model::hostlist::Hostlist;

@@ -1,5 +1,7 @@
 //! fabvet's own snapshots.
 
+use std::io::{BufReader, Read};
+
 use serde::Deserialize;
 
 use crate::model::VERSION;
@@ -13,6 +15,16 @@ pub fn recognises(text: &str) -> bool {
 /// By its start alone, since a snapshot can be large.
 pub fn is_ours(text: &str) -> bool {
     recognises(text) && text.as_bytes().windows(8).take(200).any(|word| word == b"\"fabvet.")
+}
+
+/// Whether these first bytes are those of a snapshot just as this version writes it.
+pub fn can_be_streamed(start: &[u8]) -> bool {
+    start.starts_with(format!("{{\"schema\":\"{SCHEMA}\"").as_bytes())
+}
+
+/// Holds only the readings, and never the text, which can be a gigabyte.
+pub fn read_stream(source: BufReader<impl Read>) -> Result<Snapshot, Flaw> {
+    serde_json::from_reader(source).map_err(flaw)
 }
 
 pub fn read(text: &str) -> Result<Snapshot, Flaw> {

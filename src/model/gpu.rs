@@ -1,10 +1,9 @@
 //! GPUs, their NVLink fabric registration, and their links.
 
-use std::collections::BTreeMap;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::compact::ByName;
 use super::ids::{Domain, Uuid};
 use super::value::{Counts, Value};
 
@@ -57,7 +56,7 @@ impl Gpus {
             gpu.platform.fill(new.platform);
             match (&mut gpu.links, new.links) {
                 (Value::Read(links), Value::Read(new)) => {
-                    links.counters.extend(new.counters);
+                    links.counters.extend(new.counters.to_map());
                     if links.state.get(0).is_none() {
                         (links.state, links.speed_mbytes) = (new.state, new.speed_mbytes);
                     }
@@ -212,7 +211,7 @@ pub struct Links {
     pub state: Counts,
     pub speed_mbytes: Counts,
     /// The two bit error rates are kept as NVML packs them.
-    pub counters: BTreeMap<String, Counts>,
+    pub counters: ByName<Counts>,
 }
 
 impl Links {

@@ -1,6 +1,7 @@
 //! What was read and what was found, with no I/O and no clock.
 
 pub mod cabling;
+pub mod compact;
 pub mod counter;
 pub mod event;
 pub mod finding;

@@ -7,6 +7,7 @@ use std::net::Ipv6Addr;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::compact::{self, ByName};
 use super::ids::Guid;
 use super::value::{Count, Value};
 
@@ -33,6 +34,7 @@ pub struct Adapter {
     pub software: bool,
     /// A function that manages switches and carries no job's traffic. Its counters are not read.
     pub management: bool,
+    #[serde(deserialize_with = "compact::read_list")]
     pub ports: Value<Vec<Port>>,
 }
 
@@ -56,7 +58,7 @@ impl fmt::Display for Pcie {
     }
 }
 
-pub type Counters = BTreeMap<String, Count>;
+pub type Counters = ByName<Count>;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -67,6 +69,7 @@ pub struct Port {
     pub link_layer: Value<LinkLayer>,
     pub rate: Value<Rate>,
     /// The GIDs in use, in table order. The first holds the subnet prefix and the port's GUID.
+    #[serde(deserialize_with = "compact::read_list")]
     pub gids: Value<Vec<Ipv6Addr>>,
     pub lid: Value<u32>,
     pub sm_lid: Value<u32>,
@@ -105,9 +108,9 @@ impl Port {
     /// Both folders' counters. A name that is in both comes from `counters/`.
     pub fn all_counters(&self) -> impl Iterator<Item = (&String, &Count)> {
         let standard = self.counters.get();
-        let own = self.hw_counters.get().into_iter().flatten();
+        let own = self.hw_counters.get().into_iter().flat_map(ByName::iter);
         let own = own.filter(move |(name, _)| !standard.is_some_and(|map| map.contains_key(*name)));
-        standard.into_iter().flatten().chain(own)
+        standard.into_iter().flat_map(ByName::iter).chain(own)
     }
 
     pub fn counter(&self, name: &str) -> Option<&Count> {

@@ -2,11 +2,13 @@
 
 use std::cmp::Ordering;
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::compact;
 use super::gpu::Gpus;
 use super::ids::NodeName;
 use super::imex::Imex;
@@ -73,8 +75,8 @@ pub struct Reading {
     pub gpus: Value<Gpus>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub host: Option<Host>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub imex: Option<Imex>,
+    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "compact::imex")]
+    pub imex: Option<Arc<Imex>>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub phy: Vec<Phy>,
 }
@@ -149,13 +151,18 @@ impl Default for Snapshot {
     }
 }
 
+/// The first list is taken as it is, so that a large one is never held twice.
+fn append<T>(list: &mut Vec<T>, more: Vec<T>) {
+    if list.is_empty() { *list = more } else { list.extend(more) }
+}
+
 impl Snapshot {
     pub fn absorb(&mut self, other: Self) {
         self.simulated |= other.simulated;
-        self.readings.extend(other.readings);
+        append(&mut self.readings, other.readings);
         self.subnets.extend(other.subnets);
         self.listings.extend(other.listings);
-        self.probes.extend(other.probes);
+        append(&mut self.probes, other.probes);
         self.gaps.extend(other.gaps);
         self.unprobed.extend(other.unprobed);
         self.timings.extend(other.timings);
@@ -168,7 +175,7 @@ impl Snapshot {
     pub fn normalise(&mut self) {
         fn settle<T: Serialize + PartialEq>(items: &mut Vec<T>, order: fn(&T, &T) -> Ordering) {
             let content = |item: &T| serde_json::to_string(item).unwrap_or_default();
-            items.sort_by(|a, b| order(a, b).then_with(|| content(a).cmp(&content(b))));
+            items.sort_unstable_by(|a, b| order(a, b).then_with(|| content(a).cmp(&content(b))));
             items.dedup();
         }
         settle(&mut self.readings, |a, b| {

@@ -1,11 +1,10 @@
 //! Switches, adapters and the links between them, from a sweep or from another tool's listing.
 
-use std::collections::BTreeMap;
-
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::compact::{self, ByName};
 use super::counter::Counter;
 use super::ids::Guid;
 use super::port::{PhysicalState, Rate, State};
@@ -83,7 +82,7 @@ pub struct Device {
     pub system_guid: Option<Guid>,
     pub port_count: Option<u8>,
     /// The ports that a sweep asked about, in order of number.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "compact::list")]
     pub ports: Vec<SweptPort>,
     /// From another tool's listing: each port with its LID. On a switch, any port's stands for all.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -162,7 +161,7 @@ pub struct Tally {
     pub wide: bool,
     /// All twelve error counters of PortCounters were read, and those at 0 are left out. Any other
     /// counter is here if it was read.
-    pub values: BTreeMap<String, u64>,
+    pub values: ByName<u64>,
 }
 
 impl SweptPort {

@@ -43,9 +43,8 @@ pub struct SweptRow {
 }
 
 /// The kind of the port's most telling error, if it has any.
-fn worst(totals: &BTreeMap<String, u64>) -> Option<Class> {
-    let counters =
-        totals.iter().filter(|(_, total)| **total > 0).map(|(name, _)| Counter::named(name));
+fn worst<'a>(totals: impl Iterator<Item = (&'a String, &'a u64)>) -> Option<Class> {
+    let counters = totals.filter(|(_, total)| **total > 0).map(|(name, _)| Counter::named(name));
     counters.filter(Counter::is_standard_error).map(|counter| counter.class).min()
 }
 
@@ -65,9 +64,9 @@ pub fn view(fabric: &Fabric, all: bool) -> Option<Swept> {
     let ports =
         wiring.sweeps().flat_map(|subnet| subnet.swept_ports()).filter_map(|(end, port)| {
             let tally =
-                port.counters.get().filter(|tally| all || worst(&tally.values).is_some())?;
+                port.counters.get().filter(|tally| all || worst(tally.values.iter()).is_some())?;
             let rises = wiring.window(end, &fabric.settings.limits).map(|window| {
-                let rises = tally.values.keys().filter_map(|name| {
+                let rises = tally.values.iter().filter_map(|(name, _)| {
                     Some((name.clone(), window.rise(|tally| tally.get(name))?.count))
                 });
                 rises.filter(|(_, rise)| *rise > 0).collect()
@@ -77,12 +76,12 @@ pub fn view(fabric: &Fabric, all: bool) -> Option<Swept> {
                 port: fabric.port_name(end),
                 peer,
                 wide: tally.wide,
-                totals: tally.values.clone(),
+                totals: tally.values.to_map(),
                 rises,
             })
         });
     let mut view = Swept { sweeps: sweeps.collect(), ports: ports.collect() };
-    view.ports.sort_by_cached_key(|row| worst(&row.totals).unwrap_or(Class::Other));
+    view.ports.sort_by_cached_key(|row| worst(row.totals.iter()).unwrap_or(Class::Other));
     (!view.sweeps.is_empty()).then_some(view)
 }
 

@@ -14,6 +14,7 @@ use crate::collect::protocol::{Places, Reply, Request};
 use crate::collect::sweep::Sweeper;
 use crate::collect::{Agent, Cluster, interrupt};
 use crate::fabric::window;
+use crate::model::compact::shared_imex;
 use crate::model::ids::NodeName;
 use crate::model::probe::Timing;
 use crate::model::settings::Settings;
@@ -188,7 +189,9 @@ fn read_node(
         };
         readings.push(match agent.call(request, wait) {
             Ok(Reply::Imex(_, None)) => continue,
-            Ok(Reply::Imex(host, imex)) => Reading { imex, host: Some(host), ..new(Source::Imex) },
+            Ok(Reply::Imex(host, imex)) => {
+                Reading { imex: imex.map(shared_imex), host: Some(host), ..new(Source::Imex) }
+            }
             Ok(Reply::Ports(boot, host, adapters)) => {
                 Reading { host: Some(host), boot, adapters, ..new(Source::Sysfs) }
             }

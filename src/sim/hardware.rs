@@ -117,13 +117,12 @@ fn gpu(world: &World, node: u32, index: u32) -> Gpu {
         speed_mbytes: each_link(53_125),
         counters: blackwell.map(|(name, _)| (name.to_string(), each_link(0))).collect(),
     };
-    if let Some(counts) = links.counters.get_mut("link_recovery_successful_events")
-        && world.has(Fault::RecoveringNvlink, node, index)
-    {
+    if world.has(Fault::RecoveringNvlink, node, index) {
         let count = |link| {
             Count::from(if link == node as usize % NVLINKS { 505 + world.counted(0.5) } else { 0 })
         };
-        *counts = Vec::from_iter((0..NVLINKS).map(count)).into();
+        let counts = Vec::from_iter((0..NVLINKS).map(count)).into();
+        links.counters.extend([("link_recovery_successful_events".to_owned(), counts)]);
     }
     Gpu {
         index,

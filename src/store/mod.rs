@@ -3,7 +3,7 @@
 pub mod state;
 
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufWriter, Read, Write};
+use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 use std::path::Path;
 
 use atomic_write_file::AtomicWriteFile;
@@ -16,34 +16,61 @@ use crate::model::snapshot::Snapshot;
 pub const SMALL: u64 = 64 << 20;
 const GZIP: &[u8] = &[0x1f, 0x8b];
 
-/// A file's bytes, or standard input's for `-`, unpacked if they are gzip.
-pub fn read(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
-    let bytes = match path.to_str() {
-        Some("-") => bounded(io::stdin().lock(), limit, 0)?,
-        _ => bounded(File::open(path)?, limit, fs::metadata(path)?.len())?,
-    };
-    if !bytes.starts_with(GZIP) {
-        return Ok(bytes);
-    }
-    bounded(MultiGzDecoder::new(&bytes[..]), limit, 0).map_err(|error| match error.kind() {
-        io::ErrorKind::UnexpectedEof => io::Error::other("the gzip data is cut off"),
-        _ => error,
-    })
-}
-
-/// The same as a stream of any length, with UTF-16 turned into UTF-8.
-pub fn stream(path: &Path) -> io::Result<impl Read> {
+/// A file, or standard input for `-`, unpacked if it is gzip.
+fn unpacked(path: &Path) -> io::Result<Box<dyn Read>> {
     let source: Box<dyn Read> = if path == Path::new("-") {
         Box::new(io::stdin().lock())
     } else {
         Box::new(File::open(path)?)
     };
-    let mut source = io::BufReader::new(source);
-    let source: Box<dyn Read> = match source.fill_buf()?.starts_with(GZIP) {
+    let mut source = BufReader::new(source);
+    Ok(match source.fill_buf()?.starts_with(GZIP) {
         true => Box::new(MultiGzDecoder::new(source)),
         false => Box::new(source),
-    };
-    let mut source = io::BufReader::new(source);
+    })
+}
+
+/// Fails once more than `limit` bytes have come.
+pub struct Bounded {
+    source: io::Take<Box<dyn Read>>,
+    limit: u64,
+}
+
+fn over(limit: u64) -> io::Error {
+    io::Error::other(format!("it is over the limit of {} MiB", limit >> 20))
+}
+
+impl Read for Bounded {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        match self.source.read(buffer) {
+            _ if self.source.limit() == 0 => Err(over(self.limit)),
+            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
+                Err(io::Error::other("the gzip data is cut off"))
+            }
+            read => read,
+        }
+    }
+}
+
+pub fn open(path: &Path, limit: u64) -> io::Result<BufReader<Bounded>> {
+    if fs::metadata(path).is_ok_and(|file| file.len() > limit) {
+        return Err(over(limit));
+    }
+    Ok(BufReader::with_capacity(
+        1 << 16,
+        Bounded { source: unpacked(path)?.take(limit + 1), limit },
+    ))
+}
+
+pub fn read(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    open(path, limit)?.read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+/// A stream of any length, with UTF-16 turned into UTF-8.
+pub fn stream(path: &Path) -> io::Result<impl Read> {
+    let mut source = BufReader::new(unpacked(path)?);
     let start = source.fill_buf()?;
     refuse_archive(start)?;
     Ok(encoding_rs_io::DecodeReaderBytesBuilder::new()
@@ -71,17 +98,6 @@ fn refuse_archive(start: &[u8]) -> io::Result<()> {
         }
         None => Ok(()),
     }
-}
-
-fn bounded(source: impl Read, limit: u64, known_size: u64) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    if known_size <= limit {
-        bytes.try_reserve_exact(known_size as usize + 1)?;
-        if source.take(limit + 1).read_to_end(&mut bytes)? as u64 <= limit {
-            return Ok(bytes);
-        }
-    }
-    Err(io::Error::other(format!("it is over the limit of {} MiB", limit >> 20)))
 }
 
 /// Writes beside the file and renames. An existing file keeps its mode and owner, and a link to

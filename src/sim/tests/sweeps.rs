@@ -86,8 +86,10 @@ fn a_hosts_restart_is_no_flap() {
     let far = healthy().links.iter().find(|link| link.ends[0] == end(20, 1)).unwrap().ends[1];
     let after = |packets| {
         let mut subnet = counting(true, &[("port_xmit_packets", packets)]);
-        port(&mut subnet, far).counters =
-            Value::Read(Tally { wide: true, values: [("link_downed".into(), 2)].into() });
+        port(&mut subnet, far).counters = Value::Read(Tally {
+            wide: true,
+            values: [("link_downed".into(), 2)].into_iter().collect(),
+        });
         brief(&findings(&swept(&[&counting(true, &[("port_xmit_packets", 900)]), &subnet])))
     };
     assert_eq!(after(5), [""; 0]);

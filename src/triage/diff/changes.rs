@@ -128,7 +128,7 @@ pub fn rates(fabric: &Fabric) -> Vec<CounterRate> {
         else {
             continue;
         };
-        tally.values.keys().for_each(|name| {
+        tally.values.iter().for_each(|(name, _)| {
             add(fabric.port_name(end), name, window.rise(|tally| tally.get(name)), window.span)
         });
     }
