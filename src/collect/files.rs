@@ -141,7 +141,7 @@ enum Content {
 fn content(path: &Path, most_bytes: u64) -> io::Result<Content> {
     let mut source = store::open(path, most_bytes)?;
     if import::snapshot::can_be_streamed(source.fill_buf()?) {
-        return Ok(Content::Snapshot(import::snapshot::read_stream(source).map(Box::new)));
+        return Ok(Content::Snapshot(import::snapshot::read_stream(source)?.map(Box::new)));
     }
     let mut bytes = Vec::new();
     source.read_to_end(&mut bytes)?;

@@ -1,6 +1,6 @@
 //! fabvet's own snapshots.
 
-use std::io::{BufReader, Read};
+use std::io::{self, BufReader, Read};
 
 use serde::Deserialize;
 
@@ -23,8 +23,11 @@ pub fn can_be_streamed(start: &[u8]) -> bool {
 }
 
 /// Holds only the readings, and never the text, which can be a gigabyte.
-pub fn read_stream(source: BufReader<impl Read>) -> Result<Snapshot, Flaw> {
-    serde_json::from_reader(source).map_err(flaw)
+pub fn read_stream(source: BufReader<impl Read>) -> io::Result<Result<Snapshot, Flaw>> {
+    match serde_json::from_reader(source) {
+        Err(error) if error.is_io() => Err(error.into()),
+        parsed => Ok(parsed.map_err(flaw)),
+    }
 }
 
 pub fn read(text: &str) -> Result<Snapshot, Flaw> {
