@@ -9,7 +9,7 @@ use super::output::{aside, note, save, save_snapshot};
 use super::probe::PathOptions;
 use super::readings::Readings;
 use super::suite::{SuiteOptions, dry_run};
-use super::topology_file::{Outcome, TopologyOptions, Withheld, save_topology};
+use super::topology_file::{Outcome, TopologyOptions, Withheld, lock};
 use super::{Common, units};
 use crate::collect::files::{self, Input};
 use crate::collect::pair::Tuning;
@@ -18,6 +18,7 @@ use crate::model::probe::Workload;
 use crate::model::snapshot::Snapshot;
 use crate::report::{Status, html, json};
 use crate::run::Parts;
+use crate::store;
 
 const TOPOLOGY: &str = "topology.yaml";
 const REPORT: &str = "topology.health.json";
@@ -73,6 +74,7 @@ impl Args {
                 .map_err(|why| anyhow!(why))
         })?;
         let fabric = Fabric::new(&snapshot, &settings);
+        let _lock = lock(&self.out.join(self.options.file_name()))?;
         let outcome = self.options.apply(
             &fabric,
             plan.verdict(&fabric),
@@ -98,12 +100,17 @@ pub fn write_files(
     outcome: &Outcome,
 ) -> Result<()> {
     save_snapshot(&folder.join(SNAPSHOT), snapshot)?;
+    let health = json::render(&outcome.report, true)?;
     match &outcome.text {
-        Ok(text) => save_topology(&folder.join(topology), text)?,
+        Ok(text) => {
+            store::write_topology(&folder.join(topology), text, &folder.join(REPORT), &health)?
+        }
         Err(Withheld::Nothing(why)) => note(why),
         Err(Withheld::Refused) => aside(outcome.difference.as_deref().unwrap_or_default()),
     }
-    save(&folder.join(REPORT), &json::render(&outcome.report, true)?)?;
+    if outcome.text.is_err() {
+        save(&folder.join(REPORT), &health)?;
+    }
     save(&folder.join(PAGE), &html::render(&outcome.report)?)?;
     let topology = if outcome.text.is_ok() { format!("{topology}, ") } else { String::new() };
     note(format!("wrote {topology}{REPORT}, {SNAPSHOT} and {PAGE} in {}", folder.display()));

@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use super::output::note;
 use super::{Common, check};
+use crate::collect::interrupt;
 use crate::report::Status;
 
 /// A link of this name runs this command, since Slurm passes no arguments.
@@ -29,7 +30,7 @@ impl Args {
         std::thread::Builder::new().spawn(|| {
             std::thread::sleep(DEADLINE);
             note("UNKNOWN: the check did not end in time");
-            std::process::exit(3);
+            interrupt::stop(super::exit_unknown);
         })?;
         let mut settings = common.settings()?;
         for limit in [&mut settings.limits.connect_timeout_s, &mut settings.limits.read_timeout_s] {

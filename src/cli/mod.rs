@@ -36,6 +36,7 @@ use anyhow::{Context, Result};
 use clap::{Parser, Subcommand, ValueEnum};
 use output::Format;
 
+use crate::collect::interrupt;
 use crate::model::settings::Settings;
 use crate::report::Status;
 use crate::{import, store};
@@ -113,7 +114,12 @@ pub fn main() -> ExitCode {
             if error.use_stderr() { Status::Unknown } else { Status::Ok }
         }
     };
+    interrupt::halt_if_stopping();
     ExitCode::from(status.code())
+}
+
+fn exit_unknown() {
+    std::process::exit(Status::Unknown.code().into());
 }
 
 fn dispatch(Cli { command, common }: Cli) -> Result<Status> {
@@ -125,6 +131,9 @@ fn dispatch(Cli { command, common }: Cli) -> Result<Status> {
         _ => &[Format::Table, Format::Json, Format::Markdown, Format::Html, Format::Prometheus],
     };
     common.output.allow(formats)?;
+    if !matches!(command, Command::Agent) {
+        interrupt::watch(exit_unknown)?;
+    }
     match command {
         Command::Bringup(args) => args.run(&common),
         Command::Demo(args) => args.run(&common),

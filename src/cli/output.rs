@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use indicatif::{ProgressBar, ProgressStyle};
 
+use crate::collect::interrupt;
 use crate::fabric::Fabric;
 use crate::model::snapshot::Snapshot;
 use crate::model::text::{join, printable};
@@ -112,7 +113,7 @@ impl Output {
 }
 
 pub fn save(path: &Path, text: &str) -> Result<()> {
-    store::write_text(path, text).with_context(|| format!("cannot write {}", path.display()))
+    Ok(store::write_text(path, text)?)
 }
 
 /// False once the reader has gone, as `head` does. That is no error.
@@ -124,6 +125,7 @@ pub fn still_read(written: io::Result<()>) -> Result<bool> {
 }
 
 pub fn print(text: &str) -> Result<bool> {
+    interrupt::halt_if_stopping();
     let mut out = anstream::stdout().lock();
     still_read(out.write_all(text.as_bytes()).and_then(|()| out.flush()))
 }
@@ -173,6 +175,5 @@ impl Drop for Progress {
 }
 
 pub fn save_snapshot(path: &Path, snapshot: &Snapshot) -> Result<()> {
-    store::write_snapshot(path, snapshot)
-        .with_context(|| format!("cannot write {}", path.display()))
+    Ok(store::write_snapshot(path, snapshot)?)
 }

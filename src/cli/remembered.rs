@@ -93,9 +93,7 @@ impl Remembered {
     pub fn save(&mut self) -> Vec<Finding> {
         for (node, slot) in self.slots.drain(..) {
             let saved = self.memories.get(&node).map_or(Ok(()), |memory| slot.save(memory.clone()));
-            self.troubles.extend(
-                saved.err().map(|error| format!("cannot write {}: {error}", slot.path.display())),
-            );
+            self.troubles.extend(saved.err().map(|error| error.to_string()));
         }
         self.troubles.dedup();
         self.troubles

@@ -50,7 +50,7 @@ impl SuiteOptions {
     pub fn order(&self, readings: &mut Readings, workload: Workload) -> Result<Order> {
         readings.live.nodes.allow_busy = self.allow_busy;
         if readings.is_live() && !self.dry_run {
-            interrupt::arm()?;
+            interrupt::keep_results();
         }
         Ok(Order {
             suite: self.suite.unwrap_or(Suite::Quick),

@@ -3,9 +3,9 @@ use std::mem::ManuallyDrop;
 use anyhow::Result;
 
 use super::Common;
-use super::output::{Format, aside, note, print, save};
+use super::output::{Format, aside, note, print};
 use super::readings::Readings;
-use super::topology_file::{Outcome, TopologyOptions, Withheld, save_topology};
+use super::topology_file::{Outcome, TopologyOptions, Withheld, lock};
 use crate::fabric::Fabric;
 use crate::report::{Status, json};
 use crate::run::Parts;
@@ -38,6 +38,7 @@ impl Args {
         self.options.check(output.file())?;
         // Freeing a large cluster's readings one by one takes a tenth of the run.
         let snapshot = ManuallyDrop::new(self.readings.take(&settings, Parts::Both)?);
+        let _lock = output.file().filter(|_| !self.diff).map(lock).transpose()?;
         let Outcome { mut report, text, difference } = self.options.apply(
             &Fabric::new(&snapshot, &settings),
             Default::default(),
@@ -60,13 +61,8 @@ impl Args {
         }
         match (&text, output.file()) {
             (Ok(text), Some(path)) => {
-                save_topology(path, text)?;
-                if !store::is_special(path)
-                    && let Err(error) =
-                        save(&path.with_extension("health.json"), &json::render(&report, true)?)
-                {
-                    note(format!("{error:#}"));
-                }
+                let health = json::render(&report, true)?;
+                store::write_topology(path, text, &path.with_extension("health.json"), &health)?;
             }
             (Ok(text), None) if output.is(Format::Table) => _ = print(text)?,
             _ => {}

@@ -16,6 +16,7 @@ use crate::slurm::naming::{self, Pattern};
 use crate::slurm::update::{self, NoUpdate, Options, Update};
 use crate::slurm::version::Version;
 use crate::slurm::{File, parse};
+use crate::store::lock::Lock;
 use crate::{health, import, store};
 
 #[derive(clap::Args, Default)]
@@ -233,13 +234,8 @@ fn diff(old: &str, new: &str) -> String {
         .to_string()
 }
 
-/// Keeps the file that it replaces beside it, with .bak added to its name.
-pub fn save_topology(path: &Path, text: &str) -> Result<()> {
-    let old = (!store::is_special(path)).then(|| std::fs::read(path).ok()).flatten();
-    if let Some(old) = old.filter(|old| !old.is_empty() && old != text.as_bytes()) {
-        let backup = store::beside(path, ".bak");
-        store::write(&backup, |out| out.write_all(&old))
-            .map_err(|error| anyhow!("cannot write {}: {error}", backup.display()))?;
-    }
-    super::output::save(path, text)
+/// Held from reading the previous file until the new one is in its place.
+pub fn lock(output: &Path) -> Result<Option<Lock>> {
+    let lock = (!store::is_special(output)).then(|| Lock::for_updating(output)).transpose();
+    lock.map_err(|error| anyhow!("cannot write {}: {error}", output.display()))
 }

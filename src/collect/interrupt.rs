@@ -1,29 +1,77 @@
-//! Ctrl-C during probes: the first ends the run and keeps its results, and a second ends fabvet.
+//! Ctrl-C and TERM. During probes the first ends the run and keeps its results. Otherwise fabvet
+//! ends at once, but leaves no child and no half-written file.
 
 use std::os::unix::process::CommandExt;
 use std::process::Command;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::time::Duration;
 
+use rustix::process::{Signal, getpid};
 use signal_hook::consts::{SIGINT, SIGTERM};
-use signal_hook::flag;
+use signal_hook::iterator::Signals;
 
-static RAISED: OnceLock<Arc<AtomicBool>> = OnceLock::new();
+use super::descendants;
+use super::program::wait_until;
+use crate::store::write::WRITING;
 
-/// Slurm sends TERM at a job's time limit, so that counts too.
-pub fn arm() -> std::io::Result<()> {
-    let raised = RAISED.get_or_init(Arc::default);
-    flag::register_conditional_shutdown(SIGINT, 3, raised.clone())?;
-    [SIGINT, SIGTERM]
-        .into_iter()
-        .try_for_each(|signal| flag::register(signal, raised.clone()).map(drop))
+/// Enough for srun to cancel its step.
+const GRACE: Duration = Duration::from_secs(1);
+/// A file system that hangs must not make fabvet deaf to Ctrl-C.
+const WRITE_WAIT: Duration = Duration::from_secs(5);
+
+static KEEPS_RESULTS: AtomicBool = AtomicBool::new(false);
+static RAISED: AtomicBool = AtomicBool::new(false);
+static STOPPING: AtomicBool = AtomicBool::new(false);
+
+/// `exit` ends the program after a second Ctrl-C during probes.
+pub fn watch(exit: fn()) -> std::io::Result<()> {
+    let mut signals = Signals::new([SIGINT, SIGTERM])?;
+    let watcher = move || {
+        for signal in signals.forever() {
+            if !KEEPS_RESULTS.load(SeqCst) {
+                stop(|| _ = signal_hook::low_level::emulate_default_handler(signal));
+            } else if RAISED.swap(true, SeqCst) && signal == SIGINT {
+                stop(exit);
+            }
+        }
+    };
+    std::thread::Builder::new().spawn(watcher).map(drop)
+}
+
+/// Lets a write finish and no other begin, ends every process that this one started, and exits.
+pub fn stop(exit: impl FnOnce()) {
+    STOPPING.store(true, SeqCst);
+    let mut no_more_writes = None;
+    wait_until(WRITE_WAIT, || {
+        no_more_writes = WRITING.try_lock().ok();
+        no_more_writes.is_some()
+    });
+    let mut started = descendants::of(getpid());
+    descendants::signal(&started, Signal::TERM);
+    wait_until(GRACE, || !started.iter().any(descendants::is_running));
+    started.extend(descendants::of(getpid()));
+    descendants::signal(&started, Signal::KILL);
+    exit();
+}
+
+/// Never returns once `stop` has begun, so that nothing is started or reported meanwhile.
+pub fn halt_if_stopping() {
+    while STOPPING.load(SeqCst) {
+        std::thread::park();
+    }
+}
+
+/// From now on a signal ends the run in good order. Slurm sends TERM at a job's time limit.
+pub fn keep_results() {
+    KEEPS_RESULTS.store(true, SeqCst);
 }
 
 pub fn is_raised() -> bool {
-    RAISED.get().is_some_and(|raised| raised.load(Ordering::Relaxed))
+    RAISED.load(SeqCst)
 }
 
 /// Keeps the terminal's Ctrl-C from a child that fabvet will end in good order itself.
 pub fn shield(command: &mut Command) -> &mut Command {
-    if RAISED.get().is_some() { command.process_group(0) } else { command }
+    halt_if_stopping();
+    if KEEPS_RESULTS.load(SeqCst) { command.process_group(0) } else { command }
 }

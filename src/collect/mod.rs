@@ -1,6 +1,7 @@
 //! Gets readings and probe results: from this node, through agents on others, or from files.
 
 pub mod agent;
+mod descendants;
 pub mod files;
 mod gpus;
 mod host;

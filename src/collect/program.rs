@@ -7,8 +7,9 @@ use std::sync::mpsc;
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal};
 
+use super::{descendants, interrupt};
 use crate::model::text::span;
 
 const MOST_OUTPUT: u64 = 256 << 20;
@@ -45,17 +46,20 @@ pub fn wait_until(deadline: Duration, mut done: impl FnMut() -> bool) -> bool {
     true
 }
 
-/// Lets the child end by itself, then asks it to, so that srun cancels its step, then kills it.
-/// One that is stuck in the kernel is abandoned.
+/// Lets the child end by itself, then asks it to, so that srun cancels its step, then kills it,
+/// each with all that it started. One that is stuck in the kernel is abandoned.
 pub fn end(child: &mut Child, grace: Duration) {
     let id = Pid::from_child(child);
-    for signal in [Signal::TERM, Signal::KILL] {
-        if wait_until(grace, || !matches!(child.try_wait(), Ok(None))) {
-            return;
-        }
-        let _ = kill_process(id, signal);
+    let mut has_ended = || !matches!(child.try_wait(), Ok(None));
+    if wait_until(grace, &mut has_ended) {
+        return;
     }
-    wait_until(grace / 10, || !matches!(child.try_wait(), Ok(None)));
+    let mut family = descendants::of(id);
+    family.push(id);
+    descendants::signal(&family, Signal::TERM);
+    wait_until(grace, || !family.iter().any(descendants::is_running));
+    descendants::signal(&family, Signal::KILL);
+    wait_until(grace / 10, has_ended);
 }
 
 /// All that the stream gives, once it ends.
@@ -85,6 +89,7 @@ pub fn output(name: &str, arguments: &[&str], deadline: Duration) -> Result<Stri
         command.env_remove(key);
     }
     command.env("SLURM_TIME_FORMAT", "%s");
+    interrupt::halt_if_stopping();
     let child = command
         .args(arguments)
         .stdin(Stdio::null())

@@ -1,16 +1,18 @@
 //! Files on disk: bounded reads, and writes that leave the old file or the whole new one.
 
+pub mod lock;
 pub mod state;
+pub mod write;
 
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 use std::path::Path;
 
-use atomic_write_file::AtomicWriteFile;
 use flate2::read::MultiGzDecoder;
 use flate2::write::GzEncoder;
 
 use crate::model::snapshot::Snapshot;
+pub use write::{WriteError, is_special, write, write_text, write_topology};
 
 /// For settings and topology files.
 pub const SMALL: u64 = 64 << 20;
@@ -100,34 +102,8 @@ fn refuse_archive(start: &[u8]) -> io::Result<()> {
     }
 }
 
-/// Writes beside the file and renames. An existing file keeps its mode and owner, and a link to
-/// it stays a link.
-pub fn write(
-    path: &Path,
-    content: impl FnOnce(&mut dyn Write) -> io::Result<()>,
-) -> io::Result<()> {
-    if is_special(path) {
-        return content(&mut File::options().write(true).open(path)?);
-    }
-    let target = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
-    let mut writer = BufWriter::new(AtomicWriteFile::open(target)?);
-    content(&mut writer)?;
-    writer.into_inner().map_err(io::IntoInnerError::into_error)?.commit()
-}
-
-/// A device or a pipe, such as /dev/stdout, which must be written to and never replaced.
-pub fn is_special(path: &Path) -> bool {
-    path.starts_with("/dev/fd")
-        || path == Path::new("/dev/stdout")
-        || fs::metadata(path).is_ok_and(|found| !found.is_file())
-}
-
-pub fn write_text(path: &Path, text: &str) -> io::Result<()> {
-    write(path, |out| out.write_all(text.as_bytes()))
-}
-
 /// Compressed if the name ends in `.gz`.
-pub fn write_snapshot(path: &Path, snapshot: &Snapshot) -> io::Result<()> {
+pub fn write_snapshot(path: &Path, snapshot: &Snapshot) -> Result<(), WriteError> {
     write(path, |out| {
         if path.extension().is_none_or(|extension| extension != "gz") {
             return snapshot_to(out, snapshot);

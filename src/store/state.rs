@@ -3,7 +3,10 @@
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use super::WriteError;
+use super::lock::Lock;
 
 use crate::model::ids::NodeName;
 use crate::model::memory::{Memory, SCHEMA};
@@ -13,20 +16,13 @@ const LOCK_WAIT: Duration = Duration::from_secs(10);
 /// One node's file, which no other check touches while this lasts.
 pub struct Slot {
     pub path: PathBuf,
-    _lock: File,
+    _lock: Lock,
 }
 
 impl Slot {
     pub fn open(folder: &Path, node: &NodeName) -> io::Result<Self> {
         fs::create_dir_all(folder)?;
-        let (lock, start) = (File::create(folder.join(format!(".{node}.lock")))?, Instant::now());
-        // On a file system with no locks, the atomic rename alone keeps the file whole.
-        while matches!(lock.try_lock(), Err(fs::TryLockError::WouldBlock)) {
-            if start.elapsed() > LOCK_WAIT {
-                return Err(io::Error::other("another check still holds it"));
-            }
-            std::thread::sleep(Duration::from_millis(20));
-        }
+        let lock = Lock::on(File::create(folder.join(format!(".{node}.lock")))?, LOCK_WAIT)?;
         Ok(Self { path: folder.join(format!("{node}.json")), _lock: lock })
     }
 
@@ -50,7 +46,7 @@ impl Slot {
         Err(format!("{}: {why}; {fate}", self.path.display()))
     }
 
-    pub fn save(&self, memory: Memory) -> io::Result<()> {
+    pub fn save(&self, memory: Memory) -> Result<(), WriteError> {
         super::write(&self.path, |out| {
             crate::report::json::write(out, &Memory { schema: SCHEMA.into(), ..memory })
         })

@@ -37,3 +37,4 @@ mod tree;
 mod triage;
 mod verdicts;
 mod verify;
+mod writes;
