@@ -151,7 +151,7 @@ _fabvet() {
             return 0
             ;;
         fabvet__subcmd__bringup)
-            opts="-D -w -p -o -v -h --out --duration --plan --nodes --partition --launcher --remote-path --sysfs --nvml-lib --phy --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --from --interval --suite --dry-run --budget --shard --soak --allow-busy --previous --accept-changes --block-size --assign --remove --adopt --default-topology --levels --placeholder --spare --block-name --slurm-version --gid-index --mtu --pkey --sl --tclass --config --adapters --format --json --output --verbose --help"
+            opts="-D -w -p -o -v -h --out --duration --plan --nodes --partition --launcher --remote-path --sysfs --nvml-lib --phy --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --from --interval --suite --dry-run --budget --shard --soak --allow-busy --previous --accept-changes --forget-health --block-size --assign --remove --adopt --default-topology --levels --placeholder --spare --block-name --slurm-version --gid-index --mtu --pkey --sl --tclass --config --adapters --format --json --output --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1627,7 +1627,7 @@ _fabvet() {
             return 0
             ;;
         fabvet__subcmd__topology)
-            opts="-w -p -o -v -h --diff --nodes --partition --launcher --remote-path --sysfs --nvml-lib --phy --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --from --interval --previous --accept-changes --block-size --assign --remove --adopt --default-topology --levels --placeholder --spare --block-name --slurm-version --config --adapters --format --json --output --verbose --help"
+            opts="-w -p -o -v -h --diff --nodes --partition --launcher --remote-path --sysfs --nvml-lib --phy --sweep --no-mads --ca --port --m-key-file --node-name-map --all-ports --from --interval --previous --accept-changes --forget-health --block-size --assign --remove --adopt --default-topology --levels --placeholder --spare --block-name --slurm-version --config --adapters --format --json --output --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0

@@ -5,14 +5,17 @@ use crate::collect::protocol::{Reply, Request};
 use crate::fabric::Fabric;
 use crate::fabric::planned::Resolver;
 use crate::model::hostlist::{self, Hostlist};
-use crate::model::memory::Memory;
+use crate::model::memory::{Memory, Recall};
 use crate::model::settings::Settings;
 use crate::model::snapshot::Snapshot;
 use crate::report::{self, Report};
+use crate::rules::{EVERYTHING, Family};
+use crate::slurm::update::proposal::{Previous, propose};
 use crate::slurm::verify::{lint, live, readings, site};
-use crate::slurm::{capacity, deployed, parse, update};
+use crate::slurm::{availability, capacity, deployed, drain, update};
 use crate::triage::{self, Case};
-use crate::{health, import};
+use crate::words::Account;
+use crate::{import, verdict};
 
 pub type Target = fn(&[u8]);
 
@@ -42,7 +45,7 @@ fn known() -> &'static Snapshot {
     KNOWN.get_or_init(|| snapshot_of(include_bytes!("../fuzz/seeds/readings-snapshot.json")))
 }
 
-fn render(fabric: &Fabric, report: Report) {
+fn render<'a>(fabric: &'a Fabric<'a>, report: Report) {
     let (ports, counters, cables) = (
         Some(report::ports::rows(fabric)),
         Some(report::counters::rows(fabric)),
@@ -68,42 +71,37 @@ fn render(fabric: &Fabric, report: Report) {
 fn from(bytes: &[u8]) {
     let (snapshot, settings) = (snapshot_of(bytes), Settings::default());
     let (fabric, before) = (Fabric::new(&snapshot, &settings), Fabric::new(known(), &settings));
-    let mut verdict = health::judge(&fabric, health::EVERYTHING);
-    triage::diff::diff(
-        &before,
-        &fabric,
-        &Fabric::new(&triage::diff::joined(known(), &snapshot, true), &settings),
-        &verdict,
-    );
-    let blocks = update::update(&fabric, &mut verdict, &Default::default(), &Default::default())
-        .map(|update| update.blocks);
-    render(&fabric, Report { blocks: blocks.unwrap_or_default(), ..Report::new(&fabric, verdict) });
+    let joined = triage::diff::joined(known(), &snapshot, true);
+    let across = Fabric::new(&joined, &settings);
+    triage::diff::diff(&before, &across, &across);
+    let verdict = verdict::judge(&fabric, EVERYTHING);
+    let proposal = propose(&fabric, verdict, &Previous::default(), &Default::default());
+    let blocks = proposal.update.map(|update| update.blocks).unwrap_or_default();
+    render(&fabric, Report { blocks, ..Report::new(&fabric, proposal.account) });
 }
 
 fn topology(bytes: &[u8]) {
     let (text, settings, mut conf) =
         (String::from_utf8_lossy(bytes), Settings::default(), site::Site::default());
-    let (fabric, mut verdict) = (Fabric::new(known(), &settings), health::Verdict::default());
+    let fabric = Fabric::new(known(), &settings);
     let _ = conf.add(&text);
     if let Ok(file) = deployed::read(bytes, deployed::is_conf(&text)) {
         let is_valid = !lint::lint(&file, Default::default())
             .iter()
             .any(|finding| finding.is(&crate::model::rules::TOPOLOGY_REJECTED));
         site::judge(&file, &conf, true);
-        readings::judge(&file, &fabric, &mut verdict);
+        readings::judge(&file, &fabric, &mut Account::new(&fabric, &Default::default()).coverage);
         for layout in &file.topologies {
+            availability::availability(layout, &text, Some(&fabric), None);
             live::judge(layout, &text);
             let _ = is_valid
                 .then(|| capacity::capacity(layout, &[], |node| node.ends_with('1'), Some(0.05)));
         }
     }
     let adopted = update::Options { adopt: vec!["t".into()], ..Default::default() };
-    for (options, previous) in
-        [Default::default(), adopted].iter().filter_map(|options: &update::Options| {
-            Some((options, parse::parse(&text, &options.adopt).ok()?))
-        })
-    {
-        let _ = update::update(&fabric, &mut verdict, &previous, options);
+    let previous = Previous { text: text.into_owned(), ..Previous::default() };
+    for options in [Default::default(), adopted] {
+        propose(&fabric, verdict::judge(&fabric, EVERYTHING), &previous, &options);
     }
 }
 
@@ -116,19 +114,19 @@ fn log(bytes: &[u8]) {
     };
     let _ = crate::run::log::scan(&mut scanner, "log", None, bytes);
     let fabric = Fabric::new(known(), &settings);
-    let (verdict, triage) = triage::triage(
+    let (account, triage) = triage::triage(
         &fabric,
         &Case { log: &scanner.finish(), nodes: &[], without_log: false, failed_by: now, now },
     );
-    report::ticket::markdown(&Report { triage: Some(triage), ..Report::new(&fabric, verdict) });
+    report::ticket::markdown(&Report { triage: Some(triage), ..Report::new(&fabric, account) });
 }
 
 fn plan(bytes: &[u8]) {
     let (Ok(plan), settings) = (import::cabling::read(bytes.to_vec()), Settings::default()) else {
         return;
     };
-    let fabric = Fabric::new(known(), &settings);
-    health::subnet::plan::judge(&fabric, &plan, &mut Default::default());
+    let fabric = Fabric::new(known(), &settings).with_plan(&plan);
+    Report::of(&fabric, &[Family::Subnet]);
     Resolver::new(&fabric).locations(&plan);
 }
 
@@ -136,17 +134,17 @@ fn settings(bytes: &[u8]) {
     let text = import::text::decode(bytes.to_vec());
     let _ = (
         import::name_map::read(&text),
+        drain::witness::flaps(&text),
         text.parse::<Hostlist>().map(|Hostlist(nodes)| hostlist::fold(nodes)),
     );
     if let Ok(settings) = Settings::parse(&text) {
-        health::judge(&Fabric::new(known(), &settings), health::EVERYTHING);
+        Report::of(&Fabric::new(known(), &settings), EVERYTHING);
     }
     if let Some((node, memory)) =
         "n1".parse().ok().zip(serde_json::from_slice::<Memory>(bytes).ok())
     {
-        let mut memories = [(node, memory)].into();
-        let settings = health::memory::expect(&Settings::default(), &memories);
-        health::memory::judge(&Fabric::new(known(), &settings), &mut memories);
+        let recall = Recall { nodes: [(node, memory)].into(), ..Recall::default() };
+        Report::of(&Fabric::recalling(known(), &Settings::default(), &recall), EVERYTHING);
     }
 }
 

@@ -9,15 +9,17 @@ mod collect;
 mod fabric;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
-mod health;
 mod import;
 mod model;
 mod plan;
 mod report;
+mod rules;
 mod run;
 mod sim;
 mod slurm;
 mod store;
 mod triage;
+mod verdict;
+mod words;
 
 pub use cli::main;

@@ -9,15 +9,17 @@ use super::output::{aside, note, save, save_snapshot};
 use super::probe::PathOptions;
 use super::readings::Readings;
 use super::suite::{SuiteOptions, dry_run};
-use super::topology_file::{Outcome, TopologyOptions, Withheld, lock};
+use super::topology_file::TopologyOptions;
 use super::{Common, units};
-use crate::collect::files::{self, Input};
+use crate::collect::files::{self, Future, Input};
 use crate::collect::pair::Tuning;
 use crate::fabric::Fabric;
 use crate::model::probe::Workload;
 use crate::model::snapshot::Snapshot;
 use crate::report::{Status, html, json};
 use crate::run::Parts;
+use crate::run::topology::Outcome;
+use crate::slurm::update::proposal::Withheld;
 use crate::store;
 
 const TOPOLOGY: &str = "topology.yaml";
@@ -61,7 +63,8 @@ impl Args {
             .order(&mut self.readings, Workload::line_rate(self.duration.as_secs_f64()))?;
         if self.suite.dry_run || order.budget.is_some() {
             self.readings.live.timings =
-                files::load(&[Input::at(self.out.join(SNAPSHOT))], &settings.limits).timings;
+                files::load(&[Input::at(self.out.join(SNAPSHOT))], &settings.limits, Future::Keep)
+                    .timings;
         }
         if self.suite.dry_run {
             return dry_run(&self.readings, &settings, &order, &common.output);
@@ -73,15 +76,10 @@ impl Args {
             run.suite(Parts::Both, &order, &tuning, self.readings.interval.unwrap_or_default())
                 .map_err(|why| anyhow!(why))
         })?;
-        let fabric = Fabric::new(&snapshot, &settings);
-        let _lock = lock(&self.out.join(self.options.file_name()))?;
-        let outcome = self.options.apply(
-            &fabric,
-            plan.verdict(&fabric),
-            Some(&self.out.join(self.options.file_name())),
-        );
-        let outcome =
-            Outcome { report: common.output.detailed(&fabric, outcome.report), ..outcome };
+        let fabric = Fabric::new(&snapshot, &settings).with_plan(&plan);
+        let mut outcome =
+            self.options.apply(&fabric, Some(&self.out.join(self.options.file_name())), false)?;
+        outcome.report = common.output.detailed(&fabric, outcome.report);
         // The report is shown first, so that a full disk does not lose it.
         let status = common.output.report(&outcome.report);
         write_files(&self.out, self.options.file_name(), &snapshot, &outcome)?;
@@ -105,7 +103,7 @@ pub fn write_files(
         Ok(text) => {
             store::write_topology(&folder.join(topology), text, &folder.join(REPORT), &health)?
         }
-        Err(Withheld::Nothing(why)) => note(why),
+        Err(Withheld::Nothing(why)) => note(why.to_string()),
         Err(Withheld::Refused) => aside(outcome.difference.as_deref().unwrap_or_default()),
     }
     if outcome.text.is_err() {

@@ -5,9 +5,9 @@ use anyhow::{Context, Result};
 use super::Common;
 use super::readings::Readings;
 use crate::fabric::Fabric;
-use crate::health::{self, SUBNET, Verdict};
 use crate::model::cabling::PlannedCable;
 use crate::report::{Report, Status, cables};
+use crate::rules::Family;
 use crate::run::Parts;
 use crate::{import, store};
 
@@ -33,24 +33,11 @@ pub struct PlanOption {
     plan: Option<PathBuf>,
 }
 
-pub struct CablePlan(pub Vec<PlannedCable>);
-
 impl PlanOption {
-    pub fn read(&self) -> Result<CablePlan> {
-        let Some(path) = &self.plan else { return Ok(CablePlan(Vec::new())) };
+    pub fn read(&self) -> Result<Vec<PlannedCable>> {
+        let Some(path) = &self.plan else { return Ok(Vec::new()) };
         let read = || -> Result<_> { Ok(import::cabling::read(store::read(path, store::SMALL)?)?) };
-        read().map(CablePlan).with_context(|| path.display().to_string())
-    }
-}
-
-impl CablePlan {
-    /// What the other rules then add to.
-    pub fn verdict(&self, fabric: &Fabric) -> Verdict {
-        let mut verdict = Verdict::default();
-        if !self.0.is_empty() {
-            health::subnet::plan::judge(fabric, &self.0, &mut verdict);
-        }
-        verdict
+        read().with_context(|| path.display().to_string())
     }
 }
 
@@ -60,9 +47,8 @@ impl Args {
         self.readings.live.subnet.sweep |= self.readings.from.is_empty();
         let snapshot = self.readings.take(&settings, Parts::Both)?;
         super::sweep::ensure_subnet(&snapshot)?;
-        let fabric = Fabric::new(&snapshot, &settings);
-        let report =
-            Report::new(&fabric, health::conclude(&fabric, &[SUBNET], plan.verdict(&fabric)));
+        let fabric = Fabric::new(&snapshot, &settings).with_plan(&plan);
+        let report = Report::of(&fabric, &[Family::Subnet]);
         common.output.report(&Report {
             cables: Some(cables::rows(&fabric)),
             probes: Vec::new(),

@@ -1,4 +1,3 @@
-use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -8,12 +7,12 @@ use super::readings::{Readings, note_bad_files};
 use super::verify::read_deployed;
 use crate::collect::slurm;
 use crate::fabric::Fabric;
-use crate::health;
 use crate::report::{self, Status, json};
 use crate::run::Parts;
+use crate::slurm::availability::availability;
 use crate::slurm::deployed::Kind;
-use crate::slurm::health::{Troubles, recorded};
 use crate::slurm::{capacity, verify};
+use crate::words::moment;
 
 /// Count the nodes that jobs can use at each --segment size
 #[derive(clap::Args)]
@@ -81,56 +80,30 @@ impl Args {
             layout.kind == Kind::Block && self.name.as_ref().is_none_or(|name| *name == layout.name)
         });
         let layout = layout.with_context(|| format!("{path}: it holds no such block topology"))?;
-        let (mut down, mut sources, mut simulated) =
-            (BTreeSet::new(), Vec::new(), text.contains("\n# SIMULATED"));
-        let mut known = BTreeSet::new();
-        if self.readings.is_given() {
-            let snapshot = self.readings.take(&settings, Parts::Both)?;
-            note_bad_files(&snapshot);
-            let fabric = Fabric::new(&snapshot, &settings);
-            let findings = health::judge(&fabric, health::EVERYTHING).findings;
-            down.extend(Troubles::new(&findings).sick().map(ToString::to_string));
-            let read = fabric.nodes.iter().filter(|node| node.gap.is_none());
-            known.extend(read.map(|node| node.name.to_string()));
-            sources.push("the readings");
-            simulated |= snapshot.simulated;
-        }
-        let (lines, read) = (Vec::from_iter(text.lines()), known.len());
-        for block in &layout.groups {
-            let Some([drained, unseen]) = recorded(&lines, block) else { continue };
-            down.extend(drained.into_iter().filter(|node| !known.contains(node)));
-            let unseen = BTreeSet::from_iter(unseen);
-            known.extend(block.nodes().iter().filter(|node| !unseen.contains(*node)).cloned());
-        }
-        sources.extend((known.len() > read).then_some("the file's comments"));
-        let nodes = layout.groups.iter().flat_map(|block| block.nodes());
-        let is_unknown =
-            |node: &&String| !self.live && !known.contains(*node) && !down.contains(*node);
-        let not_checked = nodes.filter(is_unknown).cloned().collect();
-        if self.live {
-            let roster = slurm::roster(slurm::DEADLINE)
-                .map_err(|why| anyhow!("cannot ask Slurm for its nodes: {why}"))?;
-            let serves = |node: &str| {
-                node.parse()
-                    .ok()
-                    .and_then(|node| roster.0.get(&node))
-                    .is_some_and(|state| state.is_in_service())
-            };
-            down.extend(
-                layout
-                    .groups
-                    .iter()
-                    .flat_map(|block| block.nodes())
-                    .filter(|node| !serves(node))
-                    .cloned(),
-            );
-            sources.push("Slurm's node states");
-        }
-        let counted =
-            capacity::capacity(layout, &self.segment, |node| down.contains(node), self.unavailable)
-                .map_err(|why| anyhow!(why))?;
-        let counted =
-            capacity::Capacity { simulated, health_from: sources, not_checked, ..counted };
+        let snapshot = self
+            .readings
+            .is_given()
+            .then(|| self.readings.take(&settings, Parts::Both))
+            .transpose()?;
+        snapshot.iter().for_each(note_bad_files);
+        let roster = self.live.then(|| slurm::roster(slurm::DEADLINE)).transpose();
+        let roster = roster.map_err(|why| anyhow!("cannot ask Slurm for its nodes: {why}"))?;
+        let readings = snapshot.as_ref().map(|snapshot| Fabric::new(snapshot, &settings));
+        let known = availability(layout, &text, readings.as_ref(), roster.as_ref());
+        let counted = capacity::capacity(
+            layout,
+            &self.segment,
+            |node| known.down.contains(node),
+            self.unavailable,
+        );
+        let counted = capacity::Capacity {
+            simulated: text.contains("\n# SIMULATED")
+                || snapshot.as_ref().is_some_and(|snapshot| snapshot.simulated),
+            health_from: known.sources,
+            comments_as_of: known.comments_as_of.map(moment),
+            not_checked: known.not_checked,
+            ..counted.map_err(|why| anyhow!(why))?
+        };
         let above: Vec<_> = (counted.advised_segment + 1..=counted.block_size.min(1024)).collect();
         let text = match (self.cli_filter, common.output.is_json()) {
             (true, _) => capacity::cli_filter(

@@ -24,7 +24,8 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, common: &Common) -> Result<Status> {
+    pub fn run(mut self, common: &Common) -> Result<Status> {
+        self.readings.only_copies = true;
         let snapshot = self.readings.take(&common.settings()?, Parts::Both)?;
         for gap in &snapshot.gaps {
             let subject = gap.file.clone().or(gap.node.as_ref().map(ToString::to_string));

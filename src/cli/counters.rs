@@ -4,8 +4,8 @@ use super::Common;
 use super::readings::Readings;
 use super::watch::Watch;
 use crate::fabric::Fabric;
-use crate::health;
 use crate::report::{Report, Status, counters, swept};
+use crate::rules::{Family, with_subnet};
 
 /// Show and judge error counters, those that can hold VCRC or ICRC errors first
 #[derive(clap::Args)]
@@ -19,11 +19,8 @@ pub struct Args {
     readings: Readings,
 }
 
-fn report(fabric: &Fabric) -> Report {
-    let report = Report::new(
-        fabric,
-        health::judge(fabric, &health::with_subnet(fabric, &[health::COUNTERS, health::PHY])),
-    );
+fn report<'a>(fabric: &'a Fabric<'a>) -> Report {
+    let report = Report::of(fabric, &with_subnet(fabric, &[Family::Counters, Family::Phy]));
     Report {
         counters: Some(counters::rows(fabric)),
         swept: swept::view(fabric, false),

@@ -7,7 +7,7 @@ use anyhow::{Result, anyhow, ensure};
 use super::Common;
 use super::bringup::{FILES, make_folder, write_files};
 use super::output::Format;
-use super::topology_file::{Outcome, TopologyOptions};
+use super::topology_file::TopologyOptions;
 use crate::collect::pair::Tuning;
 use crate::collect::protocol::Places;
 use crate::fabric::Fabric;
@@ -53,9 +53,8 @@ impl Args {
         let cluster = Simulation::new(self.racks, self.seed, self.healthy);
         let snapshot = rehearse(&cluster, &cluster.nodes(), &settings)?;
         let fabric = Fabric::new(&snapshot, &settings);
-        let outcome = TopologyOptions::default().apply(&fabric, Default::default(), None);
-        let outcome =
-            Outcome { report: common.output.detailed(&fabric, outcome.report), ..outcome };
+        let mut outcome = TopologyOptions::default().apply(&fabric, None, true)?;
+        outcome.report = common.output.detailed(&fabric, outcome.report);
         let mut text = common.output.render(&outcome.report)?;
         if let (None, Ok(topology), true) =
             (&self.out, &outcome.text, common.output.is(Format::Table))

@@ -4,14 +4,14 @@ use super::Common;
 use super::readings::Readings;
 use crate::collect::files::Input;
 use crate::fabric::Fabric;
-use crate::health;
 use crate::report::{Report, Status};
 use crate::triage::diff::{diff, has_window, joined};
+use crate::words::Account;
 
 /// Show what changed between two snapshots, and whether a repair worked
 #[derive(clap::Args)]
 #[command(
-    after_help = "The status is that of the new snapshot, and at least 3 if a finding could not be checked again.
+    after_help = "The status is that of the new snapshot, and at least 3 if it lacks a node, or a finding could not be checked again.
 
 Examples:
   fabvet diff before.json after.json"
@@ -27,18 +27,18 @@ impl Args {
     pub fn run(self, common: &Common) -> Result<Status> {
         let settings = common.settings()?;
         let load = |input| Readings::of_files(vec![input]).run(&settings, |_, _| Ok(()));
-        let (old, new) = (load(self.old)?, load(self.new)?);
+        let old = load(self.old)?;
+        let new = load(self.new)?;
         ensure!(
             old.newest().zip(new.newest()).is_none_or(|(old, new)| old <= new),
             "OLD was read after NEW; give the earlier snapshot first"
         );
-        let (across, judged) =
-            (joined(&old, &new, true), joined(&old, &new, !has_window(&new, &settings)));
-        let [before, after, across] =
-            [&old, &judged, &across].map(|snapshot| Fabric::new(snapshot, &settings));
-        let verdict = health::judge(&after, health::EVERYTHING);
-        let diff = diff(&before, &after, &across, &verdict);
-        let report = Report::new(&after, verdict);
+        let across = joined(&old, &new, true);
+        let alone = has_window(&new, &settings).then(|| joined(&old, &new, false));
+        let [before, after, across] = [&old, alone.as_ref().unwrap_or(&across), &across]
+            .map(|snapshot| Fabric::new(snapshot, &settings));
+        let (verdict, diff) = diff(&before, &after, &across);
+        let report = Report::new(&after, Account::new(&after, &verdict));
         let status = if diff.not_checked.is_empty() || report.status == Status::Critical {
             report.status
         } else {

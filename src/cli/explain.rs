@@ -24,8 +24,8 @@ impl Args {
         let text = match (self.id.as_ref().map(find).transpose()?, common.output.is_json()) {
             (Some(rule), false) => manual::runbook(rule),
             (Some(rule), true) => json::render(rule, true)?,
-            (None, false) => manual::rule_list(rules::ALL),
-            (None, true) => json::render(&rules::ALL, true)?,
+            (None, false) => manual::rule_list(rules::all()),
+            (None, true) => json::render(&Vec::from_iter(rules::all()), true)?,
         };
         common.output.text(&text).map(|_| Status::Ok)
     }

@@ -62,7 +62,7 @@ fn reference(files: &mut Files) {
         let text = format!("<!-- Written by `make generate`. -->\n# {head}\n{body}");
         files.insert(format!("docs/reference/{name}.md"), text);
     };
-    let findings = rules::ALL.iter().map(|rule| {
+    let findings = rules::all().map(|rule| {
         format!(
             "\n## {}\n\n**{}.** {}\n\nNext: {}\n",
             rule.id, rule.title, rule.meaning, rule.action
@@ -181,7 +181,7 @@ fn everything_that_was_offered_is_still_offered() {
     let (mut offered, mut command) = (BTreeSet::new(), Cli::command());
     command.build();
     surface(&command, "fabvet", &mut offered);
-    offered.extend(rules::ALL.iter().map(|rule| format!("finding {}", rule.id)));
+    offered.extend(rules::all().map(|rule| format!("finding {}", rule.id)));
     offered.extend(LIMITS.iter().map(|limit| format!("limit {}", limit.name)));
     offered.extend(METRICS.iter().map(|(name, _)| format!("metric fabvet_{name}")));
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/format-1/surface.txt");

@@ -18,7 +18,6 @@ mod nvlink;
 mod output;
 mod probe;
 mod readings;
-mod remembered;
 mod subnet;
 mod suite;
 mod sweep;

@@ -3,8 +3,8 @@ use anyhow::Result;
 use super::Common;
 use super::readings::Readings;
 use crate::fabric::Fabric;
-use crate::health::{self, GPUS, IMEX, NVLINK_ERRORS, NVLINKS};
 use crate::report::{Report, Status, nvlink};
+use crate::rules::{Family, with_subnet};
 use crate::run::Parts;
 
 /// Show NVLink domains and their members, and judge registration, links, errors and IMEX
@@ -22,13 +22,7 @@ impl Args {
         let settings = common.settings()?;
         let snapshot = self.readings.take(&settings, Parts::Gpus)?;
         let fabric = Fabric::new(&snapshot, &settings);
-        let report = Report::new(
-            &fabric,
-            health::judge(
-                &fabric,
-                &health::with_subnet(&fabric, &[GPUS, NVLINKS, NVLINK_ERRORS, IMEX]),
-            ),
-        );
+        let report = Report::of(&fabric, &with_subnet(&fabric, &[Family::Gpus]));
         common.output.report(&Report {
             nvlink: Some(nvlink::view(&fabric)),
             probes: Vec::new(),

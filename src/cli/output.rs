@@ -84,7 +84,7 @@ impl Output {
     }
 
     /// The report, with the detail that only metrics use.
-    pub fn detailed(&self, fabric: &Fabric, report: Report) -> Report {
+    pub fn detailed<'a>(&self, fabric: &'a Fabric<'a>, report: Report) -> Report {
         match self.is(Format::Prometheus) {
             true => Report {
                 ports: Some(ports::rows(fabric)),

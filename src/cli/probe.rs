@@ -1,4 +1,3 @@
-use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -10,9 +9,9 @@ use super::suite::{SuiteOptions, dry_run};
 use super::{Common, units};
 use crate::collect::pair::{Overrides, Tuning};
 use crate::fabric::Fabric;
-use crate::health::{self, COUNTERS, PORTS, PROBES};
 use crate::model::probe::{Operation, Test, Workload};
 use crate::report::{Report, Status};
+use crate::rules::{Family, with_subnet};
 use crate::run::probe::Choice;
 
 /// Measure bandwidth or latency with RC queue pairs, on this host or between nodes
@@ -152,17 +151,10 @@ impl Command {
         })?;
         let mut fabric = Fabric::new(&snapshot, &settings);
         if choice.device.is_some() {
-            fabric.focus(
-                &snapshot
-                    .probes
-                    .iter()
-                    .flat_map(|probe| [&probe.from, &probe.to])
-                    .collect::<BTreeSet<_>>(),
-            );
+            fabric.focus_on_probes();
         }
-        let verdict =
-            health::judge(&fabric, &health::with_subnet(&fabric, &[PORTS, COUNTERS, PROBES]));
-        let status = common.output.report(&Report::new(&fabric, verdict));
+        let families = with_subnet(&fabric, &[Family::Ports, Family::Counters, Family::Probes]);
+        let status = common.output.report(&Report::of(&fabric, &families));
         args.save.iter().try_for_each(|path| save_snapshot(path, &snapshot))?;
         status
     }

@@ -9,14 +9,16 @@ use super::nodes::NodeOptions;
 use super::output::{Progress, note};
 use super::subnet::SubnetOptions;
 use super::units;
-use crate::collect::files::{self, Input};
+use crate::collect::files::{self, Future, Input};
 use crate::collect::protocol::Places;
 use crate::fabric::Fabric;
+use crate::model::arrival::Ahead;
 use crate::model::ids::NodeName;
 use crate::model::probe::Timing;
 use crate::model::settings::Settings;
 use crate::model::snapshot::Snapshot;
 use crate::run::{Context, Parts, Run, Sweeps};
+use crate::words::moment;
 
 /// Live nodes: this one, or those named.
 #[derive(clap::Args, Default)]
@@ -54,10 +56,25 @@ pub struct Readings {
     /// Read nodes even beside `--from`.
     #[arg(skip)]
     pub always_nodes: bool,
+    /// The readings are saved and not judged, so none is set aside.
+    #[arg(skip)]
+    pub only_copies: bool,
 }
 
 fn bad_files(snapshot: &Snapshot) -> impl Iterator<Item = String> {
-    snapshot.gaps.iter().filter_map(|gap| Some(format!("{}: {}", gap.file.as_ref()?, gap.reason)))
+    let ahead = snapshot.arrival.ahead.iter().filter(|ahead| ahead.is_set_aside).map(
+        |Ahead { file, time, .. }| {
+            format!(
+                "{file}: its readings of {} lie in the future, and were set aside",
+                moment(*time)
+            )
+        },
+    );
+    snapshot
+        .gaps
+        .iter()
+        .filter_map(|gap| Some(format!("{}: {}", gap.file.as_ref()?, gap.reason)))
+        .chain(ahead)
 }
 
 /// For a command that prints no findings.
@@ -138,7 +155,12 @@ impl Readings {
         settings: &Settings,
         steps: impl FnOnce(&mut Run, &Progress) -> Result<()>,
     ) -> Result<Snapshot> {
-        let mut snapshot = files::load(&self.from, &settings.limits);
+        let future = match (self.only_copies, self.is_live()) {
+            (true, _) => Future::Keep,
+            (false, true) => Future::SetAside,
+            (false, false) => Future::SetAsideBesideOthers,
+        };
+        let mut snapshot = files::load(&self.from, &settings.limits, future);
         if self.is_live() {
             return Ok(self
                 .live

@@ -3,9 +3,9 @@ use anyhow::{Result, bail};
 use super::Common;
 use super::readings::Readings;
 use super::watch::Watch;
-use crate::health::{self, COUNTERS, PORTS, SUBNET};
 use crate::model::snapshot::Snapshot;
 use crate::report::{Report, Status, swept};
+use crate::rules::Family;
 
 /// Discover the subnet, and judge both ends of every link
 #[derive(clap::Args)]
@@ -30,7 +30,7 @@ impl Args {
             self.readings.is_live() || self.readings.interval.is_some();
         self.watch.run(&self.readings, &settings, &common.output, |fabric| {
             ensure_subnet(fabric.snapshot)?;
-            let report = Report::new(fabric, health::judge(fabric, &[PORTS, COUNTERS, SUBNET]));
+            let report = Report::of(fabric, &[Family::Ports, Family::Counters, Family::Subnet]);
             Ok(Report {
                 swept: swept::view(fabric, self.readings.live.subnet.all_ports),
                 probes: Vec::new(),

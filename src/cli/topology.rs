@@ -5,10 +5,12 @@ use anyhow::Result;
 use super::Common;
 use super::output::{Format, aside, note, print};
 use super::readings::Readings;
-use super::topology_file::{Outcome, TopologyOptions, Withheld, lock};
+use super::topology_file::TopologyOptions;
 use crate::fabric::Fabric;
 use crate::report::{Status, json};
 use crate::run::Parts;
+use crate::run::topology::Outcome;
+use crate::slurm::update::proposal::Withheld;
 use crate::store;
 
 /// Write or update Slurm's topology.yaml, with each block's health in comments
@@ -38,12 +40,9 @@ impl Args {
         self.options.check(output.file())?;
         // Freeing a large cluster's readings one by one takes a tenth of the run.
         let snapshot = ManuallyDrop::new(self.readings.take(&settings, Parts::Both)?);
-        let _lock = output.file().filter(|_| !self.diff).map(lock).transpose()?;
-        let Outcome { mut report, text, difference } = self.options.apply(
-            &Fabric::new(&snapshot, &settings),
-            Default::default(),
-            output.file(),
-        );
+        let fabric = Fabric::new(&snapshot, &settings);
+        let mut outcome = self.options.apply(&fabric, output.file(), self.diff)?;
+        let Outcome { report, text, difference, .. } = &mut outcome;
         if let Some(difference) = difference.as_ref().filter(|_| self.diff) {
             report.topology.iter_mut().for_each(|outcome| outcome.written = false);
             report.topology.iter().flat_map(|outcome| &outcome.changes).for_each(note);
@@ -53,7 +52,7 @@ impl Args {
                 "nothing was written"
             });
             return print(&if output.is_json() {
-                output.render(&report)?
+                output.render(report)?
             } else {
                 difference.clone()
             })
@@ -61,22 +60,22 @@ impl Args {
         }
         match (&text, output.file()) {
             (Ok(text), Some(path)) => {
-                let health = json::render(&report, true)?;
+                let health = json::render(report, true)?;
                 store::write_topology(path, text, &path.with_extension("health.json"), &health)?;
             }
             (Ok(text), None) if output.is(Format::Table) => _ = print(text)?,
             _ => {}
         }
         if !output.is(Format::Table) {
-            print(&output.render(&report)?)?;
+            print(&output.render(report)?)?;
         } else {
-            aside(&output.render(&report)?);
+            aside(&output.render(report)?);
         }
         match text {
             Ok(_) => return Ok(Status::Ok),
-            Err(Withheld::Nothing(why)) => note(why),
+            Err(Withheld::Nothing(why)) => note(why.to_string()),
             Err(Withheld::Refused) => {
-                aside(&difference.unwrap_or_default());
+                aside(difference.as_deref().unwrap_or_default());
                 note("the topology was not written");
             }
         }

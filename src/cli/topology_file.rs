@@ -1,23 +1,16 @@
-//! The options and steps that `topology`, `bringup` and `demo` share: read the previous file,
-//! update it, and decide whether the result may be written.
+//! The options that `topology`, `bringup` and `demo` share.
 
-use std::io;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, bail};
 
 use crate::fabric::Fabric;
-use crate::model::finding::{Finding, Severity};
 use crate::model::hostlist::Hostlist;
-use crate::model::rules;
 use crate::model::settings::LARGEST_BLOCK;
-use crate::report::{Report, TopologyOutcome};
+use crate::run::topology::{self, Files, Outcome};
 use crate::slurm::naming::{self, Pattern};
-use crate::slurm::update::{self, NoUpdate, Options, Update};
+use crate::slurm::update::Options;
 use crate::slurm::version::Version;
-use crate::slurm::{File, parse};
-use crate::store::lock::Lock;
-use crate::{health, import, store};
 
 #[derive(clap::Args, Default)]
 #[command(next_help_heading = "Topology")]
@@ -28,6 +21,9 @@ pub struct TopologyOptions {
     /// Allow moving nodes, changing sizes or the default, and replacing an unreadable file
     #[arg(long)]
     accept_changes: bool,
+    /// Drop the health and faults that the previous file holds, where this run cannot check them
+    #[arg(long)]
+    forget_health: bool,
     /// Nodes in a full block [default: the previous file's, else 18 for GB200 and GB300]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=i64::from(LARGEST_BLOCK)))]
     block_size: Option<u32>,
@@ -73,51 +69,7 @@ fn assignment(text: &str) -> Result<(String, Hostlist), String> {
     Ok((naming::check(name)?, nodes.parse()?))
 }
 
-/// The report, and the file's text or why there is none.
-pub struct Outcome {
-    pub report: Report,
-    pub text: Result<String, Withheld>,
-    /// From the previous file to the new one, whether or not that may be written.
-    pub difference: Option<String>,
-}
-
-pub enum Withheld {
-    /// No domain and no subnet.
-    Nothing(String),
-    /// The report says why.
-    Refused,
-}
-
 impl TopologyOptions {
-    /// The previous file's text as far as it can be read, and its content or why that cannot.
-    fn previous(&self, output: Option<&Path>, simulated: bool) -> (String, Result<File>) {
-        let named = self.previous.as_deref();
-        let Some(path) = named.or(output.filter(|path| !store::is_special(path))) else {
-            return (String::new(), Ok(File::default()));
-        };
-        let (text, file) = match store::read(path, store::SMALL).map(import::text::decode) {
-            // An output file that is absent or empty has nothing to lose.
-            Err(error) if error.kind() == io::ErrorKind::NotFound && named.is_none() => {
-                (String::new(), Ok(File::default()))
-            }
-            Err(error) => (String::new(), Err(error.into())),
-            Ok(text) if text.trim().is_empty() && named.is_none() => (text, Ok(File::default())),
-            Ok(text) if text.trim().is_empty() => (text, Err(anyhow!("line 1: the file is empty"))),
-            Ok(text) => {
-                let file = parse::parse(&text, &self.adopt).map_err(anyhow::Error::from);
-                (text, file)
-            }
-        };
-        let alike = |file: File| {
-            ensure!(
-                file.simulated == simulated || file.topologies.is_empty(),
-                "of the previous file and these readings, one is SIMULATED and the other is not"
-            );
-            Ok(file)
-        };
-        (text, file.and_then(alike).map_err(|error| anyhow!("{}: {error}", path.display())))
-    }
-
     fn is_old_slurm(&self) -> bool {
         self.slurm_version.unwrap_or_default() < Version::YAML
     }
@@ -155,87 +107,22 @@ impl TopologyOptions {
             spares: sets(&self.spare),
             pattern: self.block_name.clone().unwrap_or_default(),
             version: self.slurm_version.unwrap_or_default(),
+            accepts_changes: self.accept_changes,
+            forgets_health: self.forget_health,
+            latest_time: None,
             conf: self.is_old_slurm()
                 || output.is_some_and(|path| path.extension().is_some_and(|end| end == "conf")),
         }
     }
 
-    /// Judges the fabric and updates the file that `output` holds, or the one given as previous.
-    pub fn apply(&self, fabric: &Fabric, found: health::Verdict, output: Option<&Path>) -> Outcome {
-        let mut verdict = health::conclude(fabric, health::EVERYTHING, found);
-        let mut changes = Vec::new();
-        let (old_text, previous) = self.previous(output, fabric.snapshot.simulated);
-        let mend = previous.is_err().then_some(
-            "Mend the previous file. --accept-changes replaces it with only what this run read.",
-        );
-        let previous = previous.unwrap_or_else(|error| {
-            changes.push(format!("the previous file is replaced: {error}"));
-            File::default()
-        });
-        let refuse = |verdict: &mut health::Verdict, why: String, action: Option<&str>| {
-            let finding =
-                Finding::new(&rules::NOT_WRITTEN, Severity::Unknown, format!("not written: {why}"));
-            let finding = finding.action(action.unwrap_or(rules::NOT_WRITTEN.action));
-            verdict.add_late(finding.saw("topology", why, "only additions"), fabric);
-        };
-        let (mut outcome, mut blocks, mut difference) =
-            (TopologyOutcome::default(), Vec::new(), None);
-        let text = match update::update(fabric, &mut verdict, &previous, &self.options(output)) {
-            Err(nothing @ NoUpdate::NothingToWrite) => Err(Withheld::Nothing(nothing.to_string())),
-            Err(error) => {
-                refuse(
-                    &mut verdict,
-                    error.to_string(),
-                    Some("Mend the previous file or the options, and run again."),
-                );
-                Err(Withheld::Refused)
-            }
-            Ok(Update {
-                text,
-                blocks: health,
-                changes: more,
-                unplaced,
-                drain,
-                partitions,
-                slurm_conf,
-            }) => {
-                changes.extend(more);
-                difference = Some(diff(&old_text, &text));
-                let written = changes.is_empty() || self.accept_changes;
-                if !written {
-                    refuse(&mut verdict, changes.join("; "), mend);
-                }
-                (outcome, blocks) = (
-                    TopologyOutcome { written, changes, unplaced, drain, partitions, slurm_conf },
-                    health,
-                );
-                if written { Ok(text) } else { Err(Withheld::Refused) }
-            }
-        };
-        Outcome {
-            report: Report { blocks, topology: Some(outcome), ..Report::new(fabric, verdict) },
-            text,
-            difference,
-        }
+    /// Judges the fabric, and updates the file that `output` holds or the one given as previous.
+    pub fn apply<'a>(
+        &self,
+        fabric: &'a Fabric<'a>,
+        output: Option<&Path>,
+        is_dry_run: bool,
+    ) -> Result<Outcome> {
+        let files = Files { previous: self.previous.as_deref(), output, is_dry_run };
+        Ok(topology::update(fabric, self.options(output), files)?)
     }
-}
-
-/// Without comments, which change at every run.
-fn diff(old: &str, new: &str) -> String {
-    let content = |text: &str| -> String {
-        let lines = text.lines().filter(|line| !line.trim_start().starts_with('#'));
-        lines.map(|line| crate::model::text::printable(line) + "\n").collect()
-    };
-    let (old, new) = (content(old), content(new));
-    similar::TextDiff::from_lines(&old, &new)
-        .unified_diff()
-        .context_radius(1)
-        .header("previous", "proposed")
-        .to_string()
-}
-
-/// Held from reading the previous file until the new one is in its place.
-pub fn lock(output: &Path) -> Result<Option<Lock>> {
-    let lock = (!store::is_special(output)).then(|| Lock::for_updating(output)).transpose();
-    lock.map_err(|error| anyhow!("cannot write {}: {error}", output.display()))
 }

@@ -115,9 +115,9 @@ impl Args {
             failed_by: written.into_iter().max().unwrap_or(start),
             now: Timestamp::now(),
         };
-        let (mut verdict, triage) = triage::triage(&fabric, &case);
-        let locations = Resolver::new(&fabric).locations(&plan.0);
-        verdict
+        let (mut account, triage) = triage::triage(&fabric, &case);
+        let locations = Resolver::new(&fabric).locations(&plan);
+        account
             .findings
             .iter_mut()
             .for_each(|finding| ticket::annotate(finding, &fabric, &locations));
@@ -130,7 +130,7 @@ impl Args {
             status,
             triage: Some(triage),
             probes: Vec::new(),
-            ..Report::new(&fabric, verdict)
+            ..Report::new(&fabric, account)
         })
     }
 

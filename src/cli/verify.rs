@@ -6,17 +6,19 @@ use super::readings::Readings;
 use super::{Common, read_text};
 use crate::collect::{program, slurm};
 use crate::fabric::Fabric;
-use crate::health::{self, Verdict};
 use crate::model::finding::{Finding, Severity};
 use crate::model::rules;
 use crate::model::snapshot::Snapshot;
 use crate::report::{Report, Status};
+use crate::rules::Family;
 use crate::run::Parts;
 use crate::slurm::deployed::{self, Deployed, Kind};
 use crate::slurm::verify::site::{self, Site};
 use crate::slurm::verify::{lint, live, readings};
 use crate::slurm::version::Version;
-use crate::store;
+use crate::words::Account;
+use crate::words::coverage::Coverage;
+use crate::{store, verdict};
 
 const MOST_INCLUDES: usize = 1000;
 
@@ -60,7 +62,7 @@ pub fn read_deployed(path: &Path) -> Result<(String, Deployed)> {
     read().with_context(|| path.display().to_string())
 }
 
-fn read_site(path: &Path, file: &Deployed, verdict: &mut Verdict) -> Result<Site> {
+fn read_site(path: &Path, file: &Deployed, findings: &mut Vec<Finding>) -> Result<Site> {
     let (mut site, mut open, mut count) = (Site::default(), vec![path.to_owned()], 0);
     while let Some(next) = open.pop() {
         count += 1;
@@ -73,7 +75,7 @@ fn read_site(path: &Path, file: &Deployed, verdict: &mut Verdict) -> Result<Site
             Err(error) if count > 1 => {
                 let why = format!("{error:#}");
                 let finding = Finding::new(&rules::INPUT_UNREADABLE, Severity::Unknown, &why);
-                verdict.findings.push(finding.saw("Include", why, "a file"));
+                findings.push(finding.saw("Include", why, "a file"));
                 site.is_partial = true;
                 continue;
             }
@@ -87,7 +89,7 @@ fn read_site(path: &Path, file: &Deployed, verdict: &mut Verdict) -> Result<Site
     Ok(site)
 }
 
-fn against_controller(file: &Deployed, verdict: &mut Verdict) {
+fn against_controller(file: &Deployed, coverage: &mut Coverage) -> Vec<Finding> {
     // `show topology` exits 0 when the controller is down, and `ping` does not.
     if let Err(why) = program::output("scontrol", &["ping"], slurm::DEADLINE) {
         let finding = Finding::new(
@@ -95,8 +97,9 @@ fn against_controller(file: &Deployed, verdict: &mut Verdict) {
             Severity::Unknown,
             format!("cannot ask the controller: {why}"),
         );
-        return verdict.findings.push(finding.saw("slurmctld", why, "an answer"));
+        return vec![finding.saw("slurmctld", why, "an answer")];
     }
+    let mut findings = Vec::new();
     for layout in file.topologies.iter().filter(|layout| {
         matches!(layout.kind, Kind::Block | Kind::Tree) && !layout.name.starts_with('-')
     }) {
@@ -106,20 +109,21 @@ fn against_controller(file: &Deployed, verdict: &mut Verdict) {
             &arguments[..if file.conf { 2 } else { 3 }],
             slurm::DEADLINE,
         );
-        verdict.findings.extend(live::judge(layout, &listing.unwrap_or_default()));
+        findings.extend(live::judge(layout, &listing.unwrap_or_default()));
     }
-    verdict.ledger.beyond_nodes.push("Held it against the controller.".into());
+    coverage.did("Held it against the controller.");
+    findings
 }
 
 impl Args {
     pub fn run(self, common: &Common) -> Result<Status> {
         let (settings, (text, file)) = (common.settings()?, read_deployed(&self.file)?);
         let version = self.slurm_version.unwrap_or_default();
-        let mut verdict = Verdict { findings: lint::lint(&file, version), ..Verdict::default() };
+        let mut findings = lint::lint(&file, version);
         let site = self
             .slurm_conf
             .as_ref()
-            .map(|path| read_site(path, &file, &mut verdict))
+            .map(|path| read_site(path, &file, &mut findings))
             .transpose()?;
         let mut snapshot = if self.readings.is_given() {
             self.readings.take(&settings, Parts::Gpus)?
@@ -129,19 +133,18 @@ impl Args {
         snapshot.simulated |= text.contains("\n# SIMULATED");
         let snapshot = std::mem::ManuallyDrop::new(snapshot);
         let fabric = Fabric::new(&snapshot, &settings);
-        verdict
-            .ledger
-            .beyond_nodes
-            .push(format!("Held {} against the rules of Slurm {version}.", self.file.display()));
+        let mut account = Account::new(&fabric, &verdict::weigh(&fabric, &[Family::Membership]));
+        let coverage = &mut account.coverage;
+        coverage.did(format!("Held {} against the rules of Slurm {version}.", self.file.display()));
         if let Some(site) = &site {
-            verdict.findings.extend(site::judge(&file, site, !fabric.domains().is_empty()));
-            verdict.ledger.beyond_nodes.push("Held it against slurm.conf.".into());
+            findings.extend(site::judge(&file, site, !fabric.domains().is_empty()));
+            coverage.did("Held it against slurm.conf.");
         }
         if self.live {
-            against_controller(&file, &mut verdict);
+            findings.extend(against_controller(&file, coverage));
         }
         if self.readings.is_given() {
-            readings::judge(&file, &fabric, &mut verdict);
+            findings.extend(readings::judge(&file, &fabric, coverage));
         }
         let skipped = [
             (site.is_none(), "slurm.conf (--slurm-conf)"),
@@ -155,8 +158,8 @@ impl Args {
         skipped
             .iter()
             .filter(|(skipped, _)| *skipped)
-            .for_each(|(_, what)| verdict.ledger.skipped(what.to_string(), None));
-        let verdict = health::conclude(&fabric, &[health::MEMBERSHIP], verdict);
-        common.output.report(&Report { probes: Vec::new(), ..Report::new(&fabric, verdict) })
+            .for_each(|(_, what)| coverage.skipped(*what));
+        account.add(findings, &settings);
+        common.output.report(&Report { probes: Vec::new(), ..Report::new(&fabric, account) })
     }
 }

@@ -27,7 +27,7 @@ impl Watch {
         readings: &Readings,
         settings: &Settings,
         output: &Output,
-        report: impl Fn(&Fabric) -> Result<Report>,
+        report: impl for<'a> Fn(&'a Fabric<'a>) -> Result<Report>,
     ) -> Result<Status> {
         let report = |snapshot: &Snapshot| {
             let fabric = Fabric::new(snapshot, settings);

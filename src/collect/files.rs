@@ -7,7 +7,10 @@ use std::io::{self, BufRead, Read};
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
+use jiff::{SignedDuration, Timestamp};
+
 use super::ports;
+use crate::model::arrival::Ahead;
 use crate::model::ids::NodeName;
 use crate::model::limits::Limits;
 use crate::model::snapshot::{Gap, Reading, Snapshot, Source};
@@ -16,6 +19,8 @@ use crate::{import, store};
 
 /// Deep enough for `DIR/NODE/sys/class/infiniband` below a few more folders, and an end to loops.
 const DEEPEST: usize = 6;
+/// No working host's clock is further behind than this.
+const SLOWEST_CLOCK: SignedDuration = SignedDuration::from_hours(24 * 90);
 /// Stems that name the tool, so that the folder must name the node.
 const TOOL_STEMS: &[&str] = &[
     "ibstat",
@@ -70,10 +75,24 @@ enum Name {
     Stem,
 }
 
+/// What becomes of readings that are dated ahead of the clock.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Future {
+    /// They are only being copied.
+    Keep,
+    SetAside,
+    /// If nothing else has a time, this host's clock may be the wrong one.
+    SetAsideBesideOthers,
+}
+
 /// Whatever cannot be read becomes a gap.
-pub fn load(inputs: &[Input], limits: &Limits) -> Snapshot {
-    let mut loader =
-        Loader { most_bytes: (limits.largest_input_mb as u64) << 20, ..Loader::default() };
+pub fn load(inputs: &[Input], limits: &Limits, future: Future) -> Snapshot {
+    let now = Timestamp::now();
+    let mut loader = Loader {
+        most_bytes: (limits.largest_input_mb as u64) << 20,
+        latest_time: limits.latest_believable(now).filter(|_| future != Future::Keep),
+        ..Loader::default()
+    };
     // A shell's `dumps/*/gpu.xml` gives many files of one name.
     let mut namesakes = HashMap::<_, HashSet<_>>::new();
     for Input { path, .. } in inputs {
@@ -94,10 +113,21 @@ pub fn load(inputs: &[Input], limits: &Limits) -> Snapshot {
         }
     }
     // Named like the nodes that were read, a file that holds nothing known is that of a node too.
-    let Loader { mut snapshot, doubtful, .. } = loader;
+    let Loader { mut snapshot, doubtful, ahead, .. } = loader;
     let patterns: HashSet<_> = snapshot.readings.iter().map(|read| read.node.pattern()).collect();
     for (gap, node) in doubtful.into_iter().filter(|(_, node)| patterns.contains(&node.pattern())) {
         snapshot.gaps[gap].node = Some(node);
+    }
+    let stand_alone = future == Future::SetAsideBesideOthers && snapshot.newest().is_none();
+    for (file, part) in ahead {
+        let Some(time) = part.newest().max(part.probes.iter().map(|probe| probe.time).max()) else {
+            continue;
+        };
+        let is_set_aside = !stand_alone || time.duration_since(now) > SLOWEST_CLOCK;
+        snapshot.arrival.ahead.push(Ahead { file, time, is_set_aside });
+        if !is_set_aside {
+            snapshot.absorb(part);
+        }
     }
     snapshot
 }
@@ -156,18 +186,35 @@ struct Loader {
     doubtful: Vec<(usize, NodeName)>,
     /// It also bounds what a small gzip file can unpack to.
     most_bytes: u64,
+    latest_time: Option<Timestamp>,
+    /// What each file holds from after that.
+    ahead: Vec<(String, Snapshot)>,
+}
+
+fn shown(path: &Path) -> String {
+    if path == Path::new("-") { "standard input".to_owned() } else { path.display().to_string() }
 }
 
 impl Loader {
+    fn add(&mut self, path: &Path, mut snapshot: Snapshot) {
+        let later = self.latest_time.map(|latest| snapshot.split_off_after(latest));
+        self.ahead.extend(
+            later.filter(|later| *later != Snapshot::default()).map(|later| (shown(path), later)),
+        );
+        let arrival = &mut self.snapshot.arrival;
+        for reading in snapshot.readings.iter().filter(|reading| reading.time.is_none()) {
+            arrival.untimed_files.entry(reading.node.clone()).or_default().insert(shown(path));
+        }
+        if snapshot.subnets.iter().any(|subnet| subnet.sweep.is_none()) {
+            arrival.listing_files.insert(shown(path));
+        }
+        self.snapshot.absorb(snapshot);
+    }
+
     fn gap(&mut self, path: &Path, node: Option<NodeName>, reason: impl Display) {
-        let file = if path == Path::new("-") {
-            "standard input".to_owned()
-        } else {
-            path.display().to_string()
-        };
         self.snapshot.gaps.push(Gap {
             node,
-            file: Some(file),
+            file: Some(shown(path)),
             time: None,
             reason: reason.to_string(),
         });
@@ -222,9 +269,8 @@ impl Loader {
         match name.parse() {
             Ok(node) => {
                 let adapters = ports::read_class(class);
-                self.snapshot
-                    .readings
-                    .push(Reading { adapters, ..Reading::new(node, Source::Sysfs) });
+                let readings = vec![Reading { adapters, ..Reading::new(node, Source::Sysfs) }];
+                self.add(class, Snapshot { readings, ..Snapshot::default() });
             }
             Err(why) => {
                 self.gap(class, None, format!("{why}; name its node with --from NODE=PATH"))
@@ -237,7 +283,7 @@ impl Loader {
         let given = if let Name::Given(name) = name { name.parse().ok() } else { None };
         let text = match content(path, self.most_bytes) {
             Ok(Content::Text(text)) => text,
-            Ok(Content::Snapshot(Ok(snapshot))) => return self.snapshot.absorb(*snapshot),
+            Ok(Content::Snapshot(Ok(snapshot))) => return self.add(path, *snapshot),
             Ok(Content::Snapshot(Err(flaw))) => return self.gap(path, given, flaw),
             Err(error) => return self.gap(path, given, error),
         };
@@ -254,7 +300,7 @@ impl Loader {
         };
         for result in import::read(&text, owner.as_ref().map_err(String::as_str), given.is_some()) {
             match result {
-                Ok(snapshot) => self.snapshot.absorb(snapshot),
+                Ok(snapshot) => self.add(path, snapshot),
                 Err(failure) => {
                     let node = failure.node.or(given.clone());
                     let suggested = owner.clone().ok().filter(|_| node.is_none());

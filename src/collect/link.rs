@@ -13,6 +13,7 @@ use super::protocol::{HELLO, Reply, Request, line, read_line};
 use super::{Agent, interrupt};
 use crate::model::VERSION;
 use crate::model::text::span;
+use crate::model::value::TIMED_OUT;
 
 /// The hello is delivered as the reply to this id.
 const HELLO_ID: u64 = 0;
@@ -151,7 +152,7 @@ impl Link {
                 Err(_) if interrupt::is_raised() => return Err("interrupted".into()),
                 Err(RecvTimeoutError::Disconnected) => return Err(self.why_it_ended()),
                 Err(_) if start.elapsed() >= deadline => {
-                    return Err(format!("timed out after {}", span(deadline)));
+                    return Err(format!("{TIMED_OUT} {}", span(deadline)));
                 }
                 Err(_) => {}
             }

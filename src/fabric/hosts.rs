@@ -1,49 +1,59 @@
-//! Joins the subnet's adapters to the hosts: by the GUIDs that a host reports, else by description.
+//! Gives each host's port its identity, and joins the subnet's adapters to the hosts: by the GUIDs
+//! that a host reports, else by description.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 
 use super::names::{cage, host_name, is_factory_switch, is_host_adapter, switch_name};
 use super::wiring::Wiring;
 use super::{Fabric, HostPort, Node};
 use crate::model::finding::PortName;
 use crate::model::ids::NodeName;
+use crate::model::probe::Endpoint;
+use crate::model::subject::PortId;
 use crate::model::subnet::End;
 
 #[derive(Default)]
 pub struct Hosts {
     /// The indexes of a node and of its port.
-    owners: BTreeMap<End, (usize, usize)>,
-    names: BTreeMap<End, NodeName>,
+    owners: HashMap<PortId, (u32, u32)>,
+    names: HashMap<End, NodeName>,
+}
+
+/// The port's GUID and number. Virtual functions can all have GUID 0, which is none.
+fn claim(port: &HostPort, wiring: &Wiring) -> Option<End> {
+    let guid = port.adapter.node_guid.get().copied().or(port.port.guid());
+    let own = guid.filter(|guid| guid.0 != 0).map(|guid| End { guid, port: port.port.number });
+    wiring.near_end(port).or(own)
 }
 
 impl Hosts {
-    pub(super) fn new(nodes: &[Node], wiring: &Wiring) -> Self {
+    pub(super) fn new(nodes: &mut [Node], wiring: &Wiring) -> Self {
         let mut hosts = Self::default();
-        let mut described = BTreeMap::<_, Vec<_>>::new();
-        for &end in wiring.peers.keys() {
-            let adapter = wiring.devices.get(&end.guid).filter(|device| is_host_adapter(device));
-            if let Some(name) = adapter.and_then(|device| host_name(&device.description)) {
-                described.entry(name).or_default().push(end);
-            }
-        }
-        let short =
-            |name: &NodeName| name.as_str().split('.').next().unwrap_or_default().to_owned();
-        let full_names: BTreeMap<_, _> =
-            nodes.iter().map(|node| (short(node.name), node.name)).collect();
+        let described = described_hosts(nodes, wiring);
         for (name, ends) in &described {
-            let name = full_names.get(name.as_str()).copied().unwrap_or(name);
             hosts.names.extend(ends.iter().map(|&end| (end, name.clone())));
         }
-        for (index, node) in nodes.iter().enumerate() {
-            for (place, port) in node.ports.iter().enumerate() {
-                let Some(end) = wiring.near_end(port) else { continue };
+        // Where several nodes report one GUID, it is that of the one that was read last.
+        let mut newest_first: Vec<_> = (0..).zip(nodes).collect();
+        newest_first.sort_by_key(|(_, node)| std::cmp::Reverse(node.ports_read_at));
+        for (index, node) in newest_first {
+            let has_one_port = node.ports.len() == 1;
+            for (place, port) in (0..).zip(&mut node.ports) {
                 // A container that was lent one of a host's adapters does not take it from that host.
-                let lender = hosts
-                    .names
-                    .get(&end)
-                    .filter(|name| *name != node.name && node.ports.len() == 1);
-                if lender.and_then(|name| described.get(name)).is_none_or(|ends| ends.len() == 1) {
-                    hosts.owners.insert(end, (index, place));
+                let is_lent = |end: &End| {
+                    let lender = hosts.names.get(end).filter(|name| *name != node.name);
+                    has_one_port
+                        && lender
+                            .and_then(|name| described.get(name))
+                            .is_some_and(|ends| ends.len() > 1)
+                };
+                let is_free = |end: &End| !hosts.owners.contains_key(&PortId::Guid(*end));
+                let end = claim(port, wiring).filter(|end| is_free(end) && !is_lent(end));
+                port.id = end
+                    .map_or_else(|| slot(node.name, port.place(), port.port.number), PortId::Guid);
+                hosts.owners.insert(port.id.clone(), (index, place));
+                if let Some(end) = end.filter(|end| wiring.peers.contains_key(end)) {
                     hosts.names.insert(end, node.name.clone());
                 }
             }
@@ -52,11 +62,36 @@ impl Hosts {
     }
 }
 
+pub(super) fn slot(node: &NodeName, place: &str, port: u8) -> PortId {
+    PortId::Slot(Arc::new(Endpoint { node: node.clone(), device: place.to_owned(), port }))
+}
+
+/// The cabled adapters that each host's name is on. A short name stands for a node's full one.
+fn described_hosts(nodes: &[Node], wiring: &Wiring) -> BTreeMap<NodeName, Vec<End>> {
+    let short_name = |node: &Node<'_>| Some(node.name.as_str().split_once('.')?.0.to_owned());
+    let full_names: HashMap<_, _> =
+        nodes.iter().filter_map(|node| Some((short_name(node)?, node.name))).collect();
+    let mut described = BTreeMap::<_, Vec<_>>::new();
+    for &end in wiring.peers.keys() {
+        let adapter = wiring.devices.get(&end.guid).filter(|device| is_host_adapter(device));
+        if let Some(name) = adapter.and_then(|device| host_name(&device.description)) {
+            let name = full_names.get(name.as_str()).map_or(name, |full| (*full).clone());
+            described.entry(name).or_default().push(end);
+        }
+    }
+    described
+}
+
 impl<'a> Fabric<'a> {
     /// The node that reported this port as its own.
+    pub fn owner_of(&self, id: &PortId) -> Option<(&Node<'a>, &HostPort<'a>)> {
+        let &(node, port) = self.hosts.owners.get(id)?;
+        let node = self.nodes.get(node as usize)?;
+        Some((node, node.ports.get(port as usize)?))
+    }
+
     pub fn owner(&self, end: End) -> Option<(&Node<'a>, &HostPort<'a>)> {
-        let &(node, port) = self.hosts.owners.get(&end)?;
-        Some((self.nodes.get(node)?, self.nodes.get(node)?.ports.get(port)?))
+        self.owner_of(&PortId::Guid(end))
     }
 
     pub fn host_of(&self, end: End) -> Option<&NodeName> {
@@ -64,38 +99,69 @@ impl<'a> Fabric<'a> {
     }
 
     /// "node07 mlx5_2" or "leaf-03", with the port's GUID and its cage.
-    pub fn port_name(&self, end: End) -> PortName {
-        if let Some((node, port)) = self.owner(end) {
+    pub fn port_name(&self, id: impl Into<PortId>) -> PortName {
+        let id = id.into();
+        if let Some((node, port)) = self.owner_of(&id) {
             return node.port_name(port);
         }
+        let end = match &id {
+            PortId::Guid(end) => *end,
+            PortId::Slot(slot) => {
+                let name = format!("{} {}", slot.node, slot.device);
+                return PortName { name, port: slot.port, ..PortName::default() };
+            }
+        };
+        let plain = |guid, name| PortName { guid, name, port: end.port, ..PortName::default() };
+        let listed = self.listed.get(&id).and_then(|listed| listed.first());
+        if let Some(listed) = listed.filter(|_| !self.wiring.peers.contains_key(&end)) {
+            let name =
+                listed.lid.map_or_else(|| listed.description.clone(), |lid| format!("LID {lid}"));
+            return plain(listed.guid, name);
+        }
         let Some(device) = self.wiring.devices.get(&end.guid) else {
-            return PortName {
-                guid: Some(end.guid),
-                name: end.guid.to_string(),
-                port: end.port,
-                ..PortName::default()
-            };
+            return plain(Some(end.guid), end.guid.to_string());
         };
         let own = device.address(end.port).filter(|_| !device.is_switch());
         let guid = own.map_or(end.guid, |address| address.guid);
         let name = switch_name(device);
         // Factory text is the same on every device of a model.
-        let anonymous = if device.is_switch() {
-            is_factory_switch(device)
-        } else {
-            self.host_of(end).is_none()
+        let is_anonymous = match device.is_switch() {
+            true => is_factory_switch(device),
+            false => self.host_of(end).is_none(),
         };
         let name = match guid.real() {
-            _ if !anonymous || device.description.trim().is_empty() => name,
+            _ if !is_anonymous || device.description.trim().is_empty() => name,
             Some(guid) => format!("{name} {guid}"),
             None => format!("{name} LID {}", guid.0 as u16),
         };
-        PortName {
-            guid: guid.real(),
-            name,
-            port: end.port,
-            cage: cage(device, end.port),
-            ..PortName::default()
+        PortName { cage: cage(device, end.port), ..plain(guid.real(), name) }
+    }
+
+    /// "mlx5_2": what its host calls it, else what follows the host in its description.
+    pub fn adapter_name<'s>(&'s self, id: &'s PortId) -> Option<&'s str> {
+        match (self.owner_of(id), id) {
+            (Some((_, port)), _) => Some(&port.adapter.name),
+            (None, PortId::Slot(slot)) => Some(&slot.device),
+            (None, PortId::Guid(end)) => {
+                let device = self.host_of(*end).and(self.wiring.devices.get(&end.guid))?;
+                Some(device.description.trim().split_once(' ')?.1.trim())
+            }
+        }
+    }
+
+    /// "mlx5_2", or "mlx4_0 port 2", without the host's name.
+    pub fn adapter_label(&self, id: &PortId) -> String {
+        if let Some((_, port)) = self.owner_of(id) {
+            return port.label();
+        }
+        let number = match id {
+            PortId::Slot(slot) => slot.port,
+            PortId::Guid(end) => end.port,
+        };
+        match (self.adapter_name(id), number) {
+            (Some(device), 1) => device.to_owned(),
+            (Some(device), number) => format!("{device} port {number}"),
+            (None, number) => format!("port {number}"),
         }
     }
 }

@@ -22,7 +22,7 @@ pub fn expectations(fabric: &Fabric) -> Vec<Expect> {
     entries.into_iter().map(named).collect()
 }
 
-fn of_node(node: &Node) -> Expect {
+pub fn of_node(node: &Node) -> Expect {
     let expected = &node.expected;
     // With no like nodes to say otherwise, a port that has no link is learnt as unused.
     let present = node.judged_ports().filter(|port| expected.ports_known || port.port.has_link());

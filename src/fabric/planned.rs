@@ -9,13 +9,19 @@ use crate::model::cabling::{PlannedCable, PlannedEnd};
 use crate::model::subnet::{Device, End};
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Spot {
+pub enum PlannedPort {
     Port(End),
     /// The host is there, and has no adapter of that name in the subnet.
     Unlinked,
     /// The fabric has no device of that name, and the port's label is an ordinary one.
     Absent,
     Unknown,
+}
+
+impl PlannedPort {
+    pub fn end(self) -> Option<End> {
+        if let Self::Port(end) = self { Some(end) } else { None }
+    }
 }
 
 pub struct Resolver<'a> {
@@ -53,7 +59,7 @@ impl<'a> Resolver<'a> {
         Self { fabric, switches, hosts }
     }
 
-    pub fn spot(&self, planned: &PlannedEnd) -> Spot {
+    pub fn resolve(&self, planned: &PlannedEnd) -> PlannedPort {
         let (name, port) =
             (planned.device.trim().to_lowercase(), planned.port.trim().to_lowercase());
         let by_name = || sole(self.switches.get(&name)?.iter().map(|device| device.guid));
@@ -62,8 +68,9 @@ impl<'a> Resolver<'a> {
             .and_then(|guid| self.fabric.wiring.devices.get(&guid))
             .or(by_guid.filter(|device| device.is_switch()))
         {
-            return switch_port(switch, &port)
-                .map_or(Spot::Unknown, |port| Spot::Port(End { guid: switch.guid, port }));
+            return switch_port(switch, &port).map_or(PlannedPort::Unknown, |port| {
+                PlannedPort::Port(End { guid: switch.guid, port })
+            });
         }
         // UFM's own generator gives the adapter's whole description as the device.
         let (name, port) = match name.split_once(' ') {
@@ -85,10 +92,13 @@ impl<'a> Resolver<'a> {
                 .flat_map(|device| self.fabric.wiring.links_of(device.guid))
                 .map(|(end, _)| end);
             let is_ordinary = !name.is_empty() && !port.contains("blade") && words.len() <= 2;
-            let otherwise =
-                if is_ordinary && by_guid.is_none() { Spot::Absent } else { Spot::Unknown };
+            let otherwise = if is_ordinary && by_guid.is_none() {
+                PlannedPort::Absent
+            } else {
+                PlannedPort::Unknown
+            };
             return sole(own.filter(|end| end.port == number.unwrap_or(1)))
-                .map_or(otherwise, Spot::Port);
+                .map_or(otherwise, PlannedPort::Port);
         };
         // The sheet's HCA 1 is mlx5_0, which some hosts describe as HCA-1.
         let ordinal = label
@@ -113,7 +123,7 @@ impl<'a> Resolver<'a> {
         std::iter::once(label.to_string())
             .chain(spellings)
             .find_map(find)
-            .map_or(Spot::Unlinked, Spot::Port)
+            .map_or(PlannedPort::Unlinked, PlannedPort::Port)
     }
 
     /// Where the plan says that each port's device stands.
@@ -121,10 +131,10 @@ impl<'a> Resolver<'a> {
         let located = plan
             .iter()
             .flat_map(|cable| &cable.ends)
-            .filter_map(|end| Some((self.spot(end), end.location.clone()?)));
+            .filter_map(|end| Some((self.resolve(end), end.location.clone()?)));
         located
-            .filter_map(|(spot, location)| {
-                if let Spot::Port(end) = spot {
+            .filter_map(|(port, location)| {
+                if let PlannedPort::Port(end) = port {
                     Some((self.fabric.port_name(end).guid?, location))
                 } else {
                     None

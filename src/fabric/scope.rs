@@ -1,21 +1,26 @@
 //! Finds the compute ports of one kind of node, with no help from the settings.
 //!
 //! They are the ports of the link layer and adapter model that carry the most bandwidth, in the
-//! places where most of the nodes have a link. Storage, management and unused ports are not.
+//! places where most of the nodes have a link. Storage, management and unused ports are not. Each
+//! port votes with the best that it has been, so a rail that has died still counts.
 
 use std::collections::BTreeMap;
 
-use super::{HostPort, Node, Slot, commonest, heaviest};
+use super::{HostPort, Node, Share, Slot, commonest, heaviest};
 use crate::model::port::{Pcie, PhysicalState};
 
 /// With this many InfiniBand ports and no link on any, a node is cut off, and they are no spare card.
 const MANY_PORTS: usize = 4;
 
-/// An adapter's place, a port number, and whether the port is Ethernet.
-pub type Place<'a> = (&'a str, u8, bool);
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Place<'a> {
+    adapter: &'a str,
+    port: u8,
+    is_ethernet: bool,
+}
 
 pub fn place_of<'a>(port: &HostPort<'a>) -> Place<'a> {
-    (port.place(), port.port.number, port.port.is_ethernet())
+    Place { adapter: port.place(), port: port.port.number, is_ethernet: port.port.is_ethernet() }
 }
 
 /// What most of the nodes have in one place.
@@ -26,19 +31,22 @@ struct Typical<'a> {
     board: Option<&'a String>,
     mbps: Option<u64>,
     pcie: Option<Pcie>,
+    is_compute: bool,
 }
 
 impl<'a> Typical<'a> {
     fn of(ports: &[&HostPort<'a>]) -> Self {
-        let pcie = || ports.iter().filter_map(|port| port.adapter.pcie.get());
-        let usual_pcie = commonest(pcie().map(|pcie| pcie.payload_gbps() as u64));
+        let mut pcie = ports.iter().filter_map(|port| port.best.pcie);
+        let usual_pcie = commonest(pcie.clone().map(|pcie| pcie.payload_gbps() as u64));
+        let models = ports.iter().filter_map(|port| port.adapter.model.get());
         Self {
             holders: ports.len(),
-            linked: ports.iter().filter(|port| port.port.has_link()).count(),
-            model: commonest(ports.iter().filter_map(|port| port.adapter.model.get())),
+            linked: ports.iter().filter(|port| port.best.had_link).count(),
+            model: commonest(models.filter(|model| !model.is_empty())),
             board: commonest(ports.iter().filter_map(|port| port.adapter.board.get())),
-            mbps: commonest(ports.iter().filter_map(|port| Some((port.gbps()? * 1e3) as u64))),
-            pcie: pcie().find(|pcie| Some(pcie.payload_gbps() as u64) == usual_pcie).copied(),
+            mbps: commonest(ports.iter().filter_map(|port| Some((port.best.gbps? * 1e3) as u64))),
+            pcie: pcie.find(|pcie| Some(pcie.payload_gbps() as u64) == usual_pcie),
+            is_compute: false,
         }
     }
 
@@ -51,94 +59,179 @@ impl<'a> Typical<'a> {
     }
 
     /// InfiniBand counts double: where both are present, Ethernet is the front-end network.
-    fn weight(&self, (.., ethernet): &Place) -> u64 {
-        let linked = self.linked as u64 * if *ethernet { 1 } else { 2 };
+    fn weight(&self, place: &Place) -> u64 {
+        let linked = self.linked as u64 * if place.is_ethernet { 1 } else { 2 };
         linked.saturating_mul(self.mbps.unwrap_or(0).max(1))
     }
+}
+
+/// What the nodes of one kind have in common.
+struct Kind<'a> {
+    places: BTreeMap<Place<'a>, Typical<'a>>,
+    /// The compute places that most of the nodes have, with a link.
+    usual: Vec<Place<'a>>,
+    /// The compute links that most of the nodes have.
+    links: usize,
+    /// How many of the nodes have more.
+    richer: usize,
+    main_mbps: Option<u64>,
+    is_fleet: bool,
+}
+
+/// How one node's links compare with its kind's.
+struct Standing<'a> {
+    /// It has fewer compute links than most.
+    is_short: bool,
+    /// It has its full count in the usual places, so any further link is for something else.
+    is_full: bool,
+    is_cut_off: bool,
+    /// Of its InfiniBand ports that are Active.
+    active_models: Vec<Option<&'a String>>,
 }
 
 /// Marks the judged ports of these nodes. Gives the compute places that most of them have.
 pub fn from_like_nodes<'a>(nodes: &mut [Node<'a>], members: &[usize]) -> Vec<Place<'a>> {
     let members: Vec<_> =
-        members.iter().copied().filter(|&i| nodes[i].adapters.get().is_some()).collect();
-    let mut places = BTreeMap::<_, Vec<_>>::new();
-    for port in members.iter().flat_map(|&index| &nodes[index].ports) {
-        places.entry(place_of(port)).or_default().push(port);
-    }
-    let places: BTreeMap<_, _> =
-        places.iter().map(|(&key, ports)| (key, Typical::of(ports))).collect();
-
-    let linked = || places.iter().filter(|(_, typical)| typical.linked > 0);
-    let class = heaviest(linked().map(|(place, t)| ((place.2, t.model), t.weight(place))));
-    let of_class = linked().filter(|(place, t)| class == Some((place.2, t.model)));
-    let main = heaviest(of_class.map(|(place, t)| ((t.mbps, t.board), t.weight(place))));
-    let (main_mbps, main_board) = main.unwrap_or_default();
-    // A storage adapter can share the chip, but then differs in both board and rate.
-    let is_compute = |place: &Place, t: &Typical| {
-        class == Some((place.2, t.model)) && (t.board == main_board || t.mbps == main_mbps)
-    };
-    let usual = places.iter().filter(|(place, t)| {
-        is_compute(place, t)
-            && t.usually_linked()
-            && t.holders > 1
-            && 2 * t.holders >= members.len()
-    });
-    let usual: Vec<Place> = usual.map(|(place, _)| *place).collect();
-
-    let typical = |port: &HostPort<'a>| &places[&place_of(port)];
-    let compute = |port: &HostPort<'a>| is_compute(&place_of(port), typical(port));
-    let carries = |port: &HostPort<'a>| compute(port) && port.port.has_link();
-    let carrying = |node: &Node<'a>| node.ports.iter().filter(|port| carries(port)).count();
-    let count = commonest(members.iter().map(|&index| carrying(&nodes[index])));
-    let (count, fleet) = (count.unwrap_or(0).max(usual.len()), members.len() > 1);
-
+        members.iter().copied().filter(|&index| nodes[index].adapters.get().is_some()).collect();
+    let kind = Kind::of(&Vec::from_iter(members.iter().map(|&index| &nodes[index])));
     for &index in &members {
-        let node = &mut nodes[index];
-        // A node with its full count of links is whole, even if it is cabled in other places.
-        let short = carrying(node) < count;
-        let full = node.ports.iter().filter(|p| carries(p) && typical(p).usually_linked()).count()
-            >= count;
-        let active =
-            node.ports.iter().filter(|port| port.port.is_active() && !port.port.is_ethernet());
-        let active_models: Vec<_> = active.map(|port| &port.adapter.model).collect();
-        let (up, down): (Vec<_>, Vec<_>) = node.ports.iter().partition(|port| port.port.has_link());
-        let dark = down.iter().filter(|port| !port.port.is_ethernet()).count();
-        let cut_off =
-            dark >= MANY_PORTS.max(up.len() + 1) && up.iter().all(|port| port.port.is_ethernet());
-        for port in &mut node.ports {
-            let typical = typical(port);
-            let infiniband = !port.port.is_ethernet();
-            port.judged = if port.port.state.get().is_none() && typical.holders == 1 {
-                compute(port) || infiniband
-            } else if port.port.has_link() {
-                compute(port) && (typical.usually_linked() || !full)
-            } else if fleet {
-                compute(port) && short && (typical.usually_linked() || typical.holders == 1)
-            } else {
-                let is_trying = port.port.physical_state.get().is_some_and(|state| {
-                    ![PhysicalState::Disabled, PhysicalState::Sleep].contains(state)
-                });
-                infiniband && is_trying && (cut_off || active_models.contains(&&port.adapter.model))
-            };
-            if typical.holders > 1 {
-                (port.expected_gbps, port.expected_pcie) = (typical.gbps(), typical.pcie);
-            } else if fleet && count == 1 {
-                port.expected_gbps = main_mbps.map(|mbps| mbps as f64 / 1e3);
-            }
+        kind.apply(&mut nodes[index]);
+    }
+    kind.usual
+}
+
+impl<'a> Kind<'a> {
+    fn of(nodes: &[&Node<'a>]) -> Self {
+        let mut ports = BTreeMap::<_, Vec<_>>::new();
+        for port in nodes.iter().flat_map(|node| &node.ports) {
+            ports.entry(place_of(port)).or_default().push(port);
         }
-        if fleet {
-            let absent =
-                usual.iter().filter(|&&key| !node.ports.iter().any(|p| place_of(p) == key));
-            let slot = |key: &Place| Slot {
-                place: key.0.to_owned(),
-                port: key.1,
-                gbps: places[key].gbps(),
-            };
-            if node.judged_ports().count() < count {
-                node.expected.missing = absent.map(slot).collect();
-            }
-            (node.expected.ports_known, node.expected.ports) = (true, count);
+        let mut places: BTreeMap<_, _> =
+            ports.iter().map(|(&place, ports)| (place, Typical::of(ports))).collect();
+
+        let linked = places.iter().filter(|(_, typical)| typical.linked > 0);
+        let class = heaviest(
+            linked.clone().map(|(place, t)| ((place.is_ethernet, t.model), t.weight(place))),
+        );
+        let of_class = linked.filter(|(place, t)| class == Some((place.is_ethernet, t.model)));
+        let main = heaviest(of_class.map(|(place, t)| ((t.mbps, t.board), t.weight(place))));
+        let (main_mbps, main_board) = main.unwrap_or_default();
+        for (place, typical) in &mut places {
+            let Some((is_ethernet, model)) = class else { break };
+            // An adapter that does not give its model is not thereby of another one.
+            let is_of_class = place.is_ethernet == is_ethernet
+                && (typical.model == model || typical.model.is_none());
+            // A storage adapter can share the chip, but then differs in both board and rate.
+            typical.is_compute =
+                is_of_class && (typical.board == main_board || typical.mbps == main_mbps);
+        }
+        let usual = places.iter().filter(|(_, t)| {
+            t.is_compute && t.usually_linked() && t.holders > 1 && 2 * t.holders >= nodes.len()
+        });
+        let usual: Vec<_> = usual.map(|(place, _)| *place).collect();
+        let mut kind =
+            Self { places, usual, links: 0, richer: 0, main_mbps, is_fleet: nodes.len() > 1 };
+        let counts: Vec<_> = nodes.iter().map(|node| kind.compute_links(node).count()).collect();
+        kind.links = commonest(counts.iter().copied()).unwrap_or(0).max(kind.usual.len());
+        kind.richer = counts.iter().filter(|count| **count > kind.links).count();
+        kind
+    }
+
+    fn typical(&self, port: &HostPort<'a>) -> &Typical<'a> {
+        &self.places[&place_of(port)]
+    }
+
+    fn compute_links<'n>(&'n self, node: &'n Node<'a>) -> impl Iterator<Item = &'n HostPort<'a>> {
+        node.ports.iter().filter(|port| self.typical(port).is_compute && port.best.had_link)
+    }
+
+    fn standing(&self, node: &Node<'a>) -> Standing<'a> {
+        let in_usual_places =
+            self.compute_links(node).filter(|port| self.typical(port).usually_linked());
+        let infiniband = node.ports.iter().filter(|port| !port.port.is_ethernet());
+        let dark = infiniband.clone().filter(|port| !port.port.has_link()).count();
+        let linked = node.ports.iter().filter(|port| port.port.has_link()).count();
+        let active = infiniband.clone().filter(|port| port.port.is_active());
+        Standing {
+            // A node with its full count of links is whole, even if it is cabled in other places.
+            is_short: self.compute_links(node).count() < self.links,
+            is_full: in_usual_places.count() >= self.links,
+            is_cut_off: dark >= MANY_PORTS.max(linked + 1) && dark == infiniband.count(),
+            active_models: active.map(|port| port.adapter.model.get()).collect(),
         }
     }
-    usual
+
+    fn is_judged(&self, port: &HostPort<'a>, standing: &Standing) -> bool {
+        let typical = self.typical(port);
+        let is_infiniband = !port.port.is_ethernet();
+        if port.port.state.get().is_none() && typical.holders == 1 {
+            typical.is_compute || is_infiniband
+        } else if port.port.has_link() {
+            typical.is_compute && (typical.usually_linked() || !standing.is_full)
+        } else if port.best.had_link && typical.is_compute {
+            true
+        } else if self.is_fleet {
+            typical.is_compute
+                && standing.is_short
+                && (typical.usually_linked() || typical.holders == 1)
+        } else {
+            let has_active_twin = match typical.model {
+                Some(model) => standing.active_models.contains(&Some(model)),
+                None => !standing.active_models.is_empty(),
+            };
+            is_infiniband && is_trying(port) && (standing.is_cut_off || has_active_twin)
+        }
+    }
+
+    /// For a dark port that a large minority of like nodes have up, on top of the usual links.
+    fn up_elsewhere(&self, port: &HostPort<'a>, standing: &Standing) -> Option<Share> {
+        let typical = self.typical(port);
+        let is_dark = !port.judged && !port.port.has_link() && is_trying(port);
+        let on_top = typical.linked.min(self.richer);
+        let is_common = on_top > 1 && 4 * on_top >= typical.holders;
+        (is_dark
+            && typical.is_compute
+            && is_common
+            && !typical.usually_linked()
+            && standing.is_full)
+            .then_some(Share { count: typical.linked, of: typical.holders })
+    }
+
+    fn apply(&self, node: &mut Node<'a>) {
+        let standing = self.standing(node);
+        for port in &mut node.ports {
+            port.judged = self.is_judged(port, &standing);
+            port.up_elsewhere = self.up_elsewhere(port, &standing);
+            let typical = self.typical(port);
+            if typical.holders > 1 {
+                port.expected_gbps = typical.gbps();
+                port.expected_pcie = typical.pcie;
+            } else if self.is_fleet && self.links == 1 {
+                port.expected_gbps = self.main_mbps.map(|mbps| mbps as f64 / 1e3);
+            }
+        }
+        if !self.is_fleet {
+            return;
+        }
+        node.expected.ports_known = true;
+        node.expected.ports = self.links;
+        if node.judged_ports().count() < self.links {
+            let absent = self
+                .usual
+                .iter()
+                .filter(|&&place| !node.ports.iter().any(|port| place_of(port) == place));
+            let slots = absent.map(|place| Slot {
+                place: place.adapter.to_owned(),
+                port: place.port,
+                gbps: self.places[place].gbps(),
+            });
+            node.expected.missing = slots.collect();
+        }
+    }
+}
+
+/// The port looks for a link: it has a module, and nobody has turned it off.
+fn is_trying(port: &HostPort) -> bool {
+    let state = port.port.physical_state.get();
+    state.is_some_and(|state| ![PhysicalState::Disabled, PhysicalState::Sleep].contains(state))
 }

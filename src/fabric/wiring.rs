@@ -12,7 +12,7 @@ use crate::model::text::plural;
 
 pub struct Wiring<'a> {
     /// Oldest first.
-    pub(super) subnets: &'a [Subnet],
+    pub subnets: &'a [Subnet],
     /// The newest reading of each subnet.
     pub current: Vec<&'a Subnet>,
     /// As last seen.
@@ -101,6 +101,17 @@ impl<'a> Wiring<'a> {
             adapters: count(DeviceKind::Adapter),
             links: self.peers.len().div_ceil(2) - self.lost.len(),
         })
+    }
+
+    pub fn is_current(&self, subnet: &Subnet) -> bool {
+        self.current.iter().any(|current| std::ptr::eq(*current, subnet))
+    }
+
+    /// The highest rate that any reading gives the link that this port is now in.
+    pub fn best_gbps(&self, end: End) -> Option<f64> {
+        let peer = *self.peers.get(&end)?;
+        let rates = self.subnets.iter().filter_map(|subnet| subnet.link(end, peer)?.rate.get());
+        rates.map(|rate| rate.gbps).reduce(f64::max)
     }
 
     pub fn is_present(&self, guid: Guid) -> bool {

@@ -1,12 +1,13 @@
 //! A cabling plan, in its author's words.
 
+#[derive(Clone, Debug, PartialEq)]
 pub struct PlannedCable {
     /// The row of the file, or of its sheet.
     pub line: usize,
     pub ends: [PlannedEnd; 2],
 }
 
-#[derive(Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct PlannedEnd {
     pub device: String,
     pub port: String,

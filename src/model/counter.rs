@@ -170,8 +170,16 @@ impl Counter {
         self.bits.is_some()
     }
 
-    /// Stuck at its maximum. A larger value shows that this driver's counter is wider.
-    pub fn is_saturated(&self, total: u64) -> bool {
-        self.bits.is_some_and(|bits| total == (1 << bits) - 1)
+    /// Whether it counts a fault, so that the port is blind while it is stuck.
+    pub fn counts_errors(&self) -> bool {
+        self.is_standard_error() || self.signal != Signal::None
+    }
+
+    /// Stuck at its maximum. `is_wide` says that it does not stop at the standard's width; a value
+    /// above that width shows the same. Wide counters stop at 32 or 64 bits.
+    pub fn is_saturated(&self, total: u64, is_wide: bool) -> bool {
+        let is_full = |bits: u32| total == u64::MAX >> (64 - bits);
+        let is_narrow_and_full = !is_wide && self.bits.is_some_and(is_full);
+        self.counts_errors() && (is_narrow_and_full || is_full(32) || is_full(64))
     }
 }

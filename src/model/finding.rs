@@ -107,16 +107,15 @@ pub struct Finding {
     /// Where probes went wrong.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub blame: Option<Blame>,
+    /// From `diff`: why the new snapshot does not prove it fixed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unproved: Option<String>,
     /// The summary without its nodes, so that equal findings can fold into one.
     #[serde(skip)]
     pub text: String,
-    /// Nodes that suffer from it without being at fault, as under a leaf with a bad uplink. Their
-    /// block is degraded, and they are not drained.
+    /// Nodes that suffer from it without being at fault.
     #[serde(skip)]
     pub touches: Vec<NodeName>,
-    /// The ids of the critical signs of the same cable that were folded into it.
-    #[serde(skip)]
-    pub folded: Vec<&'static str>,
 }
 
 impl Finding {
@@ -132,10 +131,10 @@ impl Finding {
             evidence: Vec::new(),
             text,
             blame: None,
+            unproved: None,
             line: None,
             confidence: None,
             touches: Vec::new(),
-            folded: Vec::new(),
         }
     }
 
@@ -163,10 +162,6 @@ impl Finding {
             [subject.to_string(), observed.to_string(), expected.to_string()];
         self.evidence.push(Evidence { subject, observed, expected });
         self
-    }
-
-    pub fn is_cable_sign(&self) -> bool {
-        super::rules::CABLE_SIGNS.iter().any(|rule| self.is(rule))
     }
 
     pub fn is(&self, rule: &Rule) -> bool {

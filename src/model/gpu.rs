@@ -161,6 +161,7 @@ pub const MASK_FIELDS: [MaskField; 7] = [
 ];
 
 /// A supported health field, decoded.
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct HealthField {
     pub name: &'static str,
     pub value: &'static str,

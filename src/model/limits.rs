@@ -1,5 +1,7 @@
 //! Every limit, with its default and where that comes from.
 
+use jiff::{SignedDuration, Timestamp};
+
 pub struct Limit {
     pub name: &'static str,
     pub meaning: &'static str,
@@ -31,6 +33,13 @@ macro_rules! limits {
     };
 }
 
+impl Limits {
+    /// A reading that is dated after this, when the clock says `now`, is from the future.
+    pub fn latest_believable(&self, now: Timestamp) -> Option<Timestamp> {
+        now.checked_add(SignedDuration::try_from_secs_f64(self.clock_skew_s).ok()?).ok()
+    }
+}
+
 const ANY: f64 = 1e18;
 const DAY: f64 = 86_400.0;
 const OWN: &str = "fabvet's own";
@@ -60,6 +69,20 @@ limits! {
         "Acknowledgement timeouts above this rate are a warning", SENTINEL;
     quiet_period_hours = 24.0, up to 1e6,
         "Errors seen this long before the newest reading no longer count", BRING_UP;
+    reading_age_hours = 24.0, up to 1e6,
+        "A reading that is this much older than the newest verifies nothing", OWN;
+    clock_skew_s = 600.0, up to ANY,
+        "A reading that is dated further than this ahead of the clock is set aside", OWN;
+    repair_expected_errors = 3.0, up to ANY,
+        "A repair is proved by a clean window in which the old rate would have given this many errors",
+        "fabvet's own: an unrepaired link passes such a window one time in 20";
+    repair_idle_s = 60.0, up to ANY,
+        "Without load, a shorter window than this proves no repair of flaps or NVLink errors", OWN;
+    busy_packets_per_second = 1000.0, up to ANY,
+        "A link that receives fewer packets than this is idle, and proves no repair of errors",
+        "fabvet's own: above what management datagrams alone give";
+    shared_cause_links = 3.0, up to ANY,
+        "This many links of one switch or rail that go down together have a shared cause", OWN;
     lifetime_link_downs = 10.0, up to ANY,
         "With no window, this many link-downs in total are a warning", "sichek";
     lifetime_errors = 1000.0, up to ANY,

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::ids::NodeName;
 use super::snapshot::Reading;
 
 pub const SCHEMA: &str = "fabvet.state/1";
@@ -35,10 +36,48 @@ pub struct Memory {
     pub sightings: BTreeMap<String, u32>,
 }
 
-#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Flap {
     pub port: String,
     #[schemars(with = "String")]
     pub time: Timestamp,
     pub count: u64,
+    /// The time of the reading before. The link went down between the two.
+    #[serde(default)]
+    #[schemars(with = "Option<String>")]
+    pub since: Option<Timestamp>,
+    /// How many of them the switch, or the node's neighbours, had too.
+    #[serde(default)]
+    pub shared: u64,
+}
+
+/// All that a check knows from earlier ones.
+#[derive(Default)]
+pub struct Recall {
+    pub nodes: BTreeMap<NodeName, Memory>,
+    /// The link-downs that nearby nodes, which this check does not read, have seen.
+    pub neighbours: BTreeMap<NodeName, Vec<Flap>>,
+    /// The hardware was changed on purpose, so it is not held to its past.
+    pub forgets_hardware: bool,
+}
+
+/// Nodes that are at most this many places apart, in order of name, may share a leaf switch.
+pub const NEIGHBOURHOOD: usize = 32;
+
+impl Memory {
+    /// The checks in a row that have seen this finding, if the present one sees it too.
+    pub fn sightings_with_this(&self, id: &str) -> u32 {
+        self.sightings.get(id).map_or(1, |count| count.saturating_add(1))
+    }
+}
+
+impl Recall {
+    /// Those of these nodes, which are in order of name, that may share a leaf with this one.
+    pub fn neighbours_of<'a>(
+        node: &NodeName,
+        all: &'a [NodeName],
+    ) -> impl Iterator<Item = &'a NodeName> + use<'a> {
+        let place = all.partition_point(|other| other < node);
+        all[place.saturating_sub(NEIGHBOURHOOD)..all.len().min(place + NEIGHBOURHOOD + 1)].iter()
+    }
 }

@@ -1,6 +1,8 @@
 //! What was read and what was found, with no I/O and no clock.
 
+pub mod arrival;
 pub mod cabling;
+pub mod check;
 pub mod compact;
 pub mod counter;
 pub mod event;
@@ -18,6 +20,7 @@ pub mod rules;
 pub mod scheduler;
 pub mod settings;
 pub mod snapshot;
+pub mod subject;
 pub mod subnet;
 pub mod text;
 pub mod value;

@@ -116,14 +116,6 @@ impl Port {
     pub fn counter(&self, name: &str) -> Option<&Count> {
         [&self.counters, &self.hw_counters].into_iter().find_map(|map| map.get()?.get(name))
     }
-
-    /// "Down, Polling".
-    pub fn condition(&self) -> String {
-        match self.physical_state.get() {
-            Some(physical) => format!("{}, {physical:?}", self.state),
-            None => self.state.to_string(),
-        }
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -228,6 +220,10 @@ impl Rate {
         let speed = if speed.is_empty() { "SDR" } else { speed.trim() };
         let gbps = gbps.parse().ok().filter(|gbps: &f64| gbps.is_finite() && *gbps >= 0.0)?;
         Some(Self { gbps, lanes: lanes.parse().ok()?, speed: speed.to_owned() })
+    }
+
+    pub fn is_same_mode(&self, other: &Self) -> bool {
+        self.lanes == other.lanes && self.speed == other.speed && self.lanes != 0
     }
 
     /// The InfiniBand rate after line coding.

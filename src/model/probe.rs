@@ -9,7 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use super::ids::NodeName;
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 pub struct Endpoint {
     pub node: NodeName,
     pub device: String,
@@ -184,6 +186,12 @@ impl Probe {
     /// Traffic between a port and itself never leaves the adapter.
     pub fn is_loopback(&self) -> bool {
         self.from == self.to
+    }
+
+    /// None unless it says how many messages it sent.
+    pub fn packets(&self) -> Option<f64> {
+        let in_message = self.workload.message_bytes.div_ceil(self.mtu?.max(1));
+        Some(self.messages? as f64 * f64::from(in_message))
     }
 
     /// Each end, with the rise of each of its counters that moved.

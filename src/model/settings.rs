@@ -12,7 +12,7 @@ use super::hostlist::{self, Hostlist};
 use super::ids::NodeName;
 use super::imex::ImexMode;
 use super::limits::{LIMITS, Limits};
-use super::rules;
+use super::rules::{self, Harm, Rule};
 use super::text::{Flaw, line_at};
 
 #[derive(Clone, Debug, Default)]
@@ -77,6 +77,14 @@ impl From<NodeSet> for String {
 pub fn split_port(text: &str) -> (&str, u8) {
     let numbered = text.rsplit_once(['/', ':']).and_then(|(name, n)| Some((name, n.parse().ok()?)));
     numbered.unwrap_or((text, 1))
+}
+
+/// Whether an adapter's name fits a pattern, in which one `*` stands for any text.
+pub fn matches(pattern: &str, name: &str) -> bool {
+    match pattern.split_once('*') {
+        Some((start, end)) => name.strip_prefix(start).is_some_and(|rest| rest.ends_with(end)),
+        None => pattern.eq_ignore_ascii_case(name),
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -163,15 +171,19 @@ impl Settings {
 
     /// Whether an adapter with any of these names is chosen. None if the settings do not choose.
     pub fn chooses<'a>(&self, names: impl IntoIterator<Item = &'a str>) -> Option<bool> {
-        let matches = |pattern: &String, name: &str| match pattern.split_once('*') {
-            Some((start, end)) => name.strip_prefix(start).is_some_and(|rest| rest.ends_with(end)),
-            None => pattern.eq_ignore_ascii_case(name),
+        let is_chosen = |name| self.compute_adapters.iter().any(|pattern| matches(pattern, name));
+        (!self.compute_adapters.is_empty()).then(|| names.into_iter().any(is_chosen))
+    }
+
+    /// Unknown stays unknown: no setting makes it healthy. Information stays so too, unless the
+    /// rule is advice that a site may want to enforce.
+    pub fn severity_of(&self, rule: &Rule, found: Severity) -> Severity {
+        let can_be_set = match found {
+            Severity::Warning | Severity::Critical => true,
+            Severity::Info => rule.harm == Harm::Advice,
+            Severity::Unknown => false,
         };
-        (!self.compute_adapters.is_empty()).then(|| {
-            names
-                .into_iter()
-                .any(|name| self.compute_adapters.iter().any(|pattern| matches(pattern, name)))
-        })
+        self.severity.get(rule.id).copied().filter(|_| can_be_set).unwrap_or(found)
     }
 
     pub fn expect_for(&self, node: &NodeName) -> Option<&Expect> {

@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::arrival::Arrival;
 use super::compact;
 use super::gpu::Gpus;
 use super::ids::NodeName;
@@ -47,6 +48,8 @@ pub struct Snapshot {
     /// The run was stopped before its end.
     #[serde(default)]
     pub interrupted: bool,
+    #[serde(skip)]
+    pub arrival: Arrival,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -113,6 +116,21 @@ impl Reading {
             phy: Vec::new(),
         }
     }
+
+    /// It then still shows what the node had, and opens no window.
+    pub fn forget_counters(&mut self) {
+        if let Value::Read(adapters) = &mut self.adapters {
+            for port in adapters.iter_mut().filter_map(|adapter| adapter.ports.get_mut()).flatten()
+            {
+                port.counters = Value::NotRead;
+                port.hw_counters = Value::NotRead;
+            }
+        }
+        for gpu in self.gpus.get_mut().into_iter().flat_map(|gpus| &mut gpus.devices) {
+            gpu.links.get_mut().into_iter().for_each(|links| links.counters = Default::default());
+        }
+        self.phy.iter_mut().for_each(|phy| phy.icrc_errors = Value::NotRead);
+    }
 }
 
 /// A node that did not answer, a file that could not be read, or, with neither, a failed sweep.
@@ -147,6 +165,7 @@ impl Default for Snapshot {
             timings: Vec::new(),
             shards: BTreeSet::new(),
             interrupted: false,
+            arrival: Arrival::default(),
         }
     }
 }
@@ -167,6 +186,7 @@ impl Snapshot {
         self.unprobed.extend(other.unprobed);
         self.timings.extend(other.timings);
         self.shards.extend(other.shards);
+        self.arrival.absorb(other.arrival);
         self.interrupted |= other.interrupted;
         self.not_swept = self.not_swept.take().max(other.not_swept);
     }
@@ -203,6 +223,18 @@ impl Snapshot {
         settle(&mut self.gaps, Gap::cmp);
         settle(&mut self.unprobed, Gap::cmp);
         settle(&mut self.timings, |a, b| a.time.cmp(&b.time));
+    }
+
+    /// Takes out, and gives, all that is dated after this time.
+    pub fn split_off_after(&mut self, limit: Timestamp) -> Self {
+        let is_later = |time: Option<Timestamp>| time > Some(limit);
+        Self {
+            readings: self.readings.extract_if(.., |reading| is_later(reading.time)).collect(),
+            subnets: self.subnets.extract_if(.., |subnet| is_later(subnet.time())).collect(),
+            probes: self.probes.extract_if(.., |probe| probe.time > limit).collect(),
+            gaps: self.gaps.extract_if(.., |gap| is_later(gap.time)).collect(),
+            ..Self::default()
+        }
     }
 
     pub fn newest(&self) -> Option<Timestamp> {

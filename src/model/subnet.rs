@@ -5,7 +5,6 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::compact::{self, ByName};
-use super::counter::Counter;
 use super::ids::Guid;
 use super::port::{PhysicalState, Rate, State};
 use super::value::Value;
@@ -171,21 +170,8 @@ impl SweptPort {
     }
 }
 
-impl Tally {
-    pub fn get(&self, name: &str) -> Option<u64> {
-        self.values
-            .get(name)
-            .copied()
-            .or_else(|| Counter::named(name).is_standard_error().then_some(0))
-    }
-
-    pub fn is_saturated(&self, name: &str) -> bool {
-        !self.wide && self.get(name).is_some_and(|total| Counter::named(name).is_saturated(total))
-    }
-}
-
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+    Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
 pub struct End {
     pub guid: Guid,
@@ -249,6 +235,11 @@ impl Subnet {
 
     pub fn device(&self, guid: Guid) -> Option<&Device> {
         self.devices.get(self.devices.binary_search_by_key(&guid, |device| device.guid).ok()?)
+    }
+
+    pub fn link(&self, a: End, b: End) -> Option<&Link> {
+        let ends = [a.min(b), a.max(b)];
+        self.links.get(self.links.binary_search_by_key(&ends, |link| link.ends).ok()?)
     }
 
     pub fn swept_ports(&self) -> impl Iterator<Item = (End, &SweptPort)> {

@@ -21,8 +21,22 @@ pub enum Value<T> {
     Read(T),
 }
 
+/// Part of the reason when a read got no answer. Snapshots store no other mark of that.
+pub const TIMED_OUT: &str = "timed out after";
+
 impl<T> Value<T> {
+    pub fn has_timed_out(&self) -> bool {
+        self.failure().is_some_and(|reason| reason.contains(TIMED_OUT))
+    }
+
     pub fn get(&self) -> Option<&T> {
+        match self {
+            Self::Read(value) => Some(value),
+            _ => None,
+        }
+    }
+
+    pub fn get_mut(&mut self) -> Option<&mut T> {
         match self {
             Self::Read(value) => Some(value),
             _ => None,

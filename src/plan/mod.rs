@@ -11,6 +11,7 @@ use std::collections::BTreeSet;
 use crate::fabric::{Fabric, Node, Rail};
 use crate::model::ids::{Domain, Guid};
 use crate::model::probe::Endpoint;
+use crate::model::subject::PortId;
 
 pub type Pair = (Endpoint, Endpoint);
 pub type Round = Vec<Pair>;
@@ -24,6 +25,7 @@ type Network = (bool, Option<u64>, Option<u32>);
 #[derive(Clone)]
 pub struct Candidate {
     pub endpoint: Endpoint,
+    id: PortId,
     network: Network,
     rail: Option<Rail>,
     /// Where rails are unknown, the place among the node's ports keeps a node's ports apart.
@@ -48,6 +50,7 @@ pub fn candidates(fabric: &Fabric, node: &Node) -> Vec<Candidate> {
         .filter(|(_, port)| port.port.is_active() && node.gap.is_none());
     let candidates = ports.map(|(ordinal, port)| Candidate {
         endpoint: node.endpoint(port),
+        id: port.id.clone(),
         network: (
             port.port.is_ethernet(),
             port.port.subnet_prefix(),

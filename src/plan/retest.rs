@@ -4,34 +4,35 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Candidate, Pair, Round, pack};
 use crate::fabric::Fabric;
-use crate::health::probes::Results;
+use crate::fabric::transfers::Role;
 use crate::model::probe::{Endpoint, Probe};
+use crate::rules::probes::Results;
 
 /// The bad pairs that stand for all those between two leaves, and for a fabric that is bad throughout.
 const SAMPLE: usize = 2;
 const HELPERS: usize = 2;
 
 /// `wanted` picks the probes of this run and of one workload. Each round is run both ways.
-pub fn rounds(fabric: &Fabric, ports: &[Candidate], wanted: impl Fn(&Probe) -> bool) -> Vec<Round> {
+pub fn rounds<'a>(
+    fabric: &'a Fabric<'a>,
+    ports: &'a [Candidate],
+    wanted: impl Fn(&Probe) -> bool,
+) -> Vec<Round> {
     let results = Results::new(fabric, wanted);
     let by_name: BTreeMap<&Endpoint, &Candidate> =
         ports.iter().map(|port| (&port.endpoint, port)).collect();
-    let bad: Vec<_> = results
-        .bad()
-        .filter_map(|(probe, _)| {
-            Some((probe, [*by_name.get(&probe.from)?, *by_name.get(&probe.to)?]))
-        })
+    let bad = results.bad().filter_map(|(transfer, _)| {
+        Some([*by_name.get(&transfer.probe.from)?, *by_name.get(&transfer.probe.to)?])
+    });
+    let bad: Vec<_> = bad.collect();
+    let ends = bad.iter().flat_map(|ends| ends.iter().zip(Role::BOTH));
+    let doubted: BTreeSet<_> = ends
+        .filter(|(port, role)| !results.has_passed(&port.id, *role))
+        .map(|(port, _)| &port.endpoint)
         .collect();
-    let doubted: BTreeSet<_> = bad
-        .iter()
-        .flat_map(|(_, ends)| [0, 1].map(|role| (&ends[role].endpoint, role)))
-        .filter(|&(port, role)| !results.has_passed(port, role))
-        .map(|(port, _)| port)
-        .collect();
-    let mut good =
-        Helpers::new(ports.iter().filter(|port| {
-            !doubted.contains(&port.endpoint) && results.has_passed(&port.endpoint, 0)
-        }));
+    let mut good = Helpers::new(ports.iter().filter(|port| {
+        !doubted.contains(&port.endpoint) && results.has_passed(&port.id, Role::Sender)
+    }));
     let mut pairs = BTreeSet::<Pair>::new();
     let mut add = |a: &Candidate, b: &Candidate| {
         pairs.insert((
@@ -47,7 +48,7 @@ pub fn rounds(fabric: &Fabric, ports: &[Candidate], wanted: impl Fn(&Probe) -> b
         }
     }
     let mut tried = BTreeMap::<_, BTreeSet<_>>::new();
-    for (_, [a, b]) in &bad {
+    for [a, b] in &bad {
         let cleared = [a, b].map(|port| !doubted.contains(&port.endpoint));
         let leaves = if results.is_mostly_bad() {
             [None; 2]

@@ -10,6 +10,7 @@ use super::*;
 use crate::model::ids::NodeName;
 use crate::model::limits::Limits;
 use crate::model::probe::{Timing, Workload};
+use crate::model::subnet::End;
 
 fn plan(suite: Suite, nodes: usize, leaf: usize, absent: &BTreeSet<(usize, usize)>) -> Plan {
     let names: Vec<NodeName> = (0..nodes).map(|node| format!("n{node}").parse().unwrap()).collect();
@@ -18,6 +19,7 @@ fn plan(suite: Suite, nodes: usize, leaf: usize, absent: &BTreeSet<(usize, usize
         .filter(|port| !absent.contains(port));
     let ports = present.map(|(node, rail)| Candidate {
         endpoint: Endpoint { node: names[node].clone(), device: rail.to_string(), port: 1 },
+        id: End { guid: Guid((node * 4 + rail) as u64), port: 1 }.into(),
         network: (false, None, None),
         rail: Some(Rail::Position(rail)),
         ordinal: 0,

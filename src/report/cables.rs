@@ -18,6 +18,9 @@ pub struct CableRow {
     pub rate_gbps: Option<f64>,
     /// The module's, at the host's end.
     pub serial: Option<String>,
+    /// The name that the host has for its adapter.
+    #[serde(skip)]
+    pub adapter: Option<String>,
     /// The node GUID of each end, and whether it is a switch.
     #[serde(skip)]
     devices: [(Guid, bool); 2],
@@ -38,6 +41,7 @@ pub fn rows(fabric: &Fabric) -> Vec<CableRow> {
             CableRow {
                 ends: ends.map(|end| fabric.port_name(end)),
                 host: fabric.host_of(ends[0]).cloned(),
+                adapter: fabric.adapter_name(&ends[0].into()).map(str::to_owned),
                 rate_gbps: link.rate.get().map(|rate| rate.gbps),
                 serial: fabric.owner(ends[0]).and_then(|(node, port)| node.serial(port)).cloned(),
                 devices: ends.map(|end| (end.guid, wiring.is_switch(end.guid))),

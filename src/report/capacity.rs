@@ -24,6 +24,9 @@ pub fn render(capacity: &Capacity) -> String {
             sources => format!("Health is from {}.", join(sources, " and ")),
         },
     );
+    if let Some(time) = &capacity.comments_as_of {
+        page.line(0, format!("The oldest of those comments is from {time}."));
+    }
     if !down.is_empty() {
         page.line(0, format!("Unavailable: {}", hostlist::fold(down)));
     }

@@ -34,18 +34,18 @@ pub struct CounterRow {
 }
 
 /// By class, and the CRC-bearing counters first.
-pub fn rows(fabric: &Fabric) -> Vec<CounterRow> {
+pub fn rows<'a>(fabric: &'a Fabric<'a>) -> Vec<CounterRow> {
     let mut rows = Vec::new();
     for node in fabric.nodes.iter().filter(|node| node.gap.is_none()) {
         for port in &node.ports {
-            let window = node.port_window(port, &fabric.settings.limits);
+            let counters = fabric.end(port.id.clone()).counters();
             for (name, count) in port.port.all_counters() {
-                let (counter, ethernet) = (Counter::named(name), port.port.is_ethernet());
+                let counter = Counter::named(name);
+                let ethernet = port.port.is_ethernet();
                 let saturated =
-                    !ethernet && count.get().is_some_and(|total| counter.is_saturated(total));
-                let rise = window
-                    .as_ref()
-                    .and_then(|window| window.rise(|port| port.counter(name)?.get()));
+                    count.get().is_some_and(|total| counter.is_saturated(total, ethernet));
+                let series = counters.series_of(name, &counter);
+                let rise = series.whole().filter(|_| count.get().is_some());
                 rows.push(CounterRow {
                     endpoint: node.endpoint(port),
                     judged: port.judged,
@@ -59,9 +59,9 @@ pub fn rows(fabric: &Fabric) -> Vec<CounterRow> {
                     unavailable: count.get().is_none().then(|| count.0.to_string()),
                     saturated,
                     rise: rise
-                        .filter(|rise| !rise.reset && (!saturated || rise.count > 0))
+                        .filter(|rise| !series.was_reset() && (!saturated || rise.count > 0))
                         .map(|rise| rise.count),
-                    window_s: window.as_ref().map(|window| window.span.as_secs_f64()),
+                    window_s: rise.map(|rise| rise.span().as_secs_f64()),
                 });
             }
         }

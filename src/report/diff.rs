@@ -14,9 +14,10 @@ pub(super) fn tally(diff: &Diff) -> String {
 
 pub(super) fn show(page: &mut Page, diff: &Diff, verbose: bool) {
     let findings = |findings: &[crate::model::finding::Finding]| {
-        Vec::from_iter(
-            findings.iter().map(|finding| format!("{} ({})", finding.summary, finding.id)),
-        )
+        Vec::from_iter(findings.iter().map(|finding| {
+            let why = finding.unproved.as_ref().map(|why| format!(": {why}"));
+            format!("{} ({}){}", finding.summary, finding.id, why.unwrap_or_default())
+        }))
     };
     let changes = diff.changes.iter().map(|change| {
         let [old, new] = [&change.old, &change.new].map(|value| value.as_deref().unwrap_or("none"));
@@ -33,6 +34,7 @@ pub(super) fn show(page: &mut Page, diff: &Diff, verbose: bool) {
             "Not checked again: the new snapshot could not have shown these",
             findings(&diff.not_checked),
         ),
+        ("The new snapshot lacks", diff.lacks.clone()),
         ("Changes", changes.collect()),
         ("Counters between the two", rates.collect()),
     ];
@@ -43,12 +45,5 @@ pub(super) fn show(page: &mut Page, diff: &Diff, verbose: bool) {
         if lines.len() > shown {
             page.line(2, format!("and {} more (--verbose)", lines.len() - shown));
         }
-    }
-    if diff.fixed.iter().any(|finding| finding.id.ends_with("errors")) {
-        page.gap();
-        page.paragraph(
-            0,
-            "Errors stop when traffic stops. Trust a repair only once it has carried load.",
-        );
     }
 }

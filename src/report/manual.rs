@@ -12,9 +12,9 @@ use crate::model::limits::{LIMITS, Limits};
 use crate::model::rules::Rule;
 use crate::model::settings::{Expect, Settings};
 
-pub fn rule_list(rules: &[Rule]) -> String {
+pub fn rule_list(rules: impl Iterator<Item = &'static Rule>) -> String {
     let mut page = Page::default();
-    page.table(["finding", "means"], rules.iter().map(|rule| [rule.id.into(), rule.title.into()]));
+    page.table(["finding", "means"], rules.map(|rule| [rule.id.into(), rule.title.into()]));
     page.0
 }
 

@@ -16,18 +16,24 @@ pub mod swept;
 pub mod table;
 pub mod ticket;
 
+use jiff::{SignedDuration, Timestamp};
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::fabric::Fabric;
 use crate::fabric::wiring::SubnetCounts;
-use crate::health::Verdict;
-use crate::health::coverage::Coverage;
 use crate::model::finding::{Finding, Severity};
 use crate::model::ids::NodeName;
 use crate::model::probe::Probe;
 use crate::model::text::join;
+use crate::rules::Family;
 use crate::slurm::health::BlockHealth;
+use crate::verdict;
+use crate::words::coverage::Coverage;
+use crate::words::{Account, moment};
+
+/// Readings that are no further apart than this are given one time.
+const ONE_RUN: SignedDuration = SignedDuration::from_mins(10);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -46,6 +52,8 @@ pub struct Report {
     pub simulated: bool,
     /// The time of the newest reading, if any has one.
     pub time: Option<String>,
+    /// The time of the oldest reading that a check rests on.
+    pub oldest_time: Option<String>,
     pub coverage: Coverage,
     /// Worst first.
     pub findings: Vec<Finding>,
@@ -135,8 +143,26 @@ impl Report {
         if tally.is_empty() { "no findings".into() } else { tally }
     }
 
-    pub fn new(fabric: &Fabric, verdict: Verdict) -> Self {
-        let status = match verdict.findings.iter().map(|finding| finding.severity).max() {
+    /// "Read at TIME.", or from when to when, if the readings are not of one run.
+    pub fn when_read(&self) -> Option<String> {
+        let newest = self.time.as_ref()?;
+        let apart = self
+            .coverage
+            .oldest
+            .zip(newest.parse::<Timestamp>().ok())
+            .map(|(oldest, newest)| newest.duration_since(oldest));
+        Some(match self.oldest_time.as_ref().filter(|_| apart > Some(ONE_RUN)) {
+            Some(oldest) => format!("Read from {oldest} to {newest}."),
+            None => format!("Read at {newest}."),
+        })
+    }
+
+    pub fn of<'a>(fabric: &'a Fabric<'a>, families: &[Family]) -> Self {
+        Self::new(fabric, Account::new(fabric, &verdict::judge(fabric, families)))
+    }
+
+    pub fn new(fabric: &Fabric, account: Account) -> Self {
+        let status = match account.findings.iter().map(|finding| finding.severity).max() {
             None | Some(Severity::Info) => Status::Ok,
             Some(Severity::Warning) => Status::Warning,
             Some(Severity::Unknown) => Status::Unknown,
@@ -146,9 +172,10 @@ impl Report {
             schema: "fabvet.report/1",
             status,
             simulated: fabric.snapshot.simulated,
-            time: fabric.snapshot.newest().map(|time| format!("{time:.0}")),
-            coverage: verdict.ledger.coverage(fabric),
-            findings: verdict.findings,
+            time: fabric.snapshot.newest().map(moment),
+            oldest_time: account.coverage.oldest.map(moment),
+            coverage: account.coverage,
+            findings: account.findings,
             subnet: fabric.wiring.counts(),
             blocks: Vec::new(),
             probes: fabric.snapshot.probes.clone(),

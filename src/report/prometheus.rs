@@ -6,12 +6,13 @@ use std::fmt::Display;
 use super::Report;
 use crate::model::counter::Class;
 use crate::model::finding::Severity;
+use crate::model::ids::NodeName;
 use crate::model::port::State;
 use crate::model::text::{join, printable};
 use crate::slurm::health::Health;
 
 /// Every metric: its name after `fabvet_`, and its help. Those that end in `_total` are counters.
-pub const METRICS: [(&str, &str); 18] = [
+pub const METRICS: [(&str, &str); 19] = [
     ("status", "0 ok, 1 warning, 2 critical, 3 unknown."),
     ("simulated", "1 if the readings came from the simulator."),
     ("reading_timestamp_seconds", "The time of the newest reading."),
@@ -31,6 +32,10 @@ pub const METRICS: [(&str, &str); 18] = [
     ("link_errors_total", "An error counter that a sweep read, where it is not 0."),
     ("block_health", "1 for the health that a block has, and 0 for the others."),
     ("block_verified", "1 if every check ran and passed on each of the block's nodes."),
+    (
+        "block_read_timestamp_seconds",
+        "The time of the newest reading behind a block's health, which may be an earlier run's.",
+    ),
     ("block_nodes", "A block's expected and usable nodes."),
     ("probe_bytes_per_second", "The payload rate of the newest probe between two ports."),
 ];
@@ -40,6 +45,16 @@ pub const METRICS: [(&str, &str); 18] = [
 struct Series(BTreeMap<&'static str, BTreeMap<String, String>>);
 
 impl Series {
+    fn finding(&mut self, id: &str, severity: Severity, nodes: &[NodeName], cable: &str) {
+        for node in nodes.iter().map(NodeName::as_str).chain(nodes.is_empty().then_some("")) {
+            self.set(
+                "finding",
+                &[("id", &id), ("severity", &severity), ("node", &node), ("cable", &cable)],
+                1,
+            );
+        }
+    }
+
     fn set(&mut self, name: &'static str, labels: &[(&str, &dyn Display)], value: impl Display) {
         let label = |(name, value): &(&str, &dyn Display)| {
             format!(
@@ -61,7 +76,7 @@ pub fn render(report: &Report) -> String {
     verdict(report, &mut series);
     links(report, &mut series);
     for block in &report.blocks {
-        for health in [Health::Healthy, Health::Degraded, Health::Failed, Health::Unknown] {
+        for health in Health::ALL {
             series.set(
                 "block_health",
                 &[("block", &block.name), ("health", &health)],
@@ -69,6 +84,13 @@ pub fn render(report: &Report) -> String {
             );
         }
         series.set("block_verified", &[("block", &block.name)], u8::from(block.verified));
+        if let Some(time) = block.read_at {
+            series.set("block_read_timestamp_seconds", &[("block", &block.name)], time.as_second());
+        }
+        block
+            .kept_faults
+            .iter()
+            .for_each(|fault| series.finding(&fault.id, fault.severity, &fault.nodes, ""));
         for (state, count) in [("expected", block.expected_nodes), ("usable", block.usable_nodes)] {
             series.set("block_nodes", &[("block", &block.name), ("state", &state)], count);
         }
@@ -124,23 +146,7 @@ fn verdict(report: &Report, series: &mut Series) {
     }
     for finding in report.findings.iter().filter(|finding| finding.severity > Severity::Info) {
         let cable = join(finding.ports.iter().filter(|_| finding.ports.len() <= 2), " to ");
-        for node in finding
-            .nodes
-            .iter()
-            .map(|node| node.as_str())
-            .chain(finding.nodes.is_empty().then_some(""))
-        {
-            series.set(
-                "finding",
-                &[
-                    ("id", &finding.id),
-                    ("severity", &finding.severity),
-                    ("node", &node),
-                    ("cable", &cable),
-                ],
-                1,
-            );
-        }
+        series.finding(finding.id, finding.severity, &finding.nodes, &cable);
     }
 }
 
@@ -171,16 +177,11 @@ fn links(report: &Report, series: &mut Series) {
     }
     for row in report.cables.iter().flatten() {
         let ([near, far], node) = (&row.ends, row.host.as_ref().map_or("", |host| host.as_str()));
-        let device = near
-            .name
-            .split_once(' ')
-            .filter(|_| row.host.is_some())
-            .map_or(&*near.name, |(_, device)| device);
         series.set(
             "link_info",
             &[
                 ("node", &node),
-                ("device", &device),
+                ("device", &row.adapter.as_ref().unwrap_or(&near.name)),
                 ("port", &near.port),
                 ("peer", &far.name),
                 ("peer_port", &far.port),

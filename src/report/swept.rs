@@ -48,7 +48,7 @@ fn worst<'a>(totals: impl Iterator<Item = (&'a String, &'a u64)>) -> Option<Clas
     counters.filter(Counter::is_standard_error).map(|counter| counter.class).min()
 }
 
-pub fn view(fabric: &Fabric, all: bool) -> Option<Swept> {
+pub fn view<'a>(fabric: &'a Fabric<'a>, all: bool) -> Option<Swept> {
     let wiring = &fabric.wiring;
     let sweeps = wiring.sweeps().filter_map(|subnet| subnet.sweep.as_ref()).map(|sweep| {
         let masters = sweep
@@ -65,9 +65,10 @@ pub fn view(fabric: &Fabric, all: bool) -> Option<Swept> {
         wiring.sweeps().flat_map(|subnet| subnet.swept_ports()).filter_map(|(end, port)| {
             let tally =
                 port.counters.get().filter(|tally| all || worst(tally.values.iter()).is_some())?;
-            let rises = wiring.window(end, &fabric.settings.limits).map(|window| {
+            let counters = fabric.end(end).counters();
+            let rises = counters.was_swept_twice().then(|| {
                 let rises = tally.values.iter().filter_map(|(name, _)| {
-                    Some((name.clone(), window.rise(|tally| tally.get(name))?.count))
+                    Some((name.clone(), counters.series(name).whole()?.count))
                 });
                 rises.filter(|(_, rise)| *rise > 0).collect()
             });

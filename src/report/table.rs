@@ -110,7 +110,7 @@ fn verdict(page: &mut Page, report: &Report) {
         word,
         format!("{}: {tally}", if report.simulated { " (SIMULATED)" } else { "" }),
     );
-    let time = report.time.as_ref().map(|time| format!(" Read at {time}.")).unwrap_or_default();
+    let time = report.when_read().map(|when| format!(" {when}")).unwrap_or_default();
     page.paragraph(0, format!("{}{time}", report.coverage.summary));
     report.subnet.iter().for_each(|subnet| page.line(0, subnet.to_string()));
     report.triage.iter().for_each(|triage| page.paragraph(0, ticket::basis(triage).join(" ")));
@@ -239,13 +239,23 @@ fn blocks(page: &mut Page, report: &Report) {
             let verified = if block.verified { "yes" } else { "no" };
             [
                 block.name.clone(),
-                block.health.to_string(),
+                format!("{}{}", block.health, if block.last_known { " (last known)" } else { "" }),
                 verified.into(),
                 block.usable(),
                 hostlist::fold(&block.nodes),
             ]
         });
         page.table(["block", "health", "verified", "usable", "nodes"], rows);
+    }
+    let kept = report
+        .blocks
+        .iter()
+        .flat_map(|block| block.kept_faults.iter().map(move |fault| (block, fault)));
+    for (place, (block, fault)) in kept.enumerate() {
+        if place == 0 {
+            page.heading("Found earlier, and not checked again");
+        }
+        page.paragraph(2, format!("{}, {}", block.name, fault.note()));
     }
     let Some(topology) = &report.topology else { return };
     let changes =

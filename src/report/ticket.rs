@@ -7,16 +7,16 @@ use super::Report;
 use crate::fabric::Fabric;
 use crate::model::finding::Finding;
 use crate::model::ids::Guid;
+use crate::model::rules::{self, Cause};
 use crate::model::subnet::End;
 use crate::model::text::{plural, printable, span};
 use crate::triage::{Answer, Triage};
 
 /// Adds what someone at the rack needs: where each end stands, its serial, and what shares its module.
 pub fn annotate(finding: &mut Finding, fabric: &Fabric, locations: &BTreeMap<Guid, String>) {
-    let is_cable = finding.ports.len() == 2
-        && (finding.is_cable_sign()
-            || finding.is(&crate::model::rules::LOGGED_LINK)
-            || finding.is(&crate::model::rules::LIFETIME_ERRORS));
+    let cause = rules::find(finding.id).map(|rule| rule.cause);
+    let is_cable =
+        finding.ports.len() == 2 && matches!(cause, Some(Cause::Cable | Cause::CableOrSwitch));
     for port in &mut finding.ports {
         port.location = port.guid.and_then(|guid| locations.get(&guid)).cloned();
         for node in finding.nodes.iter().filter_map(|name| fabric.node(name)) {
@@ -118,7 +118,7 @@ pub fn markdown(report: &Report) -> String {
         format!("# {title}{label}{}\n", first.unwrap_or_default()),
         format!("- {}", plain(&report.coverage.summary)),
     ];
-    let time = report.time.iter().map(|time| format!("Read at {time}."));
+    let time = report.when_read().into_iter();
     let skipped = (!report.coverage.not_checked.is_empty())
         .then(|| format!("Not checked: {}.", report.coverage.not_checked.join("; ")));
     lines.extend(

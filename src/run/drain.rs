@@ -1,126 +1,168 @@
 //! Drains and resumes nodes in Slurm, within the cap.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use crate::collect::{program, slurm};
-use crate::fabric::Fabric;
-use crate::health::Verdict;
-use crate::health::memory::Memories;
 use crate::model::finding::{Finding, Severity};
 use crate::model::ids::NodeName;
+use crate::model::limits::Limits;
+use crate::model::memory::Memory;
 use crate::model::rules;
 use crate::model::scheduler::Roster;
 use crate::report::DrainAction;
-use crate::slurm::drain::{Decision, count_ours, decide};
+use crate::slurm::drain::{Decision, Policy, Why, count_ours, witness};
+use crate::words::Account;
 
 const DEADLINE: Duration = Duration::from_secs(4);
 /// All the nodes check at the same moment, so they take turns to drain themselves.
 const TURNS: usize = 64;
 const TURN: Duration = Duration::from_millis(100);
 
-fn update(node: &NodeName, changes: &[&str]) -> Result<(), String> {
-    program::output(
-        "scontrol",
-        &[&["update", &format!("nodename={node}")], changes].concat(),
-        DEADLINE,
-    )
-    .map(drop)
+pub type Comments = BTreeMap<NodeName, String>;
+
+/// What a command of Slurm's said when it failed.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct Silence(String);
+
+enum Outcome {
+    Drained(String),
+    Resumed,
+    Left(String),
 }
 
-/// Adds its own findings to the verdict. It stops at the first thing that Slurm does not answer.
-pub fn apply(
-    fabric: &Fabric,
-    verdict: &mut Verdict,
-    live: &BTreeSet<NodeName>,
-    memories: &Memories,
-    acknowledged: bool,
-) -> Vec<DrainAction> {
-    let (mut actions, mut held) = (Vec::new(), Vec::new());
-    let result = slurm::roster(DEADLINE).and_then(|roster| {
-        for node in
-            fabric.nodes.iter().filter(|node| node.gap.is_none() && live.contains(node.name))
-        {
-            let Some((name, state)) = roster.find(node.name) else {
-                actions.push(DrainAction {
-                    node: node.name.clone(),
-                    action: "left",
-                    reason: "Slurm has no such node".into(),
-                });
-                continue;
-            };
-            let (action, reason) =
-                match decide(fabric, verdict, node, memories.get(node.name), state, acknowledged) {
-                    Decision::Nothing => continue,
-                    Decision::Leave(why) => ("left", why),
-                    Decision::Hold(id) => {
-                        held.push(
-                            Finding::new(
-                                &rules::DRAIN_HELD,
-                                Severity::Warning,
-                                format!("stays drained for {id}"),
-                            )
-                            .on([node.name])
-                            .saw(
-                                node.name,
-                                "no probe since",
-                                "a passed probe",
-                            ),
-                        );
-                        ("left", "it waits for a probe or an acknowledgement".into())
-                    }
-                    Decision::Resume => update(name, &["state=undrain"])
-                        .map(|()| ("resumed", "its fault is gone".into()))?,
-                    Decision::Restate(reason) => {
-                        update(name, &["state=drain", &format!("reason={reason}")])
-                            .map(|()| ("drained", reason))?
-                    }
-                    Decision::Drain(reason) => {
-                        drain(fabric, name, reason, &roster, live.len() == 1)?
-                    }
-                };
-            actions.push(DrainAction { node: node.name.clone(), action, reason });
+fn roster() -> Result<Roster, Silence> {
+    slurm::roster(DEADLINE).map_err(Silence)
+}
+
+fn update(node: &NodeName, changes: &[&str]) -> Result<(), Silence> {
+    let name = format!("nodename={node}");
+    program::output("scontrol", &[&["update", &name], changes].concat(), DEADLINE)
+        .map(drop)
+        .map_err(Silence)
+}
+
+/// Every node's. If Slurm does not answer there is none, and `apply` says so.
+pub fn comments() -> Comments {
+    slurm::comments(DEADLINE)
+}
+
+/// A comment that cannot be set only costs the neighbours one witness.
+pub fn publish_flaps(memories: &BTreeMap<NodeName, Memory>, comments: &Comments) {
+    for (node, memory) in memories {
+        let wanted = witness::comment(&memory.flaps);
+        if comments.get(node).is_some_and(|old| witness::is_free(old) && *old != wanted) {
+            let _ = update(node, &[&format!("comment={wanted}")]);
         }
-        Ok(())
-    });
-    let silent = result.err().map(|why| {
-        Finding::new(
+    }
+}
+
+/// Adds its own findings to the account. It stops at the first thing that Slurm does not answer.
+pub fn apply(policy: Policy, live: &BTreeSet<NodeName>, account: &mut Account) -> Vec<DrainAction> {
+    let settings = policy.fabric.settings;
+    let mut actions = Vec::new();
+    let mut findings = Vec::new();
+    if let Err(why) = each_node(policy, live, &mut actions, &mut findings) {
+        let finding = Finding::new(
             &rules::SLURM_SILENT,
             Severity::Unknown,
             format!("stopped draining and resuming: {why}"),
-        )
-        .saw("Slurm", why, "an answer")
-    });
-    held.into_iter().chain(silent).for_each(|finding| verdict.add_late(finding, fabric));
+        );
+        findings.push(finding.saw("Slurm", why, "an answer"));
+    }
+    account.add(findings, settings);
     actions
+}
+
+fn each_node(
+    mut policy: Policy,
+    live: &BTreeSet<NodeName>,
+    actions: &mut Vec<DrainAction>,
+    held: &mut Vec<Finding>,
+) -> Result<(), Silence> {
+    let limits = &policy.fabric.settings.limits;
+    let roster = roster()?;
+    policy.is_alone &= roster.0.len() >= limits.shared_cause_links as usize;
+    for node in policy.fabric.answering().filter(|node| live.contains(node.name)) {
+        let outcome =
+            match roster.find(node.name).map(|(name, state)| (name, policy.decide(node, state))) {
+                None => Outcome::Left("Slurm has no such node".into()),
+                Some((_, Decision::Nothing)) => continue,
+                Some((_, Decision::Leave(why))) => Outcome::Left(why_left(&why, limits)),
+                Some((_, Decision::Hold(id))) => {
+                    let finding = Finding::new(
+                        &rules::DRAIN_HELD,
+                        Severity::Warning,
+                        format!("stays drained for {id}"),
+                    );
+                    held.push(finding.on([node.name]).saw(
+                        node.name,
+                        "no probe since",
+                        "a passed probe",
+                    ));
+                    Outcome::Left("it waits for a probe or an acknowledgement".into())
+                }
+                Some((name, Decision::Resume)) => {
+                    update(name, &["state=undrain"]).map(|()| Outcome::Resumed)?
+                }
+                Some((name, Decision::Restate(reason))) => {
+                    update(name, &["state=drain", &format!("reason={reason}")])?;
+                    Outcome::Drained(reason.to_string())
+                }
+                Some((name, Decision::Drain(reason))) => {
+                    drain(name, reason.to_string(), &roster, live.len() == 1, limits)?
+                }
+            };
+        let (action, reason) = match outcome {
+            Outcome::Drained(reason) => ("drained", reason),
+            Outcome::Resumed => ("resumed", "its fault is gone".into()),
+            Outcome::Left(why) => ("left", why),
+        };
+        actions.push(DrainAction { node: node.name.clone(), action, reason });
+    }
+    Ok(())
+}
+
+fn why_left(why: &Why, limits: &Limits) -> String {
+    match why {
+        Why::StillAtFault => "it is drained, and still at fault".into(),
+        Why::NotCheckedInFull => "it is drained, and could not be checked in full".into(),
+        Why::NotOurs(state) => format!("it is {state} for another reason"),
+        Why::JustBooted => "it has only just booted".into(),
+        Why::MayBeShared { id, sightings } => format!(
+            "{id} can hit many nodes at once, and has been seen {sightings} of {} times (--state counts them)",
+            limits.drain_sightings
+        ),
+    }
 }
 
 /// Slurm cannot count and drain in one step. So a check counts again after its own drain, and
 /// takes that back if the cap is passed: the last of those that keep theirs has seen all the others.
 fn drain(
-    fabric: &Fabric,
     node: &NodeName,
     reason: String,
-    roster: &Roster,
-    alone: bool,
-) -> Result<(&'static str, String), String> {
-    let cap = fabric.settings.limits.drain_cap as usize;
-    let capped = Ok(("left", format!("the cap of {cap} drained nodes is reached (drain_cap)")));
-    if count_ours(roster) >= cap {
-        return capped;
-    } else if alone {
-        std::thread::sleep(TURN * (roster.0.range(..node).count() % TURNS) as u32);
+    first_seen: &Roster,
+    takes_turns: bool,
+    limits: &Limits,
+) -> Result<Outcome, Silence> {
+    let cap = limits.drain_cap as usize;
+    let capped = Outcome::Left(format!("the cap of {cap} drained nodes is reached (drain_cap)"));
+    if count_ours(first_seen) >= cap {
+        return Ok(capped);
+    } else if takes_turns {
+        std::thread::sleep(TURN * (first_seen.0.range(..node).count() % TURNS) as u32);
     }
-    let before = slurm::roster(DEADLINE)?;
+    let before = roster()?;
     if count_ours(&before) >= cap {
-        return capped;
+        return Ok(capped);
     } else if before.0.get(node).is_none_or(|state| !state.reason.is_empty()) {
-        return Ok(("left", "it was drained for another reason meanwhile".into()));
+        return Ok(Outcome::Left("it was drained for another reason meanwhile".into()));
     }
     update(node, &["state=drain", &format!("reason={reason}")])?;
-    let after = slurm::roster(DEADLINE)?;
+    let after = roster()?;
     if count_ours(&after) > cap && after.0.get(node).is_some_and(|state| state.reason == reason) {
-        return update(node, &["state=undrain"]).and(capped);
+        return update(node, &["state=undrain"]).map(|()| capped);
     }
-    Ok(("drained", reason))
+    Ok(Outcome::Drained(reason))
 }

@@ -1,19 +1,22 @@
 //! Drives one run: connects to the nodes, reads them, probes, and keeps it all in a snapshot.
 
-pub mod drain;
+pub mod check;
+mod drain;
 pub mod log;
 mod parallel;
 mod pool;
 pub mod probe;
+pub mod remembered;
 mod rounds;
 mod suite;
+pub mod topology;
 
 use std::time::Duration;
 
 use crate::collect::protocol::{Places, Reply, Request};
 use crate::collect::sweep::Sweeper;
 use crate::collect::{Agent, Cluster, interrupt};
-use crate::fabric::window;
+use crate::fabric::latest::latest;
 use crate::model::compact::shared_imex;
 use crate::model::ids::NodeName;
 use crate::model::probe::Timing;
@@ -71,6 +74,7 @@ impl<'a> Run<'a> {
     pub fn start(context: Context<'a>, earlier: Snapshot) -> Self {
         let mut run = Self { context, pool: Pool::new(context), snapshot: earlier };
         run.snapshot.simulated |= context.cluster.is_simulated();
+        run.snapshot.arrival.live_since = Some(context.cluster.now());
         run.snapshot.normalise();
         run
     }
@@ -144,9 +148,9 @@ impl<'a> Run<'a> {
         }
     }
 
-    /// Drops all but each node's newest readings, which open the next window.
+    /// Drops all but what the next reading needs as its past.
     pub fn forget(&mut self) {
-        let Snapshot { readings, subnets, .. } = window::latest(&self.snapshot);
+        let Snapshot { readings, subnets, .. } = latest(&self.snapshot);
         (self.snapshot.readings, self.snapshot.subnets) = (readings, subnets);
     }
 

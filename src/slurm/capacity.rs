@@ -22,6 +22,8 @@ pub struct Capacity {
     pub unavailable_nodes: Vec<String>,
     /// Where that list comes from.
     pub health_from: Vec<&'static str>,
+    /// The time of the oldest comment of the file that was used. Null if none has a time.
+    pub comments_as_of: Option<String>,
     /// Nodes whose health none of those gives. They count as available.
     pub not_checked: Vec<String>,
     /// Sizes above a block. Such a segment spans NVLink domains, and is not counted.
@@ -142,6 +144,7 @@ pub fn capacity(
             .map(|node| node.to_string())
             .collect(),
         health_from: Vec::new(),
+        comments_as_of: None,
         not_checked: Vec::new(),
         too_large,
         unavailable_rate: unavailable,

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::health::{BlockHealth, Health};
-use super::{Block, Blocks, Body, File, MANAGED, SIGNATURE, SPARE, Switch};
+use super::{Block, Blocks, Body, File, MANAGED, NOT_CHECKED, READ_AT, SIGNATURE, SPARE, Switch};
 use crate::model::text::{is_unsafe, join, printable};
 use crate::model::{VERSION, hostlist};
 
@@ -128,21 +128,28 @@ fn emit_tree<'a>(
 }
 
 fn health_comments(yaml: &mut Yaml, indent: usize, block: &Block, health: &BlockHealth) {
-    let verified = match (health.health, health.verified) {
+    let is_unread = health.never_checked.len() == health.nodes.len();
+    let standing = match (health.health, health.verified) {
         (_, true) => ", verified",
+        _ if health.last_known => ", last known",
         (Health::Healthy, false) => ", not verified",
         _ => "",
     };
     let size = match health.nodes.len() {
         0 => "placeholder".to_owned(),
-        all if all == health.not_checked.len() => "not checked".to_owned(),
+        _ if is_unread => NOT_CHECKED.to_owned(),
         _ => format!("{} nodes usable", health.usable()),
     };
     let domain = block.domain.map(|domain| format!(", domain {domain}")).unwrap_or_default();
-    yaml.comment(indent, format!("health: {}{verified}, {size}{domain}", health.health));
+    if !is_unread {
+        // In full, since two readings of one second must still be told apart.
+        let time = health.read_at.map_or("an unknown time".into(), |time| time.to_string());
+        yaml.comment(indent, format!("{READ_AT}{time}"));
+    }
+    yaml.comment(indent, format!("health: {}{standing}, {size}{domain}", health.health));
     health.notes.iter().for_each(|note| yaml.comment(indent, format!("  {note}")));
-    if (1..health.nodes.len()).contains(&health.not_checked.len()) {
-        yaml.comment(indent, format!("  {}: not checked", hostlist::fold(&health.not_checked)));
+    if !is_unread && !health.never_checked.is_empty() {
+        yaml.comment(indent, format!("  {}: {NOT_CHECKED}", hostlist::fold(&health.never_checked)));
     }
     health.drain.iter().for_each(|command| yaml.comment(indent, format!("  {command}")));
     if !block.spares.is_empty() {

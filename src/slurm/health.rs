@@ -1,18 +1,17 @@
-//! Each block's health, and the commands that drain its sick nodes.
+//! Each block's health: from this run, and from the previous file for what this run could not see.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::Block;
-use super::deployed::Group;
-use crate::fabric::Fabric;
-use crate::health::Verdict;
-use crate::health::coverage::Check;
+use super::record::{AS_OF, KeptFault, Record, Run, UNDATED};
+use super::{Block, DRAIN};
+use crate::model::check::Check;
 use crate::model::finding::{Finding, Severity};
+use crate::model::hostlist;
 use crate::model::ids::NodeName;
-use crate::model::{hostlist, rules};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -21,6 +20,10 @@ pub enum Health {
     Degraded,
     Failed,
     Unknown,
+}
+
+impl Health {
+    pub const ALL: [Self; 4] = [Self::Healthy, Self::Degraded, Self::Failed, Self::Unknown];
 }
 
 impl std::fmt::Display for Health {
@@ -33,129 +36,31 @@ impl std::fmt::Display for Health {
 pub struct BlockHealth {
     pub name: String,
     pub health: Health,
-    /// It is healthy, and NVLink, ports, counters and probes all ran on each of its nodes.
+    /// It is healthy, and NVLink, ports, counters and probes all ran recently on each of its nodes.
     pub verified: bool,
+    /// The time of the newest reading behind this health. Null if none has one.
+    #[schemars(with = "Option<String>")]
+    pub read_at: Option<Timestamp>,
+    /// This health is the previous file's, since this run has no newer reading of the block.
+    pub last_known: bool,
     /// The cluster UUID and the clique, as last seen.
     pub domain: Option<String>,
     pub expected_nodes: usize,
-    /// Nodes that this run saw in the domain, with nothing that calls for a drain.
+    /// Nodes that were seen in the domain, with nothing that calls for a drain.
     pub usable_nodes: usize,
     pub nodes: Vec<NodeName>,
     /// Nodes that keep their place although this run did not read their GPUs.
     pub not_checked: Vec<NodeName>,
-    /// One line for each finding above info that touches the block.
+    /// One line for each finding above info that touches the block, and for each kept fault.
     pub notes: Vec<String>,
+    pub kept_faults: Vec<KeptFault>,
     pub drain: Vec<String>,
-}
-
-/// The findings above info of each node, worst first, with their places in the report.
-pub struct Troubles<'a>(BTreeMap<&'a NodeName, Vec<(usize, &'a Finding)>>);
-
-fn calls_for_drain(finding: &Finding) -> bool {
-    finding.severity == Severity::Critical
-        || finding.is(&rules::NODE_UNREACHABLE)
-        || finding.is(&rules::GPUS_UNREADABLE)
-}
-
-impl<'a> Troubles<'a> {
-    pub fn new(findings: &'a [Finding]) -> Self {
-        let mut troubles = BTreeMap::<_, Vec<_>>::new();
-        for (place, finding) in
-            findings.iter().enumerate().filter(|(_, f)| f.severity > Severity::Info)
-        {
-            let nodes = finding.nodes.iter().chain(&finding.touches);
-            nodes.for_each(|node| troubles.entry(node).or_default().push((place, finding)));
-        }
-        Self(troubles)
-    }
-
-    fn of(&self, node: &NodeName) -> impl Iterator<Item = &'a Finding> {
-        self.0.get(node).into_iter().flatten().map(|(_, finding)| *finding)
-    }
-
-    fn drain_reason(&self, node: &NodeName) -> Option<&'static str> {
-        let is_own = |finding: &Finding| finding.nodes.binary_search(node).is_ok();
-        self.of(node)
-            .find(|finding| calls_for_drain(finding) && is_own(finding))
-            .map(|finding| finding.id)
-    }
-
-    pub fn sick(&self) -> impl Iterator<Item = &'a NodeName> {
-        self.0.keys().copied().filter(|node| self.drain_reason(node).is_some())
-    }
-
-    /// One command for each reason.
-    pub fn drain<'n>(&self, nodes: impl Iterator<Item = &'n NodeName>) -> Vec<String> {
-        let mut reasons = BTreeMap::<_, Vec<_>>::new();
-        for (node, id) in nodes.filter_map(|node| Some((node, self.drain_reason(node)?))) {
-            reasons.entry(id).or_default().push(node);
-        }
-        let command = |(id, nodes): (&str, Vec<_>)| {
-            let nodes = hostlist::fold(nodes);
-            let nodes = if nodes.contains('[') { format!("'{nodes}'") } else { nodes };
-            format!("scontrol update nodename={nodes} state=drain reason=\"fabvet: {id}\"")
-        };
-        reasons.into_iter().map(command).collect()
-    }
-
-    pub fn notes(&self, nodes: &BTreeSet<NodeName>) -> Vec<String> {
-        let mut findings = BTreeMap::<_, (&Finding, Vec<_>)>::new();
-        for node in nodes {
-            for &(place, finding) in self.0.get(node).into_iter().flatten() {
-                findings.entry(place).or_insert((finding, Vec::new())).1.push(node);
-            }
-        }
-        let note = |(f, mut nodes): (&Finding, Vec<&NodeName>)| {
-            nodes.retain(|node| f.nodes.binary_search(node).is_ok());
-            let colon = if nodes.is_empty() { "" } else { ": " };
-            format!("{}{colon}{} ({})", hostlist::fold(nodes), f.text, f.id)
-        };
-        findings.into_values().map(note).collect()
-    }
-}
-
-pub fn assess(
-    block: &Block,
-    size: usize,
-    fabric: &Fabric,
-    verdict: &Verdict,
-    troubles: &Troubles,
-) -> BlockHealth {
-    let seen = |name: &NodeName| {
-        verdict.ledger.has(Check::Nvlink, name)
-            && fabric.node(name).is_some_and(|node| node.domain().is_some())
-    };
-    let nodes = || block.nodes.iter().filter(|node| !block.spares.contains(node) || seen(node));
-    let sick = |node: &NodeName| troubles.drain_reason(node).is_some();
-    let has = |severity| nodes().flat_map(|node| troubles.of(node)).any(|f| f.severity == severity);
-    let usable_nodes = nodes().filter(|node| seen(node) && !sick(node)).count();
-    let not_checked: Vec<_> = nodes().filter(|node| !seen(node) && !sick(node)).cloned().collect();
-    let faulty = has(Severity::Critical) || has(Severity::Warning);
-    let health = if usable_nodes == 0 && !faulty {
-        Health::Unknown
-    } else if usable_nodes == 0 && not_checked.is_empty() {
-        Health::Failed
-    } else if faulty || nodes().any(sick) || nodes().count() < size {
-        Health::Degraded
-    } else if has(Severity::Unknown) || !not_checked.is_empty() {
-        Health::Unknown
-    } else {
-        Health::Healthy
-    };
-    let all_ran =
-        nodes().all(|node| Check::TO_VERIFY.iter().all(|check| verdict.ledger.has(*check, node)));
-    BlockHealth {
-        name: block.name.clone(),
-        health,
-        verified: health == Health::Healthy && all_ran && !fabric.snapshot.simulated,
-        domain: block.domain.map(|domain| domain.to_string()),
-        expected_nodes: size,
-        usable_nodes,
-        nodes: block.nodes.iter().cloned().collect(),
-        not_checked,
-        notes: troubles.notes(&block.nodes),
-        drain: troubles.drain(block.nodes.iter()),
-    }
+    /// Nodes of which neither this run nor the previous file knows anything.
+    #[serde(skip)]
+    pub never_checked: Vec<NodeName>,
+    /// The id of the finding for which each sick node is to be drained.
+    #[serde(skip)]
+    pub sick: BTreeMap<NodeName, String>,
 }
 
 impl BlockHealth {
@@ -165,24 +70,184 @@ impl BlockHealth {
     }
 }
 
-/// What the comments above a block say: the nodes to drain, and those that were not checked.
-/// None if it has no health comment.
-pub fn recorded(lines: &[&str], block: &Group) -> Option<[Vec<String>; 2]> {
-    let above = lines.get(..block.line.saturating_sub(1))?.iter().rev();
-    let comments: Vec<_> =
-        above.map_while(|line| Some(line.trim().strip_prefix('#')?.trim())).collect();
-    let health = comments.iter().find(|line| line.starts_with("health: "))?;
-    let nodes = |list: fn(&str) -> Option<&str>| -> Vec<_> {
-        let lists = comments.iter().filter_map(|line| list(line));
-        let names =
-            lists.flat_map(|list| hostlist::expand(list.trim_matches('\'')).unwrap_or_default());
-        names.take(block.nodes().len()).collect()
+/// One command for each reason.
+pub fn drain_commands<'a>(sick: impl IntoIterator<Item = (&'a NodeName, &'a str)>) -> Vec<String> {
+    let mut by_reason = BTreeMap::<_, Vec<_>>::new();
+    sick.into_iter().for_each(|(node, id)| by_reason.entry(id).or_default().push(node));
+    let command = |(id, nodes): (&str, Vec<_>)| {
+        let nodes = hostlist::fold(nodes);
+        let nodes = if nodes.contains('[') { format!("'{nodes}'") } else { nodes };
+        format!("{DRAIN}{nodes} state=drain reason=\"fabvet: {id}\"")
     };
-    let drained =
-        nodes(|line| Some(line.strip_prefix("scontrol update nodename=")?.split_once(' ')?.0));
-    let unseen = match health.contains(", not checked") {
-        true => block.nodes().to_vec(),
-        false => nodes(|line| line.strip_suffix(": not checked")),
+    by_reason.into_iter().map(command).collect()
+}
+
+/// The findings above info that name or touch each node, by their places in the report.
+pub struct Notes<'a> {
+    findings: &'a [Finding],
+    by_node: HashMap<&'a NodeName, Vec<usize>>,
+}
+
+fn note(nodes: String, words: &str, id: &str) -> String {
+    let colon = if nodes.is_empty() { "" } else { ": " };
+    format!("{nodes}{colon}{words} ({id})")
+}
+
+impl<'a> Notes<'a> {
+    pub fn new(findings: &'a [Finding]) -> Self {
+        let mut by_node = HashMap::<_, Vec<_>>::new();
+        for (place, finding) in
+            findings.iter().enumerate().filter(|(_, finding)| finding.severity > Severity::Info)
+        {
+            finding
+                .nodes
+                .iter()
+                .chain(&finding.touches)
+                .for_each(|node| by_node.entry(node).or_default().push(place));
+        }
+        Self { findings, by_node }
+    }
+
+    fn of(&self, nodes: &BTreeSet<NodeName>) -> Vec<String> {
+        let places: BTreeSet<_> =
+            nodes.iter().filter_map(|node| self.by_node.get(node)).flatten().collect();
+        let notes = places.into_iter().map(|place| &self.findings[*place]).map(|finding| {
+            let own = nodes.iter().filter(|node| finding.nodes.binary_search(node).is_ok());
+            note(hostlist::fold(own), &finding.text, finding.id)
+        });
+        notes.collect()
+    }
+}
+
+impl KeptFault {
+    pub fn note(&self) -> String {
+        let date = self.as_of.map_or(UNDATED.to_owned(), |time| time.to_string());
+        format!("{}{AS_OF}{date}", note(hostlist::fold(&self.nodes), &self.summary, &self.id))
+    }
+}
+
+/// What is known of one block's nodes.
+struct Members<'a> {
+    /// Without the spares that are away.
+    present: Vec<&'a NodeName>,
+    /// This run read their GPUs, and found them in a domain.
+    seen: BTreeSet<&'a NodeName>,
+    sick: BTreeMap<NodeName, String>,
+    /// Of the faults that name or touch them.
+    severities: BTreeSet<Severity>,
+}
+
+impl<'a> Members<'a> {
+    /// `run` is None where its readings are older than the previous file's.
+    fn new(block: &'a Block, run: Option<&Run>, kept: &[KeptFault]) -> Self {
+        let mut members = Self {
+            present: Vec::new(),
+            seen: BTreeSet::new(),
+            sick: BTreeMap::new(),
+            severities: BTreeSet::new(),
+        };
+        for fault in kept {
+            members.sick.extend(fault.drained.iter().map(|node| (node.clone(), fault.id.clone())));
+            members.severities.insert(fault.severity);
+        }
+        for name in &block.nodes {
+            let is_seen = run.is_some_and(|run| {
+                run.verdict.coverage.has(Check::Nvlink, name)
+                    && run.fabric.node(name).is_some_and(|node| node.domain().is_some())
+            });
+            members.seen.extend(is_seen.then_some(name));
+            let reason = run.and_then(|run| run.troubles.drain_reason(name));
+            // A node that no longer answers is still drained for what was wrong with it.
+            if let Some(rule) = reason.filter(|_| is_seen || !members.sick.contains_key(name)) {
+                members.sick.insert(name.clone(), rule.id.to_owned());
+            }
+            if is_seen || !block.spares.contains(name) {
+                members.present.push(name);
+                members.severities.extend(
+                    run.into_iter()
+                        .flat_map(|run| run.troubles.around(name))
+                        .map(|fault| fault.severity),
+                );
+            }
+        }
+        members
+    }
+
+    fn well(&self) -> impl Iterator<Item = &'a NodeName> {
+        self.present.iter().copied().filter(|node| !self.sick.contains_key(*node))
+    }
+
+    fn health(&self, usable: usize, never_checked: usize, size: usize) -> Health {
+        let is_faulty = self.severities.contains(&Severity::Critical)
+            || self.severities.contains(&Severity::Warning);
+        if usable == 0 && !is_faulty {
+            Health::Unknown
+        } else if usable == 0 && never_checked == 0 {
+            Health::Failed
+        } else if is_faulty || self.well().count() < size.max(self.present.len()) {
+            Health::Degraded
+        } else if self.severities.contains(&Severity::Unknown) || never_checked > 0 {
+            Health::Unknown
+        } else {
+            Health::Healthy
+        }
+    }
+}
+
+pub fn assess(
+    block: &Block,
+    size: usize,
+    record: Option<&Record>,
+    run: &Run,
+    notes: &Notes,
+) -> BlockHealth {
+    let is_outdated = record.is_some_and(|record| record.is_newer_than(run, &block.nodes));
+    let current = (!is_outdated).then_some(run);
+    let kept_faults =
+        record.map(|record| record.faults_kept(current, &block.nodes)).unwrap_or_default();
+    let members = Members::new(block, current, &kept_faults);
+    let last_known = record
+        .filter(|record| members.seen.is_empty() && record.not_checked.len() < block.nodes.len());
+
+    let not_checked: Vec<_> =
+        members.well().filter(|node| !members.seen.contains(node)).cloned().collect();
+    let (usable_nodes, never_checked) = match last_known {
+        Some(record) => {
+            let unknown: Vec<_> =
+                members.well().filter(|node| record.not_checked.contains(*node)).cloned().collect();
+            (record.usable_nodes.min(members.well().count() - unknown.len()), unknown)
+        }
+        None => (members.well().count() - not_checked.len(), not_checked.clone()),
     };
-    Some([drained, unseen])
+    // Nodes that were put in the block since it was read are not known to be usable.
+    let unaccounted = members.well().count() - usable_nodes;
+    let health = members.health(usable_nodes, unaccounted, size);
+    let is_proved = match last_known {
+        Some(record) => is_outdated && record.was_verified,
+        None => members
+            .present
+            .iter()
+            .all(|node| run.verdict.unverified(run.fabric, node).next().is_none()),
+    };
+    let current_notes = if is_outdated { Vec::new() } else { notes.of(&block.nodes) };
+    BlockHealth {
+        name: block.name.clone(),
+        health,
+        verified: health == Health::Healthy && is_proved && !run.fabric.snapshot.simulated,
+        read_at: last_known.map_or_else(
+            || run.read_at(&block.nodes).max(record.and_then(|record| record.read_at)),
+            |record| record.read_at,
+        ),
+        last_known: last_known.is_some(),
+        domain: block.domain.map(|domain| domain.to_string()),
+        expected_nodes: size,
+        usable_nodes,
+        nodes: block.nodes.iter().cloned().collect(),
+        not_checked,
+        notes: current_notes.into_iter().chain(kept_faults.iter().map(KeptFault::note)).collect(),
+        kept_faults,
+        drain: drain_commands(members.sick.iter().map(|(node, id)| (node, id.as_str()))),
+        never_checked,
+        sick: members.sick,
+    }
 }

@@ -1,5 +1,6 @@
 //! Slurm's topology.yaml: reading it, bringing it up to date, and writing it with its health.
 
+pub mod availability;
 mod blocks;
 pub mod capacity;
 pub mod deployed;
@@ -10,13 +11,14 @@ mod levels;
 mod matching;
 pub mod naming;
 pub mod parse;
+pub mod record;
 mod switches;
 pub mod update;
 mod validate;
 pub mod verify;
 pub mod version;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::model::ids::{Domain, NodeName};
 
@@ -24,7 +26,11 @@ use crate::model::ids::{Domain, NodeName};
 const SIGNATURE: &str = "# Written by fabvet";
 const MANAGED: &str = "# Managed by fabvet: ";
 
+/// Words of the comments above a block, which later runs read back.
 const SPARE: &str = "#   spare: ";
+const READ_AT: &str = "read at ";
+const NOT_CHECKED: &str = "not checked";
+const DRAIN: &str = "scontrol update nodename=";
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct File {
@@ -34,6 +40,8 @@ pub struct File {
     pub epilogue: String,
     /// What the text held that a rewrite drops.
     pub dropped: Vec<String>,
+    /// The health that was written above each block, by topology and block.
+    pub records: BTreeMap<(String, String), record::Record>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

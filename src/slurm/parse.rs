@@ -1,10 +1,10 @@
 //! Reads the previous file. Ours and adopted topologies become data, and the rest stay text.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::deployed::{self, Kind, Layout};
 use super::update::NAMES;
-use super::{Block, Blocks, Body, File, MANAGED, SIGNATURE, SPARE, Switch, Topology};
+use super::{Block, Blocks, Body, File, MANAGED, SIGNATURE, SPARE, Switch, Topology, record};
 use crate::model::hostlist::Hostlist;
 use crate::model::ids::{Domain, NodeName};
 use crate::model::rules;
@@ -61,6 +61,7 @@ pub fn parse(text: &str, adopt: &[String]) -> Result<File, Flaw> {
             .collect();
     }
     let (lines, mut topologies) = (Vec::from_iter(text.lines().map(str::trim)), Vec::new());
+    let mut records = BTreeMap::new();
     for (layout, item) in read.topologies.iter().zip(items) {
         let body = match is_ours(layout) {
             true => body(layout, &lines)?,
@@ -70,6 +71,10 @@ pub fn parse(text: &str, adopt: &[String]) -> Result<File, Flaw> {
             false => Body::Foreign { text: item.text, flat: layout.kind == Kind::Flat },
         };
         let name = if read.conf { managed.first().unwrap_or(&layout.name) } else { &layout.name };
+        for block in layout.groups.iter().filter(|_| matches!(body, Body::Blocks(_))) {
+            let record = record::read(&lines, block);
+            records.extend(record.map(|record| ((name.clone(), block.name.clone()), record)));
+        }
         topologies.push(Topology {
             name: name.clone(),
             default: layout.default,
@@ -83,6 +88,7 @@ pub fn parse(text: &str, adopt: &[String]) -> Result<File, Flaw> {
         topologies,
         epilogue: if read.conf { String::new() } else { epilogue },
         dropped,
+        records,
     })
 }
 

@@ -5,7 +5,7 @@ use std::io;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use super::write::target_of;
+use super::write::{WriteError, failed, target_of};
 
 /// Longer than the update of the largest topology takes.
 const TOPOLOGY_WAIT: Duration = Duration::from_secs(120);
@@ -29,8 +29,8 @@ impl Lock {
     }
 
     /// Locks the folder, since the file itself is replaced, and a lock file would be left behind.
-    pub fn for_updating(path: &Path) -> io::Result<Self> {
-        let folder = target_of(path)?.with_file_name(".");
-        Self::on(File::open(folder)?, TOPOLOGY_WAIT)
+    pub fn for_updating(path: &Path) -> Result<Self, WriteError> {
+        let folder = target_of(path).and_then(|target| File::open(target.with_file_name(".")));
+        folder.and_then(|folder| Self::on(folder, TOPOLOGY_WAIT)).map_err(failed(path))
     }
 }

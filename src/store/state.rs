@@ -1,54 +1,128 @@
-//! The health check's folder: one file for each node, so that nodes can share it.
+//! The health check's folder: one file for each node, so that nodes can share it, and one for each
+//! host that sweeps.
 
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
 use super::WriteError;
 use super::lock::Lock;
-
 use crate::model::ids::NodeName;
-use crate::model::memory::{Memory, SCHEMA};
+use crate::model::memory::{self, Flap, Memory};
+use crate::model::snapshot::{self, Snapshot};
+use crate::model::subnet::Subnet;
 
 const LOCK_WAIT: Duration = Duration::from_secs(10);
 
-/// One node's file, which no other check touches while this lasts.
+#[derive(Debug, thiserror::Error)]
+pub enum StateError {
+    #[error("cannot keep state in {}: {cause}", folder.display())]
+    NoFolder { folder: PathBuf, cause: io::Error },
+    #[error("{}: {cause}; it is now {}", path.display(), aside.display())]
+    SetAside { path: PathBuf, cause: io::Error, aside: PathBuf },
+    #[error("{}: {cause}; it cannot be moved: {stuck}", path.display())]
+    Stuck { path: PathBuf, cause: io::Error, stuck: io::Error },
+    #[error(transparent)]
+    Unwritten(#[from] WriteError),
+}
+
+/// One file, which no other check touches while this lasts.
 pub struct Slot {
-    pub path: PathBuf,
+    path: PathBuf,
     _lock: Lock,
 }
 
+fn parse<T: DeserializeOwned>(path: &Path, most_bytes: u64) -> io::Result<T> {
+    Ok(serde_json::from_reader(super::open(path, most_bytes)?)?)
+}
+
+fn ensure_format(found: &str, known: &str) -> io::Result<()> {
+    let other =
+        || io::Error::other(format!("its format is {found}, and this fabvet reads {known}"));
+    if found == known { Ok(()) } else { Err(other()) }
+}
+
 impl Slot {
-    pub fn open(folder: &Path, node: &NodeName) -> io::Result<Self> {
-        fs::create_dir_all(folder)?;
-        let lock = Lock::on(File::create(folder.join(format!(".{node}.lock")))?, LOCK_WAIT)?;
-        Ok(Self { path: folder.join(format!("{node}.json")), _lock: lock })
+    pub fn of_node(folder: &Path, node: &NodeName) -> Result<Self, StateError> {
+        Self::open(folder, node.as_str())
     }
 
-    /// A file that cannot be read is set aside, and the error says so.
-    pub fn load(&self) -> Result<Memory, String> {
-        let read = super::read(&self.path, super::SMALL)
-            .and_then(|bytes| Ok(serde_json::from_slice::<Memory>(&bytes)?));
-        let why = match read {
-            Ok(memory) if memory.schema == SCHEMA => return Ok(memory),
-            Ok(memory) => {
-                format!("its format is {}, and this fabvet reads {SCHEMA}", memory.schema)
-            }
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Memory::default()),
-            Err(error) => error.to_string(),
+    /// No node's name has an `@`.
+    pub fn of_sweeps(folder: &Path, host: &NodeName) -> Result<Self, StateError> {
+        Self::open(folder, &format!("sweep@{host}"))
+    }
+
+    fn open(folder: &Path, stem: &str) -> Result<Self, StateError> {
+        let lock = fs::create_dir_all(folder)
+            .and_then(|()| File::create(folder.join(format!(".{stem}.lock"))))
+            .and_then(|file| Lock::on(file, LOCK_WAIT))
+            .map_err(|cause| StateError::NoFolder { folder: folder.to_owned(), cause })?;
+        Ok(Self { path: folder.join(format!("{stem}.json")), _lock: lock })
+    }
+
+    /// An absent file holds nothing, and one that cannot be read is set aside.
+    fn loaded<T: Default>(&self, read: io::Result<T>) -> Result<T, StateError> {
+        let cause = match read {
+            Ok(content) => return Ok(content),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(T::default()),
+            Err(error) => error,
         };
-        let aside = super::beside(&self.path, ".damaged");
-        let fate = fs::rename(&self.path, &aside).map_or_else(
-            |error| format!("it cannot be moved: {error}"),
-            |()| format!("it is now {}", aside.display()),
-        );
-        Err(format!("{}: {why}; {fate}", self.path.display()))
-    }
-
-    pub fn save(&self, memory: Memory) -> Result<(), WriteError> {
-        super::write(&self.path, |out| {
-            crate::report::json::write(out, &Memory { schema: SCHEMA.into(), ..memory })
+        let path = self.path.clone();
+        let aside = super::beside(&path, ".damaged");
+        Err(match fs::rename(&path, &aside) {
+            Ok(()) => StateError::SetAside { path, cause, aside },
+            Err(stuck) => StateError::Stuck { path, cause, stuck },
         })
     }
+
+    pub fn load_memory(&self) -> Result<Memory, StateError> {
+        let read = parse::<Memory>(&self.path, super::SMALL);
+        self.loaded(
+            read.and_then(|kept| ensure_format(&kept.schema, memory::SCHEMA).map(|()| kept)),
+        )
+    }
+
+    pub fn save_memory(&self, kept: Memory) -> Result<(), StateError> {
+        let kept = Memory { schema: memory::SCHEMA.into(), ..kept };
+        Ok(super::write(&self.path, |out| crate::report::json::write(out, &kept))?)
+    }
+
+    pub fn load_sweeps(&self, most_bytes: u64) -> Result<Vec<Subnet>, StateError> {
+        let read = parse::<Snapshot>(&self.path, most_bytes);
+        self.loaded(
+            read.and_then(|kept| {
+                ensure_format(&kept.schema, snapshot::SCHEMA).map(|()| kept.subnets)
+            }),
+        )
+    }
+
+    /// As a snapshot, which `--from` reads too.
+    pub fn save_sweeps(&self, subnets: Vec<Subnet>) -> Result<(), StateError> {
+        Ok(super::write_snapshot(&self.path, &Snapshot { subnets, ..Snapshot::default() })?)
+    }
+}
+
+/// In order of name.
+pub fn nodes_in(folder: &Path) -> Vec<NodeName> {
+    let files = fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut nodes: Vec<_> = files
+        .filter_map(|file| file.file_name().to_str()?.strip_suffix(".json")?.parse().ok())
+        .collect();
+    nodes.sort();
+    nodes
+}
+
+/// Another node's, without its lock: a file is only ever replaced whole.
+pub fn flaps_of(folder: &Path, node: &NodeName) -> Vec<Flap> {
+    #[derive(Deserialize)]
+    struct Flaps {
+        flaps: Vec<Flap>,
+    }
+    parse::<Flaps>(&folder.join(format!("{node}.json")), super::SMALL)
+        .map(|kept| kept.flaps)
+        .unwrap_or_default()
 }

@@ -27,7 +27,7 @@ pub struct WriteError {
     cause: io::Error,
 }
 
-fn failed(path: &Path) -> impl FnOnce(io::Error) -> WriteError {
+pub(super) fn failed(path: &Path) -> impl FnOnce(io::Error) -> WriteError {
     move |cause| WriteError { path: path.to_owned(), cause }
 }
 

@@ -5,12 +5,14 @@ use std::collections::BTreeSet;
 use super::lead::Party;
 use super::scene::{LIKELY, PLAUSIBLE, SURE, Scene};
 use super::{Answer, Suspect};
-use crate::fabric::{Fabric, HostPort, Node, commonest};
+use crate::fabric::{Fabric, HostPort, Node};
+use crate::model::check::Check;
 use crate::model::event::Kind;
 use crate::model::finding::{Finding, Severity};
 use crate::model::rules::{self, Rule};
 use crate::model::text::join;
-use crate::model::value::Value;
+use crate::rules::fault::Fault;
+use crate::words;
 
 /// Later errors are mostly fallout.
 const FIRST_PAIRS: usize = 8;
@@ -78,7 +80,12 @@ fn ports<'a>(party: &Party<'a>) -> Vec<Port<'a>> {
     party.read.zip(party.port).map_or_else(|| all.collect(), |port| vec![port])
 }
 
-pub fn suspects(scene: &Scene) -> Vec<Suspect> {
+/// ACS and firmware drift: what a host's own set-up does wrong, which only the log can make a cause.
+pub fn is_of_set_up(fault: &Fault) -> bool {
+    matches!(fault.rule.needs, Check::Acs | Check::Firmware)
+}
+
+pub fn suspects(scene: &Scene, of_set_up: &[&Fault]) -> Vec<Suspect> {
     let (fabric, mut found, mut seen) = (scene.fabric, Vec::new(), BTreeSet::new());
     let fleet: Vec<_> = fabric
         .nodes
@@ -157,65 +164,37 @@ pub fn suspects(scene: &Scene) -> Vec<Suspect> {
     let parties =
         scene.first().into_iter().flat_map(|lead| lead.parties()).filter_map(|party| party.read);
     let asked = fabric.nodes.iter().filter(|node| scene.without_log && scene.involves(node.name));
-    found.extend(parties.chain(asked).flat_map(|node| of_host(scene, node, &fleet)));
+    found.extend(parties.chain(asked).flat_map(|node| of_host(scene, node, of_set_up)));
     found
 }
 
 /// Alone these are only worth a look. With the error that they cause, they are the answer.
-fn of_host(scene: &Scene, node: &Node, fleet: &[&HostPort]) -> Vec<Suspect> {
-    let suspect = |rule, text: String, expected: &str, symptoms: &[Kind]| {
-        let (score, severity) = if scene.has(symptoms) {
-            (SURE, Severity::Critical)
-        } else {
-            (PLAUSIBLE - 10, Severity::Info)
-        };
-        Suspect::new(
-            Finding::new(rule, severity, &text).on([node.name]).saw(node.name, text, expected),
-            score,
+fn of_host(scene: &Scene, node: &Node, of_set_up: &[&Fault]) -> Vec<Suspect> {
+    let suspect = |finding: Finding, symptoms: &[Kind]| match scene.has(symptoms) {
+        true => Suspect::new(
+            Finding { severity: Severity::Critical, ..finding },
+            SURE,
             Answer::NotACable,
-        )
+        ),
+        false => Suspect::new(finding, PLAUSIBLE - 10, Answer::NotACable),
     };
-    let redirected = join(
-        node.judged_ports()
-            .filter(|port| port.adapter.acs_redirect == Value::Read(true))
-            .map(HostPort::label),
-        ", ",
-    );
-    let acs = (!redirected.is_empty()).then(|| {
-        suspect(
-            &rules::ACS,
-            format!("ACS redirects the traffic of {redirected}"),
-            "ACS off",
-            &[Kind::Protection],
-        )
-    });
-    let limit =
-        node.host().and_then(|host| host.locked_memory_bytes).filter(|bytes| *bytes < 1 << 30);
-    let memory = limit.map(|bytes| {
-        suspect(
-            &rules::LOCKED_MEMORY,
-            format!("it may lock {} KiB", bytes >> 10),
-            "unlimited",
-            &[Kind::LockedMemory],
-        )
-    });
-    let firmware = node.judged_ports().find_map(|port| {
-        let like = fleet.iter().filter(|other| {
-            (&other.adapter.model, &other.adapter.board)
-                == (&port.adapter.model, &port.adapter.board)
-        });
-        let (own, usual) = (
-            port.adapter.firmware.get()?,
-            commonest(like.filter_map(|other| other.adapter.firmware.get()))?,
+    let mut suspects = Vec::new();
+    for fault in of_set_up.iter().filter(|fault| fault.names(node.name)) {
+        let symptoms: &[Kind] =
+            if fault.rule.needs == Check::Acs { &[Kind::Protection] } else { &[] };
+        suspects.extend(
+            words::findings(scene.fabric, [*fault])
+                .into_iter()
+                .map(|finding| suspect(finding, symptoms)),
         );
-        (own != usual).then(|| {
-            suspect(
-                &rules::FIRMWARE_DRIFT,
-                format!("{} runs firmware {own}, and most run {usual}", port.label()),
-                usual,
-                &[],
-            )
-        })
-    });
-    [acs, memory, firmware].into_iter().flatten().collect()
+    }
+    // The limit is that of fabvet's launcher, and not of the job, so `check` does not judge it.
+    if let Some(bytes) =
+        node.host().and_then(|host| host.locked_memory_bytes).filter(|bytes| *bytes < 1 << 30)
+    {
+        let text = format!("it may lock {} KiB", bytes >> 10);
+        let finding = Finding::new(&rules::LOCKED_MEMORY, Severity::Info, &text).on([node.name]);
+        suspects.push(suspect(finding.saw(node.name, text, "unlimited"), &[Kind::LockedMemory]));
+    }
+    suspects
 }

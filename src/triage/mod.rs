@@ -11,20 +11,23 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::fabric::Fabric;
-use crate::health::coverage::Check;
-use crate::health::{self, Verdict};
+use crate::model::check::Check;
 use crate::model::event::{Kind, Log};
 use crate::model::finding::{Confidence, Finding, Severity};
 use crate::model::hostlist;
 use crate::model::ids::NodeName;
 use crate::model::rules;
 use crate::model::text::{plural, shell_word};
+use crate::rules::EVERYTHING;
+use crate::rules::coverage::Coverage;
+use crate::verdict::{self, one_per_cable};
+use crate::words::{self, Account};
 use scene::Scene;
 
 /// A short answer is the point. The rest are in `check`.
 const MOST_SUSPECTS: usize = 5;
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Answer {
     Cable,
@@ -74,23 +77,23 @@ struct Suspect {
     answer: Answer,
 }
 
-/// The verdict's findings are the suspects, likeliest first.
-pub fn triage(fabric: &Fabric, case: &Case) -> (Verdict, Triage) {
+/// The account's findings are the suspects, likeliest first.
+pub fn triage<'a>(fabric: &'a Fabric<'a>, case: &Case<'a>) -> (Account, Triage) {
     let scene = Scene::new(fabric, case);
-    let Verdict { findings, mut ledger } = health::judge(fabric, health::EVERYTHING);
+    let verdict = verdict::weigh(fabric, EVERYTHING);
     let (first, newest) = (scene.first(), fabric.snapshot.newest());
     let fresh = newest.is_some_and(|time| {
         case.without_log || time >= first.and_then(|lead| lead.event.time).unwrap_or(case.failed_by)
     });
-    let (gaps, findings): (Vec<_>, Vec<_>) = findings
-        .into_iter()
-        .filter(|finding| finding.severity > Severity::Info && !finding.is(&rules::NOTHING_CHECKED))
-        .partition(|finding| finding.severity == Severity::Unknown);
-    let mut suspects: Vec<_> = findings
-        .into_iter()
-        .filter_map(|finding| scene.weigh(finding, fresh))
-        .chain(config::suspects(&scene))
-        .collect();
+    let faults = one_per_cable(&verdict.faults);
+    let (of_set_up, others): (Vec<_>, Vec<_>) =
+        faults.iter().partition(|fault| config::is_of_set_up(fault));
+    let found = others
+        .iter()
+        .copied()
+        .filter(|fault| matches!(fault.severity, Severity::Warning | Severity::Critical));
+    let mut suspects = scene.suspects(found, fresh);
+    suspects.extend(config::suspects(&scene, &of_set_up));
     logged::add(&scene, &mut suspects);
     suspects.sort_by_key(|suspect| std::cmp::Reverse((suspect.score, suspect.finding.severity)));
     // Of two that explain the log equally well, neither is sure.
@@ -101,14 +104,13 @@ pub fn triage(fabric: &Fabric, case: &Case) -> (Verdict, Triage) {
             suspect.finding.confidence = suspect.finding.confidence.min(Some(Confidence::Medium))
         });
     }
-    let gaps: Vec<_> = gaps
-        .into_iter()
-        .filter(|gap| gap.nodes.is_empty() || gap.nodes.iter().any(|node| scene.involves(node)))
-        .collect();
-    let all_read = case
-        .nodes
-        .iter()
-        .all(|node| ledger.has(Check::Ports, node) || ledger.has(Check::Nvlink, node));
+    let unknown = others.into_iter().filter(|fault| fault.severity == Severity::Unknown);
+    let gaps = unknown
+        .filter(|gap| gap.nodes.is_empty() || gap.nodes.iter().any(|node| scene.involves(node)));
+    let gaps = words::findings(fabric, gaps);
+    let all_read = case.nodes.iter().all(|node| {
+        verdict.coverage.has(Check::Ports, node) || verdict.coverage.has(Check::Nvlink, node)
+    });
     let answer = match suspects.first() {
         Some(suspect) if suspect.score >= scene::PLAUSIBLE => suspect.answer,
         _ if first.is_some() || case.without_log && !(all_read && gaps.is_empty()) => {
@@ -119,11 +121,12 @@ pub fn triage(fabric: &Fabric, case: &Case) -> (Verdict, Triage) {
     let rest = suspects.split_off(suspects.len().min(MOST_SUSPECTS)).len();
     let mut findings: Vec<_> = suspects.into_iter().map(|suspect| suspect.finding).collect();
     if answer == Answer::CannotTell {
-        findings.insert(0, cannot_tell(&scene, &ledger, fresh));
+        findings.insert(0, cannot_tell(&scene, &verdict.coverage, fresh));
     }
     findings.extend(gaps);
+    let mut coverage = words::coverage::Coverage::new(fabric, &verdict.coverage);
     if !case.without_log {
-        ledger.beyond_nodes.insert(0, format!("Read {} of log.", plural(case.log.lines, "line")));
+        coverage.did(format!("Read {} of log.", plural(case.log.lines, "line")));
     }
     for (count, what) in [
         (case.log.dropped, "lines past the limit of distinct events"),
@@ -133,7 +136,7 @@ pub fn triage(fabric: &Fabric, case: &Case) -> (Verdict, Triage) {
     .into_iter()
     .filter(|(count, _)| *count > 0)
     {
-        ledger.skipped(format!("{count} {what}"), None);
+        coverage.skipped(format!("{count} {what}"));
     }
     let count = |wanted: &dyn Fn(Kind) -> bool| {
         case.log
@@ -157,10 +160,10 @@ pub fn triage(fabric: &Fabric, case: &Case) -> (Verdict, Triage) {
         readings_age_s: newest.map(|time| case.now.duration_since(time).as_secs_f64().max(0.0)),
         readings_after_failure: fresh,
     };
-    (Verdict { findings, ledger }, triage)
+    (Account { findings, coverage }, triage)
 }
 
-fn cannot_tell(scene: &Scene, ledger: &health::coverage::Ledger, fresh: bool) -> Finding {
+fn cannot_tell(scene: &Scene, checked: &Coverage, fresh: bool) -> Finding {
     let Some(first) = scene.first() else {
         return Finding::new(
             &rules::CANNOT_TELL,
@@ -174,8 +177,8 @@ fn cannot_tell(scene: &Scene, ledger: &health::coverage::Ledger, fresh: bool) ->
     let names: Vec<NodeName> = ends.iter().filter_map(|end| end.node()).collect();
     let cleared = fresh
         && names.len() == 2
-        && names.iter().all(|node| ledger.has(Check::Counters, node))
-        && ledger.swept.is_some_and(|swept| swept.counters > 0);
+        && names.iter().all(|node| checked.has(Check::Counters, node))
+        && checked.swept().is_some_and(|swept| swept.counters > 0);
     let text = match (&ends[..], &first.host) {
         ([host, peer], _) => format!(
             "the first error is between {} and {}, and could be at either end or on the path",

@@ -1,4 +1,4 @@
-//! Where the log points, and how well a finding explains it.
+//! Where the log points, and how well a fault explains it.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -6,9 +6,12 @@ use super::lead::{Lead, leads};
 use super::{Answer, Case, Suspect};
 use crate::fabric::Fabric;
 use crate::model::event::Kind;
-use crate::model::finding::{Confidence, Finding, PortName, Severity};
+use crate::model::finding::{Confidence, Finding, Severity};
 use crate::model::ids::NodeName;
-use crate::model::rules;
+use crate::model::rules::{Cause, Clears, Harm};
+use crate::model::subject::{PortId, Subject};
+use crate::rules::fault::Fault;
+use crate::words;
 
 /// Scores. A suspect below the first is listed, and is no answer.
 pub const PLAUSIBLE: u32 = 30;
@@ -25,7 +28,7 @@ pub struct Scene<'a> {
     pub unrelated_lines: u64,
     involved: HashSet<String>,
     /// The nodes that the log singles out, each with the ports that it names there.
-    pointed: BTreeMap<String, Vec<PortName>>,
+    pointed: BTreeMap<String, Vec<PortId>>,
 }
 
 /// The peer that several hosts or adapters blame, if they are a third of all and no other comes near.
@@ -70,12 +73,10 @@ impl<'a> Scene<'a> {
             let rail = lead.host.as_ref().and_then(|host| host.port?.rail);
             for party in lead.parties() {
                 // Where the log names no port of the peer, NCCL pairs those of one rail.
-                let on_rail = || {
-                    let mut ports = party.read?.judged_ports();
-                    Some(party.read?.port_name(ports.find(|p| rail.is_some() && p.rail == rail)?))
-                };
+                let on_rail =
+                    || party.read?.judged_ports().find(|port| rail.is_some() && port.rail == rail);
                 let ports = pointed.entry(party.name.clone()).or_default();
-                ports.extend(party.port_name().or_else(on_rail));
+                ports.extend(party.port.or_else(on_rail).map(|port| port.id.clone()));
             }
         }
         let asked = case.nodes.iter().filter(|_| case.without_log).map(ToString::to_string);
@@ -101,110 +102,126 @@ impl<'a> Scene<'a> {
         self.involved.contains(node.as_str())
     }
 
-    /// None for a finding that cannot have caused these errors.
-    pub fn weigh(&self, finding: Finding, fresh: bool) -> Option<Suspect> {
-        let of_gpus = ["nvlink-", "gpu-", "imex-"].iter().any(|stem| finding.id.starts_with(stem));
-        let symptoms: &[Kind] = if of_gpus {
-            &[Kind::Nvlink, Kind::NvlinkFallout]
-        } else {
-            &[Kind::Retry, Kind::LinkLost, Kind::AdapterFatal, Kind::Completion]
+    /// The faults that can have caused these errors. Those that read the same become one suspect.
+    pub(super) fn suspects<'f>(
+        &self,
+        faults: impl Iterator<Item = &'f Fault>,
+        is_fresh: bool,
+    ) -> Vec<Suspect> {
+        let mut alike = BTreeMap::<_, Vec<_>>::new();
+        for fault in faults {
+            let Some(score) = self.score(fault, is_fresh) else { continue };
+            alike.entry((score, answer_for(fault))).or_default().push(fault);
+        }
+        let mut suspects = Vec::new();
+        for ((score, answer), faults) in alike {
+            let findings = words::findings(self.fabric, faults).into_iter();
+            suspects.extend(
+                findings.map(|finding| Suspect::new(self.with_log_line(finding), score, answer)),
+            );
+        }
+        suspects
+    }
+
+    fn with_log_line(&self, finding: Finding) -> Finding {
+        let names_it = |lead: &&Lead| {
+            lead.parties().any(|party| finding.nodes.iter().any(|node| node.as_str() == party.name))
         };
-        let is_total = finding.is(&rules::LIFETIME_ERRORS)
-            || finding.is(&rules::COUNTER_SATURATED)
-            || finding.is(&rules::NVLINK_LIFETIME);
-        // These slow a job, and end none.
-        let is_mild = [
-            rules::PORT_RATE.id,
-            rules::PCIE_LINK.id,
-            rules::UPLINKS_SHORT.id,
-            rules::PROBE_SLOW.id,
-            rules::ACK_TIMEOUTS.id,
-        ]
-        .contains(&finding.id)
-            || finding.id.starts_with("cable-");
-        let named: Vec<_> =
-            finding.nodes.iter().filter_map(|node| self.pointed.get(node.as_str())).collect();
-        let by_port = named.iter().copied().flatten().any(|port| finding.ports.contains(port));
-        let by_other_port = named.iter().all(|ports| !ports.is_empty()) && finding.ports.len() == 2;
-        let is_elsewhere = self.is_off_the_path(&finding);
-        let nearness = match () {
-            _ if !self.without_log && !self.has(symptoms) => return None,
-            _ if by_port => 50,
-            _ if !named.is_empty() && by_other_port => 25,
-            _ if !named.is_empty() => 40,
-            _ if finding.nodes.iter().any(|node| self.involves(node)) => 10,
-            _ if is_elsewhere => return Some(self.suspect(finding, PLAUSIBLE / 2)),
-            _ if finding.touches.iter().any(|node| self.pointed.contains_key(node.as_str())) => 20,
-            // Adaptive routing can take any link between switches.
-            _ if finding.nodes.is_empty() && !self.without_log => 10,
-            _ if self.involved.is_empty() => 0,
-            _ => return None,
+        match self.leads.iter().find(names_it) {
+            Some(lead) => lead.quoted(finding),
+            None => finding,
+        }
+    }
+
+    fn score(&self, fault: &Fault, is_fresh: bool) -> Option<u32> {
+        let symptoms: &[Kind] = match fault.rule.cause {
+            Cause::Gpu => &[Kind::Nvlink, Kind::NvlinkFallout],
+            _ => &[Kind::Retry, Kind::LinkLost, Kind::AdapterFatal, Kind::Completion],
         };
-        let weight = match finding.severity {
-            _ if is_mild => {
-                return Some(
-                    self.suspect(finding, if self.without_log { nearness } else { nearness / 2 }),
-                );
+        if !self.without_log && !self.has(symptoms) {
+            return None;
+        }
+        let nearness = match self.nearness_by_name(fault) {
+            Some(nearness) => nearness,
+            None if self.is_off_the_path(fault) => return Some(PLAUSIBLE / 2),
+            None => self.nearness_by_path(fault)?,
+        };
+        let weight = match (fault.rule.harm, fault.severity) {
+            (Harm::SlowsJobs | Harm::Advice | Harm::None, _) => {
+                return Some(if self.without_log { nearness } else { nearness / 2 });
             }
-            _ if is_total => 10,
-            Severity::Critical => 50,
-            _ => 40,
+            (Harm::InThePast, _) => 10,
+            (Harm::EndsJobs, Severity::Critical) => 50,
+            (Harm::EndsJobs, _) => 40,
         };
         // From the switch's side alone, a dead adapter and a pulled cable look the same.
-        let one_sided = finding.is(&rules::PORT_DOWN)
-            && finding
-                .nodes
-                .iter()
-                .any(|node| self.fabric.node(node).is_none_or(|node| node.gap.is_some()));
+        let is_unread = |node| self.fabric.node(node).is_none_or(|node| node.gap.is_some());
+        let is_one_sided = fault.rule.cause == Cause::CableOrSwitch
+            && fault.rule.clears == Clears::LinkUp
+            && fault.nodes.iter().any(is_unread);
         // What was wrong before the failure may have been mended since.
-        Some(self.suspect(
-            finding,
-            if fresh && !one_sided {
-                nearness + weight
-            } else {
-                (nearness + weight).min(SURE - 10)
-            },
-        ))
+        Some(if is_fresh && !is_one_sided {
+            nearness + weight
+        } else {
+            (nearness + weight).min(SURE - 10)
+        })
+    }
+
+    /// For a fault on a node that the log names: highest on the very port.
+    fn nearness_by_name(&self, fault: &Fault) -> Option<u32> {
+        let named: Vec<_> =
+            fault.nodes.iter().filter_map(|node| self.pointed.get(node.as_str())).collect();
+        let mut named_ports = named.iter().copied().flatten();
+        if named_ports.any(|port| fault.ports.contains(port) || fault.explains.contains(port)) {
+            Some(50)
+        } else if named.is_empty() {
+            fault.nodes.iter().any(|node| self.involves(node)).then_some(10)
+        } else if named.iter().all(|ports| !ports.is_empty()) && fault.ports.len() == 2 {
+            Some(25)
+        } else {
+            Some(40)
+        }
+    }
+
+    fn nearness_by_path(&self, fault: &Fault) -> Option<u32> {
+        if fault.touches.iter().any(|node| self.pointed.contains_key(node.as_str())) {
+            Some(20)
+        } else if fault.nodes.is_empty() && !self.without_log {
+            // Adaptive routing can take any link between switches.
+            Some(10)
+        } else {
+            self.involved.is_empty().then_some(0)
+        }
     }
 
     /// A bad cable that nothing in the log leads to. A leaf's uplink carries only what its own
     /// hosts send to other leaves.
-    fn is_off_the_path(&self, finding: &Finding) -> bool {
-        let Some(first) = self.first().filter(|_| finding.is_cable_sign()) else { return false };
-        let ends: Vec<_> = first.parties().filter_map(|party| party.node()).collect();
-        let under = ends.iter().filter(|node| finding.touches.contains(node)).count();
-        match finding.touches.is_empty() {
-            true => self.involved.is_empty() || finding.nodes.is_empty() && first.peer.is_none(),
-            false => under == 2 || !finding.touches.iter().any(|node| self.involves(node)),
+    fn is_off_the_path(&self, fault: &Fault) -> bool {
+        let Some(first) = self.first().filter(|_| fault.rule.sign_rank().is_some()) else {
+            return false;
+        };
+        let ends = first.parties().filter_map(|party| party.node());
+        let under = ends.filter(|node| fault.touches.contains(node)).count();
+        match fault.touches.is_empty() {
+            true => self.involved.is_empty() || fault.nodes.is_empty() && first.peer.is_none(),
+            false => under == 2 || !fault.touches.iter().any(|node| self.involves(node)),
         }
     }
+}
 
-    fn suspect(&self, finding: Finding, score: u32) -> Suspect {
-        let of_cable = finding.is_cable_sign()
-            || finding.is(&rules::LIFETIME_ERRORS)
-            || finding.id.starts_with("cable-");
-        let is_open = finding.is(&rules::COUNTER_SATURATED)
-            || finding.is(&rules::HOST_SHORT)
-            || finding.is(&rules::ACK_TIMEOUTS);
-        let finding = self
-            .leads
-            .iter()
-            .find(|lead| {
-                lead.parties()
-                    .any(|party| finding.nodes.iter().any(|node| node.as_str() == party.name))
-            })
-            .map_or(finding.clone(), |lead| lead.quoted(finding));
-        Suspect::new(
-            finding,
-            score,
-            if is_open {
-                Answer::Suspect
-            } else if of_cable {
-                Answer::Cable
-            } else {
-                Answer::NotACable
-            },
-        )
+fn answer_for(fault: &Fault) -> Answer {
+    match fault.rule.cause {
+        // Probes that are slow on every port of a node, or through a whole leaf, point at no cable.
+        Cause::Cable | Cause::CableOrSwitch
+            if matches!(fault.subject, Subject::Node(_) | Subject::Switch(_)) =>
+        {
+            Answer::NotACable
+        }
+        Cause::Cable | Cause::CableOrSwitch | Cause::Wiring => Answer::Cable,
+        Cause::Path | Cause::Unclear => Answer::Suspect,
+        Cause::Switch | Cause::Manager | Cause::Host | Cause::Gpu | Cause::Input | Cause::Slurm => {
+            Answer::NotACable
+        }
     }
 }
 

@@ -86,7 +86,9 @@ fn names_survive_new_ids_and_racks_that_come_and_go() {
     let ran = site.on("node[0,4-6]", &format!("{WRITE} --remove 'node[1-3]'")).exits(0);
     assert_eq!(blocks(&ran), ["block01 unknown ", "block02 healthy 4,5,6", "block03 degraded 0"]);
     let ran = site.on("node[1-3]", WRITE).exits(0);
-    assert_eq!(blocks(&ran)[..2], ["block01 healthy 1,2,3", "block02 unknown 4,5,6"]);
+    assert_eq!(blocks(&ran)[..2], ["block01 healthy 1,2,3", "block02 healthy 4,5,6"]);
+    let last_known = Vec::from_iter(list(&ran.json()["blocks"]).map(|it| it["last_known"] == true));
+    assert_eq!(last_known[..2], [false, true]);
     need!(slurm_oracle);
     site.on("node[4-6]", &format!("{WRITE} --remove 'node[1-3]'")).exits(0);
     site.sh("slurm-oracle check topology.yaml")

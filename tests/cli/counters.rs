@@ -13,7 +13,7 @@ fn fleet() -> Site {
 /// Saves a snapshot, dated this many hours into a day.
 fn save(site: &Site, name: &str, hours: f64) {
     let mut snapshot = site.on("n[1-3]", "collect").exits(0).json();
-    let time = jiff::Timestamp::from_second(1_800_000_000 + (hours * 3600.0) as i64).unwrap();
+    let time = jiff::Timestamp::from_second(1_760_000_000 + (hours * 3600.0) as i64).unwrap();
     for reading in snapshot["readings"].as_array_mut().unwrap() {
         reading["time"] = time.to_string().into();
     }

@@ -37,7 +37,7 @@ fn two_racks_over_ssh_keep_their_sick_and_absent_nodes() {
         .says("scontrol update nodename=node7 state=drain reason=\"fabvet: node-unreachable\"")
         .says("scontrol update nodename=node22 state=drain reason=\"fabvet: nvlink-registration\"")
         .says("degraded, 17 of 18 nodes usable");
-    site.report("third.yaml").says("health: unknown, not checked");
+    site.report("third.yaml").says("health: degraded, last known, 17 of 18 nodes usable");
 
     site.sh("slurm-oracle check second.yaml").exits(0);
     site.write(

@@ -77,5 +77,7 @@ fn capacity_takes_unread_nodes_from_the_comments_and_names_the_rest() {
         .says("Unavailable: n22")
         .says("span NVLink domains: segments of 36");
     site.run("topology --from r1 -o t.yaml").exits(0);
+    site.run("capacity --topology t.yaml").says("Unavailable: n22");
+    site.run("topology --from r1 -o t.yaml --forget-health").exits(0);
     site.run("capacity --topology t.yaml").says("counted as available: n[19-36]");
 }

@@ -137,7 +137,11 @@ fn a_planted_cable_is_first_with_both_ends_and_its_repair_is_confirmed() {
          save first collect --sweep
          plant leaf-g001-r2 7 PortRcvErrors=40
          save broken collect --sweep --from first
-         save repaired collect --sweep --interval 100ms
+         save idle collect --sweep --interval 100ms
+         save before collect --sweep
+         plant leaf-g001-r2 7 PortRcvPkts=900000000
+         plant leaf-g001-r2 7 PortCountersExtended.PortRcvPkts=900000000
+         save repaired collect --sweep --from before
          save unswept collect
          plant leaf-g001-r2 7 PortRcvErrors=90; sim Unlink leaf-g000-r3 [2]; sleep 2
          save worse collect --sweep",
@@ -157,6 +161,7 @@ fn a_planted_cable_is_first_with_both_ends_and_its_repair_is_confirmed() {
         .says("| leaf-g001-r2 | 7 | 4/1 | rack N1, U40 |")
         .says("rack B2, U14")
         .says("also carries the link to rack001-n07");
+    site.run("diff broken idle").exits(3).says("0 fixed").says("the link was idle");
     site.run("diff broken repaired")
         .exits(0)
         .says("1 fixed, 0 new, 0 still there")

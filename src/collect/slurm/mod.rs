@@ -43,3 +43,15 @@ pub fn roster(deadline: Duration) -> Result<Roster, String> {
     }
     Ok(Roster(nodes))
 }
+
+/// Each node's comment, which is empty if it has none. There is no node if Slurm does not answer.
+pub fn comments(deadline: Duration) -> BTreeMap<NodeName, String> {
+    let arguments = ["--all", "--noheader", "--Node", "--Format=NodeList:0|,Comment:0"];
+    let listing = program::output("sinfo", &arguments, deadline).unwrap_or_default();
+    let comments = listing.lines().filter_map(|line| {
+        let (name, comment) = line.split_once('|')?;
+        let comment = Some(comment.trim()).filter(|comment| *comment != "(null)");
+        Some((name.trim().parse().ok()?, comment.unwrap_or_default().to_owned()))
+    });
+    comments.collect()
+}

@@ -129,8 +129,7 @@ fn a_slow_pair_is_information_only_once_it_passes_alone() {
             time: probe.time + Duration::from_secs(600),
             ..probe.clone()
         }));
-        let verdict =
-            health::judge(&Fabric::new(&snapshot, &Settings::default()), health::EVERYTHING);
+        let verdict = Report::of(&Fabric::new(&snapshot, &Settings::default()), EVERYTHING);
         let found: Vec<_> =
             verdict.findings.iter().filter(|finding| finding.blame.is_some()).collect();
         assert!(

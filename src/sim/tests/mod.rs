@@ -8,7 +8,6 @@ use super::*;
 use crate::collect::pair::Tuning;
 use crate::collect::protocol::Places;
 use crate::fabric::Fabric;
-use crate::health;
 use crate::model::finding::{Finding, Severity};
 use crate::model::hostlist;
 use crate::model::probe::Workload;
@@ -16,6 +15,8 @@ use crate::model::settings::Settings;
 use crate::model::snapshot::Snapshot;
 use crate::plan::budget::Order;
 use crate::plan::suite::Suite;
+use crate::report::Report;
+use crate::rules::EVERYTHING;
 use crate::run::{Context, Parts, Run, Sweeps};
 
 fn world(racks: u32, faults: &[(Fault, u32, u32)]) -> World {
@@ -50,8 +51,7 @@ fn bringup(simulation: &Simulation, sweep: bool, order: Order) -> Snapshot {
 
 /// Those above info.
 fn findings(snapshot: &Snapshot) -> Vec<Finding> {
-    let all =
-        health::judge(&Fabric::new(snapshot, &Settings::default()), health::EVERYTHING).findings;
+    let all = Report::of(&Fabric::new(snapshot, &Settings::default()), EVERYTHING).findings;
     all.into_iter().filter(|finding| finding.severity > Severity::Info).collect()
 }
 

@@ -141,7 +141,8 @@ fn over_500_seeds_the_first_suspect_is_right_and_no_healthy_cable_is_sure() {
             format!("seed {seed}, {fault:?} on {port}: {:?}", first.map(|finding| &finding.summary))
         }));
         let sure = verdict.findings.iter().filter(|finding| {
-            finding.confidence == Some(Confidence::High) && finding.is_cable_sign()
+            finding.confidence == Some(Confidence::High)
+                && crate::model::rules::find(finding.id).unwrap().sign_rank().is_some()
         });
         assert!(
             sure.into_iter().all(|finding| is_cable && finding.ports[0].name == port),

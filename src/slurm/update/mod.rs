@@ -2,19 +2,28 @@
 
 mod consent;
 mod fleet;
+pub mod proposal;
 mod remarks;
 
 use std::collections::BTreeSet;
 
-use super::health::{BlockHealth, Troubles};
+use jiff::Timestamp;
+
+use super::health::{BlockHealth, drain_commands};
 use super::naming::Pattern;
+use super::record::Run;
 use super::version::Version;
 use super::{Blocks, Body, File, Topology, blocks, emit, switches, validate};
 use crate::fabric::{Fabric, RACK_TRAYS};
-use crate::health::Verdict;
 use crate::model::finding::{Finding, Severity};
 use crate::model::ids::NodeName;
+use crate::model::subject::Subject;
 use crate::model::{hostlist, rules};
+use crate::rules::fault::Fault;
+use crate::rules::inputs::Seen;
+use crate::verdict::Verdict;
+use crate::verdict::nodes::Troubles;
+use crate::words::Account;
 use fleet::{Fleet, choose_default};
 
 /// The names of the block, tree and flat topologies that fabvet adds.
@@ -35,6 +44,11 @@ pub struct Options {
     pub version: Version,
     /// Write a topology.conf, which holds the default topology alone.
     pub conf: bool,
+    pub accepts_changes: bool,
+    /// Keep nothing of the health that the previous file holds.
+    pub forgets_health: bool,
+    /// A date in the previous file that is after this is wrong.
+    pub latest_time: Option<Timestamp>,
 }
 
 /// A whole, valid file, and what to tell the operator about it.
@@ -61,13 +75,13 @@ pub enum NoUpdate {
     Invalid(String),
 }
 
-/// Adds its own findings to the verdict.
-pub fn update(
-    fabric: &Fabric,
+/// Adds its own faults to the verdict, and gives that in words.
+pub fn update<'a>(
+    fabric: &'a Fabric<'a>,
     verdict: &mut Verdict,
     previous: &File,
     options: &Options,
-) -> Result<Update, NoUpdate> {
+) -> Result<(Account, Update), NoUpdate> {
     let tree = &fabric.tree;
     let has_blocks = !fabric.domains().is_empty() || !options.assign.is_empty();
     let edits_previous =
@@ -97,18 +111,10 @@ pub fn update(
         ensure(&mut file, name, body);
     }
     let mut switch_names = Vec::new();
+    let mut misnamed = Vec::new();
     for topology in &mut file.topologies {
         match &mut topology.body {
-            Body::Blocks(body) => {
-                for name in blocks::update(body, fabric, options) {
-                    let finding = Finding::new(
-                        &rules::BLOCK_NAME,
-                        Severity::Warning,
-                        format!("the hosts of {name} give it no name"),
-                    );
-                    verdict.add_late(finding.saw(name, "no prefix of its own", "one"), fabric);
-                }
-            }
+            Body::Blocks(body) => misnamed.extend(blocks::update(body, fabric, options)),
             Body::Tree(body) => switch_names
                 .push((topology.name.clone(), switches::update(body, tree, &options.remove))),
             Body::Flat | Body::Foreign { .. } => {}
@@ -125,12 +131,14 @@ pub fn update(
         file.topologies = vec![only.ok_or_else(|| NoUpdate::Invalid(why.into()))?];
     }
     if !fleet.unplaced.is_empty() {
-        let finding = Finding::new(&rules::NODE_UNPLACED, Severity::Critical, "in no block");
-        let seen = "no domain, earlier block or chassis serial";
-        let finding = finding.saw(hostlist::fold(&fleet.unplaced), seen, "a block");
-        verdict.add_late(finding.on(&fleet.unplaced), fabric);
+        let fault =
+            Fault::new(&rules::NODE_UNPLACED, Subject::Group, Severity::Critical, Seen::Unplaced);
+        verdict.add(fault.on(&fleet.unplaced), fabric);
     }
-    let mut remarks = remarks::remarks(fabric, verdict, &file, &fleet.unplaced, &switch_names);
+    let mut account = Account::new(fabric, verdict);
+    account.add(misnamed.iter().map(|name| name_finding(name)), fabric.settings);
+    let run = Run { fabric, verdict, troubles: &Troubles::new(verdict) };
+    let mut remarks = remarks::remarks(&run, &account, &file, &fleet.unplaced, &switch_names);
     let text = emit::emit(&file, &remarks, options.conf);
     validate::validate(&text, &file, options.version).map_err(NoUpdate::Invalid)?;
 
@@ -138,8 +146,13 @@ pub fn update(
         file.topologies.iter().find(|topology| matches!(topology.body, Body::Blocks(_)));
     let blocks =
         first_blocks.and_then(|topology| remarks.blocks.remove(&topology.name)).unwrap_or_default();
-    let drain = Troubles::new(&verdict.findings).drain(fabric.nodes.iter().map(|node| node.name));
-    blocks.iter().filter_map(size_finding).for_each(|finding| verdict.add_late(finding, fabric));
+    let outside =
+        fabric.nodes.iter().map(|node| node.name).filter(|node| !fleet.in_blocks.contains(node));
+    let sick_outside = outside.filter_map(|node| Some((node, run.troubles.drain_reason(node)?.id)));
+    let sick_inside =
+        blocks.iter().flat_map(|block| &block.sick).map(|(node, id)| (node, id.as_str()));
+    let drain = drain_commands(sick_inside.chain(sick_outside));
+    account.add(blocks.iter().filter_map(size_finding), fabric.settings);
     let mut partitions = Vec::new();
     if let Some(topology) =
         first_blocks.filter(|&topology| Some(topology) != file.default_topology())
@@ -163,14 +176,26 @@ pub fn update(
     };
     let imex = first_blocks.map(|_| "SwitchType=switch/nvidia_imex".to_owned());
     let slurm_conf = imex.into_iter().chain(file.topologies.iter().filter_map(line)).collect();
-    Ok(Update { slurm_conf, text, blocks, changes, unplaced: fleet.unplaced, drain, partitions })
+    Ok((
+        account,
+        Update { slurm_conf, text, blocks, changes, unplaced: fleet.unplaced, drain, partitions },
+    ))
+}
+
+fn name_finding(block: &str) -> Finding {
+    let text = format!("the hosts of {block} give it no name");
+    Finding::new(&rules::BLOCK_NAME, Severity::Warning, text).saw(
+        block,
+        "no prefix of its own",
+        "one",
+    )
 }
 
 /// A block is short, or holds a second rack's worth of nodes that its domain was not seen to have.
 fn size_finding(block: &BlockHealth) -> Option<Finding> {
     let (count, size, unseen) = (block.nodes.len(), block.expected_nodes, block.not_checked.len());
     let rule = match () {
-        _ if unseen == count => return None,
+        _ if unseen == count || block.last_known => return None,
         _ if count < size => &rules::BLOCK_SHORT,
         _ if unseen >= size && count >= 2 * size && size >= RACK_TRAYS as usize => {
             &rules::BLOCK_LARGE

@@ -4,15 +4,16 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::{about, homes};
 use crate::fabric::{Fabric, Node, commonest};
-use crate::health::Verdict;
 use crate::model::finding::{Finding, Severity};
 use crate::model::hostlist::fold;
 use crate::model::ids::NodeName;
 use crate::model::rules;
 use crate::model::text::{join, plural};
 use crate::slurm::deployed::{Deployed, Kind, Layout, at};
+use crate::words::coverage::Coverage;
 
-pub fn judge(file: &Deployed, fabric: &Fabric, verdict: &mut Verdict) {
+pub fn judge(file: &Deployed, fabric: &Fabric, coverage: &mut Coverage) -> Vec<Finding> {
+    let mut findings = Vec::new();
     let domains = fabric.domains().into_iter().map(|(domain, nodes)| {
         (format!("NVLink domain {domain}"), nodes.iter().map(|node| node.name).collect())
     });
@@ -32,23 +33,25 @@ pub fn judge(file: &Deployed, fabric: &Fabric, verdict: &mut Verdict) {
             Kind::Flat | Kind::Other => continue,
         };
         if layout.kind == Kind::Block {
-            verdict.findings.extend(homeless(layout, fabric));
+            findings.extend(homeless(layout, fabric));
         }
-        let (seen, listed) = (compare(layout, truths, verdict), homes(layout).len());
-        verdict.ledger.beyond_nodes.extend((seen > 0).then(|| {
-            format!(
+        let (seen, listed) = (compare(layout, truths, &mut findings), homes(layout).len());
+        if seen > 0 {
+            coverage.did(format!(
                 "Held {seen} of the {} of {} against their {what}.",
                 plural(listed, "node"),
                 layout.name
-            )
-        }));
+            ));
+        }
         if seen < listed {
-            verdict.ledger.skipped(
-                format!("the {what} of {} of {}", plural(listed - seen, "node"), layout.name),
-                None,
-            );
+            coverage.skipped(format!(
+                "the {what} of {} of {}",
+                plural(listed - seen, "node"),
+                layout.name
+            ));
         }
     }
+    findings
 }
 
 /// Rack nodes with no domain to go by, beside listed ones of their chassis, or of none that is known.
@@ -73,7 +76,7 @@ fn homeless(layout: &Layout, fabric: &Fabric) -> Option<Finding> {
 type Truth<'a> = (String, Vec<&'a NodeName>);
 
 /// Gives the number of nodes that are both listed and read.
-fn compare(layout: &Layout, truths: &[Truth], verdict: &mut Verdict) -> usize {
+fn compare(layout: &Layout, truths: &[Truth], findings: &mut Vec<Finding>) -> usize {
     let (homes, is_block) = (homes(layout), layout.kind == Kind::Block);
     let places: HashMap<_, _> = layout
         .groups
@@ -101,7 +104,7 @@ fn compare(layout: &Layout, truths: &[Truth], verdict: &mut Verdict) -> usize {
                 severity,
                 format!("{} of {name} is not in {}", fold(&unplaced), layout.name),
             );
-            verdict.findings.push(about(
+            findings.push(about(
                 finding.action("Add it to the file, as fabvet topology does."),
                 unplaced,
             ));
@@ -151,7 +154,7 @@ fn compare(layout: &Layout, truths: &[Truth], verdict: &mut Verdict) -> usize {
                 ),
             ),
         };
-        verdict.findings.push(about(
+        findings.push(about(
             at(own.line, rule, if is_block { severity } else { Severity::Warning }, text),
             nodes,
         ));

@@ -5,9 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::fabric::{Fabric, window};
+use crate::fabric::Fabric;
 use crate::model::counter::{Class, Counter};
 use crate::model::finding::PortName;
+use crate::model::ids::NodeName;
+use crate::model::subnet::End;
 
 #[derive(Serialize, JsonSchema)]
 pub struct Change {
@@ -27,110 +29,168 @@ pub struct CounterRate {
     pub per_hour: f64,
 }
 
-/// Each fact, by what had to be read to know it, its kind and its subject.
-fn facts(fabric: &Fabric) -> BTreeMap<(String, &'static str, String), String> {
-    let mut facts = BTreeMap::new();
-    for node in fabric.nodes.iter().filter(|node| node.gap.is_none()) {
-        let mut add = |source: &str, kind, subject: String, value: Option<String>| {
-            facts.extend(
-                value.map(|value| ((format!("{} {source}", node.name), kind, subject), value)),
-            )
-        };
-        add("ports", "", String::new(), node.adapters.get().map(|_| String::new()));
-        add("gpus", "", String::new(), node.gpus.get().map(|_| String::new()));
-        add(
-            "gpus",
-            "domain",
-            node.name.to_string(),
-            node.domain().map(|domain| domain.to_string()),
+/// What had to be read to know a fact.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Source<'a> {
+    Ports(&'a NodeName),
+    Gpus(&'a NodeName),
+    Subnet,
+}
+
+/// What a fact is about, in terms that outlast a renaming.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+enum About {
+    Node,
+    /// An adapter's place and port.
+    Slot(String),
+    Port(End),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Kind {
+    Adapter,
+    Domain,
+    Firmware,
+    Link,
+    Rate,
+    State,
+}
+
+struct Fact {
+    subject: String,
+    value: String,
+    /// For a link, its far end, by which it is compared.
+    peer: Option<End>,
+}
+
+#[derive(Default)]
+struct Facts<'a> {
+    sources: BTreeSet<Source<'a>>,
+    all: BTreeMap<(Source<'a>, Kind, About), Fact>,
+}
+
+impl<'a> Facts<'a> {
+    fn add(
+        &mut self,
+        key: (Source<'a>, Kind, About),
+        subject: &impl ToString,
+        value: Option<String>,
+    ) {
+        self.all.extend(
+            value.map(|value| (key, Fact { subject: subject.to_string(), value, peer: None })),
         );
-        for port in &node.ports {
-            let subject = || format!("{} {}", node.name, port.label());
-            add(
-                "ports",
-                "adapter",
-                subject(),
-                Some(port.adapter.node_guid.get().map_or("present".into(), ToString::to_string)),
-            );
-            add("ports", "firmware", subject(), port.adapter.firmware.get().cloned());
-            add("ports", "state", subject(), port.port.state.get().map(ToString::to_string));
-            add("ports", "rate", subject(), port.gbps().map(|gbps| format!("{gbps} Gb/s")));
+    }
+
+    fn of(fabric: &Fabric<'a>) -> Self {
+        let mut facts = Self::default();
+        for node in fabric.answering() {
+            facts.sources.extend(node.adapters.get().map(|_| Source::Ports(node.name)));
+            facts.sources.extend(node.gpus.get().map(|_| Source::Gpus(node.name)));
+            let domain = node.domain().map(|domain| domain.to_string());
+            facts.add((Source::Gpus(node.name), Kind::Domain, About::Node), node.name, domain);
+            for port in &node.ports {
+                let subject = format!("{} {}", node.name, port.label());
+                for (kind, value) in [
+                    (
+                        Kind::Adapter,
+                        Some(
+                            port.adapter
+                                .node_guid
+                                .get()
+                                .map_or("present".into(), ToString::to_string),
+                        ),
+                    ),
+                    (Kind::Firmware, port.adapter.firmware.get().cloned()),
+                    (Kind::State, port.port.state.get().map(ToString::to_string)),
+                    (Kind::Rate, port.gbps().map(|gbps| format!("{gbps} Gb/s"))),
+                ] {
+                    facts.add(
+                        (Source::Ports(node.name), kind, About::Slot(port.slot())),
+                        &subject,
+                        value,
+                    );
+                }
+            }
         }
+        for link in fabric.wiring.links() {
+            let mut ends = link.ends;
+            ends.sort_by_key(|end| !fabric.wiring.is_switch(end.guid));
+            let [subject, value] = ends.map(|end| fabric.port_name(end).to_string());
+            facts.sources.insert(Source::Subnet);
+            facts.add(
+                (Source::Subnet, Kind::Rate, About::Port(ends[0])),
+                &subject,
+                link.rate.get().map(ToString::to_string),
+            );
+            facts.all.insert(
+                (Source::Subnet, Kind::Link, About::Port(ends[0])),
+                Fact { subject, value, peer: Some(ends[1]) },
+            );
+        }
+        facts
     }
-    for link in fabric.wiring.links() {
-        let mut ends = link.ends;
-        ends.sort_by_key(|end| !fabric.wiring.is_switch(end.guid));
-        let [near, far] = ends.map(|end| fabric.port_name(end).to_string());
-        facts.insert(("subnet".into(), "", String::new()), String::new());
-        facts.extend(
-            link.rate.get().map(|rate| (("subnet".into(), "rate", near.clone()), rate.to_string())),
-        );
-        facts.insert(("subnet".into(), "link", near), far);
-    }
-    facts
 }
 
 /// Only of what both snapshots read.
 pub fn changes(before: &Fabric, after: &Fabric) -> Vec<Change> {
-    let (old, new) = (facts(before), facts(after));
-    let keys: BTreeSet<_> = old.keys().chain(new.keys()).collect();
-    let changes = keys.into_iter().filter_map(|key| {
-        let ((source, kind, subject), values) =
-            (key, [&old, &new].map(|facts| facts.get(key).cloned()));
-        let both_read = [&old, &new]
-            .iter()
-            .all(|facts| facts.contains_key(&(source.clone(), "", String::new())));
-        // What comes and goes with its adapter or its link is said once, there.
-        let stands_alone =
-            ["link", "adapter", "domain"].contains(kind) || values.iter().all(Option::is_some);
-        let [old, new] = values;
-        (both_read && stands_alone && old != new).then(|| Change {
-            kind,
-            subject: subject.clone(),
-            old,
-            new,
-        })
-    });
-    changes.collect()
-}
-
-pub fn rates(fabric: &Fabric) -> Vec<CounterRate> {
-    let (limits, mut rates) = (&fabric.settings.limits, BTreeMap::new());
-    let mut add =
-        |port: PortName, name: &String, rise: Option<window::Rise>, span: std::time::Duration| {
-            if let Some(rise) = rise.filter(|rise| {
-                rise.count > 0
-                    && Counter::named(name).class < Class::Traffic
-                    && name != "port_xmit_wait"
-            }) {
-                let per_hour = rise.count as f64 / span.as_secs_f64() * 3600.0;
-                rates.insert(
-                    (Counter::lookup(name).0, port.clone()),
-                    CounterRate { port, counter: name.clone(), rise: rise.count, per_hour },
-                );
-            }
-        };
-    for (node, port) in
-        fabric.nodes.iter().flat_map(|node| node.judged_ports().map(move |port| (node, port)))
+    let old = Facts::of(before);
+    let new = Facts::of(after);
+    let keys: BTreeSet<_> = old.all.keys().chain(new.all.keys()).collect();
+    let mut changes = Vec::new();
+    for key @ (source, kind, _) in
+        keys.into_iter().filter(|(source, ..)| old.sources.contains(source))
     {
-        let Some(window) = node.port_window(port, limits) else { continue };
-        port.port.all_counters().for_each(|(name, _)| {
-            add(
-                node.port_name(port),
-                name,
-                window.rise(|port| port.counter(name)?.get()),
-                window.span,
-            )
-        });
-    }
-    for (end, port) in fabric.wiring.sweeps().flat_map(|subnet| subnet.swept_ports()) {
-        let Some((tally, window)) = port.counters.get().zip(fabric.wiring.window(end, limits))
-        else {
+        let [was, is] = [&old, &new].map(|facts| facts.all.get(key));
+        let has_changed = match was.zip(is) {
+            Some((was, is)) => was.value != is.value && (was.peer.is_none() || was.peer != is.peer),
+            // What comes and goes with its adapter or its link is said once, there.
+            None => matches!(kind, Kind::Link | Kind::Adapter | Kind::Domain),
+        };
+        let Some(fact) = is.or(was).filter(|_| has_changed && new.sources.contains(source)) else {
             continue;
         };
-        tally.values.iter().for_each(|(name, _)| {
-            add(fabric.port_name(end), name, window.rise(|tally| tally.get(name)), window.span)
-        });
+        let [old, new] = [was, is].map(|fact| fact.map(|fact| fact.value.clone()));
+        changes.push(Change { kind: kind.name(), subject: fact.subject.clone(), old, new });
+    }
+    changes
+}
+
+impl Kind {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Adapter => "adapter",
+            Self::Domain => "domain",
+            Self::Firmware => "firmware",
+            Self::Link => "link",
+            Self::Rate => "rate",
+            Self::State => "state",
+        }
+    }
+}
+
+pub fn rates<'a>(fabric: &'a Fabric<'a>) -> Vec<CounterRate> {
+    let mut rates = BTreeMap::new();
+    for cable in fabric.cables().filter(|cable| cable.is_compute() || cable.is_in_subnet()) {
+        for end in cable.ends() {
+            let counters = end.counters();
+            let is_of_errors = |name: &&str| {
+                Counter::named(name).class < Class::Traffic && *name != "port_xmit_wait"
+            };
+            for name in counters.above_zero().into_iter().filter(is_of_errors) {
+                let Some(rise) = counters.series(name).whole().filter(|rise| rise.count > 0) else {
+                    continue;
+                };
+                let port = fabric.port_name(end.id.clone());
+                let per_hour = rise.per_second() * 3600.0;
+                let rate = CounterRate {
+                    port: port.clone(),
+                    counter: name.to_owned(),
+                    rise: rise.count,
+                    per_hour,
+                };
+                rates.insert((Counter::lookup(name).0, port), rate);
+            }
+        }
     }
     rates.into_values().collect()
 }

@@ -1,22 +1,25 @@
 //! What changed between two snapshots, and whether a repair worked.
 
 mod changes;
-mod proof;
+mod lacks;
+mod past;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::fabric::{Fabric, window};
-use crate::health::coverage::Check;
-use crate::health::{self, Verdict};
+use crate::fabric::Fabric;
 use crate::model::finding::{Finding, Severity};
-use crate::model::rules;
-use crate::model::settings::Settings;
-use crate::model::snapshot::Snapshot;
+use crate::model::rules::{Cause, Harm};
+use crate::model::subject::{PortId, Subject};
+use crate::rules::EVERYTHING;
+use crate::rules::fault::Fault;
+use crate::verdict::repair::Comparison;
+use crate::verdict::{self, Verdict};
+use crate::words::{self, coverage};
 use changes::{Change, CounterRate, changes, rates};
-use proof::could_show;
+pub use past::{has_window, joined};
 
 #[derive(Default, Serialize, JsonSchema)]
 pub struct Diff {
@@ -28,98 +31,103 @@ pub struct Diff {
     pub still_there: Vec<Finding>,
     /// They are gone, but the new snapshot could not have shown them.
     pub not_checked: Vec<Finding>,
+    /// What the old snapshot read and the new one did not.
+    pub lacks: Vec<String>,
 }
 
-/// The new snapshot, after as much of the old one as gives it a past. If it has a window of its
-/// own, the old counters stay out, since they would count the errors from before the repair.
-pub fn joined(old: &Snapshot, new: &Snapshot, with_counters: bool) -> Snapshot {
-    let mut past = window::latest(old);
-    let sources: BTreeSet<_> = new
-        .readings
-        .iter()
-        .filter(|reading| reading.time.is_some())
-        .map(|reading| (&reading.node, reading.source as u8))
-        .collect();
-    past.readings.retain(|reading| {
-        with_counters && sources.contains(&(&reading.node, reading.source as u8))
-    });
-    let subnets = past.subnets.into_iter().filter(|subnet| {
-        new.subnets.iter().any(|swept| {
-            swept.sweep.is_some()
-                && subnet.devices.iter().any(|device| swept.device(device.guid).is_some())
-        })
-    });
-    let subnets = subnets
-        .map(|subnet| if with_counters { subnet } else { subnet.without_counters() })
-        .collect();
-    let mut joined = Snapshot {
-        readings: past.readings,
-        subnets,
-        simulated: old.simulated,
-        ..Snapshot::default()
+/// What makes a fault the same one.
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Mark {
+    /// A cable that now shows another sign is not mended.
+    Cable(PortId),
+    Own(&'static str, Subject),
+}
+
+/// `cable` gives the first end, in the new snapshot, of the cable that a port is in.
+fn marks(fault: &Fault, cable: impl Fn(&PortId) -> PortId) -> Vec<Mark> {
+    let rule = fault.rule;
+    let own = |subject| Mark::Own(rule.id, subject);
+    let of_port = |port| own(Subject::Link(cable(port)));
+    let mut marks = match &fault.subject {
+        Subject::Link(port) if rule.sign_rank().is_some() || rule.harm == Harm::InThePast => {
+            vec![Mark::Cable(cable(port))]
+        }
+        Subject::Link(port) | Subject::Port(port) => vec![of_port(port)],
+        Subject::Group | Subject::Run if !fault.ports.is_empty() => {
+            fault.ports.iter().map(of_port).collect()
+        }
+        Subject::Group | Subject::Run if !fault.nodes.is_empty() => {
+            fault.nodes.iter().map(Subject::from).map(own).collect()
+        }
+        Subject::Group if !fault.touches.is_empty() => {
+            fault.touches.iter().map(Subject::from).map(own).collect()
+        }
+        subject => vec![own(subject.clone())],
     };
-    joined.absorb(new.clone());
-    joined.normalise();
-    joined
+    marks.extend(fault.explains.iter().map(|port| match rule.cause {
+        Cause::Switch => Mark::Cable(cable(port)),
+        _ => of_port(port),
+    }));
+    marks
 }
 
-pub fn has_window(snapshot: &Snapshot, settings: &Settings) -> bool {
-    let coverage =
-        health::judge(&Fabric::new(snapshot, settings), &[health::COUNTERS, health::SUBNET]).ledger;
-    coverage.swept.is_some_and(|swept| swept.counters > 0)
-        || snapshot.readings.iter().any(|reading| coverage.has(Check::Counters, &reading.node))
+fn above_info(verdict: &Verdict) -> impl Iterator<Item = &Fault> {
+    verdict.faults.iter().filter(|fault| fault.severity > Severity::Info)
 }
 
-/// `after` is the new snapshot as it is judged, and `across` spans both.
-pub fn diff(before: &Fabric, after: &Fabric, across: &Fabric, verdict: &Verdict) -> Diff {
-    let above_info = |findings: &[Finding]| {
-        Vec::from_iter(findings.iter().filter(|finding| finding.severity > Severity::Info).cloned())
-    };
-    let (old, new) = (
-        above_info(&health::judge(before, health::EVERYTHING).findings),
-        above_info(&verdict.findings),
-    );
-    let [had, has] =
-        [&old, &new].map(|findings| findings.iter().flat_map(marks).collect::<BTreeSet<_>>());
-    let (still_there, new) =
-        new.into_iter().partition(|finding| marks(finding).iter().all(|mark| had.contains(mark)));
-    let gone =
-        old.into_iter().filter(|finding| marks(finding).iter().all(|mark| !has.contains(mark)));
-    let (fixed, not_checked) =
-        gone.partition(|finding| could_show(finding, before, after, &verdict.ledger));
-    Diff {
+/// `after` is the new snapshot with its past, and `across` spans both. Also gives the verdict on it.
+pub fn diff<'a>(
+    before: &'a Fabric<'a>,
+    after: &'a Fabric<'a>,
+    across: &'a Fabric<'a>,
+) -> (Verdict, Diff) {
+    let earlier = verdict::judge(before, EVERYTHING);
+    let mut verdict = verdict::judge(after, EVERYTHING);
+    let comparison = Comparison { before, after, verdict: &verdict };
+    let old: Vec<_> = above_info(&earlier)
+        .map(|fault| (fault, marks(fault, |port| comparison.cable_now(port))))
+        .collect();
+    let now = above_info(&verdict)
+        .map(|fault| (fault, marks(fault, |port| after.cable(port.clone()).first.id)));
+
+    let had: HashSet<_> = old.iter().flat_map(|(_, marks)| marks).collect();
+    let (still_there, new): (Vec<_>, Vec<_>) =
+        now.partition(|(_, marks)| marks.iter().all(|mark| had.contains(mark)));
+    let [kept, covered] = [&still_there, &new]
+        .map(|faults| HashSet::<_>::from_iter(faults.iter().flat_map(|(_, marks)| marks)));
+    let gone: Vec<_> =
+        old.iter().filter(|(_, marks)| !marks.iter().any(|mark| kept.contains(mark))).collect();
+
+    // One sign of a cable that is not proved gone leaves the whole cable in doubt.
+    let mut doubts = HashMap::new();
+    for (fault, marks) in &gone {
+        let is_covered = marks.iter().any(|mark| covered.contains(mark));
+        let doubt = match comparison.is_fixed(fault) {
+            _ if is_covered => "a new fault now covers it".to_owned(),
+            Err(lack) => coverage::lack(lack),
+            Ok(()) => continue,
+        };
+        doubts.entry(marks.first()).or_insert(doubt);
+    }
+    let mut by_doubt = BTreeMap::<_, Vec<_>>::new();
+    gone.iter().for_each(|(fault, marks)| {
+        by_doubt.entry(doubts.get(&marks.first())).or_default().push(*fault)
+    });
+
+    let mut diff = Diff {
         changes: changes(before, after),
         rates: rates(across),
-        new,
-        fixed,
-        still_there,
-        not_checked,
+        new: words::findings(after, new.iter().map(|(fault, _)| *fault)),
+        still_there: words::findings(after, still_there.iter().map(|(fault, _)| *fault)),
+        fixed: words::findings(before, by_doubt.remove(&None).unwrap_or_default()),
+        not_checked: Vec::new(),
+        lacks: lacks::in_words(before, after),
+    };
+    for (doubt, faults) in by_doubt {
+        let findings = words::findings(before, faults).into_iter();
+        diff.not_checked
+            .extend(findings.map(|finding| Finding { unproved: doubt.cloned(), ..finding }));
     }
-}
-
-fn is_of_cable(finding: &Finding) -> bool {
-    finding.is_cable_sign()
-        || finding.is(&rules::LIFETIME_ERRORS)
-        || finding.is(&rules::COUNTER_SATURATED)
-}
-
-/// What makes a finding the same one. A cable that shows another sign is not mended.
-fn marks(finding: &Finding) -> Vec<(&'static str, String)> {
-    let id = if is_of_cable(finding) { "cable" } else { finding.id };
-    match (&finding.nodes[..], &finding.ports[..]) {
-        ([] | [_], [port, ..]) => vec![(id, format!("{} {}", port.name, port.port))],
-        ([], []) => vec![(id, finding.text.replace(|c: char| c.is_ascii_digit(), ""))],
-        (nodes, ports) => nodes
-            .iter()
-            .map(|node| {
-                (
-                    id,
-                    ports
-                        .iter()
-                        .find(|port| port.name.starts_with(&format!("{node} ")))
-                        .map_or(node.to_string(), |port| format!("{} {}", port.name, port.port)),
-                )
-            })
-            .collect(),
-    }
+    lacks::nodes(before, after).into_iter().for_each(|fault| verdict.add(fault, after));
+    (verdict, diff)
 }

@@ -1,0 +1,188 @@
+//! Gathers each port's and each GPU's counters from all their readings.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+
+use super::cable::CableEnd;
+use super::past::{same_gpu, same_port};
+use super::series::{Origin, Sample, Series};
+use super::{HostPort, Node};
+use crate::model::counter::Counter;
+use crate::model::gpu::{Gpu, Links};
+use crate::model::limits::Limits;
+use crate::model::phy::Phy;
+use crate::model::port::Port;
+use crate::model::snapshot::Reading;
+use crate::model::subnet::{End, Tally};
+
+/// One reading of all of a port's counters.
+struct Look<'a> {
+    time: Option<Timestamp>,
+    epoch: Option<u32>,
+    values: Values<'a>,
+}
+
+#[derive(Clone, Copy)]
+enum Values<'a> {
+    Host(&'a Port),
+    Swept(&'a Tally),
+    Listed(&'a Tally),
+}
+
+/// Every reading of one port's counters, by origin and oldest first.
+pub struct PortCounters<'a> {
+    looks: Vec<Look<'a>>,
+    limits: &'a Limits,
+}
+
+impl Look<'_> {
+    fn sample(&self, name: &str, counter: &Counter) -> Option<Sample> {
+        let (origin, value, is_wide) = match self.values {
+            // Ethernet ports map these files onto wider counters.
+            Values::Host(port) => (Origin::Host, port.counter(name)?.get()?, port.is_ethernet()),
+            // A sweep leaves out the standard error counters that are at 0.
+            Values::Swept(tally) => {
+                let value = tally.values.get(name).copied();
+                (Origin::Sweep, value.or(counter.is_standard_error().then_some(0))?, tally.wide)
+            }
+            Values::Listed(tally) => (Origin::Listing, *tally.values.get(name)?, tally.wide),
+        };
+        let is_stuck = counter.is_saturated(value, is_wide);
+        Some(Sample { origin, time: self.time, epoch: self.epoch, value, is_wide, is_stuck })
+    }
+}
+
+impl<'a> PortCounters<'a> {
+    pub fn series(&self, name: &str) -> Series {
+        self.series_of(name, &Counter::named(name))
+    }
+
+    pub fn series_of(&self, name: &str, counter: &Counter) -> Series {
+        Series::new(self.looks.iter().filter_map(|look| look.sample(name, counter)), self.limits)
+    }
+
+    /// The counters that some reading has above 0.
+    pub fn above_zero(&self) -> BTreeSet<&'a str> {
+        let mut names = BTreeSet::new();
+        for look in &self.looks {
+            match look.values {
+                Values::Host(port) => {
+                    let counted = port.all_counters().filter(|(_, count)| count.get() > Some(0));
+                    names.extend(counted.map(|(name, _)| name.as_str()));
+                }
+                Values::Swept(tally) | Values::Listed(tally) => {
+                    let counted = tally.values.iter().filter(|(_, count)| **count > 0);
+                    names.extend(counted.map(|(name, _)| name.as_str()));
+                }
+            }
+        }
+        names
+    }
+
+    pub fn was_swept_twice(&self) -> bool {
+        let widths = self.looks.iter().rev().filter_map(|look| match look.values {
+            Values::Swept(tally) => Some((look.time?, tally.wide)),
+            _ => None,
+        });
+        matches!(Vec::from_iter(widths.take(2))[..], [(last, wide), (before, was_wide)] if before < last && wide == was_wide)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.looks.is_empty()
+    }
+}
+
+impl<'a> CableEnd<'a> {
+    pub fn counters(&self) -> PortCounters<'a> {
+        let mut looks = Vec::new();
+        if let Some((node, port)) = self.host {
+            looks.extend(node.looks_at(port));
+        }
+        if let Some(end) = self.id.end() {
+            looks.extend(self.sweeps_of(end));
+        }
+        let listed = self.listed().iter().map(|listed| Values::Listed(&listed.tally));
+        looks.extend(listed.map(|values| Look { time: None, epoch: None, values }));
+        PortCounters { looks, limits: &self.fabric.settings.limits }
+    }
+
+    /// What the port counted while it was cabled elsewhere says nothing of this cable.
+    fn sweeps_of(&self, end: End) -> Vec<Look<'a>> {
+        let wiring = &self.fabric.wiring;
+        let peer = wiring.peers.get(&end);
+        let mut looks = Vec::new();
+        for subnet in wiring.subnets {
+            let port = subnet.device(end.guid).and_then(|device| device.port(end.port));
+            let Some(tally) = port.and_then(|port| port.counters.get()) else { continue };
+            if peer.is_none_or(|peer| subnet.link(end, *peer).is_some()) {
+                looks.push(Look {
+                    time: subnet.time(),
+                    epoch: Some(0),
+                    values: Values::Swept(tally),
+                });
+            }
+        }
+        looks
+    }
+}
+
+fn host_sample(reading: &Reading, epoch: Option<u32>, value: u64) -> Sample {
+    let is_stuck = false;
+    Sample { origin: Origin::Host, time: reading.time, epoch, value, is_wide: true, is_stuck }
+}
+
+/// Every reading of one GPU's links, oldest first.
+pub struct NvlinkCounters<'a>(Vec<(&'a Reading, Option<u32>, &'a Links)>);
+
+impl NvlinkCounters<'_> {
+    pub fn series(&self, name: &str, link: usize, limits: &Limits) -> Series {
+        let samples = self.0.iter().filter_map(|(reading, boot, links)| {
+            let value = links.counters.get(name)?.get(link)?.get()?;
+            let is_stuck = [u32::MAX.into(), u64::MAX].contains(&value);
+            Some(Sample { is_stuck, ..host_sample(reading, *boot, value) })
+        });
+        Series::new(samples, limits)
+    }
+
+    /// It is 0 on every link in every reading, so one link stands for all.
+    pub fn is_always_zero(&self, name: &str) -> bool {
+        self.0.iter().all(|(.., links)| links.counters.get(name).is_none_or(|all| all.is_zero()))
+    }
+}
+
+impl<'a> Node<'a> {
+    /// Each reading, with a number that is the same for those of one boot.
+    fn readings_by_boot(&self) -> impl Iterator<Item = (&'a Reading, Option<u32>)> + use<'a> {
+        let mut last_boot = None;
+        let mut number = 0;
+        self.readings.iter().map(move |reading| {
+            let Some(boot) = &reading.boot else { return (reading, None) };
+            number += u32::from(last_boot.replace(&boot.id) != Some(&boot.id));
+            (reading, Some(number))
+        })
+    }
+
+    fn looks_at(&self, port: &HostPort<'a>) -> impl Iterator<Item = Look<'a>> {
+        self.readings_by_boot().filter_map(move |(reading, epoch)| {
+            let then = same_port(reading, port.adapter, port.port.number)?;
+            Some(Look { time: reading.time, epoch, values: Values::Host(then) })
+        })
+    }
+
+    pub fn nvlink_counters(&self, gpu: &Gpu) -> NvlinkCounters<'a> {
+        let looks = self.readings_by_boot().filter_map(|(reading, boot)| {
+            Some((reading, boot, same_gpu(reading, gpu)?.links.get()?))
+        });
+        NvlinkCounters(looks.collect())
+    }
+
+    pub fn icrc_errors(&self, phy: &Phy, limits: &Limits) -> Series {
+        let samples = self.readings_by_boot().filter_map(|(reading, boot)| {
+            let same = |other: &&Phy| other.device == phy.device && other.port == phy.port;
+            let value = *reading.phy.iter().find(same)?.icrc_errors.get()?;
+            Some(host_sample(reading, boot, value))
+        });
+        Series::new(samples, limits)
+    }
+}

@@ -1,0 +1,105 @@
+//! What a health check takes from its readings into each node's memory, and expects from it later.
+
+use std::collections::BTreeMap;
+
+use super::link_downs::DAY;
+use super::{Fabric, Node};
+use crate::model::ids::NodeName;
+use crate::model::limits::Limits;
+use crate::model::memory::{Flap, Memory};
+use crate::model::settings::{Expect, split_port};
+use crate::model::snapshot::Reading;
+
+pub(super) fn expectation(memory: &Memory) -> Expect {
+    let rates = memory.ports.iter().filter_map(|(slot, gbps)| Some((slot.clone(), (*gbps)?)));
+    Expect {
+        nodes: None,
+        ports: (!memory.ports.is_empty()).then(|| memory.ports.keys().cloned().collect()),
+        rate_gbps: None,
+        port_rate_gbps: rates.collect(),
+        gpus: Some(memory.gpus).filter(|gpus| *gpus > 0),
+        nvlinks: Some(memory.nvlinks).filter(|links| *links > 0),
+        nvlink_domain: memory.nvlink_domain.then_some(true),
+    }
+}
+
+/// Adds the hardware that is there now. Nothing that is gone is forgotten.
+pub fn learn(fabric: &Fabric, memories: &mut BTreeMap<NodeName, Memory>) {
+    for node in fabric.answering() {
+        let Some(memory) = memories.get_mut(node.name) else { continue };
+        if node.expected.ports_known {
+            memory.learnt = None;
+        }
+        learn_ports(node, memory);
+        learn_gpus(node, memory, &fabric.settings.limits);
+        memory.timeouts =
+            if node.gpus.has_timed_out() { memory.timeouts.saturating_add(1) } else { 0 };
+        if let Some(now) = node.read_at() {
+            memory.flaps.retain(|flap| now.duration_since(flap.time) < DAY);
+        }
+    }
+}
+
+fn learn_ports(node: &Node, memory: &mut Memory) {
+    let is_up = |slot: &String| {
+        let (place, number) = split_port(slot);
+        node.ports.iter().any(|port| port.is(place, number) && port.port.has_link())
+    };
+    // With its compute ports down, a node's best ports are those of another network.
+    if !memory.ports.keys().all(is_up) || node.judged_ports().next().is_none() {
+        return;
+    }
+    if node.judged_ports().all(|port| !memory.ports.contains_key(&port.slot())) {
+        memory.ports.clear();
+    }
+    let present = node.judged_ports().map(|port| (port.slot(), [port.gbps(), port.expected_gbps]));
+    let absent = node
+        .expected
+        .missing
+        .iter()
+        .map(|slot| (format!("{}/{}", slot.place, slot.port), [slot.gbps, None]));
+    for (slot, rates) in present.chain(absent) {
+        let best = memory.ports.entry(slot).or_default();
+        *best = rates.into_iter().chain([*best]).flatten().reduce(f64::max);
+    }
+}
+
+/// What is remembered outranks the vote of like nodes, so it is never less than they have.
+fn learn_gpus(node: &Node, memory: &mut Memory, limits: &Limits) {
+    let gpus = node.present_gpus();
+    memory.gpus = memory.gpus.max(gpus.len()).max(node.expected.gpus.unwrap_or(0));
+    let without_mig = gpus.iter().filter(|gpu| gpu.mig.get() != Some(&true));
+    let links = without_mig
+        .filter_map(|gpu| Some(gpu.links.get()?.up().max(node.expected_nvlinks(gpu, limits))));
+    memory.nvlinks = memory.nvlinks.max(links.min().unwrap_or(0));
+    memory.nvlink_domain |= node.expected.in_domain;
+}
+
+/// The node's memory as the next check needs it: with this one's readings and link-downs.
+pub fn after_this_check<'a>(fabric: &'a Fabric<'a>, node: &Node, mut memory: Memory) -> Memory {
+    // A reading that failed opens no window, so the last good one stays.
+    let is_good = |reading: &&Reading| {
+        reading.time.is_some()
+            && (reading.adapters.get().is_some()
+                || reading.gpus.get().is_some()
+                || !reading.phy.is_empty())
+    };
+    let good = node.readings.iter().filter(is_good);
+    let newest: BTreeMap<_, _> = good.map(|reading| (reading.source as u8, reading)).collect();
+    memory.readings = newest.into_values().cloned().collect();
+    for port in node.judged_ports() {
+        let Some(downs) = fabric.link_downs().by_cable.get(&port.id) else { continue };
+        memory.flaps.retain(|flap| flap.port != port.slot());
+        let recent = downs
+            .iter()
+            .filter(|down| !down.host_restarted && down.rise.span() < DAY.unsigned_abs());
+        memory.flaps.extend(recent.map(|down| Flap {
+            port: port.slot(),
+            time: down.rise.to,
+            count: down.rise.count,
+            since: Some(down.rise.from),
+            shared: down.shared,
+        }));
+    }
+    memory
+}

@@ -1,0 +1,259 @@
+//! A node's present state, and what is expected of it.
+
+use jiff::Timestamp;
+
+use super::past::Best;
+use super::sole;
+use crate::model::gpu::{Gpu, Gpus};
+use crate::model::ids::{Domain, Guid, NodeName};
+use crate::model::imex::Imex;
+use crate::model::memory::Memory;
+use crate::model::phy::Phy;
+use crate::model::port::{Adapter, Pcie, Port};
+use crate::model::probe::Endpoint;
+use crate::model::snapshot::{Gap, Host, Reading};
+use crate::model::subject::PortId;
+use crate::model::subnet::End;
+use crate::model::value::Value;
+
+pub struct Node<'a> {
+    pub name: &'a NodeName,
+    /// Oldest first.
+    pub readings: &'a [Reading],
+    /// Why the node's newest state is not known.
+    pub gap: Option<&'a Gap>,
+    pub adapters: &'a Value<Vec<Adapter>>,
+    pub ports_read_at: Option<Timestamp>,
+    pub gpus: &'a Value<Gpus>,
+    pub gpus_read_at: Option<Timestamp>,
+    /// Every port, but for management functions.
+    pub ports: Vec<HostPort<'a>>,
+    pub expected: Expected,
+    /// From earlier health checks.
+    pub memory: Option<&'a Memory>,
+    /// False after `--forget`.
+    pub is_held_to_its_past: bool,
+}
+
+/// What a node should have, from the settings, its own past or like nodes.
+#[derive(Default)]
+pub struct Expected {
+    /// False for a lone node with no settings, whose inventory cannot be checked.
+    pub ports_known: bool,
+    /// The settings or the memory name them, so any other port is known to be unused.
+    pub ports_listed: bool,
+    /// `--adapters` leaves out a port that would otherwise be judged.
+    pub has_unselected_port: bool,
+    pub ports: usize,
+    /// Expected ports that the node does not have, where they can be named.
+    pub missing: Vec<Slot>,
+    pub gpus: Option<usize>,
+    pub nvlinks: Option<usize>,
+    /// The same from the settings or the memory, which outranks all else.
+    pub stated_nvlinks: Option<usize>,
+    pub nvlink_mbytes: Option<u64>,
+    pub in_domain: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Slot {
+    /// A PCI address, or a device name where there is none.
+    pub place: String,
+    pub port: u8,
+    pub gbps: Option<f64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Share {
+    pub count: usize,
+    pub of: usize,
+}
+
+pub struct HostPort<'a> {
+    pub id: PortId,
+    pub adapter: &'a Adapter,
+    pub port: &'a Port,
+    /// A compute port that is expected to be up. No rule looks at any other.
+    pub judged: bool,
+    pub rail: Option<Rail>,
+    pub expected_gbps: Option<f64>,
+    pub expected_pcie: Option<Pcie>,
+    pub best: Best,
+    /// It is dark and not judged, although this many like nodes have it up.
+    pub up_elsewhere: Option<Share>,
+    /// Only an earlier reading has it. It counts towards what is expected, and is then dropped.
+    pub(super) is_gone: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Rail {
+    Position(usize),
+    Leaf(Guid),
+}
+
+impl<'a> Node<'a> {
+    pub(super) fn new(name: &'a NodeName, readings: &'a [Reading]) -> Self {
+        let of_ports = readings.iter().rfind(|reading| reading.adapters.was_asked());
+        let of_gpus = readings.iter().rfind(|reading| reading.gpus.was_asked());
+        let adapters = of_ports.map_or(&Value::NotRead, |reading| &reading.adapters);
+        let working = adapters.get().into_iter().flatten().filter(|adapter| !adapter.management);
+        let ports = working.flat_map(|adapter| {
+            adapter.ports.get().into_iter().flatten().map(move |port| HostPort::new(adapter, port))
+        });
+        Self {
+            name,
+            readings,
+            gap: None,
+            adapters,
+            ports_read_at: of_ports.and_then(|reading| reading.time),
+            gpus: of_gpus.map_or(&Value::NotRead, |reading| &reading.gpus),
+            gpus_read_at: of_gpus.and_then(|reading| reading.time),
+            ports: ports.collect(),
+            expected: Expected::default(),
+            memory: None,
+            is_held_to_its_past: true,
+        }
+    }
+
+    pub fn read_at(&self) -> Option<Timestamp> {
+        self.readings.last()?.time
+    }
+
+    pub fn uptime_s(&self) -> Option<f64> {
+        self.readings.iter().rev().find_map(|reading| Some(reading.boot.as_ref()?.uptime_s))
+    }
+
+    pub fn present_gpus(&self) -> &'a [Gpu] {
+        self.gpus.get().map_or(&[], |gpus| &gpus.devices)
+    }
+
+    /// The readings with no time of which some part gave way to another reading.
+    pub fn outranked(&self) -> impl Iterator<Item = &'a Reading> {
+        self.readings.iter().filter(|reading| {
+            let is_used =
+                |used: Option<&Reading>| used.is_some_and(|used| std::ptr::eq(used, *reading));
+            reading.time.is_none()
+                && (reading.adapters.was_asked() && !std::ptr::eq(self.adapters, &reading.adapters)
+                    || reading.gpus.was_asked() && !std::ptr::eq(self.gpus, &reading.gpus)
+                    || !reading.phy.is_empty() && !is_used(self.phy_reading())
+                    || reading.imex.is_some() && !is_used(self.imex_reading()))
+        })
+    }
+
+    pub fn judged_ports(&self) -> impl Iterator<Item = &HostPort<'a>> + Clone {
+        self.ports.iter().filter(|port| port.judged)
+    }
+
+    /// The GPUs of the newest reading that lists any, which is enough to place the node.
+    pub fn last_seen_gpus(&self) -> &'a [Gpu] {
+        let seen = self.readings.iter().rev().find_map(|reading| reading.gpus.get());
+        seen.map_or(&[], |gpus| &gpus.devices)
+    }
+
+    /// The domain on which all the registered GPUs agree.
+    pub fn domain(&self) -> Option<Domain> {
+        sole(self.last_seen_gpus().iter().filter_map(Gpu::domain))
+    }
+
+    pub fn host(&self) -> Option<&'a Host> {
+        self.readings.iter().rev().find_map(|reading| reading.host.as_ref())
+    }
+
+    pub fn phy_reading(&self) -> Option<&'a Reading> {
+        self.readings.iter().rfind(|reading| !reading.phy.is_empty())
+    }
+
+    pub fn phy(&self) -> &'a [Phy] {
+        self.phy_reading().map_or(&[], |reading| &reading.phy)
+    }
+
+    /// The port that a report of mlxlink names.
+    pub fn port_of(&self, phy: &Phy) -> Option<&HostPort<'a>> {
+        let device = phy.device.as_ref()?;
+        self.ports.iter().find(|port| port.is(device, phy.port.unwrap_or(1)))
+    }
+
+    pub fn serial(&self, port: &HostPort) -> Option<&'a String> {
+        let its_own =
+            self.phy().iter().find(|phy| self.port_of(phy).is_some_and(|own| own.id == port.id));
+        its_own?.serial.as_ref()
+    }
+
+    /// Among those with no time, one that holds the domain's state.
+    pub fn imex_reading(&self) -> Option<&'a Reading> {
+        let ranked = self.readings.iter().filter_map(|reading| {
+            Some(((reading.time, reading.imex.as_ref()?.status.was_asked()), reading))
+        });
+        ranked.max_by_key(|(rank, _)| *rank).map(|(_, reading)| reading)
+    }
+
+    pub fn imex(&self) -> Option<&'a Imex> {
+        self.imex_reading()?.imex.as_deref()
+    }
+
+    pub fn chassis_serial(&self) -> Option<&'a str> {
+        sole(self.last_seen_gpus().iter().filter_map(Gpu::chassis_serial))
+    }
+
+    pub fn is_rack_tray(&self) -> bool {
+        self.last_seen_gpus().iter().any(Gpu::is_rack_tray)
+    }
+
+    pub fn endpoint(&self, port: &HostPort) -> Endpoint {
+        Endpoint {
+            node: self.name.clone(),
+            device: port.adapter.name.clone(),
+            port: port.port.number,
+        }
+    }
+}
+
+impl<'a> HostPort<'a> {
+    /// `Hosts` gives it its identity, once every node's ports are known.
+    pub(super) fn new(adapter: &'a Adapter, port: &'a Port) -> Self {
+        let mut best = Best::default();
+        best.add(adapter, port);
+        Self {
+            id: PortId::Guid(End { guid: Guid(0), port: port.number }),
+            adapter,
+            port,
+            judged: false,
+            rail: None,
+            expected_gbps: None,
+            expected_pcie: None,
+            best,
+            up_elsewhere: None,
+            is_gone: false,
+        }
+    }
+
+    /// Its place and number, as state files have them: "0000:03:00.0/1".
+    pub fn slot(&self) -> String {
+        format!("{}/{}", self.place(), self.port.number)
+    }
+
+    /// Where the adapter sits. Its name stands in only when the PCI address is unknown.
+    pub fn place(&self) -> &'a str {
+        self.adapter.pci_address.as_deref().unwrap_or(&self.adapter.name)
+    }
+
+    /// Whether this is the given port of the adapter with this name or PCI address.
+    pub fn is(&self, device: &str, port: u8) -> bool {
+        self.port.number == port
+            && (self.adapter.name == device || self.place().eq_ignore_ascii_case(device))
+    }
+
+    /// "mlx5_2", or "mlx4_0 port 2" on an adapter with several.
+    pub fn label(&self) -> String {
+        match self.adapter.ports.get().map(Vec::len) {
+            Some(1) if self.port.number == 1 => self.adapter.name.clone(),
+            _ => format!("{} port {}", self.adapter.name, self.port.number),
+        }
+    }
+
+    /// The nominal rate. A port with no link prints one too, and a software device's is made up.
+    pub fn gbps(&self) -> Option<f64> {
+        let real = self.port.has_link() && !self.adapter.software;
+        self.port.rate.get().filter(|_| real).map(|rate| rate.gbps)
+    }
+}

@@ -1,0 +1,255 @@
+//! One counter of one port over time, from every source that read it.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use crate::model::limits::Limits;
+
+/// Counts of two origins are never subtracted: they can differ in width, and in when they were cleared.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Origin {
+    Host,
+    Sweep,
+    /// Another tool's output.
+    Listing,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Sample {
+    pub origin: Origin,
+    pub time: Option<Timestamp>,
+    /// Changes when counting starts anew, as at a reboot. None where that cannot be told.
+    pub epoch: Option<u32>,
+    pub value: u64,
+    /// It does not stop at the standard's width.
+    pub is_wide: bool,
+    /// It stands at its maximum.
+    pub is_stuck: bool,
+}
+
+/// What was counted between two times.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Rise {
+    pub count: u64,
+    pub from: Timestamp,
+    pub to: Timestamp,
+}
+
+/// Between two successive samples of one origin and epoch.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Step {
+    pub origin: Origin,
+    pub rise: Rise,
+    /// The counter went down, so someone cleared it, and the rise is unknown.
+    pub was_reset: bool,
+}
+
+#[derive(Debug, Default)]
+pub struct Series {
+    /// By origin, oldest first. Those that ended before the quiet period are left out.
+    steps: Vec<Step>,
+    /// The newest sample of each origin, and every sample with no time.
+    totals: Vec<Sample>,
+}
+
+impl Rise {
+    pub fn span(&self) -> Duration {
+        self.to.duration_since(self.from).unsigned_abs()
+    }
+
+    pub fn per_second(&self) -> f64 {
+        self.count as f64 / self.span().as_secs_f64()
+    }
+
+    /// This and a later rise as one.
+    pub fn and(self, later: Self) -> Self {
+        Self { count: self.count.saturating_add(later.count), from: self.from, to: later.to }
+    }
+}
+
+/// Every run of successive rises that starts and ends with one above 0. A rule grades the worst
+/// of them, so that no quiet time before or after can dilute a burst.
+pub fn stretches(rises: &[Rise]) -> Vec<Rise> {
+    let rising: Vec<_> = rises.iter().filter(|rise| rise.count > 0).collect();
+    let mut stretches = Vec::new();
+    for (place, first) in rising.iter().enumerate() {
+        let mut stretch = **first;
+        stretches.push(stretch);
+        for later in &rising[place + 1..] {
+            stretch = stretch.and(**later);
+            stretches.push(stretch);
+        }
+    }
+    stretches
+}
+
+fn step(earlier: &Sample, later: &Sample) -> Option<Step> {
+    let from = earlier.time?;
+    let to = later.time.filter(|to| *to > from)?;
+    let is_comparable = earlier.origin == later.origin
+        && earlier.is_wide == later.is_wide
+        && earlier.epoch? == later.epoch?;
+    // No link counts that far. It is what some firmware gives for a counter that it lacks.
+    let is_a_count = later.value != u64::MAX;
+    (is_comparable && is_a_count).then_some(Step {
+        origin: later.origin,
+        rise: Rise { count: later.value.saturating_sub(earlier.value), from, to },
+        was_reset: later.value < earlier.value,
+    })
+}
+
+impl Series {
+    /// The samples come by origin, oldest first.
+    pub fn new(samples: impl Iterator<Item = Sample>, limits: &Limits) -> Self {
+        let mut series = Self::default();
+        for sample in samples {
+            let is_its_last =
+                |last: &mut Sample| last.origin == sample.origin && last.time.is_some();
+            if let Some(earlier) = series.totals.pop_if(is_its_last) {
+                series.steps.extend(step(&earlier, &sample));
+            }
+            series.totals.push(sample);
+        }
+        if let Some(newest) = series.totals.iter().filter_map(|sample| sample.time).max() {
+            let quiet_s = limits.quiet_period_hours * 3600.0;
+            let counts = |time| newest.duration_since(time).as_secs_f64() <= quiet_s;
+            series.steps.retain(|step| counts(step.rise.to));
+            series.totals.retain(|sample| sample.time.is_none_or(counts));
+        }
+        series
+    }
+
+    pub fn steps(&self) -> &[Step] {
+        &self.steps
+    }
+
+    /// The rises that each origin saw, oldest first.
+    pub fn rises_by_origin(&self) -> impl Iterator<Item = Vec<Rise>> {
+        let origins = self.steps.chunk_by(|a, b| a.origin == b.origin);
+        origins.map(|steps| steps.iter().map(|step| step.rise).collect())
+    }
+
+    /// The stretch that gets the worst grade. Among equals, the largest and then the shortest.
+    pub fn worst<Grade: Ord>(&self, grade: impl Fn(&Rise) -> Grade) -> Option<Rise> {
+        if self.steps.iter().all(|step| step.rise.count == 0) {
+            return None;
+        }
+        let all = self.rises_by_origin().flat_map(|rises| stretches(&rises));
+        all.max_by_key(|rise| (grade(rise), rise.count, std::cmp::Reverse(rise.span())))
+    }
+
+    /// The rise over the whole window, from the origin that counted the most.
+    pub fn whole(&self) -> Option<Rise> {
+        let wholes = self.rises_by_origin().filter_map(|rises| rises.into_iter().reduce(Rise::and));
+        wholes.max_by_key(|rise| (rise.count, rise.span()))
+    }
+
+    pub fn was_reset(&self) -> bool {
+        self.steps.iter().any(|step| step.was_reset)
+    }
+
+    /// The step that ends at this total, unless the counter was cleared in it.
+    fn step_up_to(&self, total: &Sample) -> Option<&Step> {
+        let last = self.steps.iter().rfind(|step| step.origin == total.origin)?;
+        (Some(last.rise.to) == total.time && !last.was_reset).then_some(last)
+    }
+
+    /// The newest step in which a new error would have shown.
+    pub fn last_watched(&self) -> Option<Rise> {
+        let counting = self.totals.iter().filter(|total| !total.is_stuck);
+        let steps = counting.filter_map(|total| self.step_up_to(total));
+        steps.map(|step| step.rise).max_by_key(|rise| rise.to)
+    }
+
+    pub fn is_read(&self) -> bool {
+        !self.totals.is_empty()
+    }
+
+    pub fn newest_time(&self) -> Option<Timestamp> {
+        self.totals.iter().filter_map(|total| total.time).max()
+    }
+
+    pub fn largest_total(&self) -> Option<u64> {
+        self.totals.iter().map(|total| total.value).max()
+    }
+
+    /// The largest total that no window accounts for. A window outranks a total, which may be long
+    /// past, but not one that is higher and may have been read later.
+    pub fn unexplained_total(&self) -> Option<u64> {
+        let is_explained = |total: &Sample| {
+            let mut windows = self.totals.iter().filter(|end| self.step_up_to(end).is_some());
+            windows.any(|end| {
+                end.value >= total.value || total.time.is_some() && total.time <= end.time
+            })
+        };
+        let totals = self.totals.iter().filter(|total| total.value > 0 && !total.is_stuck);
+        totals.filter(|total| !is_explained(total)).map(|total| total.value).max()
+    }
+
+    /// The maximum at which it is stuck, unless a later or a wider reading still counts.
+    pub fn stuck_at(&self) -> Option<u64> {
+        let sees_past = |other: &Sample, stuck: &Sample| match stuck.time {
+            Some(_) => other.time >= stuck.time,
+            None => other.is_wide && other.value >= stuck.value,
+        };
+        let is_blind = |stuck: &&Sample| {
+            stuck.is_stuck
+                && !self.totals.iter().any(|other| !other.is_stuck && sees_past(other, stuck))
+        };
+        self.totals.iter().find(is_blind).map(|stuck| stuck.value)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn at(origin: Origin, minute: i64, value: u64) -> Sample {
+        let time = Timestamp::from_second(60 * minute).ok();
+        Sample { origin, time, epoch: Some(0), value, is_wide: false, is_stuck: value == 65_535 }
+    }
+
+    fn series(samples: &[Sample]) -> Series {
+        Series::new(samples.iter().copied(), &Limits::default())
+    }
+
+    #[test]
+    fn a_burst_spread_over_two_steps_is_found_inside_a_long_window() {
+        let samples = [(0, 0), (600, 0), (601, 6), (602, 12), (900, 13)];
+        let series = series(&samples.map(|(minute, value)| at(Origin::Host, minute, value)));
+        let worst = series.worst(|rise| rise.count >= 10 && rise.per_second() > 0.05).unwrap();
+        assert_eq!((worst.count, worst.span().as_secs()), (12, 120));
+        assert_eq!(series.whole().map(|rise| rise.count), Some(13));
+    }
+
+    #[test]
+    fn two_origins_are_neither_added_nor_subtracted() {
+        let host = [at(Origin::Host, 0, 100), at(Origin::Host, 2, 105)];
+        let sweep = [at(Origin::Sweep, 1, 0), at(Origin::Sweep, 3, 5)];
+        let both = series(&[host, sweep].concat());
+        assert_eq!((both.whole().unwrap().count, both.was_reset()), (5, false));
+    }
+
+    #[test]
+    fn errors_before_a_reboot_still_count_and_the_reboot_opens_no_window() {
+        let rebooted = Sample { epoch: Some(1), ..at(Origin::Host, 9, 2) };
+        let series = series(&[at(Origin::Host, 0, 0), at(Origin::Host, 1, 50), rebooted]);
+        assert_eq!(series.worst(|_| ()).map(|rise| rise.count), Some(50));
+        assert_eq!((series.last_watched(), series.unexplained_total()), (None, Some(2)));
+    }
+
+    #[test]
+    fn a_quiet_window_does_not_outrank_a_higher_total_with_no_time() {
+        let listed = |value| Sample { time: None, ..at(Origin::Listing, 0, value) };
+        let with =
+            |value| series(&[at(Origin::Sweep, 0, 7), at(Origin::Sweep, 1, 7), listed(value)]);
+        assert_eq!([7, 5000].map(|value| with(value).unexplained_total()), [None, Some(5000)]);
+    }
+
+    #[test]
+    fn only_a_later_reading_lifts_blindness() {
+        let with = |minute| series(&[at(Origin::Host, 5, 65_535), at(Origin::Sweep, minute, 9)]);
+        assert_eq!([4, 6].map(|minute| with(minute).stuck_at()), [Some(65_535), None]);
+    }
+}

@@ -1,0 +1,108 @@
+//! The things that a run can look at. Each rule names the one that can see its fault.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Check {
+    /// GPUs and their fabric registration.
+    Nvlink,
+    /// The state and speed of each NVLink.
+    NvlinkLinks,
+    /// NVLink errors, over a window.
+    NvlinkErrors,
+    Imex,
+    /// What mlxlink reports.
+    Phy,
+    Ports,
+    /// Port counters, as totals.
+    CounterTotals,
+    /// Port counters, over a window.
+    Counters,
+    /// At least one probe ran.
+    Transfers,
+    /// Every compute port sent and received across its cable.
+    Probes,
+
+    // Reports do not count the rest. Most are parts of the above that some inputs lack.
+    #[schemars(skip)]
+    Answer,
+    #[schemars(skip)]
+    Pcie,
+    #[schemars(skip)]
+    Acs,
+    #[schemars(skip)]
+    Firmware,
+    #[schemars(skip)]
+    PhyStatus,
+    #[schemars(skip)]
+    PhyErrorRates,
+    #[schemars(skip)]
+    PhyModule,
+    #[schemars(skip)]
+    Icrc,
+    #[schemars(skip)]
+    GpuRecovery,
+    #[schemars(skip)]
+    Registration,
+    #[schemars(skip)]
+    Domain,
+    #[schemars(skip)]
+    FabricHealth,
+    #[schemars(skip)]
+    FabricManager,
+    #[schemars(skip)]
+    NvlinkSpeed,
+    #[schemars(skip)]
+    ImexService,
+    #[schemars(skip)]
+    ImexDomain,
+    #[schemars(skip)]
+    ImexList,
+    #[schemars(skip)]
+    ImexChannels,
+    /// Its links are in a sweep or in a whole listing.
+    #[schemars(skip)]
+    Wiring,
+    /// Its ports answered a sweep.
+    #[schemars(skip)]
+    Sweep,
+    /// Its cables were compared with those of its rack.
+    #[schemars(skip)]
+    Cabling,
+    /// Its cables were compared with a plan.
+    #[schemars(skip)]
+    Plan,
+    /// No readings show it: only the command that raises it can.
+    #[schemars(skip)]
+    Command,
+}
+
+impl Check {
+    /// What must have run on a node for its block to be verified.
+    pub const TO_VERIFY: [Self; 6] = [
+        Self::Nvlink,
+        Self::NvlinkLinks,
+        Self::NvlinkErrors,
+        Self::Ports,
+        Self::Counters,
+        Self::Probes,
+    ];
+
+    /// Whether reports count the nodes on which it ran.
+    pub fn is_reported(self) -> bool {
+        self <= Self::Probes
+    }
+
+    /// The part of it that takes only one reading and no traffic.
+    pub fn at_a_glance(self) -> Self {
+        match self {
+            Self::Counters => Self::CounterTotals,
+            Self::NvlinkErrors => Self::NvlinkLinks,
+            Self::Icrc => Self::Phy,
+            Self::Probes => Self::Ports,
+            other => other,
+        }
+    }
+}

@@ -1,0 +1,60 @@
+//! The signs of a bad cable, the most telling first. A cable gets one finding for all of them.
+
+rules! {
+    PORT_DOWN "ib-port-down", "A port has no link",
+        needs Ports, cause CableOrSwitch, harm EndsJobs, drains AtOnce, clears LinkUp,
+        "A port that should be up is down. Polling means that nothing answers on the cable. Disabled means that it was turned off or has no module.",
+        "Reseat the cable at both ends and check that the switch port is on. If the port is unused, list the used ones under [[expect]].";
+    CRC_ERRORS "ib-crc-errors", "Packets arrive damaged",
+        needs Counters, cause Cable, harm EndsJobs, drains AtOnce, clears Traffic,
+        "A counter that holds CRC errors rose. port_rcv_errors mixes VCRC and ICRC errors with other receive errors, and no standard counter splits them. The damage is in the direction towards this port.",
+        "Clean and reseat the cable at both ends, then replace it. If errors go on, try another switch port.";
+    SYMBOL_ERRORS "ib-symbol-errors", "Bit errors pass error correction",
+        needs Counters, cause Cable, harm EndsJobs, drains AtOnce, clears Traffic,
+        "symbol_error rose: the signal towards this port is too poor for error correction to repair.",
+        "Clean and reseat the cable at both ends, then replace it. mlxlink -d DEVICE -m -c shows the optics.";
+    LINK_INTEGRITY "ib-link-integrity", "A link passed its own error threshold",
+        needs Counters, cause Cable, harm EndsJobs, drains AtOnce, clears Traffic,
+        "local_link_integrity_errors or excessive_buffer_overrun_errors rose. The port counts these only after a burst of errors.",
+        "Drain the node and replace the cable.";
+    LINK_FLAP "ib-link-flap", "A link went down",
+        needs Counters, cause CableOrSwitch, harm EndsJobs, drains AtOnce, clears Time,
+        "link_downed rose with no reboot between the readings. The finding ends once the port has been quiet for quiet_period_hours.",
+        "Unless the cable or its switch was worked on, reseat the cable, then replace it.";
+    PORT_RATE "ib-port-rate", "A link is narrow or slow",
+        needs Ports, cause Cable, harm SlowsJobs, drains AtOnce, clears Inventory,
+        "The link trained below the rate in the settings, below its own rate in an earlier reading, or below that of the same port on most like nodes. A lost lane narrows a link.",
+        "Clean and reseat the cable at both ends, then replace it. Check that the switch port allows the full rate.";
+    LINK_RECOVERY "ib-link-recovery", "A link keeps retraining",
+        needs Counters, cause Cable, harm EndsJobs, drains AtOnce, clears Traffic,
+        "link_error_recovery rose: the link lost lock and recovered without going down. Traffic stalls each time.",
+        "Clean and reseat the cable at both ends, then replace it.";
+    PHY_STATUS "ib-phy-status", "The firmware reports a link problem",
+        needs PhyStatus, cause CableOrSwitch, harm EndsJobs, drains AtOnce, clears Reading,
+        "mlxlink gives a status opcode other than 0, with the firmware's own advice. A link can be Active all the same, below its speed.",
+        "Follow the firmware's words. Check that both ends and the cable allow the speed.";
+    PHY_BER "ib-phy-ber", "The bit error rate is high",
+        needs PhyErrorRates, cause Cable, harm EndsJobs, drains AtOnce, clears Reading,
+        "Errors pass error correction more often than NVIDIA's bring-up procedure allows. The rate covers all the time since it was cleared. The raw rate before correction is not judged.",
+        "Clean and reseat the cable at both ends, then replace it.";
+    PHY_MODULE "ib-phy-module", "A module is hot, or its light is off",
+        needs PhyModule, cause Cable, harm EndsJobs, drains AtOnce, clears Reading,
+        "Its temperature is above the limit, or a lane's received power is outside the module's own range or far from the other lanes'.",
+        "Check the airflow. Clean the fibre's ends, then replace the module or the fibre.";
+    PROBE_FAILED "probe-failed", "A probe failed",
+        needs Probes, cause CableOrSwitch, harm EndsJobs, drains AtOnce, clears Probe,
+        "The transfer failed, stalled or delivered wrong bytes. A port is blamed when it fails with peers that pass with others, also when retested alone. Where that singles out no port, node or leaf, the finding says that it cannot tell.",
+        "Check the state and the counters of the named ports. Probe each against a third node.";
+    PROBE_LOSS "probe-packet-loss", "A probe lost packets",
+        needs Probes, cause Cable, harm EndsJobs, drains AtOnce, clears Probe,
+        "The transfer succeeded, but only by sending packets again: sequence errors rose while it ran. Corrupt packets are dropped, so they show as loss.",
+        "Look for physical errors on the named ports and on the switch ports between them. On RoCE, check flow control too.";
+    PROBE_SLOW "probe-slow", "A probe was slow",
+        needs Probes, cause Cable, harm SlowsJobs, drains AtOnce, clears Probe,
+        "Bandwidth was below the set share of what both links and their PCIe slots can carry, was well below that of like probes, dipped for an interval, or latency was high. Software devices, and loads too light to fill a link, are not held to a rate.",
+        "Check that no job shares the port. Look at its counters and its PCIe link, then probe it against a third node.";
+    ACK_TIMEOUTS "ib-ack-timeouts", "Acknowledgements time out",
+        needs Counters, cause Path, harm SlowsJobs, drains AtOnce, clears Traffic,
+        "Packets or their acknowledgements are being lost somewhere on the path, or a peer has died. This alone names no cable.",
+        "Run fabvet counters --interval 60s on this node and its peers, and look for physical errors.";
+}

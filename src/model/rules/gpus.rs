@@ -1,0 +1,76 @@
+//! The rules about GPUs, NVLink and IMEX.
+
+rules! {
+    GPUS_UNREADABLE "gpu-unreadable", "GPUs could not be read",
+        needs Nvlink, cause Input, harm None, drains WhileUnread, clears Reading,
+        "NVML failed or did not answer in time, so the node's NVLink health is unknown.",
+        "Run nvidia-smi on the node, and see dmesg for Xid errors.";
+    GPU_LOST "gpu-lost", "A GPU is lost",
+        needs Nvlink, cause Gpu, harm EndsJobs, drains AtOnce, clears Reading,
+        "The driver can no longer reach the GPU, which has usually fallen off the bus.",
+        "Drain the node and power-cycle it. If it recurs, have the tray serviced.";
+    GPU_MISSING "gpu-missing", "A node is short of GPUs",
+        needs Nvlink, cause Gpu, harm EndsJobs, drains AtOnce, clears Inventory,
+        "The driver lists fewer GPUs than the settings expect, or than most like nodes have. Inside a Slurm job, GPUs that the job did not ask for are hidden.",
+        "Drain the node, and compare lspci -d 10de: with nvidia-smi -L.";
+    GPU_RECOVERY "gpu-needs-recovery", "The driver asks for a recovery action",
+        needs GpuRecovery, cause Gpu, harm EndsJobs, drains AtOnce, clears Reading,
+        "NVML reports that the GPU needs a reset, a reboot or a drain before it can work again.",
+        "Drain the node and do what the driver asks.";
+    DRIVER_HUNG "gpu-driver-hung", "The GPU driver keeps timing out",
+        needs Nvlink, cause Gpu, harm EndsJobs, drains AtOnce, clears Reading,
+        "NVML gave no answer in several health checks in a row.",
+        "Drain the node and reboot it.";
+    REGISTRATION "nvlink-registration", "A GPU has not joined the NVLink fabric",
+        needs Registration, cause Gpu, harm EndsJobs, drains WhenItLasts, clears Reading,
+        "Registration failed or has not finished. Its links can be active all the same. One such GPU makes NCCL turn multi-node NVLink off for the whole job.",
+        "Drain the node. Check the fabric manager (NMX-C in a rack), then reset the GPU or reboot.";
+    FABRIC_MANAGER "nvlink-fabric-manager", "The fabric manager is not running",
+        needs FabricManager, cause Gpu, harm EndsJobs, drains AtOnce, clears Reading,
+        "This host has NVSwitches of its own, and the service that programs them is enabled but not active.",
+        "Drain the node, read journalctl -u nvidia-fabricmanager, and restart the service.";
+    NO_DOMAIN "nvlink-no-domain", "A rack node is in no NVLink domain",
+        needs Domain, cause Gpu, harm EndsJobs, drains WhenItLasts, clears Reading,
+        "The node is a rack tray, or like nodes are in domains, but a GPU reports no cluster UUID. On an HGX host that is normal and is not reported.",
+        "Drain the node, and check its partition in NMX-C. If it stands alone by design, set nvlink_domain = false under [[expect]].";
+    SPLIT_NODE "nvlink-split-node", "A node's GPUs are in different domains",
+        needs Domain, cause Gpu, harm EndsJobs, drains AtOnce, clears Reading,
+        "The GPUs of one node disagree on the cluster UUID or the clique, so the node belongs in no one block.",
+        "Drain the node, and repair its partition in NMX-C.";
+    FABRIC_UNHEALTHY "nvlink-unhealthy", "A GPU reports an unhealthy fabric",
+        needs FabricHealth, cause Gpu, harm EndsJobs, drains WhenItLasts, clears Reading,
+        "The GPU is still a member of its domain, but a field of its health mask, or its health summary, shows a fault.",
+        "Drain the node and reset the GPU. If the whole domain reports it, check the switch trays in NMX-C.";
+    NVLINK_DOWN "nvlink-down", "NVLinks are down",
+        needs NvlinkLinks, cause Gpu, harm EndsJobs, drains AtOnce, clears Reading,
+        "The GPU has fewer links up than its platform, the settings or like GPUs have. Sleeping links count as up, and MIG turns links off.",
+        "Drain the node and reset the GPU, then reboot. If links stay down, reseat the tray.";
+    NVLINK_SPEED "nvlink-speed", "NVLinks are slow",
+        needs NvlinkSpeed, cause Gpu, harm EndsJobs, drains AtOnce, clears Reading,
+        "An active link runs below the published speed of its GPU, or below that of like GPUs.",
+        "Drain the node and reset the GPU, then reboot. If links stay slow, reseat the tray.";
+    NVLINK_ERRORS "nvlink-errors", "NVLink errors are rising",
+        needs NvlinkErrors, cause Gpu, harm EndsJobs, drains AtOnce, clears Time,
+        "Errors, replays or recoveries rose on a link during the window. Rising recoveries can come days before the link fails. Errors that were only passed on from elsewhere are information.",
+        "Drain the node and reset the GPU. If errors return, reseat the tray and inspect its connectors.";
+    NVLINK_LIFETIME "nvlink-lifetime-errors", "An NVLink has counted errors at some time",
+        needs NvlinkErrors, cause Gpu, harm InThePast, drains AtOnce, clears Time,
+        "A total or a bit error rate covers all the time since the driver loaded. It is never critical.",
+        "Run fabvet nvlink --interval 60s under load to see whether they still rise.";
+    IMEX_DOWN "imex-down", "The IMEX service is not running",
+        needs ImexService, cause Gpu, harm EndsJobs, drains AtOnce, clears Reading,
+        "It is set to run from boot, and without it no job can share GPU memory between nodes. Where IMEX is started for each job, a stopped daemon is no fault.",
+        "Read journalctl -u nvidia-imex, and restart the service. If jobs start it, set imex = \"per-job\".";
+    IMEX_DOMAIN "imex-domain", "The IMEX domain is not whole",
+        needs ImexDomain, cause Gpu, harm EndsJobs, drains WhenItLasts, clears Reading,
+        "nvidia-imex-ctl shows a node that is not ready or not connected. Nodes whose versions or node lists differ do not talk, even while the domain says UP.",
+        "Give every node the same version and node list, then restart IMEX on the named nodes.";
+    IMEX_LIST "imex-node-list", "The IMEX node list does not match the NVLink domain",
+        needs ImexList, cause Gpu, harm EndsJobs, drains AtOnce, clears Reading,
+        "With a service that runs from boot, nodes_config.cfg must list the domain's nodes, alike on each.",
+        "Write the same list on every node of the domain, and restart IMEX.";
+    IMEX_CHANNELS "imex-channels", "The driver offers no IMEX channels",
+        needs ImexChannels, cause Gpu, harm EndsJobs, drains AtOnce, clears Reading,
+        "/proc/devices has no nvidia-caps-imex-channels, so no job can be given a channel.",
+        "Install a driver with multi-node NVLink support.";
+}

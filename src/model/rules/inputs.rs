@@ -1,0 +1,48 @@
+//! The rules about the readings themselves, and the run.
+
+rules! {
+    NODE_UNREACHABLE "node-unreachable", "A node did not answer",
+        needs Answer, cause Input, harm None, drains WhileUnread, clears Reading,
+        "The launcher did not start fabvet there, or it stopped answering. Nothing is known of the node's present health.",
+        "Check that the node is up, that the launcher reaches it with no password, and that fabvet is at the same path there (or give --remote-path).";
+    INPUT_UNREADABLE "input-unreadable", "A file could not be read",
+        needs Answer, cause Input, harm None, drains Never, clears Reading,
+        "One of the files given to --from is empty, cut off or of no known format. The others were read.",
+        "Capture the file again, or leave it out.";
+    SET_ASIDE "input-set-aside", "A reading was set aside",
+        needs Answer, cause Input, harm None, drains Never, clears Reading,
+        "It is dated ahead of this host's clock, or it has no time and another reading of the same hardware was judged in its place. It is unknown when the reading may show what the others do not.",
+        "Correct the clock and read again, leave the file out, or judge it alone with --from.";
+    UNMATCHED "settings-unmatched", "A selection or an expectation matches nothing",
+        needs Ports, cause Input, harm None, drains Never, clears Reading,
+        "A name in --adapters, compute_adapters or [[expect]] stands for nothing that was read, so what it was meant to cover has not been checked.",
+        "Correct the name. fabvet check -v lists the nodes and adapters.";
+    SAME_MACHINE "node-duplicate", "One machine answered under several names",
+        needs Answer, cause Input, harm None, drains Never, clears Reading,
+        "These nodes report the same GPUs or the same adapters, so at most one of them was really read. A launcher that ignores the node's name, a wrong DNS entry or a copied file does this.",
+        "Run hostname on each through the same launcher, and correct the launcher, the address or the file.";
+    SNAPSHOT_LACKS "diff-nodes-lacking", "The new snapshot lacks nodes",
+        needs Answer, cause Input, harm None, drains Never, clears Reading,
+        "The old snapshot read these nodes and the new one did not, so nothing is known of how they changed.",
+        "Take the new snapshot of the same nodes as the old one.";
+    INTERRUPTED "run-interrupted", "The run was stopped",
+        needs Command, cause Input, harm None, drains Never, clears Reading,
+        "Ctrl-C or a time limit ended the run. The results so far are kept, and the rest is unknown.",
+        "Run it again, or split it with --budget.";
+    NOTHING_CHECKED "nothing-checked", "Nothing could be checked",
+        needs Command, cause Input, harm None, drains Never, clears Reading,
+        "The readings hold nothing that this command judges, so it cannot say that anything is healthy.",
+        "Run on a node with RDMA adapters or GPUs, or give --nodes or --from.";
+    STATE_DAMAGED "state-damaged", "A state file was set aside",
+        needs Command, cause Input, harm None, drains Never, clears Reading,
+        "It could not be read, so this check had no earlier readings, and the hardware is learnt anew.",
+        "Look for a full or failing disk. The file can be removed.";
+    SLURM_SILENT "slurm-unreachable", "Slurm did not answer",
+        needs Command, cause Input, harm None, drains Never, clears Reading,
+        "Its commands failed or timed out, so nothing was compared, drained or resumed.",
+        "Check slurmctld, and that sinfo works on this node.";
+    DRAIN_HELD "drain-held", "A node stays drained",
+        needs Command, cause Input, harm None, drains Never, clears Reading,
+        "It was drained for errors or flaps. Those stop when traffic stops, so silence does not show a repair. Or it was drained for missing or slow hardware, and nothing from before then says what it should have.",
+        "After the repair, probe it with --save and give that file to check --drain --from, or run check --drain --acknowledge.";
+}

@@ -1,0 +1,64 @@
+//! The rules about adapters and their counters, where no cable is shown to be at fault.
+
+rules! {
+    PORTS_UNREADABLE "ib-unreadable", "A port could not be read",
+        needs Ports, cause Input, harm None, drains Never, clears Reading,
+        "Sysfs did not give the state, the rate or a physical error counter of a port that matters, so its health is unknown.",
+        "Read the named file in /sys/class/infiniband on the node, and see dmesg for driver or firmware errors.";
+    PORT_MISSING "ib-port-missing", "An adapter is missing",
+        needs Ports, cause Host, harm EndsJobs, drains AtOnce, clears Inventory,
+        "The node lacks a port that the settings list, that it had in an earlier reading, or that most like nodes have. The adapter has dropped off the PCI bus, or its driver did not bind.",
+        "Run lspci -d 15b3: and dmesg on the node. Power-cycle it, and replace the adapter if it stays away.";
+    PORT_INIT "ib-port-init", "A port waits for a subnet manager",
+        needs Ports, cause Manager, harm EndsJobs, drains WhenItLasts, clears LinkUp,
+        "The link is trained, so the cable works, but no subnet manager has made the port Active.",
+        "Run sminfo. Start the subnet manager, or see why it ignores this port. Leave the cable alone.";
+    PORT_IDLE "ib-port-idle", "A port is taken to be unused",
+        needs Ports, cause Unclear, harm EndsJobs, drains WhenItLasts, clears LinkUp,
+        "This InfiniBand port has no link on most like nodes, and had none in any reading given, so it is not judged. A rail whose switch is dead looks the same, so it is a warning when a quarter of the like nodes do have that link.",
+        "If it should be up, list it under [[expect]] in the settings.";
+    PCIE_LINK "ib-pcie-link", "An adapter's PCIe link is degraded",
+        needs Pcie, cause Host, harm SlowsJobs, drains AtOnce, clears Inventory,
+        "The PCIe link trained below that of like adapters, or below its own width, and cannot carry the port's rate.",
+        "Reseat the adapter and its riser, and check the slot's settings in the firmware. The cable is not at fault.";
+    ACS "pcie-acs", "PCIe ACS or the IOMMU blocks an adapter",
+        needs Acs, cause Host, harm SlowsJobs, drains AtOnce, clears Reading,
+        "A PCIe switch above the adapter sends peer traffic through the processor, which slows or stops its access to GPU memory. It is a warning where like nodes have ACS off. In a log, a local protection error or flushes with no cause before them usually mean the same.",
+        "As root, look for SrcValid+ in lspci -vvv | grep ACSCtl. Turn ACS off on the PCIe switches, unless the host is a virtual machine or uses Data Direct, which need it. Leave the cables alone.";
+    FIRMWARE_DRIFT "ib-firmware-drift", "An adapter's firmware differs",
+        needs Firmware, cause Host, harm Advice, drains AtOnce, clears Reading,
+        "Most adapters of the same model and board run another version. It is information unless [severity] raises it.",
+        "Bring it to the fleet's version.";
+    ICRC_ERRORS "ib-icrc-errors", "Packets fail their end-to-end CRC",
+        needs Icrc, cause Host, harm EndsJobs, drains AtOnce, clears Traffic,
+        "The adapter's own counter of ICRC errors rose. Switches check only the VCRC, so with clean links on the path the damage may be inside a device.",
+        "Run fabvet sweep --interval 60s under load. If no link shows errors, suspect the sending adapter or a switch.";
+    UPSTREAM_DAMAGE "ib-upstream-damage", "Packets were damaged upstream",
+        needs Counters, cause Unclear, harm None, drains Never, clears Reading,
+        "Packets arrived already marked as bad by an earlier port. This link is not at fault.",
+        "Look for the switch port whose receive errors rise. Leave this cable alone.";
+    CONGESTION "ib-congestion", "Packets were dropped by congestion",
+        needs Counters, cause Unclear, harm None, drains Never, clears Reading,
+        "The port discarded packets that it could not send or buffer. That is load or routing, not a cable.",
+        "If jobs are slow, look at routing and job placement.";
+    LIFETIME_ERRORS "ib-lifetime-errors", "A port has counted errors at some time",
+        needs Counters, cause Cable, harm InThePast, drains AtOnce, clears Traffic,
+        "A total has no time, so the errors may be long past. It is a warning when it is large, and never critical.",
+        "Run fabvet counters --interval 60s under load to see whether they still rise.";
+    COUNTER_SATURATED "ib-counter-saturated", "A port is blind",
+        needs CounterTotals, cause Unclear, harm InThePast, drains AtOnce, clears Reading,
+        "An error counter is stuck at its maximum, so new errors cannot show. fabvet never clears counters, since other monitors read them.",
+        "Reset the port's counters with perfquery -R, then check again.";
+    COUNTER_RESET "counter-reset", "Someone else reset a counter",
+        needs Counters, cause Input, harm None, drains Never, clears Reading,
+        "A counter went down between two readings with no reboot, so that window cannot be judged.",
+        "Check again. If it recurs, find the monitor that clears counters.";
+    PROBE_NOT_RUN "probe-not-run", "A probe could not be run",
+        needs Probes, cause Input, harm None, drains Never, clears Reading,
+        "The probe could not be set up on this node, or gave an impossible result. That says nothing of the fabric.",
+        "Mend what the message names, and run it again.";
+    PROBE_CONTENTION "probe-contention", "Probes were slow only side by side",
+        needs Probes, cause Unclear, harm None, drains Never, clears Reading,
+        "Their ports passed with other peers, and retests alone passed. The probes shared a link between switches, as on a fabric with fewer uplinks than hosts, or shared a host's CPUs.",
+        "If the fabric should not block, look at its routing and its uplinks. Leave the hosts' cables alone.";
+}

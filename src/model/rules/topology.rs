@@ -1,0 +1,72 @@
+//! The rules about topology files.
+
+rules! {
+    NODE_UNPLACED "topology-node-unplaced", "A node is in no block",
+        needs Command, cause Slurm, harm None, drains AtOnce, clears Reading,
+        "Its domain is unknown, and neither the previous file, --assign nor a chassis serial places it. Slurm still runs jobs on a node that is in no block.",
+        "Drain the node, and place it with --assign BLOCK=HOSTLIST.";
+    BLOCK_SHORT "topology-block-short", "A block is below its size",
+        needs Command, cause Slurm, harm None, drains Never, clears Reading,
+        "The block has fewer nodes than the base size, so some job sizes do not fit in it.",
+        "Include the rack's other nodes, place dead ones with --assign BLOCK=HOSTLIST, or give --block-size.";
+    BLOCK_LARGE "topology-block-large", "A block holds a second rack",
+        needs Command, cause Slurm, harm None, drains Never, clears Reading,
+        "It has twice its size or more, and this run did not see the others in its domain. Slurm takes them all for one NVLink domain.",
+        "Move them with --assign BLOCK=HOSTLIST, or drop old host names with --remove.";
+    BLOCK_NAME "topology-block-name", "A block could not be named after its hosts",
+        needs Command, cause Slurm, harm None, drains Never, clears Reading,
+        "The host names of its domain share no prefix, or share it with another block, so it got a numbered name.",
+        "Check that those hosts are in the right rack, or name the block with --assign.";
+    NOT_WRITTEN "topology-not-written", "The topology was not written",
+        needs Command, cause Slurm, harm None, drains Never, clears Reading,
+        "The run would move nodes, change sizes or the default, or rests on too little. The previous file stays as it was.",
+        "Read the changes, and run again with --accept-changes if they are right.";
+    TOPOLOGY_REJECTED "topology-rejected", "Slurm would not load the topology",
+        needs Command, cause Slurm, harm None, drains Never, clears Reading,
+        "slurmctld refuses this file. Under scontrol reconfigure it keeps the old topology or, when it runs in the foreground, dies; at its next start it does not come up.",
+        "Mend the line, and verify again before scontrol reconfigure.";
+    TOPOLOGY_KEY "topology-unknown-key", "Slurm ignores a key",
+        needs Command, cause Slurm, harm None, drains Never, clears Reading,
+        "Slurm passes over keys that it does not know in topology.yaml, so a misspelt one changes scheduling in silence.",
+        "Mend the key, or make it a comment.";
+    TOPOLOGY_TWICE "topology-node-twice", "A node is listed twice",
+        needs Command, cause Slurm, harm None, drains Never, clears Reading,
+        "Slurm says nothing of a node in two blocks, and then places jobs across NVLink domains. Under several leaves, as with a leaf for each rail, it warns and counts the node twice.",
+        "Keep the node in one place. fabvet topology folds the rails.";
+    TOPOLOGY_BASE_SIZE "topology-base-size", "The base block size is doubtful",
+        needs Command, cause Slurm, harm None, drains Never, clears Reading,
+        "With a base below a full rack, Slurm spreads even a one-rack job over two racks. Without sizes it takes the first block's, however short.",
+        "Set the first block size to a full rack's, which is 18 on NVL72.";
+    TOPOLOGY_STRANDED "topology-stranded", "The last group of blocks is partial",
+        needs Command, cause Slurm, harm None, drains Never, clears Reading,
+        "The file loads cleanly, but Slurm refuses the large jobs that would reach into that group.",
+        "Add empty blocks to fill it, add a size that covers every block, or keep only the base size.";
+    TOPOLOGY_DOUBTFUL "topology-doubtful", "Slurm loads this, but not as it was meant",
+        needs Command, cause Slurm, harm None, drains Never, clears Reading,
+        "Slurm takes the file, at most with a line in its log, and schedules otherwise than the file suggests.",
+        "Mend the line that the finding names.";
+    TOPOLOGY_SLURM_CONF "topology-slurm-conf", "The topology and slurm.conf disagree",
+        needs Command, cause Slurm, harm None, drains Never, clears Reading,
+        "One names a node, a block or a topology that the other lacks, or one file hides another. A missing topology or block stops slurmctld.",
+        "Mend one of the two before scontrol reconfigure.";
+    TOPOLOGY_SPANS "topology-spans", "A block or leaf joins nodes that are apart",
+        needs Command, cause Slurm, harm None, drains Never, clears Reading,
+        "Slurm takes its nodes for neighbours. A job in a block that spans two NVLink domains has no NVLink between its parts.",
+        "Run fabvet topology --diff to see the layout that the readings give.";
+    TOPOLOGY_SPLIT "topology-split", "Neighbours are split over blocks or leaves",
+        needs Command, cause Slurm, harm None, drains Never, clears Reading,
+        "Jobs still work, but none can use the whole domain or leaf as one.",
+        "Unless that is meant, run fabvet topology --diff to see the layout that the readings give.";
+    TOPOLOGY_MISPLACED "topology-misplaced", "A node is in the wrong block or under the wrong leaf",
+        needs Command, cause Slurm, harm None, drains Never, clears Reading,
+        "Most of its NVLink domain, or of its leaf, is listed elsewhere, as after a tray was moved.",
+        "Move it in the file, or mend its partition or its cables.";
+    TOPOLOGY_NOT_LIVE "topology-not-live", "The controller runs another topology",
+        needs Command, cause Slurm, harm None, drains Never, clears Reading,
+        "The file has not been loaded, nodes were moved with scontrol, or Slurm dropped nodes: 25.11 before 25.11.3 drops those that are powered down.",
+        "If the file is right, run scontrol reconfigure.";
+    IMEX_SWITCH_TYPE "imex-switch-type", "Slurm makes no IMEX channels",
+        needs Command, cause Slurm, harm None, drains Never, clears Reading,
+        "With switch/nvidia_imex each job gets a channel of its own. Without it, jobs need a channel made by hand, and share it.",
+        "Add SwitchType=switch/nvidia_imex to slurm.conf.";
+}

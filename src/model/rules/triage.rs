@@ -1,0 +1,48 @@
+//! What only `triage` finds, from a log.
+
+rules! {
+    PARTITION_KEYS "ib-partition-keys", "Two ports share no usable partition",
+        needs Command, cause Host, harm EndsJobs, drains Never, clears Reading,
+        "They have no partition key in common, or both are only limited members of it, so the fabric drops their packets and retries run out.",
+        "Mend partitions.conf in the subnet manager, or the job's key (NCCL_IB_PKEY). Leave the cables alone.";
+    OTHER_SUBNET "ib-other-subnet", "Two ports are on different networks",
+        needs Command, cause Host, harm EndsJobs, drains Never, clears Reading,
+        "Their link layers, subnet prefixes or subnet managers differ, so one may have no route to the other.",
+        "Keep the job on one fabric, or choose its adapters with NCCL_IB_HCA.";
+    MTU "ib-mtu", "Two ports have different MTUs",
+        needs Command, cause Host, harm EndsJobs, drains Never, clears Reading,
+        "Small messages pass, and large ones are dropped or refused.",
+        "Give the interfaces, or the links, the same MTU.";
+    LOCKED_MEMORY "host-locked-memory", "Locked memory is limited",
+        needs Command, cause Host, harm EndsJobs, drains Never, clears Reading,
+        "RDMA must pin memory, and fails to register it beyond this limit.",
+        "Set memlock to unlimited for slurmd (LimitMEMLOCK=infinity) and for logins.";
+    LOGGED_ADAPTER "triage-adapter", "An adapter reported a fatal error",
+        needs Command, cause Host, harm EndsJobs, drains Never, clears Reading,
+        "A catastrophic error, or a failed health check of its firmware, ended its queue pairs.",
+        "Read dmesg on the node, and reset or replace the adapter.";
+    LOGGED_PROCESS "triage-process", "A process died first",
+        needs Command, cause Host, harm EndsJobs, drains Never, clears Reading,
+        "It was killed, crashed or ran out of memory, and its peers' retries then ran out.",
+        "Read that rank's own log. Leave the cables alone.";
+    LOGGED_ACCESS "triage-access", "A rank was refused access to memory",
+        needs Command, cause Host, harm EndsJobs, drains Never, clears Reading,
+        "An access violation on one side shows as a remote error on the other. It points at memory registration or the program.",
+        "Check nvidia-peermem or DMA-BUF, and the NCCL and driver versions. Leave the cables alone.";
+    LOGGED_LINK "triage-link-event", "A host logged the loss of a link",
+        needs Command, cause CableOrSwitch, harm EndsJobs, drains Never, clears Reading,
+        "NCCL, UCX or the kernel reported a port error, a lost carrier or a module fault on this host. Other ranks' errors follow from it.",
+        "Run fabvet check --sweep on the node to name the cable, then reseat it.";
+    LOGGED_NVLINK "triage-nvlink", "A GPU logged an NVLink fault",
+        needs Command, cause Gpu, harm EndsJobs, drains Never, clears Reading,
+        "A fatal NVLink Xid, or a failed link training. Xid 149 marks the link that went down, and 145 and 45 on its peers follow from it.",
+        "Drain the node and reset the GPU. Run fabvet nvlink --interval 60s on its domain.";
+    LOGGED_PEER "triage-peer", "Several ranks blame one peer",
+        needs Command, cause Unclear, harm EndsJobs, drains Never, clears Reading,
+        "Their retries ran out towards the same node or LID. Its cable, its adapter and its process would all look like this.",
+        "Run fabvet triage again with --nodes and --sweep, or fabvet check on that node.";
+    CANNOT_TELL "triage-cannot-tell", "The log does not locate the fault",
+        needs Command, cause Unclear, harm EndsJobs, drains Never, clears Reading,
+        "Status 12 says only that retries ran out. A flapping link, a partition key, a route and a dead peer all cause it.",
+        "Run fabvet triage again with the logs of all the ranks, and with --nodes, --sweep and --interval 60s.";
+}

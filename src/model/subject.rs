@@ -1,0 +1,61 @@
+//! What a fault or a check is about. Names change, so they are only ever displayed.
+
+use std::sync::Arc;
+
+use super::ids::{Guid, NodeName};
+use super::probe::Endpoint;
+use super::subnet::End;
+
+/// One port, whichever source speaks of it. The fabric resolves it once.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum PortId {
+    /// Its device's GUID and its number.
+    Guid(End),
+    /// For a host's port that has no GUID of its own: the node, the PCI address and the number.
+    /// The adapter's name stands in where the address is unknown.
+    Slot(Arc<Endpoint>),
+}
+
+impl From<End> for PortId {
+    fn from(end: End) -> Self {
+        Self::Guid(end)
+    }
+}
+
+impl PortId {
+    pub fn end(&self) -> Option<End> {
+        match self {
+            Self::Guid(end) => Some(*end),
+            Self::Slot(_) => None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Subject {
+    /// A cable, by its first end: the adapter's, or else the one with the lower GUID.
+    Link(PortId),
+    Port(PortId),
+    Switch(Guid),
+    Node(NodeName),
+    /// By its index on the node.
+    Gpu(NodeName, u32),
+    /// A report of mlxlink that names no known port, by its place among the node's.
+    Module(NodeName, u32),
+    /// Several ports or nodes together, which the fault lists.
+    Group,
+    /// The run and its inputs.
+    Run,
+}
+
+impl From<&NodeName> for Subject {
+    fn from(node: &NodeName) -> Self {
+        Self::Node(node.clone())
+    }
+}
+
+impl From<&PortId> for Subject {
+    fn from(port: &PortId) -> Self {
+        Self::Port(port.clone())
+    }
+}

@@ -1,0 +1,130 @@
+//! Rules about a compute adapter itself: its PCIe link, ACS above it, and its firmware.
+
+use std::collections::BTreeMap;
+
+use super::Found;
+use super::coverage::When;
+use super::fault::Fault;
+use crate::fabric::cable::CableEnd;
+use crate::fabric::{Fabric, HostPort, Node, commonest};
+use crate::model::check::Check;
+use crate::model::finding::Severity::{Info, Warning};
+use crate::model::port::{Adapter, Pcie};
+use crate::model::rules;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Seen {
+    Pcie {
+        link: Pcie,
+        expected: Pcie,
+        needed_gbps: f64,
+    },
+    /// The labels of the ports whose traffic is redirected.
+    Acs {
+        ports: Vec<String>,
+    },
+    Firmware {
+        own: String,
+        usual: String,
+    },
+}
+
+type Model<'a> = (Option<&'a String>, Option<&'a String>);
+
+fn model(adapter: &Adapter) -> Model<'_> {
+    (adapter.model.get(), adapter.board.get())
+}
+
+/// What most compute adapters of one model and board have.
+struct Usual<'a> {
+    firmware: Option<&'a String>,
+    /// Adapters that were read as having ACS off outnumber, or equal, those that have it on.
+    has_acs_off: bool,
+    nodes: usize,
+}
+
+fn usual_by_model<'a>(fabric: &Fabric<'a>) -> BTreeMap<Model<'a>, Usual<'a>> {
+    let mut adapters = BTreeMap::<_, Vec<_>>::new();
+    for node in fabric.answering().filter(|node| !fabric.is_stale(node.ports_read_at)) {
+        for port in node.judged_ports() {
+            adapters.entry(model(port.adapter)).or_default().push((node.name, port.adapter));
+        }
+    }
+    let usual = |like: Vec<(_, &'a Adapter)>| Usual {
+        firmware: commonest(like.iter().filter_map(|(_, adapter)| adapter.firmware.get())),
+        has_acs_off: commonest(
+            like.iter().filter_map(|(_, adapter)| adapter.acs_redirect.get().map(|on| !on)),
+        ) == Some(true),
+        nodes: like.chunk_by(|a, b| a.0 == b.0).count(),
+    };
+    adapters.into_iter().map(|(model, like)| (model, usual(like))).collect()
+}
+
+pub fn judge<'a>(fabric: &'a Fabric<'a>, found: &mut Found) {
+    let usual = usual_by_model(fabric);
+    for node in fabric.answering() {
+        let usual_for = |port: &HostPort<'a>| usual.get(&model(port.adapter));
+        for port in node.judged_ports() {
+            let end = fabric.end(port.id.clone());
+            found.extend(pcie_link(&end, port));
+            found.extend(usual_for(port).and_then(|usual| firmware_drift(&end, port, usual)));
+        }
+        let is_odd = node
+            .judged_ports()
+            .filter_map(usual_for)
+            .any(|usual| usual.has_acs_off && usual.nodes > 1);
+        found.extend(acs(node, is_odd));
+
+        let on_every_port = |is_read: &dyn Fn(&HostPort<'a>) -> bool| {
+            When::of_all(
+                node.judged_ports().map(|port| is_read(port).then_some(node.ports_read_at.into())),
+            )
+        };
+        let has_peers = |port: &HostPort<'a>| usual_for(port).is_some_and(|usual| usual.nodes > 1);
+        let coverage = &mut found.coverage;
+        coverage.ran_if(
+            Check::Pcie,
+            node.name,
+            on_every_port(&|port| port.adapter.pcie.get().is_some()),
+        );
+        coverage.ran_if(
+            Check::Acs,
+            node.name,
+            on_every_port(&|port| port.adapter.acs_redirect.get().is_some()),
+        );
+        coverage.ran_if(
+            Check::Firmware,
+            node.name,
+            on_every_port(&|port| port.adapter.firmware.get().is_some() && has_peers(port)),
+        );
+    }
+}
+
+/// A slot may be slower than its adapter by design, so speed is judged only against like nodes.
+fn pcie_link(end: &CableEnd, port: &HostPort) -> Option<Fault> {
+    let link = *port.adapter.pcie.get()?;
+    let wider =
+        port.adapter.pcie_capable.get().filter(|capable| capable.lanes > link.lanes).copied();
+    let expected = port.expected_pcie.or(wider)?;
+    let needed_gbps = port.port.rate.get()?.data_gbps();
+    (link.payload_gbps() < expected.payload_gbps().min(needed_gbps)).then(|| {
+        Fault::of_port(&rules::PCIE_LINK, end, Warning, Seen::Pcie { link, expected, needed_gbps })
+    })
+}
+
+fn firmware_drift(end: &CableEnd, port: &HostPort, usual: &Usual) -> Option<Fault> {
+    let own = port.adapter.firmware.get()?;
+    let usual = usual.firmware.filter(|usual| *usual != own)?;
+    let seen = Seen::Firmware { own: own.clone(), usual: usual.clone() };
+    Some(Fault::of_port(&rules::FIRMWARE_DRIFT, end, Info, seen))
+}
+
+/// Virtual machines and Data Direct hosts need ACS, so it is a warning only where like nodes have it off.
+fn acs(node: &Node, is_odd: bool) -> Option<Fault> {
+    let redirected =
+        node.judged_ports().filter(|port| port.adapter.acs_redirect.get() == Some(&true));
+    let ports: Vec<_> = redirected.map(HostPort::label).collect();
+    let severity = if is_odd { Warning } else { Info };
+    (!ports.is_empty())
+        .then(|| Fault::new(&rules::ACS, node.name.into(), severity, Seen::Acs { ports }))
+}

@@ -1,0 +1,197 @@
+//! For each subject and check: whether it ran, and on readings of what time.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::probes::grade::Unrated;
+use crate::fabric::series::Rise;
+use crate::model::check::Check;
+use crate::model::ids::NodeName;
+use crate::model::subject::Subject;
+
+/// The times of the readings that a check rests on. None for a file with no time.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct When {
+    /// The newest.
+    pub at: Option<Timestamp>,
+    /// For a window, the reading that opens its last step. Otherwise the same.
+    pub since: Option<Timestamp>,
+}
+
+impl From<Option<Timestamp>> for When {
+    fn from(at: Option<Timestamp>) -> Self {
+        Self { at, since: at }
+    }
+}
+
+impl From<Rise> for When {
+    fn from(window: Rise) -> Self {
+        Self { at: Some(window.to), since: Some(window.from) }
+    }
+}
+
+impl When {
+    /// A whole is as old as its oldest part. None if there is no part, or one was not checked.
+    pub fn of_all(parts: impl IntoIterator<Item = Option<Self>>) -> Option<Self> {
+        let older = |a: Option<Self>, b: Option<Self>| {
+            a.zip(b).map(|(a, b)| Self { at: a.at.min(b.at), since: a.since.min(b.since) })
+        };
+        parts.into_iter().reduce(older)?
+    }
+}
+
+/// What was not asked for, not supplied or not supported. It does not change the status.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Skip {
+    NoPortsSupplied,
+    NoAdapter,
+    NoInventory,
+    /// By their labels.
+    OtherPorts(Vec<String>),
+    NoCountersSupplied,
+    NoWindow,
+    /// With no names, none of them is.
+    CountersUnavailable {
+        port: String,
+        names: Vec<String>,
+    },
+    NoGpusSupplied,
+    NoGpu,
+    NoGpuCount,
+    NoRegistration,
+    NoDomain,
+    NoFabricHealth,
+    NoNvlinksSupplied,
+    NvlinksUnsupported,
+    NvlinkErrorsUnsupported,
+    NoNvlinkWindow,
+    NoImex,
+    NoImexDaemon,
+    NoProbes,
+    SomePortsUnprobed,
+    ProbesOfOtherAdapters,
+    ProbeRates(Unrated),
+    Loopback,
+    Shards {
+        absent: Vec<u16>,
+        of: u16,
+    },
+    NoSweep {
+        has_listings: bool,
+        why: Option<String>,
+    },
+    AnotherSubnet {
+        why: String,
+    },
+    HalfListed,
+    SweptWithoutWindow {
+        ports: usize,
+    },
+    Unrouted {
+        ports: usize,
+    },
+    LeftOut {
+        tool: String,
+        counters: Vec<String>,
+    },
+    NoCabling,
+    CablingOfSome {
+        hosts: usize,
+    },
+    PlanRows {
+        count: usize,
+        first_line: usize,
+    },
+    /// Entries of `[[expect]]` for nodes that this run did not read, counted from 1.
+    Expectations(Vec<usize>),
+    /// These adapter names of the selection match nothing, and nothing was lost by that.
+    Patterns(Vec<String>),
+}
+
+/// What was checked that belongs to no one node.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Extent {
+    Plan { checked: usize, rows: usize },
+    ListedRates { links: usize },
+    Swept(Swept),
+    ListedCounters { tool: String, ports: usize },
+    Cabling { hosts: usize },
+}
+
+/// Counts of the ports that have a link, on switches and on adapters.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, JsonSchema)]
+pub struct Swept {
+    pub ports: usize,
+    pub counter_totals: usize,
+    /// Those whose counters were judged over a window.
+    pub counters: usize,
+}
+
+#[derive(Default)]
+pub struct Coverage {
+    ran: BTreeMap<Check, HashMap<Subject, When>>,
+    /// Each with the nodes that it holds for, or with none if it holds for the run.
+    pub skipped: BTreeMap<Skip, BTreeSet<NodeName>>,
+    pub extents: Vec<Extent>,
+}
+
+impl Coverage {
+    /// Where two sources cover one subject, the later counts.
+    pub fn ran(&mut self, check: Check, subject: impl Into<Subject>, when: impl Into<When>) {
+        let when = when.into();
+        let known = self.ran.entry(check).or_default().entry(subject.into()).or_insert(when);
+        if when.at > known.at {
+            *known = when;
+        }
+    }
+
+    pub fn ran_if(&mut self, check: Check, subject: impl Into<Subject>, when: Option<When>) {
+        if let Some(when) = when {
+            self.ran(check, subject, when);
+        }
+    }
+
+    pub fn skip(&mut self, what: Skip, node: &NodeName) {
+        self.skipped.entry(what).or_default().insert(node.clone());
+    }
+
+    pub fn skip_everywhere(&mut self, what: Skip) {
+        self.skipped.entry(what).or_default();
+    }
+
+    pub fn when(&self, check: Check, subject: &Subject) -> Option<When> {
+        let own = self.ran.get(&check).and_then(|subjects| subjects.get(subject)).copied();
+        match check {
+            // A window holds its totals, so a port that has one records only that.
+            Check::CounterTotals => own.or_else(|| self.when(Check::Counters, subject)),
+            _ => own,
+        }
+    }
+
+    pub fn has(&self, check: Check, node: &NodeName) -> bool {
+        self.when(check, &node.into()).is_some()
+    }
+
+    /// Each check that reports count, on each node on which it ran in full.
+    pub fn on_nodes(&self) -> impl Iterator<Item = (Check, &NodeName, When)> {
+        self.ran.iter().filter(|(check, _)| check.is_reported()).flat_map(|(check, subjects)| {
+            subjects.iter().filter_map(|(subject, when)| match subject {
+                Subject::Node(node) => Some((*check, node, *when)),
+                _ => None,
+            })
+        })
+    }
+
+    pub fn swept(&self) -> Option<Swept> {
+        self.extents
+            .iter()
+            .find_map(|extent| if let Extent::Swept(swept) = extent { Some(*swept) } else { None })
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.extents.is_empty() && self.on_nodes().next().is_none()
+    }
+}

@@ -1,0 +1,246 @@
+//! Rules about GPUs: present, registered with the fabric, in one domain, and healthy there.
+
+use super::Found;
+use super::coverage::Skip;
+use super::fault::{Fault, Quantity, Shortfall};
+use crate::fabric::{Fabric, Node};
+use crate::model::check::Check;
+use crate::model::finding::Severity::{self, Critical, Unknown, Warning};
+use crate::model::gpu::{Gpu, Gpus, HealthField, Registration, RegistrationState};
+use crate::model::ids::Domain;
+use crate::model::limits::Limits;
+use crate::model::rules::{self, Rule};
+use crate::model::subject::Subject;
+use crate::model::value::Value;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Seen {
+    // Of a node.
+    Unreadable {
+        reason: String,
+    },
+    TimedOut {
+        checks: u32,
+        reason: String,
+    },
+    Missing(Shortfall),
+    /// Each GPU's index and domain.
+    Split(Vec<(u32, Domain)>),
+    FabricManager {
+        state: String,
+    },
+    // Of one GPU.
+    Lost {
+        reason: String,
+    },
+    NeedsRecovery {
+        action: String,
+    },
+    FabricUnreadable {
+        reason: String,
+    },
+    NoFabricState,
+    Unfinished(RegistrationState),
+    RegistrationFailed {
+        status: String,
+    },
+    Unhealthy(Vec<HealthField>),
+    ZeroUuid,
+    LinksUnreadable {
+        reason: String,
+    },
+    LinksDown {
+        count: Shortfall,
+        down: Vec<usize>,
+    },
+    LinksSlow {
+        links: Vec<usize>,
+        slowest_mbytes: u64,
+        expected_mbytes: f64,
+    },
+}
+
+pub fn of_gpu(
+    rule: &'static Rule,
+    node: &Node,
+    gpu: &Gpu,
+    severity: Severity,
+    seen: Seen,
+) -> Fault {
+    Fault::new(rule, Subject::Gpu(node.name.clone(), gpu.index), severity, seen)
+}
+
+pub fn judge(fabric: &Fabric, found: &mut Found) {
+    let limits = &fabric.settings.limits;
+    for node in fabric.answering() {
+        found.extend(unreadable(node));
+        found.extend(driver_hung(node, limits));
+        found.extend(gpu_missing(node));
+        if let Some(gpus) = node.gpus.get() {
+            found.extend(split_node(node));
+            found.extend(fabric_manager(node, gpus));
+        }
+        for gpu in node.present_gpus() {
+            if let Some(reason) = gpu.lost.clone() {
+                found.add(of_gpu(&rules::GPU_LOST, node, gpu, Critical, Seen::Lost { reason }));
+                continue;
+            }
+            found.extend(needs_recovery(node, gpu));
+            // Each step of joining the fabric means something only once the one before has passed.
+            let steps = fabric_unreadable(node, gpu).or_else(|| registration(node, gpu, limits));
+            found.extend(steps.or_else(|| unhealthy(node, gpu)).or_else(|| no_domain(node, gpu)));
+        }
+        skips(node).into_iter().for_each(|skip| found.coverage.skip(skip, node.name));
+        cover(node, found);
+    }
+}
+
+pub fn judge_membership(fabric: &Fabric, found: &mut Found) {
+    for node in fabric.answering() {
+        found.extend(unreadable(node));
+        if node.domain().is_some() {
+            found.coverage.ran(Check::Nvlink, node.name, node.gpus_read_at);
+        }
+    }
+}
+
+fn has_ids(fabric: &Registration) -> bool {
+    fabric.cluster_uuid.is_some() && fabric.clique.is_some()
+}
+
+fn skips(node: &Node) -> Vec<Skip> {
+    let gpus = node.present_gpus();
+    let mut registered = gpus.iter().filter_map(|gpu| gpu.fabric.get());
+    let has_answered = node.gpus.was_asked() && node.gpus.failure().is_none();
+    let all = [
+        (!node.gpus.was_asked(), Skip::NoGpusSupplied),
+        (has_answered && gpus.is_empty() && node.expected.gpus.unwrap_or(0) == 0, Skip::NoGpu),
+        (!gpus.is_empty() && node.expected.gpus.is_none(), Skip::NoGpuCount),
+        (
+            gpus.iter().any(|gpu| !gpu.fabric.was_asked() && gpu.lost.is_none()),
+            Skip::NoRegistration,
+        ),
+        (
+            node.expected.in_domain && registered.clone().any(|f| f.succeeded() && !has_ids(f)),
+            Skip::NoDomain,
+        ),
+        (registered.any(|fabric| fabric.health_mask.is_none()), Skip::NoFabricHealth),
+    ];
+    all.into_iter().filter_map(|(holds, skip)| holds.then_some(skip)).collect()
+}
+
+fn cover(node: &Node, found: &mut Found) {
+    let Some(gpus) = node.gpus.get().filter(|gpus| !gpus.devices.is_empty()) else { return };
+    let on_all =
+        |has: fn(&Gpu) -> bool| gpus.devices.iter().all(|gpu| gpu.lost.is_none() && has(gpu));
+    let is_alone_by_design = !node.expected.in_domain && node.is_rack_tray();
+    let checks = [
+        (Check::Nvlink, true),
+        (Check::GpuRecovery, on_all(|gpu| gpu.recovery_action.get().is_some())),
+        (Check::Registration, on_all(|gpu| gpu.fabric.get().is_some())),
+        (Check::Domain, on_all(|gpu| gpu.domain().is_some()) || is_alone_by_design),
+        (
+            Check::FabricHealth,
+            on_all(|gpu| {
+                gpu.fabric.get().is_some_and(|f| {
+                    f.succeeded() && (f.health_mask.is_some() || f.health_summary.is_some())
+                })
+            }),
+        ),
+        (Check::FabricManager, gpus.fabric_manager.get().is_some()),
+    ];
+    for (check, _) in checks.into_iter().filter(|(_, ran)| *ran) {
+        found.coverage.ran(check, node.name, node.gpus_read_at);
+    }
+}
+
+fn unreadable(node: &Node) -> Option<Fault> {
+    let seen = Seen::Unreadable { reason: node.gpus.failure()?.to_owned() };
+    Some(Fault::new(&rules::GPUS_UNREADABLE, node.name.into(), Unknown, seen))
+}
+
+fn driver_hung(node: &Node, limits: &Limits) -> Option<Fault> {
+    let checks = node.memory?.timeouts;
+    let reason = node
+        .gpus
+        .failure()
+        .filter(|_| checks > 0 && f64::from(checks) >= limits.driver_timeouts)?;
+    Some(Fault::new(
+        &rules::DRIVER_HUNG,
+        node.name.into(),
+        Critical,
+        Seen::TimedOut { checks, reason: reason.to_owned() },
+    ))
+}
+
+fn gpu_missing(node: &Node) -> Option<Fault> {
+    let present = node.present_gpus().len();
+    let has_answered = matches!(node.gpus, Value::Read(_) | Value::Unsupported);
+    let expected = node.expected.gpus.filter(|expected| has_answered && present < *expected)?;
+    let seen = Seen::Missing(Shortfall::count(Quantity::Gpus, present, expected));
+    Some(Fault::new(&rules::GPU_MISSING, node.name.into(), Critical, seen))
+}
+
+fn split_node(node: &Node) -> Option<Fault> {
+    let members: Vec<_> =
+        node.present_gpus().iter().filter_map(|gpu| Some((gpu.index, gpu.domain()?))).collect();
+    let is_split = members.windows(2).any(|pair| pair[0].1 != pair[1].1);
+    is_split
+        .then(|| Fault::new(&rules::SPLIT_NODE, node.name.into(), Critical, Seen::Split(members)))
+}
+
+/// In a rack the fabric manager runs on the switch trays, and without NVSwitches it has no work.
+fn fabric_manager(node: &Node, gpus: &Gpus) -> Option<Fault> {
+    let state = gpus
+        .fabric_manager
+        .get()
+        .filter(|state| !["active", "activating"].contains(&state.as_str()))?;
+    let is_needed = !node.expected.in_domain && gpus.devices.iter().any(Gpu::on_nvswitch);
+    is_needed.then(|| {
+        Fault::new(
+            &rules::FABRIC_MANAGER,
+            node.name.into(),
+            Critical,
+            Seen::FabricManager { state: state.clone() },
+        )
+    })
+}
+
+fn needs_recovery(node: &Node, gpu: &Gpu) -> Option<Fault> {
+    let action = gpu.recovery_action.get().filter(|action| *action != "None")?.clone();
+    Some(of_gpu(&rules::GPU_RECOVERY, node, gpu, Critical, Seen::NeedsRecovery { action }))
+}
+
+fn fabric_unreadable(node: &Node, gpu: &Gpu) -> Option<Fault> {
+    let seen = Seen::FabricUnreadable { reason: gpu.fabric.failure()?.to_owned() };
+    Some(of_gpu(&rules::GPUS_UNREADABLE, node, gpu, Unknown, seen))
+}
+
+fn registration(node: &Node, gpu: &Gpu, limits: &Limits) -> Option<Fault> {
+    let fabric = gpu.fabric.get().filter(|fabric| !fabric.succeeded())?;
+    if fabric.state == RegistrationState::Completed {
+        let seen = Seen::RegistrationFailed { status: fabric.status.clone() };
+        return Some(of_gpu(&rules::REGISTRATION, node, gpu, Critical, seen));
+    }
+    let is_booting = node.uptime_s().is_some_and(|uptime_s| uptime_s < limits.registration_grace_s);
+    let severity = if is_booting { Warning } else { Critical };
+    Some(of_gpu(&rules::REGISTRATION, node, gpu, severity, Seen::Unfinished(fabric.state)))
+}
+
+fn unhealthy(node: &Node, gpu: &Gpu) -> Option<Fault> {
+    let mut fields = gpu.fabric.get()?.health();
+    fields.retain(|field| field.fault);
+    (!fields.is_empty())
+        .then(|| of_gpu(&rules::FABRIC_UNHEALTHY, node, gpu, Critical, Seen::Unhealthy(fields)))
+}
+
+fn no_domain(node: &Node, gpu: &Gpu) -> Option<Fault> {
+    let seen = match &gpu.fabric {
+        Value::Unsupported => Seen::NoFabricState,
+        Value::Read(fabric) if fabric.cluster_uuid.is_some_and(|uuid| uuid.0 == 0) => {
+            Seen::ZeroUuid
+        }
+        _ => return None,
+    };
+    node.expected.in_domain.then(|| of_gpu(&rules::NO_DOMAIN, node, gpu, Critical, seen))
+}

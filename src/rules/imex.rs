@@ -1,0 +1,238 @@
+//! Rules about IMEX, whether it runs from boot or is started for each job.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::Found;
+use super::coverage::Skip;
+use super::fault::Fault;
+use crate::fabric::addresses::Addresses;
+use crate::fabric::{Fabric, Node, commonest};
+use crate::model::check::Check;
+use crate::model::finding::Severity::{self, Critical, Info, Unknown, Warning};
+use crate::model::ids::NodeName;
+use crate::model::imex::{Imex, ImexMember, ImexMode, ImexStatus};
+use crate::model::rules;
+use crate::model::subject::Subject;
+use crate::model::value::Value;
+
+/// The most broken pairs of the matrix that a fault keeps.
+const PAIRS_KEPT: usize = 8;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Seen {
+    NoChannels,
+    Stopped {
+        state: String,
+        may_be_per_job: bool,
+    },
+    StatusUnreadable {
+        reason: String,
+    },
+    Broken {
+        state: String,
+        culprits: Vec<Culprit>,
+        mismatch: Option<Mismatch>,
+        pairs: Vec<BrokenPair>,
+    },
+    NoList {
+        may_be_per_job: bool,
+    },
+    WrongList {
+        lacks: Vec<NodeName>,
+        foreign: Vec<NodeName>,
+        is_unusual: bool,
+        may_be_per_job: bool,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Culprit {
+    /// Its node, if that was read, else its address.
+    pub name: String,
+    /// None if it is READY.
+    pub state: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Mismatch {
+    Version,
+    NodeList,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct BrokenPair {
+    pub from: String,
+    pub to: String,
+    pub cell: String,
+}
+
+/// The nodes of one NVLink domain, and the list that most of them have.
+struct Rack<'a> {
+    nodes: Vec<&'a Node<'a>>,
+    usual_list: Option<&'a Vec<String>>,
+}
+
+pub fn judge<'a>(fabric: &'a Fabric<'a>, found: &mut Found) {
+    let addresses = std::cell::LazyCell::new(|| Addresses::new(fabric));
+    let racks = fabric.domains().into_iter().map(|(domain, nodes)| {
+        let usual_list = commonest(nodes.iter().filter_map(|node| node.imex()?.node_list.get()));
+        (domain, Rack { nodes, usual_list })
+    });
+    let racks: BTreeMap<_, _> = racks.collect();
+    for node in fabric.answering() {
+        let Some((reading, imex)) = node.imex_reading().zip(node.imex()) else {
+            if node.domain().is_some() {
+                found.coverage.skip(Skip::NoImex, node.name);
+            }
+            continue;
+        };
+        let mode = fabric.settings.imex;
+        let from_boot = mode.map_or(imex.service.was_asked(), |mode| mode == ImexMode::Service);
+        // A site can enable the unit and still start it for each job, with that job's nodes.
+        let may_be_per_job = mode.is_none();
+        let mut checks = vec![Check::Imex];
+        checks.extend(imex.channels.was_asked().then_some(Check::ImexChannels));
+        checks.extend(
+            (imex.service.get().is_some() || mode == Some(ImexMode::PerJob))
+                .then_some(Check::ImexService),
+        );
+        found.extend(no_channels(node, imex));
+
+        // Between jobs the daemons are stopped, and the tool then shows none as ready.
+        let is_settled = from_boot || !imex.node_list.was_asked();
+        match (stopped(node, imex, may_be_per_job).filter(|_| from_boot), &imex.status) {
+            (Some(fault), _) => found.add(fault),
+            (None, Value::Unreadable(reason)) if from_boot => {
+                let seen = Seen::StatusUnreadable { reason: reason.clone() };
+                found.add(Fault::new(&rules::IMEX_DOMAIN, node.name.into(), Unknown, seen));
+            }
+            (None, Value::Read(status)) if is_settled || status.members.iter().any(is_ready) => {
+                found.extend(broken_domain(node, status, is_settled, &addresses));
+                checks.push(Check::ImexDomain);
+            }
+            _ => found.coverage.skip(Skip::NoImexDaemon, node.name),
+        }
+        if let Some(rack) =
+            node.domain().filter(|_| from_boot).and_then(|domain| racks.get(&domain))
+        {
+            found.extend(wrong_list(node, imex, rack, may_be_per_job, &addresses));
+            // A node alone cannot tell which addresses its list should hold.
+            checks.extend(
+                (imex.node_list.get().is_some() && rack.nodes.len() > 1).then_some(Check::ImexList),
+            );
+        }
+        checks.into_iter().for_each(|check| found.coverage.ran(check, node.name, reading.time));
+    }
+}
+
+fn is_ready(member: &ImexMember) -> bool {
+    member.state == "READY"
+}
+
+fn critical_unless(may_be_per_job: bool) -> Severity {
+    if may_be_per_job { Warning } else { Critical }
+}
+
+fn no_channels(node: &Node, imex: &Imex) -> Option<Fault> {
+    (imex.channels == Value::Unsupported)
+        .then(|| Fault::new(&rules::IMEX_CHANNELS, node.name.into(), Warning, Seen::NoChannels))
+}
+
+fn stopped(node: &Node, imex: &Imex, may_be_per_job: bool) -> Option<Fault> {
+    let state =
+        imex.service.get().filter(|state| !["active", "activating"].contains(&state.as_str()))?;
+    // A service that has failed was meant to run.
+    let may_be_per_job = may_be_per_job && state == "inactive";
+    let seen = Seen::Stopped { state: state.clone(), may_be_per_job };
+    Some(Fault::new(&rules::IMEX_DOWN, node.name.into(), critical_unless(may_be_per_job), seen))
+}
+
+/// Those that are not ready, or else those that most of the others cannot reach.
+fn cut_off(members: &[ImexMember]) -> Vec<&ImexMember> {
+    if !members.iter().all(is_ready) {
+        return members.iter().filter(|member| !is_ready(member)).collect();
+    }
+    let is_cut_off = |member: &&ImexMember| {
+        let unreached_by = members
+            .iter()
+            .filter(|other| other.broken.iter().any(|(peer, _)| *peer == member.address));
+        members.len() > 2 && 2 * unreached_by.count().max(member.broken.len()) > members.len()
+    };
+    members.iter().filter(is_cut_off).collect()
+}
+
+/// Every node reports the whole domain, so the fault names the members at fault and not the reporter.
+fn broken_domain(
+    reporter: &Node,
+    status: &ImexStatus,
+    is_settled: bool,
+    addresses: &Addresses,
+) -> Option<Fault> {
+    let pairs = status.members.iter().flat_map(|member| {
+        member.broken.iter().map(|(to, cell)| BrokenPair {
+            from: member.address.clone(),
+            to: to.clone(),
+            cell: cell.clone(),
+        })
+    });
+    let mut pairs: Vec<_> = pairs.collect();
+    if status.state == "UP" && status.members.iter().all(is_ready) && pairs.is_empty() {
+        return None;
+    }
+    let marks = [("!V!", "VERSION", Mismatch::Version), ("!M!", "MAP", Mismatch::NodeList)];
+    let mismatch = marks.into_iter().find(|(cell, word, _)| {
+        pairs.iter().any(|pair| pair.cell == *cell || pair.cell.contains(word))
+    });
+    pairs.truncate(PAIRS_KEPT);
+    let members = cut_off(&status.members);
+    let node_of = |member: &ImexMember| addresses.node(&member.address).map(|node| node.name);
+    let culprits = members.iter().map(|member| Culprit {
+        name: node_of(member).map_or(member.address.clone(), NodeName::to_string),
+        state: (!is_ready(member)).then(|| member.state.clone()),
+    });
+    // While a job's daemons start and stop, some are always away.
+    let severity = if is_settled || mismatch.is_some() { Critical } else { Info };
+    let seen = Seen::Broken {
+        state: status.state.clone(),
+        culprits: culprits.collect(),
+        mismatch: mismatch.map(|(.., kind)| kind),
+        pairs,
+    };
+    let fault = Fault::new(&rules::IMEX_DOMAIN, Subject::Group, severity, seen);
+    Some(fault.on(members.into_iter().filter_map(node_of)).touching([reporter.name]))
+}
+
+/// An entry that stands for no node that was read may be a placeholder, or a node not asked for.
+fn wrong_list(
+    node: &Node,
+    imex: &Imex,
+    rack: &Rack,
+    may_be_per_job: bool,
+    addresses: &Addresses,
+) -> Option<Fault> {
+    let fault = |seen| {
+        Fault::new(&rules::IMEX_LIST, node.name.into(), critical_unless(may_be_per_job), seen)
+    };
+    if imex.node_list == Value::Unsupported {
+        return Some(fault(Seen::NoList { may_be_per_job }));
+    }
+    let list = imex.node_list.get()?;
+    let listed: Vec<_> = list.iter().filter_map(|entry| addresses.node(entry)).collect();
+    let names: BTreeSet<_> = listed.iter().map(|node| node.name.as_str()).collect();
+    let would_be_recognised = |mate: &Node| {
+        listed.len() == list.len()
+            || !listed.is_empty() && mate.host().is_some_and(|host| !host.addresses.is_empty())
+    };
+    let lacks = rack
+        .nodes
+        .iter()
+        .filter(|mate| !names.contains(mate.name.as_str()) && would_be_recognised(mate));
+    let lacks: Vec<_> = lacks.map(|mate| mate.name.clone()).collect();
+    let domain = node.domain();
+    let foreign =
+        listed.iter().filter(|other| other.domain().is_some_and(|theirs| Some(theirs) != domain));
+    let foreign: Vec<_> = foreign.map(|other| other.name.clone()).collect();
+    let is_unusual = rack.usual_list != Some(list);
+    (is_unusual || !lacks.is_empty() || !foreign.is_empty())
+        .then(|| fault(Seen::WrongList { lacks, foreign, is_unusual, may_be_per_job }))
+}

@@ -1,0 +1,148 @@
+//! Rules about the inputs themselves: what could not be read, and what cannot be believed.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::Found;
+use super::fault::Fault;
+use crate::fabric::{Fabric, Node};
+use crate::model::arrival::Ahead;
+use crate::model::check::Check;
+use crate::model::finding::Severity::{Info, Unknown};
+use crate::model::ids::{Guid, NodeName};
+use crate::model::rules::{self, Rule};
+use crate::model::subject::{PortId, Subject};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Seen {
+    FileUnreadable {
+        file: String,
+        reason: String,
+    },
+    NoAnswer {
+        reason: String,
+    },
+    SweepFailed {
+        reason: String,
+    },
+    Interrupted,
+    NothingChecked,
+    Ahead(Ahead),
+    /// Files with no time that gave way to another reading, and the faults that only they show.
+    Outranked {
+        files: Vec<String>,
+        shows: Vec<&'static Rule>,
+    },
+    /// Listings with no time that gave way, and the cables that they lack or show as slower.
+    OutrankedListing {
+        files: Vec<String>,
+        differs: Vec<PortId>,
+    },
+    SameGpu {
+        uuid: String,
+    },
+    SameAdapters {
+        first: Guid,
+    },
+    UnmatchedAdapter {
+        pattern: String,
+    },
+    /// The entry of `[[expect]]`, counted from 1.
+    UnmatchedNodes {
+        entry: usize,
+        nodes: Vec<NodeName>,
+        uncovered: Vec<NodeName>,
+    },
+    UnmatchedPort {
+        entry: usize,
+        port: String,
+    },
+    NoPortsExpected {
+        entry: usize,
+    },
+    NotReadAgain,
+    Unplaced,
+}
+
+pub fn judge(fabric: &Fabric, found: &mut Found) {
+    found.extend(unreadable_files(fabric));
+    found.extend(dated_ahead(fabric));
+    found.extend(interrupted(fabric));
+    found.extend(failed_sweeps(fabric));
+    found.extend(fabric.nodes.iter().filter_map(unreachable));
+    found.extend(same_machine(fabric));
+    for node in fabric.answering() {
+        found.coverage.ran(Check::Answer, node.name, node.read_at());
+    }
+}
+
+fn unreadable_files(fabric: &Fabric) -> impl Iterator<Item = Fault> {
+    fabric.snapshot.gaps.iter().filter_map(|gap| {
+        let seen = Seen::FileUnreadable { file: gap.file.clone()?, reason: gap.reason.clone() };
+        Some(Fault::new(&rules::INPUT_UNREADABLE, Subject::Run, Unknown, seen).on(&gap.node))
+    })
+}
+
+fn dated_ahead(fabric: &Fabric) -> impl Iterator<Item = Fault> {
+    fabric.snapshot.arrival.ahead.iter().map(|ahead| {
+        let severity = if ahead.is_set_aside { Unknown } else { Info };
+        Fault::new(&rules::SET_ASIDE, Subject::Run, severity, Seen::Ahead(ahead.clone()))
+    })
+}
+
+fn interrupted(fabric: &Fabric) -> Option<Fault> {
+    fabric
+        .snapshot
+        .interrupted
+        .then(|| Fault::new(&rules::INTERRUPTED, Subject::Run, Unknown, Seen::Interrupted))
+}
+
+/// A later sweep makes up for one that failed.
+fn failed_sweeps(fabric: &Fabric) -> impl Iterator<Item = Fault> {
+    let swept = fabric.wiring.sweeps().filter_map(|subnet| subnet.time()).max();
+    let failed =
+        fabric.snapshot.gaps.iter().filter(move |gap| gap.is_of_sweep() && gap.time >= swept);
+    failed.map(|gap| {
+        let seen = Seen::SweepFailed { reason: gap.reason.clone() };
+        Fault::new(&rules::SWEEP_FAILED, Subject::Run, Unknown, seen)
+    })
+}
+
+fn unreachable(node: &Node) -> Option<Fault> {
+    let gap = node.gap.filter(|gap| gap.file.is_none())?;
+    let seen = Seen::NoAnswer { reason: gap.reason.clone() };
+    Some(Fault::new(&rules::NODE_UNREACHABLE, node.name.into(), Unknown, seen))
+}
+
+/// Nodes that share a GPU, or all of their adapters. One adapter may have been lent to a container,
+/// and an old reading may be of a tray that has since been renamed.
+fn same_machine(fabric: &Fabric) -> Vec<Fault> {
+    let mut by_gpu = BTreeMap::<_, BTreeSet<_>>::new();
+    let mut by_adapters = BTreeMap::<_, BTreeSet<_>>::new();
+    for node in fabric.answering().filter(|node| !fabric.is_stale(node.read_at())) {
+        let uuids = node.present_gpus().iter().filter_map(|gpu| gpu.uuid.get());
+        for uuid in uuids.filter(|uuid| is_real_uuid(uuid)) {
+            by_gpu.entry(uuid).or_default().insert(node.name);
+        }
+        let guids = node.ports.iter().filter_map(|port| port.adapter.node_guid.get().copied());
+        let guids: BTreeSet<_> = guids.filter(|guid| guid.0 != 0).collect();
+        by_adapters.entry(guids).or_default().insert(node.name);
+    }
+    by_gpu.retain(|_, nodes| nodes.len() > 1);
+    by_adapters.retain(|_, nodes| nodes.len() > 1);
+    let gpus =
+        by_gpu.into_iter().map(|(uuid, nodes)| (nodes, Seen::SameGpu { uuid: uuid.clone() }));
+    let adapters = by_adapters
+        .into_iter()
+        .filter_map(|(guids, nodes)| Some((nodes, Seen::SameAdapters { first: *guids.first()? })));
+    let machines: BTreeMap<_, _> = adapters.chain(gpus.rev()).collect();
+    let fault =
+        |(nodes, seen)| Fault::new(&rules::SAME_MACHINE, Subject::Group, Unknown, seen).on(nodes);
+    machines.into_iter().map(fault).collect()
+}
+
+/// People blank a UUID, with zeros or with x, before they share a capture.
+fn is_real_uuid(uuid: &str) -> bool {
+    let digits: String = uuid.trim_start_matches("GPU-").chars().filter(|c| *c != '-').collect();
+    let is_masked = digits.chars().take(16).all(|c| digits.starts_with(c));
+    !is_masked && digits.len() > 8 && !digits.contains(['*', '<', '[']) && !digits.contains("xxxx")
+}

@@ -1,0 +1,139 @@
+//! The rules: a fabric in, faults and coverage out. No rule sees another's output, and none writes
+//! a sentence. Each is one function here and one declaration in `model::rules`.
+
+pub mod adapters;
+pub mod counters;
+pub mod coverage;
+pub mod fault;
+pub mod flaps;
+pub mod gpus;
+pub mod imex;
+pub mod inputs;
+pub mod nvlink_errors;
+pub mod nvlinks;
+pub mod phy;
+pub mod ports;
+pub mod probes;
+pub mod rates;
+pub mod rises;
+pub mod selections;
+pub mod subnet;
+
+use std::collections::HashMap;
+
+use crate::fabric::Fabric;
+use crate::fabric::cable::Cable;
+use crate::model::subject::Subject;
+use coverage::Coverage;
+use fault::Fault;
+
+/// The parts of a fabric that a command can ask about.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Family {
+    Ports,
+    Counters,
+    Phy,
+    /// GPUs, their NVLinks and IMEX.
+    Gpus,
+    /// Only whether each node's NVLink domain could be read.
+    Membership,
+    Probes,
+    Subnet,
+}
+
+pub const EVERYTHING: &[Family] =
+    &[Family::Ports, Family::Counters, Family::Phy, Family::Gpus, Family::Probes, Family::Subnet];
+
+/// For a command that looks at the subnet only when it has been read.
+pub fn with_subnet(fabric: &Fabric, families: &[Family]) -> Vec<Family> {
+    let was_read = fabric.wiring.sweeps().next().is_some() || !fabric.snapshot.listings.is_empty();
+    families.iter().copied().chain(was_read.then_some(Family::Subnet)).collect()
+}
+
+/// What the rules have found and looked at.
+#[derive(Default)]
+pub struct Found {
+    pub faults: Vec<Fault>,
+    pub coverage: Coverage,
+    places: HashMap<(&'static str, Subject), usize>,
+}
+
+impl Found {
+    /// One rule has one fault for each subject, whichever sources or ends of a cable show it.
+    pub fn add(&mut self, fault: Fault) {
+        if matches!(fault.subject, Subject::Group | Subject::Run) {
+            return self.faults.push(fault);
+        }
+        let key = (fault.rule.id, fault.subject.clone());
+        let place = *self.places.entry(key).or_insert(self.faults.len());
+        match self.faults.get_mut(place) {
+            Some(known) => known.merge(fault),
+            None => self.faults.push(fault),
+        }
+    }
+
+    pub fn extend(&mut self, faults: impl IntoIterator<Item = Fault>) {
+        faults.into_iter().for_each(|fault| self.add(fault));
+    }
+}
+
+/// `probed` holds the graded probes, where those are asked about.
+pub fn judge<'a>(
+    fabric: &'a Fabric<'a>,
+    families: &[Family],
+    probed: &[probes::Results<'a>],
+) -> Found {
+    let mut found = Found::default();
+    inputs::judge(fabric, &mut found);
+    selections::judge(fabric, &mut found);
+    judge_cables(fabric, families, &mut found);
+    for family in families {
+        match family {
+            Family::Ports => {
+                ports::judge(fabric, &mut found);
+                adapters::judge(fabric, &mut found);
+            }
+            Family::Counters => counters::cover_nodes(fabric, &mut found),
+            Family::Phy => phy::judge(fabric, &mut found),
+            Family::Gpus => {
+                gpus::judge(fabric, &mut found);
+                nvlinks::judge(fabric, &mut found);
+                nvlink_errors::judge(fabric, &mut found);
+                imex::judge(fabric, &mut found);
+            }
+            Family::Membership => gpus::judge_membership(fabric, &mut found),
+            Family::Probes => probes::judge(fabric, probed, &mut found),
+            Family::Subnet => subnet::judge(fabric, &mut found),
+        }
+    }
+    if families.contains(&Family::Ports) || families.contains(&Family::Counters) {
+        fabric.answering().for_each(|node| ports::check_listing(node, &mut found));
+    }
+    found
+}
+
+/// A cable has one judge, whether a host, a sweep or a file read it.
+fn judge_cables<'a>(fabric: &'a Fabric<'a>, families: &[Family], found: &mut Found) {
+    let is_asked = |family, cable: &Cable| {
+        families.contains(&family)
+            && cable.first.answering_host().is_some_and(|(_, port)| port.judged)
+            || families.contains(&Family::Subnet) && cable.is_in_subnet()
+    };
+    let has_counters = families.contains(&Family::Counters) || families.contains(&Family::Subnet);
+    if !has_counters && !families.contains(&Family::Ports) {
+        return;
+    }
+    let peers = rates::Peers::new(fabric);
+    for cable in fabric.cables() {
+        if is_asked(Family::Ports, &cable) {
+            rates::judge(&cable, &peers, found);
+        }
+        if is_asked(Family::Counters, &cable) {
+            counters::judge(&cable, found);
+            found.extend(flaps::link_flap(&cable));
+        }
+    }
+    if has_counters {
+        found.extend(flaps::outages(fabric));
+    }
+}

@@ -1,0 +1,89 @@
+//! Rules about each GPU's links: up, and at their speed.
+
+use super::Found;
+use super::coverage::Skip;
+use super::fault::{Fault, Quantity, Shortfall};
+use super::gpus::{Seen, of_gpu};
+use crate::fabric::{Fabric, Node};
+use crate::model::check::Check;
+use crate::model::finding::Severity::{Critical, Unknown};
+use crate::model::gpu::{Gpu, Links};
+use crate::model::limits::Limits;
+use crate::model::rules;
+use crate::model::value::Value;
+
+pub fn judge(fabric: &Fabric, found: &mut Found) {
+    let limits = &fabric.settings.limits;
+    for node in fabric.answering().filter(|node| !node.present_gpus().is_empty()) {
+        // MIG turns NVLink off, and a lost GPU has its own fault.
+        let working = node
+            .present_gpus()
+            .iter()
+            .filter(|gpu| gpu.lost.is_none() && gpu.mig != Value::Read(true));
+        for gpu in working {
+            match unreadable(node, gpu) {
+                Some(fault) => found.add(fault),
+                None => found.extend(nvlink_down(node, gpu, limits)),
+            }
+            found.extend(nvlink_speed(node, gpu, limits));
+        }
+        cover(node, found);
+    }
+}
+
+/// `nvidia-smi nvlink -e` gives counters and no states.
+fn with_states(gpu: &Gpu) -> Option<&Links> {
+    gpu.links.get().filter(|links| links.state.get(0).is_some() || links.counters.is_empty())
+}
+
+fn cover(node: &Node, found: &mut Found) {
+    let gpus = node.present_gpus();
+    let coverage = &mut found.coverage;
+    if gpus.iter().all(|gpu| with_states(gpu).is_some() || gpu.lost.is_some()) {
+        coverage.ran(Check::NvlinkLinks, node.name, node.gpus_read_at);
+    } else if gpus.iter().any(|gpu| !gpu.links.was_asked()) {
+        coverage.skip(Skip::NoNvlinksSupplied, node.name);
+    } else if gpus.iter().any(|gpu| gpu.links == Value::Unsupported) {
+        coverage.skip(Skip::NvlinksUnsupported, node.name);
+    }
+    if gpus.iter().all(|gpu| gpu.links.get().is_some_and(|links| links.speeds().next().is_some())) {
+        coverage.ran(Check::NvlinkSpeed, node.name, node.gpus_read_at);
+    }
+}
+
+fn unreadable(node: &Node, gpu: &Gpu) -> Option<Fault> {
+    let of_link =
+        gpu.links.get().and_then(|links| links.state.iter().find_map(|state| state.0.failure()));
+    let reason = gpu.links.failure().or(of_link)?.to_owned();
+    Some(of_gpu(&rules::GPUS_UNREADABLE, node, gpu, Unknown, Seen::LinksUnreadable { reason }))
+}
+
+fn nvlink_down(node: &Node, gpu: &Gpu, limits: &Limits) -> Option<Fault> {
+    let links = with_states(gpu)?;
+    let expected = node.expected_nvlinks(gpu, limits);
+    (links.up() < expected).then(|| {
+        let down = links.usable().filter(|(_, is_up)| !is_up).map(|(link, _)| link).collect();
+        let count = Shortfall::count(Quantity::Nvlinks, links.up(), expected);
+        of_gpu(&rules::NVLINK_DOWN, node, gpu, Critical, Seen::LinksDown { count, down })
+    })
+}
+
+fn nvlink_speed(node: &Node, gpu: &Gpu, limits: &Limits) -> Option<Fault> {
+    let published = match gpu.architecture.get().map(String::as_str).filter(|_| gpu.on_nvswitch()) {
+        Some("hopper") => limits.nvlink_hopper_mbytes,
+        Some("blackwell") => limits.nvlink_blackwell_mbytes,
+        _ => 0.0,
+    };
+    let earlier = node
+        .readings_of(gpu)
+        .filter_map(|then| then.links.get()?.speeds().map(|(_, speed)| speed).min());
+    let usual = earlier.chain(node.expected.nvlink_mbytes).max().unwrap_or(0);
+    let expected_mbytes = published.max(usual as f64);
+    let speeds = gpu.links.get()?.speeds();
+    let (links, speeds): (Vec<_>, Vec<_>) = speeds
+        .filter(|(_, speed)| (*speed as f64) < expected_mbytes * limits.nvlink_speed_share)
+        .unzip();
+    let seen =
+        Seen::LinksSlow { links, slowest_mbytes: speeds.into_iter().min()?, expected_mbytes };
+    Some(of_gpu(&rules::NVLINK_SPEED, node, gpu, Critical, seen))
+}

@@ -1,0 +1,234 @@
+//! Rules about the physical layer: the firmware's own verdict, bit error rates, optics and ICRC.
+
+use super::Found;
+use super::coverage::When;
+use super::fault::Fault;
+use super::rises::{self, Limit};
+use crate::fabric::series::{Rise, Series};
+use crate::fabric::{Fabric, HostPort, Node};
+use crate::model::check::Check;
+use crate::model::counter::Signal;
+use crate::model::finding::Severity::{self, Critical, Info, Unknown, Warning};
+use crate::model::limits::Limits;
+use crate::model::phy::Phy;
+use crate::model::rules::{self, Rule};
+use crate::model::subject::Subject;
+
+/// A lane below this has no light, as the unused lanes of a split cable have none.
+const DARK_DBM: f64 = -30.0;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Seen {
+    Unreadable {
+        reason: String,
+    },
+    Opcode {
+        opcode: u32,
+        state: Option<String>,
+        speed: Option<String>,
+        advice: Option<String>,
+    },
+    NotActive {
+        state: String,
+    },
+    Total {
+        counter: &'static str,
+        total: u64,
+        limit: f64,
+    },
+    /// `after_minutes` is set where that is too short a time to judge.
+    ErrorRate {
+        is_of_symbols: bool,
+        rate: f64,
+        limit: f64,
+        after_minutes: Option<f64>,
+    },
+    Hot {
+        celsius: f64,
+        limit: f64,
+    },
+    Light {
+        dbm: [f64; 2],
+        range_dbm: [f64; 2],
+    },
+    LanesApart {
+        db: f64,
+        limit: f64,
+    },
+    IcrcRose {
+        worst: Rise,
+        whole: Rise,
+        limit: Limit,
+    },
+}
+
+/// What one of these rules finds, before it is tied to a cable.
+struct Sign(&'static Rule, Severity, Seen);
+
+pub fn judge<'a>(fabric: &'a Fabric<'a>, found: &mut Found) {
+    let limits = &fabric.settings.limits;
+    for node in fabric.answering() {
+        let mut judged = Vec::new();
+        for (index, phy) in (0..).zip(node.phy()) {
+            let port = node.port_of(phy);
+            if port.is_some_and(|port| !port.judged) {
+                continue;
+            }
+            let module = Subject::Module(node.name.clone(), index);
+            if let Some(reason) = &phy.failure {
+                let seen = Seen::Unreadable { reason: reason.clone() };
+                found.add(Fault::new(&rules::PORTS_UNREADABLE, module.clone(), Unknown, seen));
+            }
+            let icrc = node.icrc_errors(phy, limits);
+            let signs = [
+                phy_status(phy),
+                temperature(phy, limits),
+                light(phy, limits),
+                icrc_errors(&icrc, limits),
+            ];
+            let signs = signs
+                .into_iter()
+                .flatten()
+                .chain(error_rates(phy, limits))
+                .chain(totals(phy, port, &icrc, limits));
+            for Sign(rule, severity, seen) in signs {
+                let is_remark = matches!(seen, Seen::LanesApart { .. });
+                found.add(match port.map(|port| fabric.cable(port.id.clone())) {
+                    // It is no sign of a bad cable, and so stands beside those that are.
+                    Some(cable) if is_remark => Fault {
+                        subject: module.clone(),
+                        ..Fault::of_cable(rule, &cable, severity, seen)
+                    },
+                    Some(cable) => Fault::of_cable(rule, &cable, severity, seen),
+                    None => Fault::new(rule, module.clone(), severity, seen),
+                });
+            }
+            judged.push((phy, icrc));
+        }
+        cover(node, &judged, found);
+    }
+}
+
+/// A part of the report covers a node only if every report of its ports has that part.
+fn cover(node: &Node, judged: &[(&Phy, Series)], found: &mut Found) {
+    let Some(reading) = node.phy_reading() else { return };
+    let on_all = |has: fn(&Phy) -> bool| {
+        When::of_all(judged.iter().map(|(phy, _)| has(phy).then_some(reading.time.into())))
+    };
+    let coverage = &mut found.coverage;
+    if judged.iter().any(|(phy, _)| phy.failure.is_none()) {
+        coverage.ran(Check::Phy, node.name, reading.time);
+    }
+    coverage.ran_if(
+        Check::PhyStatus,
+        node.name,
+        on_all(|phy| phy.opcode.is_some() || phy.state.is_some()),
+    );
+    coverage.ran_if(
+        Check::PhyErrorRates,
+        node.name,
+        on_all(|phy| phy.effective_ber.or(phy.symbol_ber).is_some()),
+    );
+    // A copper cable has neither a temperature nor light, but its serial shows that it was read.
+    coverage.ran_if(
+        Check::PhyModule,
+        node.name,
+        on_all(|phy| phy.temperature_c.is_some() || phy.serial.is_some()),
+    );
+    let windows = judged.iter().map(|(_, icrc)| icrc.last_watched().map(When::from));
+    coverage.ran_if(Check::Icrc, node.name, When::of_all(windows));
+}
+
+fn phy_status(phy: &Phy) -> Option<Sign> {
+    let seen = match phy.opcode {
+        Some(0) => return None,
+        Some(opcode) => Seen::Opcode {
+            opcode,
+            state: phy.state.clone(),
+            speed: phy.speed.clone(),
+            advice: phy.recommendation.clone(),
+        },
+        None => Seen::NotActive {
+            state: phy.state.clone().filter(|state| !state.eq_ignore_ascii_case("active"))?,
+        },
+    };
+    Some(Sign(&rules::PHY_STATUS, Warning, seen))
+}
+
+fn error_rates(phy: &Phy, limits: &Limits) -> impl Iterator<Item = Sign> {
+    // With link-level retransmission, what passes error correction is mostly sent again.
+    let resends = phy.fec.as_ref().is_some_and(|fec| fec.contains("PLR"));
+    let effective_limit = if resends { limits.ber_resent_warning } else { limits.ber_warning };
+    let after_minutes = phy.minutes_counted.filter(|minutes| *minutes < limits.ber_minutes);
+    let severity = if after_minutes.is_some() { Info } else { Warning };
+    let rates =
+        [(true, phy.symbol_ber, limits.ber_warning), (false, phy.effective_ber, effective_limit)];
+    rates.into_iter().filter_map(move |(is_of_symbols, rate, limit)| {
+        let rate = rate.filter(|rate| *rate >= limit && *rate > 0.0)?;
+        Some(Sign(
+            &rules::PHY_BER,
+            severity,
+            Seen::ErrorRate { is_of_symbols, rate, limit, after_minutes },
+        ))
+    })
+}
+
+fn temperature(phy: &Phy, limits: &Limits) -> Option<Sign> {
+    let celsius = phy.temperature_c.filter(|celsius| *celsius >= limits.module_warning_c)?;
+    let severity = if celsius >= limits.module_critical_c { Critical } else { Warning };
+    Some(Sign(&rules::PHY_MODULE, severity, Seen::Hot { celsius, limit: limits.module_warning_c }))
+}
+
+fn light(phy: &Phy, limits: &Limits) -> Option<Sign> {
+    let lit = phy.rx_power_dbm.iter().copied().filter(|dbm| *dbm > DARK_DBM);
+    let weakest = lit.clone().reduce(f64::min)?;
+    let strongest = lit.reduce(f64::max)?;
+    if let Some(range_dbm) =
+        phy.rx_range_dbm.filter(|[low, high]| weakest < *low || strongest > *high)
+    {
+        return Some(Sign(
+            &rules::PHY_MODULE,
+            Warning,
+            Seen::Light { dbm: [weakest, strongest], range_dbm },
+        ));
+    }
+    let db = strongest - weakest;
+    (db > limits.lane_spread_db).then_some(Sign(
+        &rules::PHY_MODULE,
+        Info,
+        Seen::LanesApart { db, limit: limits.lane_spread_db },
+    ))
+}
+
+fn icrc_errors(series: &Series, limits: &Limits) -> Option<Sign> {
+    let grade = |rise: &Rise| rises::grade(Signal::Crc, rise, limits);
+    let worst = series.worst(grade)?;
+    let seen =
+        Seen::IcrcRose { worst, whole: series.whole()?, limit: rises::limit(Signal::Crc, limits) };
+    Some(Sign(&rules::ICRC_ERRORS, grade(&worst), seen))
+}
+
+/// Link-downs and recoveries count here only if the port's own counters were not read.
+fn totals(phy: &Phy, port: Option<&HostPort>, icrc: &Series, limits: &Limits) -> Vec<Sign> {
+    let has_counters = port.is_some_and(|port| port.port.counters.was_asked());
+    let mut signs = Vec::new();
+    for (counter, total, limit) in [
+        ("link_downed", phy.link_downs, limits.lifetime_link_downs),
+        ("link_error_recovery", phy.recoveries, limits.lifetime_errors),
+    ] {
+        let large = total.filter(|total| !has_counters && *total as f64 >= limit);
+        signs.extend(large.map(|total| {
+            Sign(&rules::LIFETIME_ERRORS, Warning, Seen::Total { counter, total, limit })
+        }));
+    }
+    if let Some(total) = icrc.unexplained_total() {
+        let limit = limits.lifetime_errors;
+        let severity = if total as f64 >= limit { Warning } else { Info };
+        signs.push(Sign(
+            &rules::LIFETIME_ERRORS,
+            severity,
+            Seen::Total { counter: "port_llu_rx_icrc_error", total, limit },
+        ));
+    }
+    signs
+}

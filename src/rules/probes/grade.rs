@@ -1,0 +1,216 @@
+//! Grades one probe by itself.
+
+use crate::fabric::Fabric;
+use crate::fabric::transfers::Transfer;
+use crate::model::counter::{Counter, Signal};
+use crate::model::finding::Severity::{self, Critical, Warning};
+use crate::model::probe::{Operation, Test, Workload};
+use crate::model::rules::{self, Rule};
+use crate::model::subject::PortId;
+
+/// Header and CRC bytes of each packet. RoCE's include Ethernet's preamble and gap.
+const INFINIBAND_OVERHEAD: f64 = 26.0;
+const ROCE_OVERHEAD: f64 = 82.0;
+/// With less than this in flight, or with smaller messages, no link is expected to fill.
+const FILLING_BYTES: u64 = 4 << 20;
+/// The published latency limit is for messages that fit in a cache line or two.
+const SMALL_MESSAGE: u32 = 128;
+
+pub enum Grade {
+    Good,
+    /// It worked, and there is no rate to hold it to.
+    Unrated(Unrated),
+    Bad(Box<Bad>),
+    NotRun(NotRun),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Unrated {
+    PortNotRead,
+    Software,
+    RateUnknown,
+    Loopback,
+    LightLoad,
+    NoLatencyLimit,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum NotRun {
+    /// The probe's own error says why.
+    SetUpFailed,
+    NoFigure,
+    FasterThanLink {
+        gbps: f64,
+        link_gbps: f64,
+    },
+}
+
+pub struct Bad {
+    pub rule: &'static Rule,
+    pub severity: Severity,
+    pub flaw: Flaw,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Flaw {
+    /// The probe's own error says how.
+    Failed,
+    Loss {
+        packets: f64,
+        limit: f64,
+    },
+    BelowPath {
+        gbps: f64,
+        path_gbps: f64,
+        least_gbps: f64,
+    },
+    BelowPeers {
+        gbps: f64,
+        usual_gbps: f64,
+        least_gbps: f64,
+    },
+    Dip {
+        worst_gbps: f64,
+        mean_gbps: f64,
+        least_gbps: f64,
+    },
+    Latency {
+        median_us: f64,
+        limit_us: f64,
+    },
+}
+
+impl Grade {
+    pub fn bad(rule: &'static Rule, severity: Severity, flaw: Flaw) -> Self {
+        Self::Bad(Box::new(Bad { rule, severity, flaw }))
+    }
+
+    pub fn is_pass(&self) -> bool {
+        matches!(self, Self::Good | Self::Unrated(_))
+    }
+}
+
+pub fn grade(fabric: &Fabric, transfer: &Transfer) -> Grade {
+    let probe = transfer.probe;
+    let speed = match (&probe.error, probe.gbps, probe.latency_us) {
+        (Some(_), ..) if probe.not_run_on.is_some() => return Grade::NotRun(NotRun::SetUpFailed),
+        (Some(_), ..) => return Grade::bad(&rules::PROBE_FAILED, Critical, Flaw::Failed),
+        (None, Some(gbps), _) if gbps > 0.0 => bandwidth(fabric, transfer, gbps),
+        (None, None, Some(latency)) if latency.p50 > 0.0 => {
+            latency_of(fabric, transfer, latency.p50)
+        }
+        _ => Grade::NotRun(NotRun::NoFigure),
+    };
+    match (packet_loss(fabric, transfer), speed) {
+        // Loss explains slowness, so it leads, at the worse of the two severities.
+        (Some(loss), Grade::Bad(slow)) => Grade::bad(&rules::PROBE_LOSS, slow.severity, loss),
+        (Some(loss), Grade::Good | Grade::Unrated(_)) => {
+            Grade::bad(&rules::PROBE_LOSS, Warning, loss)
+        }
+        (_, speed) => speed,
+    }
+}
+
+fn packet_loss(fabric: &Fabric, transfer: &Transfer) -> Option<Flaw> {
+    let limits = &fabric.settings.limits;
+    let rises =
+        transfer.probe.moved().filter(|(_, name, _)| Counter::named(name).signal == Signal::Loss);
+    let events: f64 = rises.map(|(.., rise)| rise as f64).sum();
+    let is_software =
+        fabric.owner_of(&transfer.sender).is_some_and(|(_, port)| port.adapter.software);
+    let most =
+        if is_software { limits.software_loss_per_packet } else { limits.probe_loss_per_packet };
+    let packets = transfer.probe.packets()?;
+    let limit = limits.probe_loss_events;
+    (events >= limit.max(1.0) && events / packets > most).then_some(Flaw::Loss { packets, limit })
+}
+
+/// In Gb/s of payload.
+struct Capacity {
+    link: f64,
+    /// The lesser of the link's and that of the PCIe path to host memory.
+    path: f64,
+}
+
+fn capacity(fabric: &Fabric, port: &PortId, mtu: f64) -> Result<Capacity, Unrated> {
+    let (_, port) = fabric.owner_of(port).ok_or(Unrated::PortNotRead)?;
+    if port.adapter.software {
+        return Err(Unrated::Software);
+    }
+    let rate = port.port.rate.get().filter(|_| port.port.has_link()).ok_or(Unrated::RateUnknown)?;
+    let link = match port.port.is_ethernet() {
+        true => rate.gbps * mtu / (mtu + ROCE_OVERHEAD),
+        false => rate.data_gbps() * mtu / (mtu + INFINIBAND_OVERHEAD),
+    };
+    let own = port.adapter.pcie.get().map_or(link, |pcie| pcie.payload_gbps().min(link));
+    // On GB300 the way to host memory has half the adapter's rate. A virtual bridge's is made up.
+    let above = port.adapter.pcie_to_memory.map(|pcie| pcie.payload_gbps());
+    Ok(Capacity {
+        link,
+        path: above.filter(|gbps| *gbps > own / 3.0).map_or(own, |gbps| gbps.min(own)),
+    })
+}
+
+/// Whether this much in flight is enough to fill a link.
+fn can_fill(workload: &Workload) -> bool {
+    let Test::Bandwidth { queue_pairs, depth, .. } = workload.test else { return false };
+    let factors = [queue_pairs, depth, workload.message_bytes].map(u64::from);
+    workload.message_bytes >= Workload::MESSAGE_BYTES
+        && factors.into_iter().fold(1, u64::saturating_mul) >= FILLING_BYTES
+}
+
+fn bandwidth(fabric: &Fabric, transfer: &Transfer, gbps: f64) -> Grade {
+    let limits = &fabric.settings.limits;
+    let probe = transfer.probe;
+    let mtu = f64::from(probe.mtu.unwrap_or(4096));
+    let both = match [&transfer.sender, &transfer.receiver].map(|port| capacity(fabric, port, mtu))
+    {
+        [Ok(from), Ok(to)] => {
+            Capacity { link: from.link.min(to.link), path: from.path.min(to.path) }
+        }
+        [Err(why), _] | [_, Err(why)] => return Grade::Unrated(why),
+    };
+    if probe.is_loopback() {
+        return Grade::Unrated(Unrated::Loopback);
+    }
+    if gbps > 1.1 * both.link {
+        return Grade::NotRun(NotRun::FasterThanLink { gbps, link_gbps: both.link });
+    }
+    if !can_fill(&probe.workload) {
+        return Grade::Unrated(Unrated::LightLoad);
+    }
+    let path_gbps = both.path
+        * if probe.workload.is_bidirectional() { limits.bidirectional_share } else { 1.0 };
+    let share = gbps / path_gbps;
+    if share < limits.bandwidth_warning_share.max(limits.bandwidth_critical_share) {
+        let severity = if share < limits.bandwidth_critical_share { Critical } else { Warning };
+        let least_gbps = path_gbps * limits.bandwidth_warning_share;
+        return Grade::bad(
+            &rules::PROBE_SLOW,
+            severity,
+            Flaw::BelowPath { gbps, path_gbps, least_gbps },
+        );
+    }
+    let least_gbps = gbps * limits.worst_interval_share;
+    match probe.worst_gbps.filter(|worst| *worst < least_gbps) {
+        Some(worst_gbps) => Grade::bad(
+            &rules::PROBE_SLOW,
+            Warning,
+            Flaw::Dip { worst_gbps, mean_gbps: gbps, least_gbps },
+        ),
+        None => Grade::Good,
+    }
+}
+
+fn latency_of(fabric: &Fabric, transfer: &Transfer, median_us: f64) -> Grade {
+    let workload = &transfer.probe.workload;
+    let is_infiniband =
+        fabric.owner_of(&transfer.sender).is_some_and(|(_, port)| !port.port.is_ethernet());
+    let is_small = workload.message_bytes <= SMALL_MESSAGE && workload.operation != Operation::Read;
+    let limit_us = fabric.settings.limits.latency_us;
+    match is_infiniband && is_small {
+        false => Grade::Unrated(Unrated::NoLatencyLimit),
+        true if median_us <= limit_us => Grade::Good,
+        true => Grade::bad(&rules::PROBE_SLOW, Warning, Flaw::Latency { median_us, limit_us }),
+    }
+}

@@ -1,0 +1,236 @@
+//! The probes that still count, each graded by itself and against its peers.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use jiff::Timestamp;
+
+use super::grade::{Bad, Flaw, Grade, grade};
+use crate::fabric::Fabric;
+use crate::fabric::transfers::{Role, Transfer};
+use crate::model::finding::Severity;
+use crate::model::probe::{Probe, Purpose, Workload};
+use crate::model::rules;
+use crate::model::subject::PortId;
+
+/// Fewer like probes than this are no yardstick.
+const FEWEST_PEERS: usize = 6;
+
+pub struct Graded<'a> {
+    pub transfer: &'a Transfer<'a>,
+    pub grade: Grade,
+    /// The same number for the same workload.
+    load: usize,
+}
+
+/// A port's record as a sender, or as a receiver.
+#[derive(Default)]
+pub struct Record<'a> {
+    pub passed_with: Vec<&'a PortId>,
+    pub failed_with: Vec<&'a PortId>,
+    pub retests_passed: u32,
+    pub retests_failed: u32,
+}
+
+pub struct Results<'a> {
+    pub graded: Vec<Graded<'a>>,
+    pub records: HashMap<(&'a PortId, Role), Record<'a>>,
+    is_mostly_bad: bool,
+}
+
+impl<'a> Results<'a> {
+    pub fn new(fabric: &'a Fabric<'a>, is_wanted: impl Fn(&Probe) -> bool) -> Self {
+        let mut graded = newest(fabric, is_wanted);
+        drop_stale(fabric, &mut graded);
+        against_peers(fabric, &mut graded);
+        drop_outdated_retests(&mut graded);
+        let records = records(fabric, &graded);
+        let never_passed = records.values().filter(|record| record.passed_with.is_empty()).count();
+        let is_mostly_bad = records.len() > 4 && 4 * never_passed > 3 * records.len();
+        Self { graded, records, is_mostly_bad }
+    }
+
+    pub fn bad(&self) -> impl Iterator<Item = (&'a Transfer<'a>, &Bad)> {
+        self.graded.iter().filter_map(|graded| match &graded.grade {
+            Grade::Bad(bad) => Some((graded.transfer, &**bad)),
+            _ => None,
+        })
+    }
+
+    pub fn has_passed(&self, port: &'a PortId, role: Role) -> bool {
+        self.records.get(&(port, role)).is_some_and(|record| !record.passed_with.is_empty())
+    }
+
+    /// Few ports passed with anyone, so no one of them is the cause.
+    pub fn is_mostly_bad(&self) -> bool {
+        self.is_mostly_bad
+    }
+}
+
+/// A pair that was probed again, as after a repair, is judged by its newest result.
+fn newest<'a>(fabric: &'a Fabric<'a>, is_wanted: impl Fn(&Probe) -> bool) -> Vec<Graded<'a>> {
+    let mut loads = Vec::<Workload>::new();
+    let mut seen = HashSet::new();
+    let mut graded = Vec::new();
+    for transfer in fabric.transfers().iter().rev().filter(|transfer| is_wanted(transfer.probe)) {
+        let probe = transfer.probe;
+        let load = loads.iter().position(|load| *load == probe.workload).unwrap_or_else(|| {
+            loads.push(probe.workload);
+            loads.len() - 1
+        });
+        // Every slice of a soak counts.
+        if probe.purpose == Purpose::Soak
+            || seen.insert((&transfer.sender, &transfer.receiver, load, probe.purpose as u8))
+        {
+            graded.push(Graded { transfer, grade: grade(fabric, transfer), load });
+        }
+    }
+    graded.reverse();
+    graded
+}
+
+/// A probe that is too old to prove anything gives way to recent ones of either of its ports. If it
+/// was bad, both must have been probed again.
+fn drop_stale(fabric: &Fabric, graded: &mut Vec<Graded>) {
+    let is_stale = |graded: &Graded| fabric.is_stale(Some(graded.transfer.probe.time));
+    if !graded.iter().any(is_stale) {
+        return;
+    }
+    let recent = graded
+        .iter()
+        .filter(|graded| !is_stale(graded) && !matches!(graded.grade, Grade::NotRun(_)));
+    let probed: HashSet<_> = recent
+        .flat_map(|graded| Role::BOTH.map(|role| (graded.transfer.port(role), role)))
+        .collect();
+    graded.retain(|graded| {
+        let again = Role::BOTH.map(|role| probed.contains(&(graded.transfer.port(role), role)));
+        let gives_way =
+            if graded.grade.is_pass() { again.contains(&true) } else { !again.contains(&false) };
+        !(is_stale(graded) && gives_way)
+    });
+}
+
+/// Probes with the same load and the same rates at their ends are alike.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Likeness {
+    load: usize,
+    /// Each end's link and PCIe rate.
+    rates: [Option<(u64, Option<u64>)>; 2],
+    is_within_node: bool,
+    is_stale: bool,
+}
+
+fn likeness(fabric: &Fabric, graded: &Graded) -> Likeness {
+    let probe = graded.transfer.probe;
+    let rates = Role::BOTH.map(|role| {
+        let (_, port) = fabric.owner_of(graded.transfer.port(role))?;
+        Some((port.gbps()? as u64, port.adapter.pcie.get().map(|pcie| pcie.payload_gbps() as u64)))
+    });
+    let is_stale = fabric.is_stale(Some(probe.time));
+    Likeness {
+        load: graded.load,
+        rates,
+        is_within_node: probe.from.node == probe.to.node,
+        is_stale,
+    }
+}
+
+/// The upper quartile of like probes is the yardstick, since one bad port spoils the results of
+/// all its peers.
+fn against_peers(fabric: &Fabric, all: &mut [Graded]) {
+    let mut rates = BTreeMap::<_, Vec<f64>>::new();
+    for graded in all.iter().filter(|graded| !matches!(graded.grade, Grade::NotRun(_))) {
+        let probe = graded.transfer.probe;
+        if probe.purpose != Purpose::Retest && !probe.is_loopback() {
+            rates.entry(likeness(fabric, graded)).or_default().extend(probe.gbps);
+        }
+    }
+    rates.retain(|_, rates| rates.len() >= FEWEST_PEERS);
+    rates.values_mut().for_each(|rates| rates.sort_by(f64::total_cmp));
+    let limits = &fabric.settings.limits;
+    for graded in all {
+        let share = match graded.grade {
+            Grade::Good => limits.peer_share,
+            Grade::Unrated(_) => limits.unrated_peer_share,
+            _ => continue,
+        };
+        let usual = rates.get(&likeness(fabric, graded)).map(|rates| rates[rates.len() * 3 / 4]);
+        if let Some((gbps, usual_gbps)) = graded.transfer.probe.gbps.zip(usual)
+            && gbps < share * usual_gbps
+        {
+            let flaw = Flaw::BelowPeers { gbps, usual_gbps, least_gbps: share * usual_gbps };
+            graded.grade = Grade::bad(&rules::PROBE_SLOW, Severity::Warning, flaw);
+        }
+    }
+}
+
+fn is_retest(graded: &Graded) -> bool {
+    graded.transfer.probe.purpose == Purpose::Retest
+}
+
+/// A retest no longer counts once both its ends have passed in a later run.
+fn drop_outdated_retests(all: &mut Vec<Graded>) {
+    let retested = all.iter().filter(|graded| is_retest(graded));
+    let mut last_pass: HashMap<_, Option<Timestamp>> = retested
+        .flat_map(|graded| Role::BOTH.map(|role| ((graded.transfer.port(role), role), None)))
+        .collect();
+    for graded in all.iter().filter(|graded| {
+        graded.transfer.probe.purpose == Purpose::Planned && graded.grade.is_pass()
+    }) {
+        for role in Role::BOTH {
+            last_pass
+                .entry((graded.transfer.port(role), role))
+                .and_modify(|time| *time = Some(graded.transfer.probe.time));
+        }
+    }
+    all.retain(|graded| {
+        let passed_later = |role| {
+            last_pass[&(graded.transfer.port(role), role)] > Some(graded.transfer.probe.time)
+        };
+        !is_retest(graded) || !Role::BOTH.into_iter().all(passed_later)
+    });
+}
+
+fn records<'a>(fabric: &Fabric, all: &[Graded<'a>]) -> HashMap<(&'a PortId, Role), Record<'a>> {
+    let counted = all.iter().filter(|graded| {
+        !graded.transfer.probe.is_loopback() && !matches!(graded.grade, Grade::NotRun(_))
+    });
+    // Once a port has failed a retest, what it passed in earlier runs no longer speaks for it.
+    let mut failing_since = HashMap::new();
+    for graded in counted.clone().filter(|graded| is_retest(graded) && !graded.grade.is_pass()) {
+        for role in Role::BOTH {
+            let port = graded.transfer.port(role);
+            let run = fabric
+                .owner_of(port)
+                .and_then(|(node, _)| node.ports_reading_at(graded.transfer.probe.time));
+            failing_since.insert(
+                (port, role),
+                run.and_then(|reading| reading.time).min(Some(graded.transfer.probe.time)),
+            );
+        }
+    }
+    let mut records = HashMap::<_, Record>::new();
+    for graded in counted {
+        for role in Role::BOTH {
+            let key = (graded.transfer.port(role), role);
+            let is_pass = graded.grade.is_pass();
+            if is_pass
+                && failing_since
+                    .get(&key)
+                    .is_some_and(|since| Some(graded.transfer.probe.time) < *since)
+            {
+                continue;
+            }
+            let record = records.entry(key).or_default();
+            let (peers, retests) = match is_pass {
+                true => (&mut record.passed_with, &mut record.retests_passed),
+                false => (&mut record.failed_with, &mut record.retests_failed),
+            };
+            let peer = graded.transfer.port(role.opposite());
+            if let Err(place) = peers.binary_search(&peer) {
+                peers.insert(place, peer);
+            }
+            *retests += u32::from(is_retest(graded));
+        }
+    }
+    records
+}

@@ -1,0 +1,117 @@
+//! A selection or an expectation that matches nothing is unknown: it is a typo as often as not, and
+//! what it was meant to cover would pass unchecked.
+
+use std::collections::BTreeSet;
+
+use super::Found;
+use super::coverage::Skip;
+use super::fault::Fault;
+use super::inputs::Seen;
+use crate::fabric::names::is_host_adapter;
+use crate::fabric::{Fabric, Node};
+use crate::model::finding::Severity;
+use crate::model::rules;
+use crate::model::settings::{Expect, matches, split_port};
+use crate::model::subject::Subject;
+
+pub fn judge(fabric: &Fabric, found: &mut Found) {
+    adapters(fabric, found);
+    expected_nodes(fabric, found);
+    for (entry, expect) in (1..).zip(&fabric.settings.expect) {
+        found.extend(expected_ports(fabric, entry, expect));
+    }
+}
+
+fn unmatched(seen: Seen) -> Fault {
+    Fault::new(&rules::UNMATCHED, Subject::Run, Severity::Unknown, seen)
+}
+
+/// Every name that an adapter goes by, on its host or in the subnet.
+fn adapter_names<'a>(fabric: &Fabric<'a>) -> BTreeSet<&'a str> {
+    let ports = fabric.nodes.iter().flat_map(|node| &node.ports);
+    let on_hosts = ports.flat_map(|port| [port.adapter.name.as_str(), port.place()]);
+    let devices = fabric.wiring.devices.values().filter(|device| is_host_adapter(device));
+    on_hosts
+        .chain(devices.flat_map(|device| device.description.split_whitespace().skip(1)))
+        .collect()
+}
+
+fn adapters(fabric: &Fabric, found: &mut Found) {
+    let patterns = &fabric.settings.compute_adapters;
+    let names = if patterns.is_empty() { BTreeSet::new() } else { adapter_names(fabric) };
+    if names.is_empty() {
+        return;
+    }
+    let unused: Vec<_> = patterns
+        .iter()
+        .filter(|pattern| !names.iter().any(|name| matches(pattern, name)))
+        .collect();
+    // A site lists 'mlx5_*,HCA-*' for its two kinds of host, and each host has only one.
+    let is_covered = unused.len() < patterns.len()
+        && !fabric.nodes.iter().any(|node| node.expected.has_unselected_port);
+    let (spare, wrong): (Vec<_>, Vec<_>) =
+        unused.into_iter().cloned().partition(|pattern| is_covered && pattern.contains('*'));
+    found.extend(wrong.into_iter().map(|pattern| unmatched(Seen::UnmatchedAdapter { pattern })));
+    if !spare.is_empty() {
+        found.coverage.skip_everywhere(Skip::Patterns(spare));
+    }
+}
+
+/// One file serves a whole site, so an entry for other nodes is normal, unless some node that was
+/// read is left with no entry at all.
+fn expected_nodes(fabric: &Fabric, found: &mut Found) {
+    let settings = fabric.settings;
+    let has_hardware = |node: &&Node| !node.ports.is_empty() || !node.present_gpus().is_empty();
+    let read: Vec<_> = fabric.nodes.iter().filter(has_hardware).map(|node| node.name).collect();
+    let uncovered: Vec<_> = read
+        .iter()
+        .filter(|node| settings.expect_for(node).is_none())
+        .map(|node| (*node).clone())
+        .collect();
+    let mut spare = Vec::new();
+    for (entry, expect) in (1..).zip(&settings.expect) {
+        let Some(listed) = expect.nodes.as_ref().filter(|_| !read.is_empty()) else { continue };
+        if listed
+            .0
+            .iter()
+            .any(|node| fabric.node(node).is_some() || fabric.tree.hosts.contains_key(node))
+        {
+            continue;
+        }
+        if uncovered.is_empty() {
+            spare.push(entry);
+        } else {
+            let nodes = listed.0.iter().cloned().collect();
+            found.add(unmatched(Seen::UnmatchedNodes {
+                entry,
+                nodes,
+                uncovered: uncovered.clone(),
+            }));
+        }
+    }
+    if !spare.is_empty() {
+        found.coverage.skip_everywhere(Skip::Expectations(spare));
+    }
+}
+
+/// A wrong name under `ports` is a missing adapter. One under `port_rate_gbps` would go unnoticed.
+fn expected_ports(fabric: &Fabric, entry: usize, expect: &Expect) -> Vec<Fault> {
+    let is_its = |node: &&Node| {
+        fabric.settings.expect_for(node.name).is_some_and(|own| std::ptr::eq(own, expect))
+    };
+    let nodes: Vec<_> =
+        fabric.answering().filter(|node| !node.ports.is_empty()).filter(is_its).collect();
+    if nodes.is_empty() {
+        return Vec::new();
+    }
+    let is_known = |name: &String| {
+        let (device, number) = split_port(name);
+        expect.ports.iter().flatten().any(|listed| split_port(listed) == (device, number))
+            || nodes.iter().flat_map(|node| &node.ports).any(|port| port.is(device, number))
+    };
+    let unknown = expect.port_rate_gbps.keys().filter(|name| !is_known(name));
+    let of_rates = unknown.map(|port| Seen::UnmatchedPort { entry, port: port.clone() });
+    let has_no_port =
+        expect.ports.as_ref().is_some_and(Vec::is_empty) && expect.rate_gbps.is_some();
+    of_rates.chain(has_no_port.then_some(Seen::NoPortsExpected { entry })).map(unmatched).collect()
+}

@@ -1,0 +1,111 @@
+//! A subnet has one master, which makes every port with a link Active.
+
+use super::{NoMaster, Seen};
+use crate::fabric::Fabric;
+use crate::model::finding::Severity::{Critical, Unknown, Warning};
+use crate::model::port::State;
+use crate::model::rules;
+use crate::model::subject::Subject;
+use crate::model::subnet::{End, Manager, ManagerState, Subnet};
+use crate::rules::Found;
+use crate::rules::fault::Fault;
+use crate::rules::ports::is_waiting;
+
+pub fn judge<'a>(fabric: &'a Fabric<'a>, found: &mut Found) {
+    for subnet in &fabric.wiring.current {
+        let waiting = waiting(subnet);
+        found.extend(two_masters(subnet));
+        found.extend(no_manager(fabric, subnet, &waiting));
+        found.extend(
+            waiting.iter().filter_map(|&(port, state)| port_init(fabric, subnet, port, state)),
+        );
+    }
+}
+
+fn managers(subnet: &Subnet) -> &[Manager] {
+    subnet.sweep.as_ref().map_or(&[], |sweep| &sweep.managers)
+}
+
+fn that_are(subnet: &Subnet, state: ManagerState) -> impl Iterator<Item = &Manager> {
+    managers(subnet).iter().filter(move |manager| manager.state.get() == Some(&state))
+}
+
+/// The ports whose link is trained and not yet Active.
+fn waiting(subnet: &Subnet) -> Vec<(End, State)> {
+    let states = subnet.swept_ports().filter_map(|(end, port)| Some((end, *port.state.get()?)));
+    states
+        .filter(|(end, state)| end.port > 0 && matches!(state, State::Init | State::Armed))
+        .collect()
+}
+
+fn two_masters(subnet: &Subnet) -> Option<Fault> {
+    let masters: Vec<_> =
+        that_are(subnet, ManagerState::Master).map(|manager| manager.end).collect();
+    (masters.len() > 1).then(|| {
+        let seen = Seen::Masters(managers(subnet).to_vec());
+        Fault::new(&rules::TWO_MASTERS, Subject::Group, Critical, seen).at(masters)
+    })
+}
+
+/// A manager may hide behind a silent port, and then the silence is the fault. A listing names no
+/// manager, but can show that none has made any port Active.
+fn may_hide_a_master(subnet: &Subnet, waiting: usize) -> bool {
+    let has_active = subnet.swept_ports().any(|(_, port)| port.state.get() == Some(&State::Active));
+    match subnet.sweep {
+        Some(_) => subnet.partial && waiting == 0,
+        None => subnet.partial || has_active || waiting <= 2,
+    }
+}
+
+fn no_manager<'a>(
+    fabric: &'a Fabric<'a>,
+    subnet: &Subnet,
+    waiting: &[(End, State)],
+) -> Option<Fault> {
+    if that_are(subnet, ManagerState::Master).next().is_some()
+        || may_hide_a_master(subnet, waiting.len())
+    {
+        return None;
+    }
+    let (severity, why) = if managers(subnet).iter().any(|manager| manager.state.get().is_none()) {
+        (Unknown, NoMaster::StateUnknown)
+    } else if that_are(subnet, ManagerState::Discovering).next().is_some() {
+        (Warning, NoMaster::Discovering)
+    } else {
+        (Critical, NoMaster::Absent)
+    };
+    // Ports that wait are critical, so a lesser fault of the manager must not stand for them.
+    if severity != Critical && !waiting.is_empty() {
+        return None;
+    }
+    let on_hosts = fabric.answering().flat_map(|node| node.judged_ports()).filter(|port| {
+        let is_elsewhere =
+            fabric.wiring.near_end(port).is_some_and(|end| subnet.device(end.guid).is_none());
+        severity == Critical && is_waiting(port) && !is_elsewhere
+    });
+    let ports =
+        waiting.iter().map(|(end, _)| (*end).into()).chain(on_hosts.map(|port| port.id.clone()));
+    let cables: Vec<_> = ports.map(|port| fabric.cable(port)).collect();
+    let seen = Seen::NoMaster { why, managers: managers(subnet).to_vec(), waiting: waiting.len() };
+    let fault = Fault::new(&rules::NO_MANAGER, Subject::Run, severity, seen)
+        .on(cables.iter().filter_map(|cable| cable.first.node()))
+        .touching(subnet.swept_ports().filter_map(|(end, _)| fabric.host_of(end)));
+    Some(Fault { explains: cables.into_iter().map(|cable| cable.first.id).collect(), ..fault })
+}
+
+/// Where the host's own reading shows it too, the rule about hosts' ports has raised it.
+fn port_init<'a>(
+    fabric: &'a Fabric<'a>,
+    subnet: &Subnet,
+    port: End,
+    state: State,
+) -> Option<Fault> {
+    let cable = fabric.cable(port);
+    let host = cable.first.answering_host();
+    let is_outdated =
+        subnet.sweep.is_some() && host.is_some_and(|(node, _)| node.ports_read_at > subnet.time());
+    let host_shows_it = host.is_some_and(|(_, own)| !own.port.is_active());
+    (!host_shows_it && !is_outdated).then(|| {
+        Fault::of_cable(&rules::PORT_INIT, &cable, Critical, Seen::Waiting { port, state })
+    })
+}

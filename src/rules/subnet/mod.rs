@@ -1,0 +1,108 @@
+//! Rules about the subnet as a whole, as a sweep or another tool's listing shows it.
+
+mod extent;
+mod identity;
+mod losses;
+mod managers;
+pub mod miswiring;
+pub mod plan;
+mod shape;
+mod silence;
+
+use super::Found;
+use super::fault::Shortfall;
+use crate::fabric::Fabric;
+use crate::model::ids::Guid;
+use crate::model::port::State;
+use crate::model::subnet::{End, Manager};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Seen {
+    /// Of the fault's ports.
+    Silent {
+        part: Part,
+        reason: String,
+    },
+    Unanswered {
+        tool: String,
+        requests: usize,
+    },
+    /// Ports that the tool's summary counts as having errors, and that its text lacks.
+    Unlisted {
+        tool: String,
+        ports: usize,
+    },
+    NoMaster {
+        why: NoMaster,
+        managers: Vec<Manager>,
+        waiting: usize,
+    },
+    Masters(Vec<Manager>),
+    Waiting {
+        port: End,
+        state: State,
+    },
+    /// The fault's ports all have this.
+    Shared(Duplicate),
+    Unnamed,
+    NotCompute,
+    SwitchesGone {
+        links: usize,
+    },
+    LinkLost {
+        port: End,
+    },
+    EveryLinkLost {
+        port: End,
+    },
+    AdapterGone {
+        switch_port: End,
+        adapter_port: End,
+    },
+    FewRails {
+        count: Shortfall,
+        leaves: Vec<Guid>,
+    },
+    /// At the fault's ports.
+    RailDown {
+        other_leaves: Vec<Guid>,
+    },
+    HostShort {
+        count: Shortfall,
+        lacks: Vec<Guid>,
+    },
+    FewUplinks(Shortfall),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Part {
+    Counters,
+    State,
+    WhatLiesBeyond,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum NoMaster {
+    StateUnknown,
+    Discovering,
+    Absent,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Duplicate {
+    NodeGuid(Guid),
+    PortGuid(Guid),
+    Lid(u32),
+    Name(String),
+}
+
+pub fn judge<'a>(fabric: &'a Fabric<'a>, found: &mut Found) {
+    plan::judge(fabric, found);
+    extent::cover(fabric, found);
+    silence::judge(fabric, found);
+    managers::judge(fabric, found);
+    losses::judge(fabric, found);
+    shape::judge(fabric, found);
+    miswiring::judge(fabric, found);
+    identity::judge(fabric, found);
+}

@@ -1,0 +1,269 @@
+//! Holds the cables against a plan.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::fabric::Fabric;
+use crate::fabric::addresses::key;
+use crate::fabric::names::is_host_adapter;
+use crate::fabric::planned::{PlannedPort, Resolver};
+use crate::model::cabling::{PlannedCable, PlannedEnd};
+use crate::model::check::Check;
+use crate::model::finding::Severity::{Critical, Unknown, Warning};
+use crate::model::ids::NodeName;
+use crate::model::rules;
+use crate::model::subject::Subject;
+use crate::model::subnet::End;
+use crate::rules::Found;
+use crate::rules::coverage::{Extent, Skip};
+use crate::rules::fault::Fault;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Seen {
+    Missing {
+        row: Box<PlannedCable>,
+    },
+    /// `near` leads to `far`, and the cable that belongs there is in `meant`.
+    Swapped {
+        row: Box<PlannedCable>,
+        near: End,
+        far: End,
+        meant: End,
+    },
+    Elsewhere {
+        row: Box<PlannedCable>,
+        near: End,
+        far: End,
+        meant: PlannedEnd,
+    },
+    DeviceAbsent {
+        device: String,
+        rows: Vec<PlannedCable>,
+    },
+    Extra,
+    NoRowFits {
+        rows: usize,
+    },
+}
+
+/// One row of the plan, seen from an end that is a port of the fabric.
+struct Row<'a> {
+    cable: &'a PlannedCable,
+    near: End,
+    /// Where the plan says that it leads, in its author's words and in the fabric.
+    planned: &'a PlannedEnd,
+    meant: PlannedPort,
+    /// Where it does lead.
+    actual: Option<End>,
+}
+
+impl Row<'_> {
+    fn far_device(&self) -> &str {
+        self.planned.device.split(' ').next().unwrap_or_default()
+    }
+
+    fn hosts(&self, fabric: &Fabric) -> Vec<NodeName> {
+        let far = match self.meant {
+            PlannedPort::Port(end) => fabric.host_of(end).cloned(),
+            _ => self.far_device().parse().ok(),
+        };
+        fabric.host_of(self.near).cloned().into_iter().chain(far).collect()
+    }
+}
+
+struct Comparison<'a> {
+    fabric: &'a Fabric<'a>,
+    /// The present links, from both ends.
+    peers: BTreeMap<End, End>,
+    /// Where the plan has each port lead.
+    planned: BTreeMap<End, PlannedPort>,
+}
+
+pub fn judge<'a>(fabric: &'a Fabric<'a>, found: &mut Found) {
+    if fabric.plan.is_empty() {
+        return;
+    }
+    let resolver = Resolver::new(fabric);
+    let resolved: Vec<_> = fabric
+        .plan
+        .iter()
+        .map(|cable| cable.ends.each_ref().map(|end| resolver.resolve(end)))
+        .collect();
+    let links = fabric.wiring.links().into_iter().map(|link| link.ends);
+    let both_ways = resolved.iter().flat_map(|&[a, b]| [(a, b), (b, a)]);
+    let comparison = Comparison {
+        fabric,
+        peers: links.flat_map(|[a, b]| [(a, b), (b, a)]).collect(),
+        planned: both_ways.filter_map(|(near, far)| Some((near.end()?, far))).collect(),
+    };
+    let mut rows = Vec::new();
+    let mut unchecked = Vec::new();
+    for (cable, ports) in fabric.plan.iter().zip(resolved) {
+        match comparison.row(cable, ports).filter(|row| comparison.can_tell(row)) {
+            Some(row) => rows.push(row),
+            None => unchecked.push(cable.line),
+        }
+    }
+    found.extend(comparison.wrong_cables(&rows));
+    found.extend(comparison.extra_cables());
+    cover(fabric, &rows, &unchecked, found);
+}
+
+impl<'a> Comparison<'a> {
+    /// From an end that has a link if there is one, so that a switch's port can stand for a host's
+    /// that is not there.
+    fn row(&self, cable: &'a PlannedCable, ports: [PlannedPort; 2]) -> Option<Row<'a>> {
+        if ports.contains(&PlannedPort::Unknown) {
+            return None;
+        }
+        let known = [1, 0].into_iter().filter_map(|side| Some((side, ports[side].end()?)));
+        let (side, near) = known.max_by_key(|(_, end)| self.peers.contains_key(end))?;
+        let actual = self.peers.get(&near).copied();
+        Some(Row { cable, near, planned: &cable.ends[1 - side], meant: ports[1 - side], actual })
+    }
+
+    fn can_tell(&self, row: &Row) -> bool {
+        let wiring = &self.fabric.wiring;
+        let Some(far) = row.actual else {
+            let is_partial = wiring.current.iter().any(|subnet| subnet.partial);
+            return !is_partial || wiring.swept(row.near).is_some_and(|port| !port.may_have_link());
+        };
+        let host = self.fabric.host_of(far);
+        // Whatever is at the far end may be the planned device, under another name or with none.
+        let may_be_it = row.meant == PlannedPort::Absent
+            || host.is_some_and(|host| key(host.as_str()) == key(row.far_device()))
+            || host.is_none() && !wiring.is_switch(far.guid);
+        row.meant.end().is_some() || !may_be_it
+    }
+
+    fn wrong_cables(&self, rows: &[Row]) -> Vec<Fault> {
+        let mut faults = Vec::new();
+        let mut reported = BTreeSet::new();
+        let mut absent = BTreeMap::<_, Vec<_>>::new();
+        for row in rows.iter().filter(|row| row.actual.is_none() || row.actual != row.meant.end()) {
+            if !reported.insert(row.near) {
+                continue;
+            }
+            if row.meant == PlannedPort::Absent {
+                absent.entry(row.far_device()).or_default().push(row);
+                continue;
+            }
+            reported.extend(row.meant.end());
+            let fault = match row.actual {
+                None => missing(row),
+                Some(far) => match self.swapped(row, far) {
+                    Some((fault, other)) => {
+                        reported.extend([other, far]);
+                        fault
+                    }
+                    None => elsewhere(row, far),
+                },
+            };
+            faults.push(fault.on(&row.hosts(self.fabric)));
+        }
+        faults.extend(absent.iter().map(|(device, rows)| device_absent(device, rows)));
+        faults
+    }
+
+    /// Two cables that are in each other's place, with the near end of the second.
+    fn swapped(&self, row: &Row, far: End) -> Option<(Fault, End)> {
+        let meant = row.meant.end()?;
+        let other = *self
+            .peers
+            .get(&meant)
+            .filter(|other| self.planned.get(other) == Some(&PlannedPort::Port(far)))?;
+        let seen = Seen::Swapped { row: Box::new(row.cable.clone()), near: row.near, far, meant };
+        let fault = Fault::new(&rules::CABLE_MISPLACED, Subject::Group, Warning, seen)
+            .at([row.near, far, other, meant])
+            .on([other, far].into_iter().filter_map(|end| self.fabric.host_of(end)));
+        Some((fault, other))
+    }
+
+    fn is_uplink(&self, ends: [End; 2]) -> bool {
+        ends.iter().all(|end| self.fabric.wiring.is_switch(end.guid))
+    }
+
+    /// A plan of hosts' cables says nothing of those between switches, nor of another rack's switches.
+    fn extra_cables(&self) -> Vec<Fault> {
+        let wiring = &self.fabric.wiring;
+        let known = self
+            .planned
+            .iter()
+            .filter(|(_, far)| !matches!(far, PlannedPort::Unknown | PlannedPort::Absent));
+        let covered: BTreeSet<_> = known
+            .map(|(&end, far)| (end.guid, far.end().is_some_and(|far| self.is_uplink([end, far]))))
+            .collect();
+        let mut faults = Vec::new();
+        for ends in wiring.links().into_iter().map(|link| link.ends) {
+            let is_covered = |end: &End| {
+                let is_host =
+                    wiring.devices.get(&end.guid).is_some_and(|device| is_host_adapter(device));
+                !self.planned.contains_key(end)
+                    && (is_host || covered.contains(&(end.guid, self.is_uplink(ends))))
+            };
+            if ends.iter().all(is_covered)
+                && ends.iter().all(|end| !self.has_unclear_row(*end))
+                && ends.iter().any(|end| wiring.is_switch(end.guid))
+            {
+                faults.push(Fault::of_cable(
+                    &rules::CABLE_EXTRA,
+                    &self.fabric.cable(ends[0]),
+                    Warning,
+                    Seen::Extra,
+                ));
+            }
+        }
+        faults
+    }
+
+    /// Whether a row leads from this port's device to something that cannot be placed.
+    fn has_unclear_row(&self, end: End) -> bool {
+        let mut of_device =
+            self.planned.range(End { port: 0, ..end }..=End { port: u8::MAX, ..end });
+        of_device.any(|(_, far)| *far == PlannedPort::Unknown)
+    }
+}
+
+fn missing(row: &Row) -> Fault {
+    let seen = Seen::Missing { row: Box::new(row.cable.clone()) };
+    Fault::new(&rules::CABLE_MISSING, Subject::Group, Critical, seen)
+        .at([row.near].into_iter().chain(row.meant.end()))
+}
+
+fn elsewhere(row: &Row, far: End) -> Fault {
+    let seen = Seen::Elsewhere {
+        row: Box::new(row.cable.clone()),
+        near: row.near,
+        far,
+        meant: row.planned.clone(),
+    };
+    Fault::new(&rules::CABLE_MISPLACED, Subject::Group, Warning, seen).at([row.near, far])
+}
+
+/// A device that is not in the fabric, where each port that should lead to it is empty.
+fn device_absent(device: &str, rows: &[&Row]) -> Fault {
+    let seen = Seen::DeviceAbsent {
+        device: device.to_owned(),
+        rows: rows.iter().map(|row| row.cable.clone()).collect(),
+    };
+    Fault::new(&rules::CABLE_MISSING, Subject::Group, Critical, seen)
+        .at(rows.iter().map(|row| row.near))
+}
+
+fn cover(fabric: &Fabric, rows: &[Row], unchecked: &[usize], found: &mut Found) {
+    let time = fabric.wiring.current.iter().map(|subnet| subnet.time()).min().flatten();
+    for host in rows.iter().flat_map(|row| row.hosts(fabric)) {
+        found.coverage.ran(Check::Plan, &host, time);
+    }
+    found.coverage.extents.push(Extent::Plan { checked: rows.len(), rows: fabric.plan.len() });
+    if let Some(&first_line) = unchecked.first() {
+        found.coverage.skip_everywhere(Skip::PlanRows { count: unchecked.len(), first_line });
+    }
+    if rows.is_empty() {
+        found.add(Fault::new(
+            &rules::NOTHING_CHECKED,
+            Subject::Run,
+            Unknown,
+            Seen::NoRowFits { rows: fabric.plan.len() },
+        ));
+    }
+}

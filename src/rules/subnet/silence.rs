@@ -1,0 +1,65 @@
+//! What did not answer is unknown, and never healthy.
+
+use std::collections::BTreeMap;
+
+use super::{Part, Seen};
+use crate::fabric::Fabric;
+use crate::model::finding::Severity::Unknown;
+use crate::model::rules;
+use crate::model::subject::Subject;
+use crate::model::subnet::{DeadEnd, End, Listing, SweptPort};
+use crate::rules::Found;
+use crate::rules::fault::Fault;
+
+pub fn judge(fabric: &Fabric, found: &mut Found) {
+    found.extend(silent_ports(fabric));
+    for listing in &fabric.snapshot.listings {
+        found.extend(unanswered(listing));
+        found.extend(unlisted(listing));
+    }
+}
+
+fn silence(port: &SweptPort) -> Option<(Part, &str)> {
+    match (&port.dead_end, port.state.failure(), port.counters.failure()) {
+        (Some(DeadEnd::Unreadable(reason)), ..) => Some((Part::WhatLiesBeyond, reason)),
+        (_, Some(reason), _) => Some((Part::State, reason)),
+        (.., Some(reason)) => Some((Part::Counters, reason)),
+        _ => None,
+    }
+}
+
+fn silent_ports(fabric: &Fabric) -> Vec<Fault> {
+    let mut by_cause = BTreeMap::<_, Vec<End>>::new();
+    for subnet in &fabric.wiring.current {
+        // A listing has no counters, and only its dead ends are news.
+        let ports = subnet
+            .swept_ports()
+            .filter(|(_, port)| subnet.sweep.is_some() || port.dead_end.is_some());
+        for (end, cause) in ports.filter_map(|(end, port)| Some((end, silence(port)?))) {
+            by_cause.entry(cause).or_default().push(end);
+        }
+    }
+    let mut faults = Vec::new();
+    for ((part, reason), ends) in by_cause {
+        let seen = Seen::Silent { part, reason: reason.to_owned() };
+        let mut fault = Fault::new(&rules::SILENT, Subject::Group, Unknown, seen)
+            .on(ends.iter().filter_map(|&end| fabric.host_of(end)))
+            .touching(ends.iter().filter_map(|end| fabric.host_of(*fabric.wiring.peers.get(end)?)));
+        for switch in ends.iter().filter(|end| end.port == 0) {
+            fault = fault.touching_hosts_under(fabric, switch.guid);
+        }
+        faults.push(fault.at(ends));
+    }
+    faults
+}
+
+fn unanswered(listing: &Listing) -> Option<Fault> {
+    let seen = Seen::Unanswered { tool: listing.tool.clone(), requests: listing.failures };
+    (listing.failures > 0).then(|| Fault::new(&rules::SILENT, Subject::Run, Unknown, seen))
+}
+
+fn unlisted(listing: &Listing) -> Option<Fault> {
+    let seen = Seen::Unlisted { tool: listing.tool.clone(), ports: listing.unlisted };
+    (listing.unlisted > 0)
+        .then(|| Fault::new(&rules::INPUT_UNREADABLE, Subject::Run, Unknown, seen))
+}

@@ -1,0 +1,152 @@
+//! The sequence of `check`: recall, judge, remember, and drain or resume.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use super::drain;
+use super::remembered::{Amnesty, Remembered, recall_readings};
+use crate::fabric::{Fabric, memory};
+use crate::model::finding::{Finding, Severity};
+use crate::model::ids::NodeName;
+use crate::model::memory::Recall;
+use crate::model::rules::STATE_DAMAGED;
+use crate::model::settings::Settings;
+use crate::model::snapshot::Snapshot;
+use crate::report::Report;
+use crate::rules::EVERYTHING;
+use crate::slurm::drain::{Policy, witness};
+use crate::store::state;
+use crate::verdict;
+use crate::verdict::nodes::Troubles;
+use crate::words::Account;
+
+/// What a check does besides judging.
+#[derive(Clone, Copy, Default)]
+pub struct Housekeeping<'a> {
+    pub state: Option<&'a Path>,
+    pub drains: bool,
+    pub amnesty: Amnesty,
+}
+
+impl Housekeeping<'_> {
+    pub fn is_asked(&self) -> bool {
+        self.state.is_some() || self.drains
+    }
+}
+
+/// `finish` gets the report while the fabric that it is about still stands.
+pub fn check<T>(
+    mut snapshot: Snapshot,
+    settings: &Settings,
+    house: Housekeeping,
+    finish: impl FnOnce(&Fabric, Report) -> T,
+) -> T {
+    // Files only add to what is read now: nothing is drained or remembered from them alone.
+    let read_now =
+        snapshot.readings.iter().filter(|reading| snapshot.arrival.is_live(reading.time));
+    let live: BTreeSet<_> = read_now.map(|reading| reading.node.clone()).collect();
+    if let Some(now) = snapshot.arrival.live_since.filter(|_| house.is_asked()) {
+        let quiet_s = settings.limits.quiet_period_hours * 3600.0;
+        snapshot.probes.retain(|probe| now.duration_since(probe.time).as_secs_f64() < quiet_s);
+    }
+    let fewest_to_share = settings.limits.shared_cause_links as usize;
+    let has_swept = snapshot.subnets.iter().any(|subnet| snapshot.arrival.is_live(subnet.time()));
+    let sees_no_neighbour = live.len() < fewest_to_share && !has_swept;
+
+    let mut remembered = Remembered::default();
+    let mut recall = Recall { forgets_hardware: house.amnesty.forgets, ..Recall::default() };
+    let mut comments = drain::Comments::new();
+    if let Some(folder) = house.state {
+        let has_flaps = recall_from(
+            folder,
+            &live,
+            &mut snapshot,
+            settings,
+            house.amnesty,
+            &mut remembered,
+            &mut recall,
+        );
+        if has_flaps && sees_no_neighbour {
+            comments = if house.drains { drain::comments() } else { comments };
+            ask_neighbours(folder, &live, &comments, &mut recall);
+        }
+    }
+    let fabric = Fabric::recalling(&snapshot, settings, &recall);
+    let verdict = verdict::judge(&fabric, EVERYTHING);
+    let troubles = Troubles::new(&verdict);
+    let memories = remembered.save(&fabric, &troubles);
+
+    let mut account = Account::new(&fabric, &verdict);
+    let drains = house.drains.then(|| {
+        if comments.len() >= fewest_to_share {
+            drain::publish_flaps(&memories, &comments);
+        }
+        let is_acknowledged = house.amnesty.acknowledges;
+        let policy = Policy {
+            fabric: &fabric,
+            verdict: &verdict,
+            troubles,
+            is_alone: sees_no_neighbour,
+            is_acknowledged,
+        };
+        drain::apply(policy, &live, &mut account)
+    });
+    let damaged = remembered.errors.iter().map(|error| {
+        Finding::new(&STATE_DAMAGED, Severity::Warning, error.to_string()).saw(
+            "state",
+            error,
+            "a whole file",
+        )
+    });
+    account.add(damaged, settings);
+    finish(&fabric, Report { drains, ..Report::new(&fabric, account) })
+}
+
+/// Gives whether any of the nodes has, or until now had, a link-down to its name.
+fn recall_from(
+    folder: &Path,
+    live: &BTreeSet<NodeName>,
+    snapshot: &mut Snapshot,
+    settings: &Settings,
+    amnesty: Amnesty,
+    remembered: &mut Remembered,
+    recall: &mut Recall,
+) -> bool {
+    recall.nodes = remembered.open(folder, live);
+    let had_flaps = recall.nodes.values().any(|memory| !memory.flaps.is_empty());
+    recall_readings(recall, snapshot, amnesty);
+    remembered.recall_sweeps(
+        folder,
+        snapshot,
+        amnesty,
+        (settings.limits.largest_input_mb as u64) << 20,
+    );
+    snapshot.normalise();
+    let no_memory = Recall { forgets_hardware: amnesty.forgets, ..Recall::default() };
+    let as_read = Fabric::recalling(snapshot, settings, &no_memory);
+    memory::learn(&as_read, &mut recall.nodes);
+    had_flaps || !as_read.link_downs().by_cable.is_empty()
+}
+
+/// From their files, where nodes share the folder, and from their comments in Slurm.
+fn ask_neighbours(
+    folder: &Path,
+    live: &BTreeSet<NodeName>,
+    comments: &drain::Comments,
+    recall: &mut Recall,
+) {
+    let in_slurm = Vec::from_iter(comments.keys().cloned());
+    let in_folder = state::nodes_in(folder);
+    for node in live {
+        let by_comment = Recall::neighbours_of(node, &in_slurm)
+            .map(|other| (other, witness::flaps(&comments[other])));
+        let by_file = Recall::neighbours_of(node, &in_folder)
+            .map(|other| (other, state::flaps_of(folder, other)));
+        for (other, flaps) in by_comment
+            .chain(by_file)
+            .filter(|(other, flaps)| !flaps.is_empty() && !live.contains(*other))
+        {
+            recall.neighbours.insert(other.clone(), flaps);
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! The sequence that `topology`, `bringup` and `demo` share: judge, and update the previous file.
+
+use std::io;
+use std::path::Path;
+
+use jiff::Timestamp;
+
+use crate::fabric::Fabric;
+use crate::report::{Report, TopologyOutcome};
+use crate::rules::EVERYTHING;
+use crate::slurm::update::Options;
+use crate::slurm::update::proposal::{Previous, Proposal, Withheld, propose};
+use crate::store::lock::Lock;
+use crate::{import, store, verdict};
+
+/// The report, and the file's text or why there is none.
+pub struct Outcome {
+    pub report: Report,
+    pub text: Result<String, Withheld>,
+    /// From the previous file to the new one, whether or not that may be written.
+    pub difference: Option<String>,
+    /// No other run updates the output until this is dropped.
+    _lock: Option<Lock>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Files<'a> {
+    /// By default the output.
+    pub previous: Option<&'a Path>,
+    pub output: Option<&'a Path>,
+    /// Nothing will be written, so no lock is needed.
+    pub is_dry_run: bool,
+}
+
+fn previous(files: Files) -> Previous {
+    let Some(path) = files.previous.or(files.output.filter(|path| !store::is_special(path))) else {
+        return Previous::default();
+    };
+    let name = path.display().to_string();
+    // An output file that is absent or empty has nothing to lose. One that was named should be there.
+    let is_named = files.previous.is_some();
+    match store::read(path, store::SMALL).map(import::text::decode) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound && !is_named => Previous::default(),
+        Err(error) => Previous { name, text: String::new(), failure: Some(error.to_string()) },
+        Ok(text) => {
+            let failure = (is_named && text.trim().is_empty())
+                .then(|| "line 1: the file is empty".to_owned());
+            Previous { name, text, failure }
+        }
+    }
+}
+
+/// It fails only if the output cannot be locked.
+pub fn update<'a>(
+    fabric: &'a Fabric<'a>,
+    options: Options,
+    files: Files,
+) -> Result<Outcome, store::WriteError> {
+    let verdict = verdict::judge(fabric, EVERYTHING);
+    let to_lock = files.output.filter(|path| !files.is_dry_run && !store::is_special(path));
+    let lock = to_lock.map(Lock::for_updating).transpose()?;
+    // Readings that are all ahead of this clock are still in order among themselves.
+    let latest_time =
+        fabric.settings.limits.latest_believable(Timestamp::now()).max(fabric.snapshot.newest());
+    let Proposal { account, update, withheld, difference } =
+        propose(fabric, verdict, &previous(files), &Options { latest_time, ..options });
+    let mut report =
+        Report { topology: Some(TopologyOutcome::default()), ..Report::new(fabric, account) };
+    let mut text = String::new();
+    if let Some(update) = update {
+        text = update.text;
+        report.blocks = update.blocks;
+        report.topology = Some(TopologyOutcome {
+            written: withheld.is_none(),
+            changes: update.changes,
+            unplaced: update.unplaced,
+            drain: update.drain,
+            partitions: update.partitions,
+            slurm_conf: update.slurm_conf,
+        });
+    }
+    Ok(Outcome { report, text: withheld.map_or(Ok(text), Err), difference, _lock: lock })
+}

@@ -1,0 +1,94 @@
+//! Which of a topology's nodes can take jobs: by the readings, the file's comments and Slurm.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+
+use super::deployed::{Group, Layout};
+use super::record::{self, Run};
+use crate::fabric::Fabric;
+use crate::model::ids::NodeName;
+use crate::model::scheduler::Roster;
+use crate::rules::EVERYTHING;
+use crate::verdict::{self, nodes::Troubles};
+
+#[derive(Default)]
+pub struct Availability {
+    pub down: BTreeSet<String>,
+    /// Nodes whose health no source gives.
+    pub not_checked: Vec<String>,
+    pub sources: Vec<&'static str>,
+    /// The time of the oldest comment that was used.
+    pub comments_as_of: Option<Timestamp>,
+    has_used_comments: bool,
+}
+
+/// `text` is the file that holds the layout.
+pub fn availability<'a>(
+    layout: &Layout,
+    text: &str,
+    readings: Option<&'a Fabric<'a>>,
+    roster: Option<&Roster>,
+) -> Availability {
+    let verdict = readings.map(|fabric| verdict::judge(fabric, EVERYTHING)).unwrap_or_default();
+    let troubles = Troubles::new(&verdict);
+    let run = readings.map(|fabric| Run { fabric, verdict: &verdict, troubles: &troubles });
+    let lines: Vec<_> = text.lines().collect();
+    let mut all = Availability::default();
+    for block in &layout.groups {
+        all.add(block, &lines, run.as_ref());
+    }
+    all.sources.extend(run.map(|_| "the readings"));
+    all.sources.extend(all.has_used_comments.then_some("the file's comments"));
+    if let Some(roster) = roster {
+        let serves = |name: &String| {
+            name.parse()
+                .ok()
+                .and_then(|node| roster.0.get(&node))
+                .is_some_and(|node| node.is_in_service())
+        };
+        all.down.extend(
+            layout.groups.iter().flat_map(Group::nodes).filter(|node| !serves(node)).cloned(),
+        );
+        all.not_checked.clear();
+        all.sources.push("Slurm's node states");
+    }
+    all
+}
+
+impl Availability {
+    fn add(&mut self, block: &Group, lines: &[&str], run: Option<&Run>) {
+        let members: BTreeSet<NodeName> =
+            block.nodes().iter().filter_map(|name| name.parse().ok()).collect();
+        let record = record::read(lines, block);
+        let run = run.filter(|run| {
+            !record.as_ref().is_some_and(|record| record.is_newer_than(run, &members))
+        });
+        let kept = record.iter().flat_map(|record| record.faults_kept(run, &members));
+        let mut used = Vec::new();
+        for fault in kept.filter(|fault| !fault.drained.is_empty()) {
+            self.down.extend(fault.drained.iter().map(NodeName::to_string));
+            used.push(fault.as_of);
+        }
+        for name in block.nodes() {
+            let node = name.parse::<NodeName>().ok();
+            let now = run.zip(node.as_ref());
+            let was_read = now.is_some_and(|(run, node)| {
+                run.fabric.node(node).is_some_and(|node| node.gap.is_none())
+            });
+            let recorded = record.as_ref().filter(|record| {
+                node.as_ref().is_some_and(|node| !record.not_checked.contains(node))
+            });
+            if now.is_some_and(|(run, node)| run.troubles.drain_reason(node).is_some()) {
+                self.down.insert(name.clone());
+            } else if !was_read && !self.down.contains(name) {
+                match recorded {
+                    Some(record) => used.push(record.read_at),
+                    None => self.not_checked.push(name.clone()),
+                }
+            }
+        }
+        self.has_used_comments |= !used.is_empty();
+        self.comments_as_of = used.into_iter().chain([self.comments_as_of]).flatten().min();
+    }
+}

@@ -1,0 +1,307 @@
+//! Finds what each bad probe points at. The good partner of a bad port is never blamed.
+
+use std::collections::{BTreeMap, HashSet};
+
+use crate::fabric::transfers::{Role, Transfer};
+use crate::fabric::{Fabric, commonest};
+use crate::model::finding::{Blame, Severity};
+use crate::model::ids::{Guid, NodeName};
+use crate::model::probe::Purpose;
+use crate::model::rules::{self, Harm};
+use crate::model::subject::{PortId, Subject};
+use crate::rules::fault::Fault;
+use crate::rules::probes::grade::{Bad, Flaw};
+use crate::rules::probes::results::Record;
+use crate::rules::probes::{Place, Results, Seen, Trial};
+
+/// The most probes that one fault quotes.
+const QUOTED: usize = 24;
+/// With more failures than this among its own ports, and no pass, a leaf is bad.
+const FAILURES_AT_HOME: usize = 4;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Culprit<'a> {
+    Port(&'a PortId),
+    Node(&'a NodeName),
+    Leaf(Guid),
+    Fabric,
+    Either([&'a PortId; 2]),
+    Path([&'a PortId; 2]),
+    Contention,
+}
+
+#[derive(Clone, Copy)]
+struct BadProbe<'a> {
+    transfer: &'a Transfer<'a>,
+    bad: &'a Bad,
+}
+
+struct Inquiry<'a> {
+    fabric: &'a Fabric<'a>,
+    results: &'a Results<'a>,
+    /// The ports at which other rules have found the sign of a bad cable.
+    signs: &'a HashSet<&'a PortId>,
+}
+
+pub fn faults<'a>(
+    fabric: &'a Fabric<'a>,
+    kinds: &'a [Results<'a>],
+    others: &'a [Fault],
+) -> Vec<Fault> {
+    let signs = others
+        .iter()
+        .filter(|fault| fault.rule.sign_rank().is_some() && fault.severity > Severity::Info);
+    let signs: HashSet<_> = signs.filter_map(|fault| fault.ports.first()).collect();
+    let mut faults = Vec::new();
+    for results in kinds {
+        let inquiry = Inquiry { fabric, results, signs: &signs };
+        faults.extend(
+            inquiry
+                .culprits()
+                .iter()
+                .filter_map(|(culprit, probes)| inquiry.fault(*culprit, probes)),
+        );
+    }
+    faults
+}
+
+impl<'a> Inquiry<'a> {
+    /// It is down, or its node no longer answers.
+    fn is_out(&self, port: &PortId) -> bool {
+        self.fabric
+            .owner_of(port)
+            .is_none_or(|(node, port)| node.gap.is_some() || !port.port.is_active())
+    }
+
+    fn leaf(&self, port: &PortId) -> Option<Guid> {
+        Some(self.fabric.wiring.far_end(self.fabric.owner_of(port)?.1)?.guid)
+    }
+
+    /// It fails with more good peers than it passes with, and no less so when tested alone.
+    fn is_guilty(&self, port: &'a PortId, role: Role) -> bool {
+        let Some(Record { passed_with, failed_with, retests_passed, retests_failed }) =
+            self.results.records.get(&(port, role))
+        else {
+            return false;
+        };
+        let good_peers = failed_with
+            .iter()
+            .filter(|peer| self.results.has_passed(peer, role.opposite()) && !self.is_out(peer));
+        let home = self.leaf(port);
+        let is_at_home = |peer: &&PortId| home.is_some() && self.leaf(peer) == home;
+        let is_fine_at_home =
+            passed_with.iter().any(is_at_home) && !failed_with.iter().any(is_at_home);
+        good_peers.count() > passed_with.len()
+            && !is_fine_at_home
+            && retests_failed >= retests_passed
+    }
+
+    /// The ends of a bad probe that have the strongest case against them, if either has any.
+    fn ports_to_blame(&self, probe: BadProbe<'a>) -> Vec<&'a PortId> {
+        let cases = Role::BOTH.map(|role| {
+            let port = probe.transfer.port(role);
+            let has_sign = self.signs.contains(port);
+            let strongest_first = [
+                probe.transfer.probe.is_loopback() || self.is_out(port),
+                self.is_guilty(port, role),
+                has_sign && !self.results.has_passed(port, role),
+                // Packets are found damaged where they arrive.
+                has_sign && role == Role::Receiver && matches!(probe.bad.flaw, Flaw::Loss { .. }),
+                has_sign,
+            ];
+            strongest_first.iter().position(|holds| *holds).map(|rank| (rank, port))
+        });
+        let strongest = cases.iter().flatten().map(|(rank, _)| *rank).min();
+        cases
+            .into_iter()
+            .flatten()
+            .filter(|(rank, _)| Some(*rank) == strongest)
+            .map(|(_, port)| port)
+            .collect()
+    }
+
+    fn culprits(&self) -> BTreeMap<Culprit<'a>, Vec<BadProbe<'a>>> {
+        let mut by_port = BTreeMap::<_, Vec<_>>::new();
+        let mut open = Vec::new();
+        for probe in self.results.bad().map(|(transfer, bad)| BadProbe { transfer, bad }) {
+            let ports = self.ports_to_blame(probe);
+            open.extend(ports.is_empty().then_some(probe));
+            ports.into_iter().for_each(|port| by_port.entry(port).or_default().push(probe));
+        }
+        let mut culprits = BTreeMap::<_, Vec<_>>::new();
+        for (port, probes) in &by_port {
+            let culprit =
+                self.whole_node(port, &by_port).map_or(Culprit::Port(port), Culprit::Node);
+            culprits.entry(culprit).or_default().extend(probes);
+        }
+        for (culprit, probe) in self.beyond_ports(&open) {
+            culprits.entry(culprit).or_default().push(probe);
+        }
+        culprits
+    }
+
+    /// The port's node, if all its ports are bad with no sign that their cables are.
+    fn whole_node(
+        &self,
+        port: &PortId,
+        blamed: &BTreeMap<&PortId, Vec<BadProbe>>,
+    ) -> Option<&'a NodeName> {
+        let (node, _) = self.fabric.owner_of(port)?;
+        let is_only_slow = |port: &PortId| {
+            blamed.contains_key(port) && !self.signs.contains(port) && !self.is_out(port)
+        };
+        (node.judged_ports().count() > 1 && node.judged_ports().all(|port| is_only_slow(&port.id)))
+            .then_some(node.name)
+    }
+
+    /// For the bad probes that single out neither of their ports.
+    fn beyond_ports(&self, open: &[BadProbe<'a>]) -> Vec<(Culprit<'a>, BadProbe<'a>)> {
+        if open.is_empty() {
+            return Vec::new();
+        }
+        let bad_leaves = self.bad_leaves(open);
+        let retests = open.iter().filter(|probe| probe.transfer.probe.purpose == Purpose::Retest);
+        let failed_alone: HashSet<_> =
+            retests.flat_map(|probe| Role::BOTH.map(|role| probe.transfer.port(role))).collect();
+        let leaves_failed_alone: HashSet<_> =
+            failed_alone.iter().filter_map(|port| self.leaf(port)).collect();
+        let was_retested = self
+            .results
+            .graded
+            .iter()
+            .any(|graded| graded.transfer.probe.purpose == Purpose::Retest);
+        let mut blamed = Vec::new();
+        for &probe in open {
+            let mut ends = Role::BOTH.map(|role| probe.transfer.port(role));
+            ends.sort();
+            let leaves = ends.iter().filter_map(|port| self.leaf(port));
+            let both_pass = Role::BOTH
+                .into_iter()
+                .all(|role| self.results.has_passed(probe.transfer.port(role), role));
+            let fails_alone = ends.iter().any(|port| failed_alone.contains(port))
+                || leaves.clone().any(|leaf| leaves_failed_alone.contains(&leaf));
+            let is_only_slow = probe.bad.rule.harm == Harm::SlowsJobs;
+            let culprit = match leaves.clone().find(|leaf| bad_leaves.contains(leaf)) {
+                _ if self.results.is_mostly_bad() => Culprit::Fabric,
+                _ if both_pass && was_retested && !fails_alone && is_only_slow => {
+                    Culprit::Contention
+                }
+                Some(leaf) => Culprit::Leaf(leaf),
+                None if both_pass => Culprit::Path(ends),
+                None => Culprit::Either(ends),
+            };
+            blamed.push((culprit, probe));
+        }
+        blamed
+    }
+
+    /// The leaf at the other end of each of these probes, for each leaf.
+    fn leaf_pairs(
+        &self,
+        transfers: impl Iterator<Item = &'a Transfer<'a>>,
+    ) -> BTreeMap<Guid, Vec<Guid>> {
+        let mut pairs = BTreeMap::<_, Vec<_>>::new();
+        for (a, b) in transfers
+            .filter_map(|transfer| self.leaf(&transfer.sender).zip(self.leaf(&transfer.receiver)))
+        {
+            pairs.entry(a).or_default().push(b);
+            pairs.entry(b).or_default().push(a);
+        }
+        pairs
+    }
+
+    /// A leaf is bad when most of its probes with other leaves are, and those leaves pass with each
+    /// other. So is one on which no port passes at all.
+    fn bad_leaves(&self, open: &[BadProbe<'a>]) -> HashSet<Guid> {
+        let passes = self.results.graded.iter().filter(|graded| graded.grade.is_pass());
+        let passed = self.leaf_pairs(passes.map(|graded| graded.transfer));
+        let failed = self.leaf_pairs(open.iter().map(|probe| probe.transfer));
+        let passed_away =
+            |own: Guid| passed.get(&own).into_iter().flatten().filter(move |other| **other != own);
+        let mut bad = HashSet::new();
+        for (&own, others) in &failed {
+            let sound = others
+                .iter()
+                .filter(|&&other| other != own && passed_away(other).any(|third| *third != own));
+            let at_home = others.iter().filter(|other| **other == own).count();
+            if sound.count() > passed_away(own).count()
+                || !passed.contains_key(&own) && at_home > FAILURES_AT_HOME
+            {
+                bad.insert(own);
+            }
+        }
+        bad
+    }
+
+    fn fault(&self, culprit: Culprit, probes: &[BadProbe]) -> Option<Fault> {
+        let fabric = self.fabric;
+        let worst = most_telling(probes)?;
+        let Bad { rule, severity, .. } = *worst.bad;
+        let (place, blame) = place_of(culprit, probes);
+        let seen = Seen::Blamed {
+            place,
+            worst: trial(worst),
+            bad: probes.len(),
+            all: self.results.graded.len(),
+        };
+        let mut involved: Vec<_> = probes
+            .iter()
+            .flat_map(|probe| [&probe.transfer.probe.from.node, &probe.transfer.probe.to.node])
+            .collect();
+        involved.sort();
+        involved.dedup();
+        let fault = match culprit {
+            Culprit::Port(port @ PortId::Slot(slot)) if fabric.owner_of(port).is_none() => {
+                Fault::of_cable(rule, &fabric.cable(port.clone()), severity, seen).on([&slot.node])
+            }
+            Culprit::Port(port) => {
+                Fault::of_cable(rule, &fabric.cable(port.clone()), severity, seen)
+            }
+            Culprit::Node(node) => Fault::new(rule, node.into(), severity, seen),
+            Culprit::Leaf(leaf) => Fault::new(rule, Subject::Switch(leaf), severity, seen)
+                .touching_hosts_under(fabric, leaf),
+            Culprit::Fabric | Culprit::Path(_) => {
+                Fault::new(rule, Subject::Group, severity, seen).touching(involved)
+            }
+            Culprit::Either(_) => Fault::new(rule, Subject::Group, severity, seen).on(involved),
+            Culprit::Contention => {
+                Fault::new(&rules::PROBE_CONTENTION, Subject::Group, Severity::Info, seen)
+            }
+        };
+        Some(Fault {
+            blame: Some(blame),
+            ..fault.and(probes.iter().take(QUOTED).map(|probe| Seen::Trial(trial(probe))))
+        })
+    }
+}
+
+/// One of the worst, with the flaw that most of those have. A slow node's probe of a dead port
+/// fails, and the node is still only slow.
+fn most_telling<'a>(probes: &'a [BadProbe<'a>]) -> Option<&'a BadProbe<'a>> {
+    let severity = probes.iter().map(|probe| probe.bad.severity).max()?;
+    let mut worst = probes.iter().filter(|probe| probe.bad.severity == severity);
+    let usual = commonest(worst.clone().map(|probe| probe.bad.rule.id))?;
+    worst.rfind(|probe| probe.bad.rule.id == usual)
+}
+
+fn trial(probe: &BadProbe) -> Box<Trial> {
+    Box::new(Trial { probe: probe.transfer.probe.clone(), flaw: probe.bad.flaw })
+}
+
+fn place_of(culprit: Culprit, probes: &[BadProbe]) -> (Place, Blame) {
+    match culprit {
+        Culprit::Port(port) => match Role::BOTH
+            .map(|role| probes.iter().any(|probe| probe.transfer.port(role) == port))
+        {
+            [true, false] => (Place::Port(Some(Role::Sender)), Blame::PortSending),
+            [false, true] => (Place::Port(Some(Role::Receiver)), Blame::PortReceiving),
+            _ => (Place::Port(None), Blame::Port),
+        },
+        Culprit::Node(_) => (Place::Node, Blame::Node),
+        Culprit::Leaf(_) => (Place::Leaf, Blame::Leaf),
+        Culprit::Fabric => (Place::Fabric, Blame::Fabric),
+        Culprit::Either(_) => (Place::Either, Blame::CannotTell),
+        Culprit::Path(_) => (Place::Path, Blame::CannotTell),
+        Culprit::Contention => (Place::Contention, Blame::CannotTell),
+    }
+}

@@ -1,0 +1,90 @@
+//! One cause, one fault: a dead switch or a missing subnet manager stands for what it does to each
+//! link. It never stands for damage, which a link's own cable must have done.
+
+use std::collections::{HashMap, HashSet};
+
+use crate::fabric::Fabric;
+use crate::fabric::outages::neighbours_on_a_rail;
+use crate::model::finding::Severity;
+use crate::model::rules::{Cause, Clears, Rule};
+use crate::model::subject::{PortId, Subject};
+use crate::rules::fault::{Fault, Measure};
+
+pub fn apply<'a>(fabric: &'a Fabric<'a>, faults: &mut Vec<Fault>) {
+    drop_outages_that_last(faults);
+    let mut causes = HashMap::<PortId, Vec<&'static Rule>>::new();
+    for fault in faults.iter().filter(|fault| fault.severity > Severity::Info) {
+        fault
+            .explains
+            .iter()
+            .for_each(|cable| causes.entry(cable.clone()).or_default().push(fault.rule));
+    }
+    faults.retain(|fault| {
+        let (Subject::Link(port) | Subject::Port(port)) = &fault.subject else { return true };
+        let causes = causes.get(&fabric.cable(port.clone()).first.id);
+        !causes.into_iter().flatten().any(|cause| explains(cause, fault))
+    });
+    mark_shared(fabric, faults);
+}
+
+fn happened_at_most_once(fault: &Fault) -> bool {
+    fault.evidence.iter().filter_map(Measure::rise).all(|rise| rise.count <= 1)
+}
+
+fn explains(cause: &Rule, fault: &Fault) -> bool {
+    match (cause.cause, fault.rule.cause) {
+        (Cause::Manager, Cause::Manager) | (Cause::Switch, Cause::Path) => true,
+        // A switch that restarts clears its own counters.
+        (Cause::Switch, Cause::Input) => fault.severity == Severity::Info,
+        // A restart has been taken off each link's flaps already. A loss that lasts is one link-down.
+        (Cause::Switch, Cause::CableOrSwitch) => {
+            !cause.hides_when_idle() && happened_at_most_once(fault)
+        }
+        _ => false,
+    }
+}
+
+fn is_link_down(fault: &Fault) -> bool {
+    fault.rule.cause == Cause::CableOrSwitch && fault.rule.clears == Clears::LinkUp
+}
+
+/// Links that went down together and are all still down have not flapped.
+fn drop_outages_that_last(faults: &mut Vec<Fault>) {
+    let mut down = HashSet::new();
+    for fault in faults.iter().filter(|fault| !fault.rule.hides_when_idle()) {
+        match &fault.subject {
+            Subject::Link(cable) if is_link_down(fault) => _ = down.insert(cable.clone()),
+            _ if fault.rule.cause == Cause::Switch => down.extend(fault.explains.iter().cloned()),
+            _ => {}
+        }
+    }
+    faults.retain(|fault| {
+        let is_outage = fault.rule.hides_when_idle() && !fault.explains.is_empty();
+        !(is_outage
+            && happened_at_most_once(fault)
+            && fault.explains.iter().all(|cable| down.contains(cable)))
+    });
+}
+
+/// A port that is down together with its neighbours may be waiting for its switch to come back.
+fn mark_shared<'a>(fabric: &'a Fabric<'a>, faults: &mut [Fault]) {
+    let cable_of = |fault: &Fault| match &fault.subject {
+        Subject::Link(cable) if is_link_down(fault) => Some(cable.clone()),
+        _ => None,
+    };
+    let down: HashSet<_> = faults.iter().filter_map(cable_of).collect();
+    if down.is_empty() {
+        return;
+    }
+    let fewest = fabric.settings.limits.shared_cause_links as usize;
+    let runs = neighbours_on_a_rail(fabric, |port| down.contains(port))
+        .into_iter()
+        .filter(|run| run.len() >= fewest.max(2));
+    let together: HashSet<_> = runs.flatten().map(|cable| cable.first.id).collect();
+    for fault in faults {
+        let Some(cable) = cable_of(fault) else { continue };
+        let last = fabric.link_downs().by_cable.get(&cable).and_then(|downs| downs.last());
+        fault.may_be_shared |=
+            together.contains(&cable) || last.is_some_and(|down| down.shared > 0);
+    }
+}

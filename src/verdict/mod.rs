@@ -1,0 +1,114 @@
+//! Weighs the rules' faults together: what the probes point at, what has a common cause, which
+//! nodes are unfit, and what a run can prove.
+
+mod blame;
+mod causes;
+pub mod nodes;
+mod outranked;
+pub mod proof;
+pub mod repair;
+
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+
+use crate::fabric::Fabric;
+use crate::model::finding::Severity;
+use crate::model::rules::NOTHING_CHECKED;
+use crate::model::subject::Subject;
+use crate::rules::coverage::Coverage;
+use crate::rules::fault::Fault;
+use crate::rules::{self, Family, inputs, probes};
+
+#[derive(Default)]
+pub struct Verdict {
+    /// One for each rule and subject, worst first.
+    pub faults: Vec<Fault>,
+    pub coverage: Coverage,
+}
+
+/// Readings that hold nothing to check are unknown.
+pub fn judge<'a>(fabric: &'a Fabric<'a>, families: &[Family]) -> Verdict {
+    let mut verdict = weigh(fabric, families);
+    if verdict.coverage.is_empty()
+        && verdict.faults.iter().all(|fault| fault.severity == Severity::Info)
+    {
+        verdict.add(
+            Fault::new(
+                &NOTHING_CHECKED,
+                Subject::Run,
+                Severity::Unknown,
+                inputs::Seen::NothingChecked,
+            ),
+            fabric,
+        );
+    }
+    verdict
+}
+
+/// For a command that has a log or a file to check besides the readings.
+pub fn weigh<'a>(fabric: &'a Fabric<'a>, families: &[Family]) -> Verdict {
+    let probed = if families.contains(&Family::Probes) {
+        probes::by_kind(fabric).into()
+    } else {
+        Vec::new()
+    };
+    let mut found = rules::judge(fabric, families, &probed);
+    let blamed = blame::faults(fabric, &probed, &found.faults);
+    found.extend(blamed);
+    let outranked = outranked::faults(fabric, families, &found.faults);
+    found.extend(outranked);
+    let mut verdict = Verdict { faults: found.faults, coverage: found.coverage };
+    causes::apply(fabric, &mut verdict.faults);
+    for fault in &mut verdict.faults {
+        fault.severity = fabric.settings.severity_of(fault.rule, fault.severity);
+    }
+    verdict.sort();
+    verdict
+}
+
+impl Verdict {
+    /// Adds a fault that a command found after the rules ran.
+    pub fn add(&mut self, fault: Fault, fabric: &Fabric) {
+        self.faults.push(Fault {
+            severity: fabric.settings.severity_of(fault.rule, fault.severity),
+            ..fault
+        });
+        self.sort();
+    }
+
+    fn sort(&mut self) {
+        self.faults.sort_by(|a, b| {
+            let rest = || (&a.nodes, a.rule.id, &a.subject).cmp(&(&b.nodes, b.rule.id, &b.subject));
+            b.severity.cmp(&a.severity).then_with(rest)
+        });
+    }
+}
+
+/// A bad cable raises errors, flaps and fails its probe. The most telling sign stands for them all,
+/// with the worst severity and all the evidence. Worst first.
+pub fn one_per_cable<'a>(faults: impl IntoIterator<Item = &'a Fault>) -> Vec<Fault> {
+    let is_sign = |fault: &&Fault| {
+        fault.rule.sign_rank().is_some()
+            && fault.severity > Severity::Info
+            && matches!(fault.subject, Subject::Link(_))
+    };
+    let (mut signs, others): (Vec<_>, Vec<_>) = faults.into_iter().partition(is_sign);
+    signs.sort_by_key(|sign| sign.rule.sign_rank());
+    let mut cables = BTreeMap::new();
+    for sign in signs {
+        match cables.entry(&sign.subject) {
+            Entry::Vacant(cable) => _ = cable.insert(sign.clone()),
+            Entry::Occupied(mut cable) => {
+                let first = cable.get_mut();
+                first.blame = first.blame.or(sign.blame);
+                first.severity = first.severity.max(sign.severity);
+                first.evidence.extend(sign.evidence.iter().cloned());
+            }
+        }
+    }
+    let mut folded: Vec<_> = others.into_iter().cloned().chain(cables.into_values()).collect();
+    folded.sort_by(|a, b| {
+        b.severity.cmp(&a.severity).then_with(|| (&a.nodes, a.rule.id).cmp(&(&b.nodes, b.rule.id)))
+    });
+    folded
+}

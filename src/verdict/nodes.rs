@@ -1,0 +1,57 @@
+//! Each node's faults, and whether they make it unfit for jobs.
+
+use std::collections::HashMap;
+
+use super::Verdict;
+use crate::model::finding::Severity;
+use crate::model::ids::NodeName;
+use crate::model::rules::{Drains, Rule};
+use crate::rules::fault::Fault;
+
+/// The faults above info that name or touch each node, worst first.
+pub struct Troubles<'a>(HashMap<&'a NodeName, Vec<&'a Fault>>);
+
+fn calls_for_drain(fault: &Fault) -> bool {
+    match fault.rule.drains {
+        Drains::AtOnce | Drains::WhenItLasts => fault.severity == Severity::Critical,
+        Drains::WhileUnread => true,
+        Drains::Never => false,
+    }
+}
+
+impl<'a> Troubles<'a> {
+    pub fn new(verdict: &'a Verdict) -> Self {
+        let mut troubles = HashMap::<_, Vec<_>>::new();
+        for fault in verdict.faults.iter().filter(|fault| fault.severity > Severity::Info) {
+            for node in fault.nodes.iter().chain(&fault.touches) {
+                troubles.entry(node).or_default().push(fault);
+            }
+        }
+        Self(troubles)
+    }
+
+    pub fn around(&self, node: &NodeName) -> impl Iterator<Item = &'a Fault> {
+        self.0.get(node).into_iter().flatten().copied()
+    }
+
+    /// Without those that it only suffers from.
+    pub fn own(&self, node: &NodeName) -> impl Iterator<Item = &'a Fault> {
+        self.around(node).filter(|fault| fault.names(node))
+    }
+
+    pub fn calling_for_drain(&self, node: &NodeName) -> impl Iterator<Item = &'a Fault> {
+        self.own(node).filter(|fault| calls_for_drain(fault))
+    }
+
+    /// The worst fault, and among the signs of a cable the most telling, as its finding has it.
+    pub fn drain_reason(&self, node: &NodeName) -> Option<&'static Rule> {
+        let worst = self.calling_for_drain(node).next()?;
+        let same_cable = self
+            .own(node)
+            .filter(|fault| fault.subject == worst.subject && fault.rule.sign_rank().is_some());
+        let telling = same_cable
+            .min_by_key(|fault| fault.rule.sign_rank())
+            .filter(|_| worst.rule.sign_rank().is_some());
+        Some(telling.unwrap_or(worst).rule)
+    }
+}

@@ -1,0 +1,186 @@
+//! Words for what a port's counters show, link-downs included.
+
+use super::{Phrase, Speaker};
+use crate::fabric::link_downs;
+use crate::fabric::series::Rise;
+use crate::model::counter::{Class, Counter, Signal};
+use crate::model::hostlist;
+use crate::model::subject::{PortId, Subject};
+use crate::model::text::{join, plural, shell_word, span};
+use crate::rules::counters::{Seen, Value};
+use crate::rules::fault::Measure;
+use crate::rules::flaps;
+use crate::rules::rises::Limit;
+
+pub(super) fn limit(limit: Limit) -> String {
+    match limit {
+        Limit::PerHour(most) => format!("at most {most} an hour"),
+        Limit::PerMinute(most) => format!("at most {most} a minute"),
+        Limit::PerSecond(most) => format!("at most {most} a second"),
+        Limit::Count(least) => format!("fewer than {least}"),
+        Limit::None => "no change".into(),
+    }
+}
+
+/// "+420 in 60 s", with the whole window where that holds more.
+pub(super) fn rose(worst: &Rise, whole: &Rise) -> String {
+    let text = format!("+{} in {}", worst.count, span(worst.span()));
+    if whole.count > worst.count {
+        format!("{text}, and +{} in {}", whole.count, span(whole.span()))
+    } else {
+        text
+    }
+}
+
+fn noun(counter: &Counter) -> &'static str {
+    match counter.signal {
+        Signal::Crc => "CRC-bearing error",
+        Signal::Symbol => "symbol error",
+        Signal::Integrity => "error burst",
+        Signal::Recovery => "retraining",
+        Signal::AckTimeout => "acknowledgement timeout",
+        _ if counter.class == Class::Upstream => "already damaged packet",
+        _ => "discarded packet",
+    }
+}
+
+/// Errors are counted where packets arrive, so they tell which fibre of the cable is bad.
+fn direction(speaker: Speaker, seen: &Seen, counter: &Counter) -> String {
+    let is_directed = matches!(counter.signal, Signal::Crc | Signal::Symbol | Signal::Integrity);
+    match speaker.fabric.end(seen.port.clone()).node() {
+        _ if !is_directed || speaker.fault.ports.len() < 2 => String::new(),
+        Some(_) => ", towards the host".into(),
+        None => format!(", towards {}", speaker.fabric.port_name(seen.port.clone()).name),
+    }
+}
+
+/// The fault's other counters of the same port that show the same.
+fn alike<'f>(speaker: Speaker<'_, 'f>, seen: &Seen) -> impl Iterator<Item = &'f Seen> {
+    let counters = speaker.fault.evidence.iter().filter_map(|measure| {
+        if let Measure::Counter(other) = measure { Some(other) } else { None }
+    });
+    counters.filter(|other| {
+        other.port == seen.port
+            && std::mem::discriminant(&other.value) == std::mem::discriminant(&seen.value)
+    })
+}
+
+/// " at leaf-03", unless a host read the port itself.
+fn place(speaker: Speaker, port: &PortId) -> String {
+    match speaker.fabric.owner_of(port) {
+        Some(_) => String::new(),
+        None => format!(" at {}", speaker.fabric.port_name(port.clone()).name),
+    }
+}
+
+fn reset_command(speaker: Speaker, port: &PortId) -> String {
+    let end = speaker.fabric.end(port.clone());
+    match (end.host, port) {
+        (Some((_, own)), _) => {
+            format!(
+                "On the node, run perfquery -R -C {} -P {}, then check again.",
+                shell_word(&own.adapter.name),
+                own.port.number
+            )
+        }
+        (None, PortId::Guid(near)) => {
+            let swept = speaker
+                .fabric
+                .wiring
+                .devices
+                .get(&near.guid)
+                .and_then(|device| device.address(near.port));
+            let lid = swept
+                .map(|address| address.lid)
+                .or(end.listed().iter().find_map(|listed| listed.lid));
+            let target = lid.map_or(format!("-G {}", near.guid), |lid| lid.to_string());
+            format!("Run perfquery -R {target} {}, then check again.", near.port)
+        }
+        (None, PortId::Slot(_)) => speaker.fault.rule.action.into(),
+    }
+}
+
+pub(super) fn say(speaker: Speaker, seen: &Seen) -> Phrase {
+    let subject = format!("{} {}", speaker.port(&seen.port), seen.counter);
+    let names = join(alike(speaker, seen).map(|other| &other.counter), ", ");
+    match &seen.value {
+        Value::Rose { worst, whole, limit: most } => {
+            let counter = Counter::named(&seen.counter);
+            let text = format!(
+                "{} in {}{}",
+                plural(worst.count, noun(&counter)),
+                span(worst.span()),
+                direction(speaker, seen, &counter)
+            );
+            Phrase::new(text).saw(subject, rose(worst, whole), limit(*most))
+        }
+        Value::Total { total, limit } => {
+            let totals = alike(speaker, seen).filter_map(|other| match other.value {
+                Value::Total { total, .. } => Some(format!("{} {total}", other.counter)),
+                _ => None,
+            });
+            Phrase::new(format!("in total{}: {}", place(speaker, &seen.port), join(totals, ", ")))
+                .saw(subject, total, format!("fewer than {limit}"))
+        }
+        Value::Detail(total) => Phrase::default().saw(subject, format!("{total} in total"), 0),
+        Value::Stuck(total) => Phrase::new(format!(
+            "blind{}: {names} stuck at the maximum",
+            place(speaker, &seen.port)
+        ))
+        .saw(subject, total, format!("less than {total}"))
+        .action(reset_command(speaker, &seen.port)),
+        Value::Reset => Phrase::new(format!("{names} went down: reset by someone else")).saw(
+            subject,
+            "a lower count than before",
+            "the same or higher",
+        ),
+        Value::Unreadable(reason) => {
+            Phrase::new(format!("cannot read {names}")).saw(subject, reason, "a count")
+        }
+    }
+}
+
+pub(super) fn of_flaps(speaker: Speaker, seen: &flaps::Seen) -> Phrase {
+    let counter = |port| format!("{} {}", speaker.port(port), link_downs::COUNTER);
+    match seen {
+        flaps::Seen::Own { port, worst, whole, limit, is_remembered } => {
+            let within = if *is_remembered { "24 h".into() } else { span(worst.span()) };
+            Phrase::new(format!("{} in {within}", plural(worst.count, "link-down"))).saw(
+                counter(port),
+                rose(worst, whole),
+                format!("fewer than {limit}"),
+            )
+        }
+        flaps::Seen::HostRestarted { port, rise } => Phrase::new(format!(
+            "{} in {}, as its host restarted",
+            plural(rise.count, "link-down"),
+            span(rise.span())
+        ))
+        .saw(counter(port), rose(rise, rise), "any, at a reboot"),
+        flaps::Seen::Outage { whole, links, witnesses } => {
+            let times = match whole.count {
+                1 => format!("within {}", span(whole.span())),
+                times => format!("{times} times in {}", span(whole.span())),
+            };
+            let links = plural(links, "link");
+            let text = match &speaker.fault.subject {
+                Subject::Switch(guid) => format!(
+                    "switch {} lost {links} at once, {times}, as in a restart",
+                    speaker.switch(*guid)
+                ),
+                _ if witnesses.is_empty() => {
+                    format!("one rail went down on all of them at once, {times}")
+                }
+                _ => format!(
+                    "one rail went down here and on {} at once, {times}",
+                    hostlist::fold(witnesses)
+                ),
+            };
+            Phrase::new(text).saw(
+                speaker.subject(),
+                format!("link_downed +{} on {links}", whole.count),
+                "no change",
+            )
+        }
+    }
+}

@@ -1,0 +1,323 @@
+//! Words for what was checked and what was not.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::moment;
+use crate::fabric::Fabric;
+use crate::model::check::Check;
+use crate::model::hostlist;
+use crate::model::ids::NodeName;
+use crate::model::text::{figure, join, plural, span};
+use crate::rules::coverage::{self, Extent, Skip, Swept};
+use crate::rules::probes::grade::Unrated;
+use crate::verdict::proof::Lack;
+
+const NO_NODE: &str = "No node was read.";
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Coverage {
+    pub summary: String,
+    /// Nodes asked for or supplied.
+    pub nodes: usize,
+    pub nodes_read: usize,
+    /// The number of nodes on which each check ran in full, on readings that are not too old.
+    pub checked: BTreeMap<Check, usize>,
+    /// Null without a sweep.
+    pub swept: Option<Swept>,
+    /// What was not asked for, not supplied or not supported. It does not change the status.
+    pub not_checked: Vec<String>,
+    /// The time of the oldest reading that a check rests on.
+    #[serde(skip)]
+    pub oldest: Option<Timestamp>,
+    #[serde(skip)]
+    sentences: Vec<String>,
+}
+
+impl Coverage {
+    pub fn new(fabric: &Fabric, coverage: &coverage::Coverage) -> Self {
+        let nodes = fabric.nodes.len();
+        let nodes_read = fabric.answering().count();
+        let mut checked = BTreeMap::<_, usize>::new();
+        for (check, ..) in coverage.on_nodes().filter(|(.., when)| !fabric.is_stale(when.at)) {
+            *checked.entry(check).or_default() += 1;
+        }
+        let skipped = coverage.skipped.iter().map(|(what, on)| (skip(what), on.iter().collect()));
+        let not_checked =
+            skipped.chain(stale(fabric, coverage)).map(|(what, on): (_, Vec<_>)| match on.len() {
+                count if count == 0 || count == nodes_read => what,
+                _ => format!("{what} on {}", hostlist::fold(on)),
+            });
+        let of_nodes = (nodes > 0).then(|| {
+            format!(
+                "Checked on {nodes_read} of {}: {}.",
+                plural(nodes, "node"),
+                checks(&checked, nodes_read)
+            )
+        });
+        let sweeps = fabric.wiring.sweeps().filter_map(|subnet| subnet.time());
+        let mut all = Self {
+            summary: NO_NODE.into(),
+            nodes,
+            nodes_read,
+            swept: coverage.swept(),
+            not_checked: not_checked.collect(),
+            checked,
+            oldest: coverage.on_nodes().filter_map(|(.., when)| when.since).chain(sweeps).min(),
+            sentences: Vec::new(),
+        };
+        all.not_checked.sort();
+        of_nodes
+            .into_iter()
+            .chain(coverage.extents.iter().map(extent))
+            .for_each(|sentence| all.did(sentence));
+        all
+    }
+
+    /// Adds a sentence about what the command itself has checked.
+    pub fn did(&mut self, sentence: impl Into<String>) {
+        self.sentences.push(sentence.into());
+        self.summary = self.sentences.join(" ");
+    }
+
+    pub fn skipped(&mut self, what: impl Into<String>) {
+        self.not_checked.push(what.into());
+        self.not_checked.sort();
+    }
+}
+
+pub fn name(check: Check) -> &'static str {
+    match check {
+        Check::Nvlink => "nvlink",
+        Check::NvlinkLinks => "nvlink links",
+        Check::NvlinkErrors => "nvlink errors",
+        Check::Imex => "IMEX",
+        Check::Phy => "physical layer",
+        Check::Ports => "ports",
+        Check::CounterTotals => "counter totals",
+        Check::Counters => "counters",
+        Check::Transfers => "transfers",
+        Check::Probes => "probes",
+        Check::Answer => "the node's readings",
+        Check::Pcie => "PCIe links",
+        Check::Acs => "ACS",
+        Check::Firmware => "firmware beside like nodes",
+        Check::PhyStatus => "mlxlink's status",
+        Check::PhyErrorRates => "bit error rates",
+        Check::PhyModule => "modules",
+        Check::Icrc => "ICRC errors",
+        Check::GpuRecovery => "the driver's recovery action",
+        Check::Registration => "NVLink registration",
+        Check::Domain => "the NVLink domain",
+        Check::FabricHealth => "NVLink fabric health",
+        Check::FabricManager => "the fabric manager",
+        Check::NvlinkSpeed => "NVLink speeds",
+        Check::ImexService => "the IMEX service",
+        Check::ImexDomain => "the IMEX domain",
+        Check::ImexList => "the IMEX node list beside its rack",
+        Check::ImexChannels => "IMEX channels",
+        Check::Wiring => "the subnet's links",
+        Check::Sweep => "a whole sweep",
+        Check::Cabling => "cabling",
+        Check::Plan => "the cabling plan",
+        Check::Command => "the run that found it",
+    }
+}
+
+/// A part goes unsaid when the whole that it belongs to ran on the same nodes.
+fn is_implied(part: Check, has_run: impl Fn(Check) -> bool) -> bool {
+    match part {
+        Check::NvlinkLinks | Check::NvlinkErrors => has_run(Check::Nvlink),
+        Check::CounterTotals => has_run(Check::Counters),
+        Check::Transfers => has_run(Check::Probes),
+        _ => false,
+    }
+}
+
+fn checks(checked: &BTreeMap<Check, usize>, nodes_read: usize) -> String {
+    let said = checked
+        .iter()
+        .filter(|&(&check, count)| !is_implied(check, |whole| checked.get(&whole) == Some(count)));
+    let said = said.map(|(&check, &count)| match count == nodes_read {
+        true => name(check).to_owned(),
+        false => format!("{} (on {count})", name(check)),
+    });
+    if checked.is_empty() { "nothing".into() } else { join(said, ", ") }
+}
+
+/// The checks whose readings are too old beside the newest, with the nodes on which they are.
+fn stale<'a>(
+    fabric: &Fabric,
+    coverage: &'a coverage::Coverage,
+) -> Vec<(String, Vec<&'a NodeName>)> {
+    let mut by_node = BTreeMap::<_, (BTreeSet<_>, Option<Timestamp>)>::new();
+    for (check, node, when) in coverage.on_nodes().filter(|(.., when)| fabric.is_stale(when.at)) {
+        let (checks, last) = by_node.entry(node).or_default();
+        checks.insert(check);
+        *last = when.at.max(*last);
+    }
+    let mut lines = BTreeMap::<_, Vec<_>>::new();
+    for (node, (checks, last)) in by_node {
+        let names = join(
+            checks
+                .iter()
+                .filter(|check| !is_implied(**check, |whole| checks.contains(&whole)))
+                .map(|check| name(*check)),
+            ", ",
+        );
+        let day = last.map(|time| time.strftime("%Y-%m-%d").to_string()).unwrap_or_default();
+        lines
+            .entry(format!("{names} since {day} (too old beside the newest reading)"))
+            .or_default()
+            .push(node);
+    }
+    for time in fabric
+        .wiring
+        .sweeps()
+        .filter_map(|subnet| subnet.time())
+        .filter(|time| fabric.is_stale(Some(*time)))
+    {
+        lines
+            .entry(format!(
+                "switch ports since {} (too old beside the newest reading)",
+                moment(time)
+            ))
+            .or_default();
+    }
+    lines.into_iter().collect()
+}
+
+fn extent(extent: &Extent) -> String {
+    match extent {
+        Extent::Plan { checked, rows } => {
+            format!("Held {checked} of the plan's {} against the fabric.", plural(rows, "row"))
+        }
+        Extent::ListedRates { links } => {
+            format!("Checked the rates of {} in a listing.", plural(links, "link"))
+        }
+        Extent::Swept(Swept { ports, counter_totals, counters: 0 }) => {
+            format!(
+                "Swept {}: states, rates, and counter totals on {counter_totals}.",
+                plural(ports, "linked port")
+            )
+        }
+        Extent::Swept(Swept { ports, counters, .. }) => format!(
+            "Swept {}: states, rates, and counters on {counters}.",
+            plural(ports, "linked port")
+        ),
+        Extent::ListedCounters { tool, ports } => {
+            format!("Counter totals of {} from {tool}.", plural(ports, "port"))
+        }
+        Extent::Cabling { hosts } => {
+            format!("Cabling: {} compared with their rack.", plural(hosts, "host"))
+        }
+    }
+}
+
+fn unrated(why: Unrated) -> &'static str {
+    match why {
+        Unrated::PortNotRead => "a port was not read",
+        Unrated::Software => "a software device has no line rate",
+        Unrated::RateUnknown => "a port's rate is unknown",
+        Unrated::Loopback => "loopback has no line rate",
+        Unrated::LightLoad => "the load is too light to fill a link",
+        Unrated::NoLatencyLimit => "the latency limit is for small InfiniBand writes and sends",
+    }
+}
+
+fn skip(skip: &Skip) -> String {
+    match skip {
+        Skip::NoPortsSupplied => "ports and their counters (not supplied)".into(),
+        Skip::NoAdapter => "ports (no RDMA adapter found)".into(),
+        Skip::NoInventory => "the number and rate of ports (no settings or like nodes)".into(),
+        Skip::OtherPorts(labels) => format!("non-compute or unused ports ({})", labels.join(", ")),
+        Skip::NoCountersSupplied => "port counters (not supplied)".into(),
+        Skip::NoWindow => "counter rates (no window; use --interval)".into(),
+        Skip::CountersUnavailable { port, names } if names.is_empty() => {
+            format!("error counters of {port} (unavailable)")
+        }
+        Skip::CountersUnavailable { port, names } => {
+            format!("{} of {port} (unavailable)", names.join(", "))
+        }
+        Skip::NoGpusSupplied => "nvlink (not supplied)".into(),
+        Skip::NoGpu => "nvlink (no NVML library, driver or GPU)".into(),
+        Skip::NoGpuCount => "the number of GPUs (no settings or like nodes)".into(),
+        Skip::NoRegistration => "NVLink registration (not supplied)".into(),
+        Skip::NoDomain => "the NVLink domain (not supplied)".into(),
+        Skip::NoFabricHealth => "NVLink fabric health (unknown to this driver)".into(),
+        Skip::NoNvlinksSupplied => "NVLink link states and errors (not supplied)".into(),
+        Skip::NvlinksUnsupported => "NVLink link states and errors (not supported)".into(),
+        Skip::NvlinkErrorsUnsupported => "NVLink errors (not supported)".into(),
+        Skip::NoNvlinkWindow => "NVLink error rates (no window; use --interval)".into(),
+        Skip::NoImex => "IMEX (not installed or not supplied)".into(),
+        Skip::NoImexDaemon => "the IMEX domain (no daemon answers, as between jobs)".into(),
+        Skip::NoProbes => "probes".into(),
+        Skip::SomePortsUnprobed => "probes of every port both ways".into(),
+        Skip::ProbesOfOtherAdapters => {
+            "probes of adapters that are no longer there (set aside)".into()
+        }
+        Skip::ProbeRates(why) => format!("probe rates ({})", unrated(*why)),
+        Skip::Loopback => "the cable (a loopback probe never leaves the adapter)".into(),
+        Skip::Shards { absent, of } => format!("the pairs of shard {} of {of}", join(absent, ", ")),
+        Skip::NoSweep { has_listings, why } => {
+            let what = if *has_listings { "counter rates of switch ports" } else { "switch ports" };
+            why.as_ref().map_or(what.into(), |why| format!("{what} (not swept: {why})"))
+        }
+        Skip::AnotherSubnet { why } => format!("another subnet (not swept: {why})"),
+        Skip::HalfListed => "the rest of a subnet dump that lists links from one end only".into(),
+        Skip::SweptWithoutWindow { ports } => {
+            format!("counter rates on {} (no window; use --interval)", plural(ports, "swept port"))
+        }
+        Skip::Unrouted { ports } => {
+            format!("the counters of {} that no LID reaches", plural(ports, "port"))
+        }
+        Skip::LeftOut { tool, counters } => format!("{}, left out by {tool}", counters.join(", ")),
+        Skip::NoCabling => "cabling".into(),
+        Skip::CablingOfSome { hosts } => {
+            format!("the cabling of {} with too few like them", plural(hosts, "host"))
+        }
+        Skip::PlanRows { count, first_line } => {
+            format!(
+                "{} of the plan that name no port of the fabric (the first is row {first_line})",
+                plural(count, "row")
+            )
+        }
+        Skip::Expectations(entries) => {
+            format!("[[expect]] {} (none of its nodes was read)", join(entries, ", "))
+        }
+        Skip::Patterns(patterns) => {
+            format!("adapters named {} (there is none)", patterns.join(", "))
+        }
+    }
+}
+
+/// Why a run proves nothing about a fault.
+pub fn lack(lack: Lack) -> String {
+    let time =
+        |seconds: f64| span(std::time::Duration::try_from_secs_f64(seconds).unwrap_or_default());
+    match lack {
+        Lack::NotRun(Check::Counters) => {
+            "it has no window of that port's counters in which they were not cleared".into()
+        }
+        Lack::NotRun(check) => format!("it lacks {}", name(check)),
+        Lack::TooOld => "its readings are too old".into(),
+        Lack::TooShort { seconds, needed_s } => {
+            format!("it watched for {}, and needs {}", time(seconds), time(needed_s))
+        }
+        Lack::Idle => "the link was idle".into(),
+        Lack::TrafficUnknown => {
+            "it shows no traffic on the link: probe it, or sweep with --all-ports".into()
+        }
+        Lack::TooFewPackets { packets, needed } => {
+            format!(
+                "the link carried {} million packets, and needs {} million",
+                figure(packets / 1e6),
+                figure(needed / 1e6)
+            )
+        }
+        Lack::NotRestored => "it does not show the missing part back in place".into(),
+    }
+}

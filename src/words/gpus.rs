@@ -1,0 +1,116 @@
+//! Words for GPUs and their NVLinks.
+
+use std::collections::BTreeSet;
+
+use super::{Phrase, Speaker, counters};
+use crate::model::gpu::RegistrationState;
+use crate::model::subject::Subject;
+use crate::model::text::{join, plural};
+use crate::rules::gpus::Seen;
+use crate::rules::nvlink_errors::{self, Value};
+
+const REGISTERED: &str = "Completed, Success";
+
+pub(super) fn say(speaker: Speaker, seen: &Seen) -> Phrase {
+    let subject = speaker.subject();
+    match seen {
+        Seen::Unreadable { reason } => Phrase::new(reason).quoted(subject, "an answer from NVML"),
+        Seen::TimedOut { checks, reason } => Phrase::new(format!(
+            "NVML timed out in {} in a row",
+            plural(checks, "check")
+        ))
+        .saw(subject, reason, "an answer"),
+        Seen::Missing(count) => Phrase::new(format!(
+            "{} of {}",
+            count.found,
+            plural(count.expected, "GPU")
+        ))
+        .saw(subject, plural(count.found, "GPU"), count.expected),
+        Seen::Split(members) => {
+            let domains: BTreeSet<_> = members.iter().map(|(_, domain)| domain).collect();
+            let phrase =
+                Phrase::new(format!("its GPUs are in {} different domains", domains.len()));
+            members.iter().fold(phrase, |phrase, (index, domain)| {
+                phrase.saw(format!("{subject} GPU {index}"), domain, "one domain")
+            })
+        }
+        Seen::FabricManager { state } => {
+            Phrase::new(format!("nvidia-fabricmanager is {state}")).saw(subject, state, "active")
+        }
+        Seen::Lost { reason } => {
+            Phrase::new(format!("lost: {reason}")).quoted(subject, "a GPU that answers")
+        }
+        Seen::NeedsRecovery { action } => {
+            Phrase::new(format!("the driver asks for: {action}")).quoted(subject, "None")
+        }
+        Seen::FabricUnreadable { reason } => {
+            Phrase::new(format!("cannot read its fabric state: {reason}"))
+                .quoted(subject, "a fabric state")
+        }
+        Seen::NoFabricState => {
+            Phrase::new("in no domain: fabric state not supported").quoted(subject, "a domain")
+        }
+        Seen::Unfinished(RegistrationState::NotStarted) => {
+            Phrase::new("fabric registration not started").quoted(subject, REGISTERED)
+        }
+        Seen::Unfinished(_) => {
+            Phrase::new("fabric registration still in progress").quoted(subject, REGISTERED)
+        }
+        Seen::RegistrationFailed { status } => {
+            Phrase::new(format!("fabric registration failed: {status}")).quoted(subject, REGISTERED)
+        }
+        Seen::Unhealthy(fields) => Phrase::new(join(
+            fields.iter().map(|field| format!("{}: {}", field.name, field.value)),
+            "; ",
+        ))
+        .quoted(subject, "no fault in any health field"),
+        Seen::ZeroUuid => {
+            Phrase::new("in no domain: its cluster UUID is zero").quoted(subject, "a cluster UUID")
+        }
+        Seen::LinksUnreadable { reason } => Phrase::new(format!("cannot read its links: {reason}"))
+            .quoted(subject, "each link's state"),
+        Seen::LinksDown { count, down } => {
+            let up = format!("{} of {} up", count.found, plural(count.expected, "NVLink"));
+            let text = match &down[..] {
+                _ if count.found == 0.0 => "no NVLink is up".into(),
+                [] => up,
+                down => format!("{up}, down: {}", join(down, ", ")),
+            };
+            Phrase::new(text).quoted(subject, format!("{} up", count.expected))
+        }
+        Seen::LinksSlow { links, slowest_mbytes, expected_mbytes } => Phrase::new(format!(
+            "link {} at {slowest_mbytes} of {expected_mbytes} MB/s",
+            join(links, ", ")
+        ))
+        .quoted(subject, format!("{expected_mbytes} MB/s")),
+    }
+}
+
+pub(super) fn of_counter(speaker: Speaker, seen: &nvlink_errors::Seen) -> Phrase {
+    let nvlink_errors::Seen { link, counter, value } = seen;
+    let (observed, expected) = match value {
+        Value::Rose { worst, whole } => (counters::rose(worst, whole), "no rise".into()),
+        Value::Total { total, limit } => {
+            (format!("{total} in total"), format!("fewer than {limit}"))
+        }
+        Value::ErrorRate { rate, limit } => (format!("{rate:e}"), format!("at most {limit:e}")),
+        Value::Stuck(total) => ("stuck at the maximum".into(), format!("less than {total}")),
+        Value::Reset => ("went down".into(), "the same or higher".into()),
+        Value::Unreadable(reason) => (format!("unreadable: {reason}"), "a count".into()),
+    };
+    let observed = format!("{counter} {observed}");
+    let more = match speaker.fault.evidence.len() {
+        0 | 1 => String::new(),
+        all => format!(", and {} more", all - 1),
+    };
+    let gpu = if let Subject::Gpu(_, index) = speaker.fault.subject {
+        format!("GPU {index} ")
+    } else {
+        String::new()
+    };
+    Phrase::alone(format!("{gpu}link {link}, {observed}{more}")).saw(
+        format!("{} link {link}", speaker.subject()),
+        observed,
+        expected,
+    )
+}

@@ -1,0 +1,324 @@
+//! Faults and coverage in an operator's words. Nothing here decides anything, and no later stage
+//! reads these words: it only shows them.
+
+mod cabling;
+mod counters;
+pub mod coverage;
+mod gpus;
+mod imex;
+mod inputs;
+mod phy;
+mod ports;
+mod probes;
+mod subnet;
+
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::fmt::Display;
+
+use jiff::Timestamp;
+
+use crate::fabric::Fabric;
+use crate::fabric::names::switch_name;
+use crate::model::finding::{Evidence, Finding, PortName, Severity};
+use crate::model::ids::{Guid, NodeName};
+use crate::model::rules;
+use crate::model::settings::Settings;
+use crate::model::subject::{PortId, Subject};
+use crate::model::text::{join, plural};
+use crate::rules::fault::{Fault, Measure};
+use crate::verdict::{Verdict, one_per_cable};
+
+/// More notes than this of one rule about ports become one: a fabric in use has them by the thousand.
+const FEW_NOTES: usize = 10;
+
+/// A verdict in words, to which a command adds what it has found or checked by itself.
+pub struct Account {
+    /// Worst first.
+    pub findings: Vec<Finding>,
+    pub coverage: coverage::Coverage,
+}
+
+impl Account {
+    pub fn new<'a>(fabric: &'a Fabric<'a>, verdict: &Verdict) -> Self {
+        Self {
+            findings: findings(fabric, &verdict.faults),
+            coverage: coverage::Coverage::new(fabric, &verdict.coverage),
+        }
+    }
+
+    pub fn add(&mut self, findings: impl IntoIterator<Item = Finding>, settings: &Settings) {
+        for mut finding in findings {
+            if let Some(rule) = rules::find(finding.id) {
+                finding.severity = settings.severity_of(rule, finding.severity);
+            }
+            self.findings.push(finding);
+        }
+        self.findings = fold_equal(std::mem::take(&mut self.findings));
+    }
+}
+
+/// One finding for each cable, and one for all the nodes or GPUs that have the same. Worst first.
+pub fn findings<'a, 'f>(
+    fabric: &'a Fabric<'a>,
+    faults: impl IntoIterator<Item = &'f Fault>,
+) -> Vec<Finding> {
+    let faults = one_per_cable(faults);
+    let mut findings = Vec::new();
+    let mut of_gpus = BTreeMap::<_, Vec<_>>::new();
+    let mut notes = BTreeMap::<_, Vec<_>>::new();
+    for fault in &faults {
+        let (finding, names_subject) = finding(Speaker { fabric, fault });
+        match &fault.subject {
+            Subject::Gpu(node, index) if names_subject => {
+                of_gpus
+                    .entry((node, finding.id, finding.severity, finding.text.clone()))
+                    .or_default()
+                    .push((*index, finding));
+            }
+            Subject::Link(port) | Subject::Port(port)
+                if fault.severity == Severity::Info && fabric.owner_of(port).is_none() =>
+            {
+                notes.entry(finding.id).or_default().push(finding);
+            }
+            _ => findings.push(finding),
+        }
+    }
+    findings.extend(
+        of_gpus.into_iter().filter_map(|((node, ..), alike)| of_several_gpus(fabric, node, alike)),
+    );
+    findings.extend(notes.into_values().flat_map(summed_up));
+    fold_equal(findings)
+}
+
+/// What one measure says.
+#[derive(Default)]
+struct Phrase {
+    text: String,
+    evidence: Vec<Evidence>,
+    /// In place of the rule's own.
+    action: Option<String>,
+    /// The text is not to follow the name of the fault's port, cable or GPU.
+    stands_alone: bool,
+}
+
+impl Phrase {
+    fn new(text: impl Into<String>) -> Self {
+        Self { text: text.into(), ..Self::default() }
+    }
+
+    fn alone(text: impl Into<String>) -> Self {
+        Self { stands_alone: true, ..Self::new(text) }
+    }
+
+    fn saw(
+        mut self,
+        subject: impl Display,
+        observed: impl Display,
+        expected: impl Display,
+    ) -> Self {
+        self.evidence.push(Evidence {
+            subject: subject.to_string(),
+            observed: observed.to_string(),
+            expected: expected.to_string(),
+        });
+        self
+    }
+
+    /// With the text itself as what was observed.
+    fn quoted(self, subject: impl Display, expected: impl Display) -> Self {
+        let observed = self.text.clone();
+        self.saw(subject, observed, expected)
+    }
+
+    fn action(self, action: impl Into<String>) -> Self {
+        Self { action: Some(action.into()), ..self }
+    }
+}
+
+/// One fault, with the fabric that gives its ports and switches their names.
+#[derive(Clone, Copy)]
+struct Speaker<'a, 'f> {
+    fabric: &'a Fabric<'a>,
+    fault: &'f Fault,
+}
+
+impl Speaker<'_, '_> {
+    fn say(self, measure: &Measure) -> Phrase {
+        match measure {
+            Measure::Input(seen) => inputs::say(self, seen),
+            Measure::Port(seen) => ports::of_state(self, seen),
+            Measure::Rate(seen) => ports::of_rate(self, seen),
+            Measure::Adapter(seen) => ports::of_adapter(self, seen),
+            Measure::Counter(seen) => counters::say(self, seen),
+            Measure::Flap(seen) => counters::of_flaps(self, seen),
+            Measure::Phy(seen) => phy::say(self, seen),
+            Measure::Gpu(seen) => gpus::say(self, seen),
+            Measure::NvlinkCounter(seen) => gpus::of_counter(self, seen),
+            Measure::Imex(seen) => imex::say(self, seen),
+            Measure::Probe(seen) => probes::say(self, seen),
+            Measure::Subnet(seen) => subnet::say(self, seen),
+            Measure::Cabling(seen) => cabling::of_regularity(self, seen),
+            Measure::Plan(seen) => cabling::of_plan(self, seen),
+        }
+    }
+
+    /// "node07 mlx5_2" for a host's own port, else "leaf-03 port 7 (cage 4/1)".
+    fn port(self, id: &PortId) -> String {
+        match self.fabric.owner_of(id) {
+            Some((node, port)) => format!("{} {}", node.name, port.label()),
+            None => self.fabric.port_name(id.clone()).to_string(),
+        }
+    }
+
+    /// The subject in full, as evidence names it.
+    fn subject(self) -> String {
+        match &self.fault.subject {
+            Subject::Link(port) | Subject::Port(port) => self.port(port),
+            Subject::Switch(guid) => self.switch(*guid),
+            Subject::Gpu(node, index) => format!("{node} GPU {index}"),
+            Subject::Module(node, _) => format!("{node} {}", self.label().unwrap_or_default()),
+            Subject::Node(node) => node.to_string(),
+            Subject::Group | Subject::Run => crate::model::hostlist::fold(&self.fault.nodes),
+        }
+    }
+
+    /// "mlx5_2 to leaf-03 port 7", without the node, which the summary puts first.
+    fn label(self) -> Option<String> {
+        let near = |port: &PortId| match self.fault.nodes.is_empty() {
+            true => self.fabric.port_name(port.clone()).to_string(),
+            false => self.fabric.adapter_label(port),
+        };
+        Some(match (&self.fault.subject, self.fault.ports.get(1)) {
+            (Subject::Link(port), Some(far)) => {
+                format!("{} to {}", near(port), self.fabric.port_name(far.clone()))
+            }
+            (Subject::Link(port) | Subject::Port(port), _) => near(port),
+            (Subject::Module(node, index), _) => {
+                let phy = self.fabric.node(node)?.phy().get(*index as usize)?;
+                phy.device.clone().unwrap_or("a port".into())
+            }
+            _ => return None,
+        })
+    }
+
+    fn switch(self, guid: Guid) -> String {
+        self.fabric.wiring.devices.get(&guid).map_or(guid.to_string(), |device| switch_name(device))
+    }
+
+    /// In order of name.
+    fn switches(self, guids: &[Guid]) -> String {
+        join(
+            std::collections::BTreeSet::from_iter(guids.iter().map(|guid| self.switch(*guid))),
+            ", ",
+        )
+    }
+
+    /// Port 0 stands for a whole switch, which then goes by its plain name.
+    fn port_names(self) -> Vec<PortName> {
+        let name = |id: &PortId| match id.end() {
+            Some(end) if end.port == 0 && matches!(self.fault.subject, Subject::Switch(_)) => {
+                PortName {
+                    guid: Some(end.guid),
+                    name: self.switch(end.guid),
+                    ..PortName::default()
+                }
+            }
+            _ => self.fabric.port_name(id.clone()),
+        };
+        self.fault.ports.iter().map(name).collect()
+    }
+}
+
+/// Also gives whether the text expects the subject's name before it.
+fn finding(speaker: Speaker) -> (Finding, bool) {
+    let fault = speaker.fault;
+    let mut phrases = fault.evidence.iter().map(|measure| speaker.say(measure));
+    let Phrase { text, mut evidence, action, stands_alone } = phrases.next().unwrap_or_default();
+    evidence.extend(phrases.flat_map(|phrase| phrase.evidence));
+    let text = match speaker.label().filter(|_| !stands_alone) {
+        Some(label) => format!("{label}, {text}"),
+        None => text,
+    };
+    let finding = Finding {
+        ports: speaker.port_names(),
+        evidence,
+        blame: fault.blame,
+        touches: fault.touches.clone(),
+        ..Finding::new(fault.rule, fault.severity, text).on(&fault.nodes)
+    };
+    (finding.action(action.unwrap_or(fault.rule.action.into())), !stands_alone)
+}
+
+fn of_several_gpus(
+    fabric: &Fabric,
+    node: &NodeName,
+    mut alike: Vec<(u32, Finding)>,
+) -> Option<Finding> {
+    alike.sort_by_key(|(index, _)| *index);
+    let which = match alike.len() {
+        1 => format!("GPU {}", alike[0].0),
+        count if count == fabric.node(node)?.present_gpus().len() => "every GPU".to_owned(),
+        _ => format!("GPUs {}", join(alike.iter().map(|(index, _)| index), ", ")),
+    };
+    let mut findings = alike.into_iter().map(|(_, finding)| finding);
+    let mut first = findings.next()?;
+    first.evidence.extend(findings.flat_map(|finding| finding.evidence));
+    first.text = format!("{which}, {}", first.text);
+    Some(first.on([]))
+}
+
+fn summed_up(notes: Vec<Finding>) -> Vec<Finding> {
+    let Some(rule) =
+        notes.first().and_then(|note| rules::find(note.id)).filter(|_| notes.len() > FEW_NOTES)
+    else {
+        return notes;
+    };
+    let text = format!("{} have this: {}", plural(notes.len(), "port"), rule.title.to_lowercase());
+    vec![Finding {
+        evidence: notes.into_iter().flat_map(|note| note.evidence).collect(),
+        ..Finding::new(rule, Severity::Info, text)
+    }]
+}
+
+/// Findings that read the same but for their node become one that lists the nodes. Worst first.
+fn fold_equal(findings: Vec<Finding>) -> Vec<Finding> {
+    let mut groups = BTreeMap::new();
+    for finding in findings {
+        match groups.entry((
+            finding.id,
+            finding.severity,
+            finding.text.clone(),
+            finding.action.clone(),
+        )) {
+            Entry::Vacant(group) => _ = group.insert(finding),
+            Entry::Occupied(mut group) => {
+                let first = group.get_mut();
+                first.nodes.extend(finding.nodes);
+                first.ports.extend(finding.ports);
+                first.touches.extend(finding.touches);
+                if !first.evidence.starts_with(&finding.evidence) {
+                    first.evidence.extend(finding.evidence);
+                }
+            }
+        }
+    }
+    let mut findings: Vec<_> = groups.into_values().map(|finding| finding.on([])).collect();
+    findings.sort_by(|a, b| {
+        let rest = || (a.line, &a.nodes, a.id, &a.text).cmp(&(b.line, &b.nodes, b.id, &b.text));
+        b.severity.cmp(&a.severity).then_with(rest)
+    });
+    findings
+}
+
+/// To the second, in UTC.
+pub fn moment(time: Timestamp) -> String {
+    format!("{time:.0}")
+}
+
+/// The first few, and how many more there are.
+fn first_few<T: Display>(items: impl ExactSizeIterator<Item = T>, most: usize) -> String {
+    let more = items.len().saturating_sub(most);
+    let first = join(items.take(most), ", ");
+    if more > 0 { format!("{first}, and {more} more") } else { first }
+}

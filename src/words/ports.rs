@@ -1,0 +1,95 @@
+//! Words for a port's state and rate, and for its adapter.
+
+use super::{Phrase, Speaker};
+use crate::fabric::Share;
+use crate::model::text::{join, plural};
+use crate::rules::ports::{Condition, Seen};
+use crate::rules::rates::Yardstick;
+use crate::rules::{adapters, rates};
+
+const UP: &str = "Active, LinkUp";
+
+/// "Down, Polling".
+fn state(Condition { state, physical }: &Condition) -> String {
+    physical.map_or(state.to_string(), |physical| format!("{state}, {physical:?}"))
+}
+
+pub(super) fn of_state(speaker: Speaker, seen: &Seen) -> Phrase {
+    let subject = speaker.subject();
+    match seen {
+        Seen::ListUnreadable { adapter, reason } => {
+            let what = adapter.as_ref().map_or("the adapters".into(), |name| format!("the ports of {name}"));
+            Phrase::new(format!("cannot list {what}: {reason}")).saw(subject, reason, "a readable folder")
+        }
+        Seen::StateUnreadable(condition) => Phrase::new(format!("state {}", condition.state)).saw(subject, state(condition), UP),
+        Seen::Missing { count, slots, has_adapters } => {
+            let text = match &slots[..] {
+                _ if !has_adapters => format!("no RDMA adapter, expected {}", plural(count.expected, "port")),
+                [] => format!("{} of {}", count.found, plural(count.expected, "compute port")),
+                slots => format!("no adapter for {}", join(slots.iter().map(|slot| format!("{} port {}", slot.place, slot.port)), ", ")),
+            };
+            Phrase::new(text).saw(subject, plural(count.found, "compute port"), count.expected)
+        }
+        Seen::Down { condition, was_up } => {
+            let expected = if *was_up { format!("{UP}, as in another reading") } else { UP.into() };
+            Phrase::new(format!("link is {}", state(condition))).saw(subject, state(condition), expected)
+        }
+        // The same words for every port, since one absent subnet manager is one fault.
+        Seen::Waiting(condition) => Phrase::alone(format!("link up but in {}: no subnet manager has made it Active", condition.state))
+            .saw(subject, state(condition), UP),
+        Seen::Idle { condition, up_elsewhere: None } => {
+            Phrase::new(format!("{}, taken to be unused", state(condition))).saw(subject, state(condition), "no link")
+        }
+        Seen::Idle { condition, up_elsewhere: Some(Share { count, of }) } => {
+            Phrase::new(format!("link is {}, and is up on {count} of {of} like nodes", state(condition)))
+                .saw(subject, state(condition), "the same on all like nodes")
+                .action("Check that rail's leaf switch. If the port is unused on these nodes, list the used ones under [[expect]].")
+        }
+    }
+}
+
+pub(super) fn of_rate(speaker: Speaker, seen: &rates::Seen) -> Phrase {
+    let subject = speaker.subject();
+    match seen {
+        rates::Seen::Slow { rate, expected_gbps, by } => {
+            let whose = match by {
+                Yardstick::Expected => "expected",
+                Yardstick::OwnPast => "another reading has it at",
+                Yardstick::Peers => "its peers run at",
+                Yardstick::Siblings => "its siblings run at",
+            };
+            Phrase::new(format!("link at {rate}, {whose} {expected_gbps} Gb/s")).saw(
+                subject,
+                rate,
+                format!("{expected_gbps} Gb/s"),
+            )
+        }
+        rates::Seen::CouldBe { rate, better } => {
+            Phrase::new(format!("link at {rate}, both ends allow {better}"))
+                .saw(subject, rate, better)
+        }
+        rates::Seen::Unreadable(rate) => {
+            Phrase::new(format!("rate {rate}")).saw(subject, rate, "a rate")
+        }
+    }
+}
+
+pub(super) fn of_adapter(speaker: Speaker, seen: &adapters::Seen) -> Phrase {
+    let subject = speaker.subject();
+    match seen {
+        adapters::Seen::Pcie { link, expected, needed_gbps } => Phrase::new(format!(
+            "PCIe at {link} carries about {:.0} of {needed_gbps:.0} Gb/s",
+            link.payload_gbps()
+        ))
+        .saw(subject, link, expected),
+        adapters::Seen::Acs { ports } => {
+            Phrase::new(format!("ACS redirects the traffic of {}", ports.join(", ")))
+                .quoted(subject, "ACS off")
+        }
+        adapters::Seen::Firmware { own, usual } => Phrase::alone(format!(
+            "{} runs firmware {own}, and most run {usual}",
+            speaker.label().unwrap_or_default()
+        ))
+        .saw(subject, own, usual),
+    }
+}

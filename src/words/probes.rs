@@ -1,0 +1,107 @@
+//! Words for bad probes, and for what they point at.
+
+use super::{Phrase, Speaker};
+use crate::fabric::transfers::Role;
+use crate::model::counter::{Class, Counter, Signal};
+use crate::model::probe::Probe;
+use crate::model::text::{figure, join, plural};
+use crate::rules::probes::grade::{Flaw, NotRun};
+use crate::rules::probes::{Place, Seen, Trial};
+
+/// "node1 rxe1/1 rcvd_seq_err +45" for each chosen error counter that moved.
+fn errors_moved(probe: &Probe, is_chosen: fn(Counter) -> bool) -> String {
+    let moved = probe.moved().filter(|(_, name, _)| {
+        let counter = Counter::named(name);
+        matches!(counter.class, Class::Physical | Class::Transport) && is_chosen(counter)
+    });
+    join(moved.map(|(port, name, rise)| format!("{port} {name} +{rise}")), ", ")
+}
+
+fn observed(Trial { probe, flaw }: &Trial) -> String {
+    match *flaw {
+        Flaw::Failed => probe.error.clone().unwrap_or_default(),
+        Flaw::Loss { packets, .. } => {
+            format!(
+                "passed, but lost packets among {packets}: {}",
+                errors_moved(probe, |counter| counter.signal == Signal::Loss)
+            )
+        }
+        Flaw::BelowPath { gbps, path_gbps, .. } => {
+            format!(
+                "{} Gb/s, {:.0}% of the {path_gbps:.0} that the path can carry",
+                figure(gbps),
+                gbps / path_gbps * 100.0
+            )
+        }
+        Flaw::BelowPeers { gbps, usual_gbps, .. } => {
+            format!("{} Gb/s, where like probes reach {}", figure(gbps), figure(usual_gbps))
+        }
+        Flaw::Dip { worst_gbps, mean_gbps, .. } => {
+            format!("dipped to {} Gb/s, from a mean of {}", figure(worst_gbps), figure(mean_gbps))
+        }
+        Flaw::Latency { median_us, .. } => format!("median latency {} us", figure(median_us)),
+    }
+}
+
+fn expected(flaw: Flaw) -> String {
+    match flaw {
+        Flaw::Failed => "a finished transfer".into(),
+        Flaw::Loss { limit, .. } => format!("fewer than {limit} sequence errors"),
+        Flaw::BelowPath { least_gbps, .. } => format!("at least {least_gbps:.0} Gb/s"),
+        Flaw::BelowPeers { least_gbps, .. } => format!("at least {} Gb/s", figure(least_gbps)),
+        Flaw::Dip { least_gbps, .. } => format!("at least {least_gbps:.0} Gb/s throughout"),
+        Flaw::Latency { limit_us, .. } => format!("at most {limit_us} us"),
+    }
+}
+
+fn pair(probe: &Probe) -> String {
+    format!("{} to {}", probe.from, probe.to)
+}
+
+pub(super) fn say(speaker: Speaker, seen: &Seen) -> Phrase {
+    match seen {
+        Seen::Blamed { place, worst, bad, all } => blamed(speaker, *place, worst, *bad, *all),
+        Seen::Trial(trial) => {
+            let subject = format!("probe {}", pair(&trial.probe));
+            let phrase = Phrase::default().saw(&subject, observed(trial), expected(trial.flaw));
+            match errors_moved(&trial.probe, |_| true) {
+                moved if moved.is_empty() || matches!(trial.flaw, Flaw::Loss { .. }) => phrase,
+                moved => phrase.saw(subject, moved, "no error counter moves"),
+            }
+        }
+        Seen::NotRun { probe, why } => {
+            let reason = match why {
+                NotRun::SetUpFailed => probe.error.clone().unwrap_or_default(),
+                NotRun::NoFigure => "impossible result: no positive figure".into(),
+                NotRun::FasterThanLink { gbps, link_gbps } => {
+                    format!(
+                        "impossible result: {} Gb/s on a link that carries {link_gbps:.0}",
+                        figure(*gbps)
+                    )
+                }
+            };
+            Phrase::new(reason).quoted(pair(probe), "a figure")
+        }
+        Seen::Unprobed { reason } => Phrase::new(reason).quoted(speaker.subject(), "a probe"),
+    }
+}
+
+fn blamed(speaker: Speaker, place: Place, worst: &Trial, bad: usize, all: usize) -> Phrase {
+    let result = observed(worst);
+    let probe = &worst.probe;
+    match place {
+        Place::Port(Some(Role::Sender)) => Phrase::new(format!("sending only, as to {}: {result}", probe.to)),
+        Place::Port(Some(Role::Receiver)) => Phrase::new(format!("receiving only, as from {}: {result}", probe.from)),
+        Place::Port(None) => Phrase::new(format!("in both directions: {result}")),
+        Place::Node => Phrase::new(format!("on every port: {result}"))
+            .action("Look at the node's load, PCIe settings and firmware. Its cables are not likely to be all at fault."),
+        Place::Leaf => Phrase::new(format!("leaf {}, in {}: {result}", speaker.subject(), plural(bad, "probe")))
+            .action("Run fabvet sweep --interval 60s under load, and look at this leaf's uplinks."),
+        Place::Fabric => Phrase::new(format!("{bad} of {all} probes, throughout the fabric: {result}"))
+            .action("Look for what all the nodes share: firmware, PCIe settings, MTU, routing or the subnet manager."),
+        Place::Either => Phrase::new(format!("{}: {result}; cannot tell which end", pair(probe))),
+        Place::Path => Phrase::new(format!("{}: {result}; both ports pass with other peers, so cannot tell where", pair(probe)))
+            .action("Run fabvet sweep --interval 60s under load, to see the links between them."),
+        Place::Contention => Phrase::new(format!("{} slow only beside others", plural(bad, "probe"))),
+    }
+}

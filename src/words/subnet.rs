@@ -1,0 +1,162 @@
+//! Words for switches, subnet managers, and what a subnet lacks.
+
+use super::{Phrase, Speaker, first_few};
+use crate::model::subnet::{End, Manager};
+use crate::model::text::{join, plural};
+use crate::rules::subnet::{Duplicate, NoMaster, Part, Seen};
+
+const AS_EARLIER: &str = "there, as it was earlier";
+
+pub(super) fn say(speaker: Speaker, seen: &Seen) -> Phrase {
+    let subject = speaker.subject();
+    let ports = speaker.port_names();
+    let name = |end: &End| speaker.fabric.port_name(*end);
+    match seen {
+        Seen::Silent { part, reason } => {
+            let what = match part {
+                Part::Counters => "the counters of",
+                Part::State => "the state of",
+                Part::WhatLiesBeyond => "what lies beyond",
+            };
+            let text = format!(
+                "cannot read {what} {} ({reason}): {}",
+                plural(ports.len(), "port"),
+                first_few(ports.iter(), 3)
+            );
+            ports
+                .iter()
+                .fold(Phrase::new(text), |phrase, port| phrase.saw(port, reason, "an answer"))
+        }
+        Seen::Unanswered { tool, requests } => {
+            Phrase::new(format!("{tool} had {}", plural(requests, "unanswered request")))
+                .saw(tool, requests, 0)
+        }
+        Seen::Unlisted { tool, ports } => {
+            let count = plural(ports, "port");
+            Phrase::new(format!("{tool} found errors on {count} that the text lacks")).saw(
+                tool,
+                count,
+                "a line for each",
+            )
+        }
+        Seen::NoMaster { why, managers, waiting } => {
+            let text = match why {
+                NoMaster::StateUnknown => "a subnet manager does not give its state",
+                NoMaster::Discovering => "the subnet manager is still discovering",
+                NoMaster::Absent => "no subnet manager is master",
+            };
+            with_states(
+                speaker,
+                Phrase::new(text).saw("ports not yet Active", plural(waiting, "port"), 0),
+                managers,
+                "Master",
+            )
+        }
+        Seen::Masters(managers) => with_states(
+            speaker,
+            Phrase::new(format!("{} masters: {}", ports.len(), join(&ports, ", "))),
+            managers,
+            "one master",
+        ),
+        Seen::Waiting { port, state } => {
+            Phrase::new(format!("link up but in {state}")).saw(name(port), state, "Active")
+        }
+        Seen::Shared(duplicate) => shared(speaker, duplicate),
+        Seen::Unnamed => unnamed(speaker),
+        Seen::NotCompute => Phrase::new("not compute, left out of the tree").saw(
+            subject,
+            "fewer links and another pattern of name",
+            "like its leaf-mates",
+        ),
+        Seen::SwitchesGone { links } => {
+            let names = join(ports.iter().map(|port| &port.name), ", ");
+            Phrase::new(format!(
+                "switch {names} is dead or cut off, with {}",
+                plural(links, "link")
+            ))
+            .saw(names, "not in the subnet", AS_EARLIER)
+        }
+        Seen::LinkLost { port } => {
+            Phrase::new("link is down, and was up earlier").saw(name(port), "no link", "a link")
+        }
+        Seen::EveryLinkLost { port } => Phrase::new("has lost every link: it is off or restarting")
+            .saw(name(port), "no link", "a link"),
+        Seen::AdapterGone { switch_port, adapter_port } => Phrase::new(format!(
+            "the adapter on {} is gone",
+            name(switch_port)
+        ))
+        .saw(name(adapter_port), "not among the host's adapters", AS_EARLIER),
+        Seen::FewRails { count, leaves } => Phrase::new(format!(
+            "{} of {} rails, under {}",
+            count.found,
+            count.expected,
+            speaker.switches(leaves)
+        ))
+        .saw("each of these hosts", plural(count.found, "link"), count.expected),
+        Seen::RailDown { other_leaves } => {
+            let text = format!(
+                "the same rail is down on each; their other leaves are {}",
+                speaker.switches(other_leaves)
+            );
+            ports.iter().fold(Phrase::new(text), |phrase, port| {
+                phrase.saw(port, "no link", "Active, LinkUp")
+            })
+        }
+        Seen::HostShort { count, lacks } => Phrase::new(format!(
+            "no link to {}",
+            speaker.switches(lacks)
+        ))
+        .saw(subject, plural(count.found, "link"), count.expected),
+        Seen::FewUplinks(count) => Phrase::new(format!(
+            "{subject} has {} of {} uplinks",
+            count.found, count.expected
+        ))
+        .saw(subject, plural(count.found, "uplink"), count.expected),
+    }
+}
+
+fn with_states(speaker: Speaker, phrase: Phrase, managers: &[Manager], expected: &str) -> Phrase {
+    managers.iter().fold(phrase, |phrase, manager| {
+        phrase.saw(
+            speaker.fabric.port_name(manager.end),
+            manager.state.clone().map(|state| format!("{state:?}")),
+            expected,
+        )
+    })
+}
+
+/// Lists the ports that share something, each with the place where it is cabled.
+fn shared(speaker: Speaker, duplicate: &Duplicate) -> Phrase {
+    let ports = speaker.port_names();
+    let what = match duplicate {
+        Duplicate::NodeGuid(guid) => format!("GUID {guid} answers beyond several ports"),
+        Duplicate::PortGuid(guid) => format!("port GUID {guid} is on several devices"),
+        Duplicate::Lid(lid) => format!("LID {lid} is on several ports"),
+        Duplicate::Name(name) => format!("\"{name}\" names {} devices", ports.len()),
+    };
+    let mut phrase = Phrase::new(format!("{what}: {}", join(ports.iter().take(4), ", ")));
+    for (id, port) in speaker.fault.ports.iter().zip(&ports) {
+        let far = id.end().and_then(|end| speaker.fabric.wiring.peers.get(&end));
+        let to =
+            far.map(|far| format!(" to {}", speaker.fabric.port_name(*far))).unwrap_or_default();
+        phrase = phrase.saw(format!("{port}{to}"), &what, "one of its own");
+    }
+    phrase
+}
+
+fn unnamed(speaker: Speaker) -> Phrase {
+    let unnamed = &speaker.fabric.tree.unnamed;
+    let mut phrase = Phrase::new(format!(
+        "no host name on {}, left out of the tree",
+        plural(unnamed.len(), "adapter port")
+    ));
+    for (device, far) in unnamed {
+        let adapter = device.guid.real().map_or("an adapter".into(), |guid| guid.to_string());
+        phrase = phrase.saw(
+            format!("{adapter} on {}", speaker.fabric.port_name(*far)),
+            format!("\"{}\"", device.description),
+            "a host name",
+        );
+    }
+    phrase
+}
