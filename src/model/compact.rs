@@ -177,6 +177,15 @@ pub fn list<'de, D: Deserializer<'de>, T: Deserialize<'de>>(from: D) -> Result<V
     Vec::deserialize(from).map(fitted)
 }
 
+/// Reads a list that usually has an item for each of a GPU's links or of a rack's nodes, without
+/// growing it step by step.
+pub fn rack_list<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    from: D,
+) -> Result<Vec<T>, D::Error> {
+    let mut list = Vec::with_capacity(18);
+    Deserialize::deserialize_in_place(from, &mut list).map(|()| list)
+}
+
 pub fn read_list<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
     from: D,
 ) -> Result<Value<Vec<T>>, D::Error> {

@@ -22,6 +22,7 @@ pub struct Imex {
 pub struct ImexStatus {
     /// UP, DEGRADED or DOWN.
     pub state: String,
+    #[serde(deserialize_with = "super::compact::rack_list")]
     pub members: Vec<ImexMember>,
 }
 

@@ -52,7 +52,7 @@ pub struct Flap {
 }
 
 /// All that a check knows from earlier ones.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Recall {
     pub nodes: BTreeMap<NodeName, Memory>,
     /// The link-downs that nearby nodes, which this check does not read, have seen.

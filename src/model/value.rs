@@ -159,8 +159,7 @@ impl JsonSchema for Count {
 
 /// One count for each link. A large cluster has tens of millions, and most lists hold one value
 /// throughout, so such a list keeps it once.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
-#[serde(from = "Vec<Count>")]
+#[derive(Clone, Debug, Default, PartialEq, JsonSchema)]
 #[schemars(with = "Vec<Count>")]
 pub struct Counts {
     len: usize,
@@ -191,6 +190,12 @@ impl Counts {
     /// Every link's count is 0.
     pub fn is_zero(&self) -> bool {
         self.each.is_empty() && self.same.get() == Some(0)
+    }
+}
+
+impl<'de> Deserialize<'de> for Counts {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        super::compact::rack_list(deserializer).map(Self::from)
     }
 }
 

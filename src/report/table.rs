@@ -129,7 +129,10 @@ fn show_finding(page: &mut Page, finding: &Finding, verbose: bool) {
     for port in
         finding.ports.iter().filter(|_| finding.confidence.is_some() && finding.ports.len() <= 2)
     {
-        page.paragraph(4, format!("end: {port}"));
+        // Port 0 stands for a whole switch.
+        if port.port != 0 {
+            page.paragraph(4, format!("end: {port}"));
+        }
     }
     let shown = if verbose { usize::MAX } else { FEW_EVIDENCE };
     // Evidence that the summary already quotes adds nothing.

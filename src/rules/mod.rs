@@ -18,6 +18,8 @@ pub mod rates;
 pub mod rises;
 pub mod selections;
 pub mod subnet;
+#[cfg(test)]
+mod tests;
 
 use std::collections::HashMap;
 

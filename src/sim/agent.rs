@@ -47,12 +47,12 @@ impl Node {
         let port = PortFacts {
             number: 1,
             ethernet: false,
-            lid: hardware::lid(self.index, rail),
+            lid: hardware::lid(&self.world, self.index, rail),
             grh_required: false,
             mtu: MTU,
             gids: vec![Gid {
                 index: 0,
-                address: hardware::gid(self.index, rail),
+                address: hardware::gid(&self.world, self.index, rail),
                 kind: GidKind::IbOrRoceV1,
             }],
             pkeys: vec![(0, hardware::pkey(&self.world, self.index, rail))],
@@ -78,7 +78,7 @@ impl Node {
             return Some(Reply::Failed(Error::Completion { status: 12, vendor: 129 }.into()));
         }
         let crosses = self.index / RACK_TRAYS != peer / RACK_TRAYS || session.rail != peer_rail;
-        let ports = ends.map(|(node, rail)| u64::from(hardware::lid(node, rail)));
+        let ports = ends.map(|(node, rail)| u64::from(hardware::lid(world, node, rail)));
         let mut noise = fastrand::Rng::with_seed(
             world.seed ^ ports[0] << 48 ^ ports[1] << 32 ^ session.opened.as_secs() << 16,
         );
@@ -156,8 +156,9 @@ impl Node {
                 Reply::Offer(self.offer(rail, &spec))
             }
             Request::Connect { session, path, initiator, .. } => {
-                let port = u32::from(path.peer_lid.checked_sub(hardware::lid(0, 0))?);
-                sessions.get_mut(&session)?.peer = Some((port / RAILS, port % RAILS, initiator));
+                let session = sessions.get_mut(&session)?;
+                let (peer, rail) = hardware::owner_of(&self.world, path.peer_lid, session.rail)?;
+                session.peer = Some((peer, rail, initiator));
                 Reply::Done
             }
             Request::Run { session } => self.measure(sessions.get(&session)?)?,

@@ -2,7 +2,7 @@
 
 use std::net::{Ipv4Addr, Ipv6Addr};
 
-use super::{Fault, GPUS, RACK_TRAYS, RAILS, World, name, wiring};
+use super::{Fault, GPUS, RACK_TRAYS, World, name, wiring};
 use crate::model::counter::{NVLINK_COUNTERS, PORT_COUNTERS};
 use crate::model::gpu::{Gpu, Gpus, Links, Platform, Registration, RegistrationState};
 use crate::model::ids::Uuid;
@@ -15,12 +15,23 @@ use crate::model::value::{Count, Counts};
 pub const DAMAGED_PACKETS_PER_SECOND: f64 = 7.0;
 const NVLINKS: usize = 18;
 
-pub fn gid(node: u32, rail: u32) -> Ipv6Addr {
-    Ipv6Addr::from_bits(0xfe80 << 112 | u128::from(wiring::adapter_guid(node, rail).0))
+const FIRST_LID: u16 = 2;
+
+pub fn gid(world: &World, node: u32, rail: u32) -> Ipv6Addr {
+    let prefix = 0xfe80 << 48 | u128::from(world.rails_with(rail).start);
+    Ipv6Addr::from_bits(prefix << 64 | u128::from(wiring::adapter_guid(node, rail).0))
 }
 
-pub fn lid(node: u32, rail: u32) -> u16 {
-    (2 + node * RAILS + rail) as u16
+pub fn lid(world: &World, node: u32, rail: u32) -> u16 {
+    let rails = world.rails_with(rail);
+    FIRST_LID + (node * rails.len() as u32 + rail - rails.start) as u16
+}
+
+/// The node and the rail that have this LID, in the subnet of `own_rail`.
+pub fn owner_of(world: &World, lid: u16, own_rail: u32) -> Option<(u32, u32)> {
+    let rails = world.rails_with(own_rail);
+    let place = u32::from(lid.checked_sub(FIRST_LID)?);
+    Some((place / rails.len() as u32, rails.start + place % rails.len() as u32))
 }
 
 /// What the node's own port has counted.
@@ -35,11 +46,21 @@ pub fn errors(world: &World, node: u32, rail: u32) -> Vec<(&'static str, u64)> {
         .into_iter()
         .filter(|(fault, ..)| world.has(*fault, node, rail))
         .map(|(_, name, count)| (name, count))
+        .chain(restarts(world, node, rail))
         .collect()
 }
 
+/// What each link of the leaf that serves this rail has counted.
+pub fn restarts(world: &World, node: u32, rail: u32) -> Option<(&'static str, u64)> {
+    world.leaf_has(Fault::RestartedLeaf, node, rail).then_some(("link_downed", 1))
+}
+
 pub fn pkey(world: &World, node: u32, rail: u32) -> u16 {
-    if world.has(Fault::WrongPartition, node, rail) { 0x8000 | lid(node, rail) } else { 0xffff }
+    if world.has(Fault::WrongPartition, node, rail) {
+        0x8000 | lid(world, node, rail)
+    } else {
+        0xffff
+    }
 }
 
 pub fn adapter(world: &World, node: u32, rail: u32) -> Adapter {
@@ -54,8 +75,8 @@ pub fn adapter(world: &World, node: u32, rail: u32) -> Adapter {
         physical_state: Read(if up { PhysicalState::LinkUp } else { PhysicalState::Polling }),
         link_layer: Read(LinkLayer::InfiniBand),
         rate: wiring::rate(world, node, rail),
-        gids: Read(vec![gid(node, rail)]),
-        lid: Read(lid(node, rail).into()),
+        gids: Read(vec![gid(world, node, rail)]),
+        lid: Read(lid(world, node, rail).into()),
         sm_lid: Read(1),
         pkeys: Read(vec![pkey(world, node, rail)]),
         counters: Read(counters),

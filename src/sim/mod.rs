@@ -4,10 +4,11 @@ mod agent;
 mod hardware;
 mod mads;
 #[cfg(test)]
-mod tests;
+pub mod tests;
 mod wiring;
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
@@ -23,6 +24,8 @@ use crate::model::subnet::{End, Subnet};
 
 const RAILS: u32 = 4;
 const GPUS: u32 = 4;
+/// A subnet has 49,151 LIDs. With more racks than this, each rail is a subnet of its own.
+const RACKS_IN_ONE_SUBNET: u32 = 512;
 /// 2026-01-01T00:00:00Z.
 const EPOCH: Timestamp = Timestamp::constant(1_767_225_600, 0);
 
@@ -50,6 +53,8 @@ pub enum Fault {
     /// A link that went down three times, and is up again.
     Flapping,
     DeadLeaf,
+    /// The rail's leaf took all its links down once, and is up again.
+    RestartedLeaf,
     /// The adapter has left the PCI bus.
     DeadAdapter,
     /// The port has only a partition that no other has.
@@ -129,6 +134,15 @@ impl World {
         !own && !self.leaf_has(Fault::DeadLeaf, node, rail)
     }
 
+    fn subnets(&self) -> u32 {
+        if self.racks > RACKS_IN_ONE_SUBNET { RAILS } else { 1 }
+    }
+
+    /// The rails that share a subnet with this one.
+    fn rails_with(&self, rail: u32) -> Range<u32> {
+        if self.subnets() == 1 { 0..RAILS } else { rail..rail + 1 }
+    }
+
     /// What is left of the rate through a slow part: from 0.3 to 0.8, by the seed.
     fn slow_share(&self) -> f64 {
         0.3 + (self.seed.wrapping_sub(1) % 6) as f64 / 10.0
@@ -164,17 +178,20 @@ impl Cluster for Simulation {
 
 impl Sweeper for Simulation {
     fn sweep(&self, limits: &Limits) -> Vec<Result<Subnet, String>> {
-        let (subnet, rail) = (
-            wiring::subnet(&self.0),
-            (0..RAILS).find(|&rail| self.0.has_link(0, rail)).unwrap_or(0),
-        );
-        let mut link =
-            mads::Responder::new(&subnet, End { guid: wiring::adapter_guid(0, rail), port: 1 });
-        vec![sweep::run(
-            &mut link,
-            &sweep::options(limits, 0, false),
-            format!("mlx5_{rail} port 1"),
-            || self.now(),
-        )]
+        let world = &self.0;
+        let sweep_from = |first_rail| {
+            let rails = world.rails_with(first_rail);
+            let subnet = wiring::subnet(world, rails.clone());
+            let rail =
+                rails.into_iter().find(|&rail| world.has_link(0, rail)).unwrap_or(first_rail);
+            let origin = End { guid: wiring::adapter_guid(0, rail), port: 1 };
+            sweep::run(
+                &mut mads::Responder::new(&subnet, origin),
+                &sweep::options(limits, 0, false),
+                format!("mlx5_{rail} port 1"),
+                || self.now(),
+            )
+        };
+        (0..world.subnets()).map(sweep_from).collect()
     }
 }

@@ -1,6 +1,7 @@
 //! The simulated subnet: a leaf for each rack and rail, under one layer of spines.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use super::{EPOCH, Fault, RACK_TRAYS, RAILS, World, hardware, name};
 use crate::model::ids::Guid;
@@ -125,39 +126,48 @@ impl Builder {
     }
 }
 
-pub fn subnet(world: &World) -> Subnet {
-    let (mut fabric, leaves) = (Builder::default(), world.racks * RAILS);
+pub fn subnet(world: &World, rails: Range<u32>) -> Subnet {
+    let mut fabric = Builder::default();
+    let leaves_in_rack = rails.len() as u32;
+    let leaves = world.racks * leaves_in_rack;
     let pods = leaves.div_ceil(POD_LEAVES);
+    // Spines and cores are numbered on from those of the subnets before.
+    let first_spine = rails.start * pods * UPLINKS;
+    let first_core = rails.start * UPLINKS;
     let plug = |guid, port| (guid, port, Vec::new());
     let damage = |dirty: bool| {
         let count = world.counted(hardware::DAMAGED_PACKETS_PER_SECOND);
         let names = ["port_rcv_errors", "port_local_physical_errors", "fec_uncorrectable_blocks"];
         names.into_iter().filter(move |_| dirty).map(move |name| (name, count))
     };
-    for spine in 0..pods * UPLINKS {
+    for spine in first_spine..first_spine + pods * UPLINKS {
         fabric.switch(guid(3, spine), format!("sim-spine-{:02}", spine + 1));
     }
     for core in (0..UPLINKS).filter(|_| pods > 1) {
-        fabric.switch(guid(4, core), format!("sim-core-{}", core + 1));
+        let own = guid(4, first_core + core);
+        fabric.switch(own, format!("sim-core-{}", first_core + core + 1));
         (0..pods).for_each(|pod| {
             fabric.link(
-                plug(guid(3, pod * UPLINKS + core), 33),
-                plug(guid(4, core), pod + 1),
+                plug(guid(3, first_spine + pod * UPLINKS + core), 33),
+                plug(own, pod + 1),
                 ndr(4),
             )
         });
     }
-    for leaf in 0..leaves {
-        let (first, rail) = (leaf / RAILS * RACK_TRAYS, leaf % RAILS);
+    for place in 0..leaves {
+        let rack = place / leaves_in_rack;
+        let rail = rails.start + place % leaves_in_rack;
+        let first = rack * RACK_TRAYS;
+        let leaf = rack * RAILS + rail;
         if world.leaf_has(Fault::DeadLeaf, first, rail) {
             continue;
         }
-        fabric.switch(guid(2, leaf), format!("sim-leaf-{:02}-{rail}", leaf / RAILS + 1));
+        fabric.switch(guid(2, leaf), format!("sim-leaf-{:02}-{rail}", rack + 1));
         for node in (first..first + RACK_TRAYS).filter(|&node| world.has_link(node, rail)) {
             fabric.adapter(
                 adapter_guid(node, rail),
                 format!("{} mlx5_{rail}", name(node)),
-                hardware::lid(node, rail),
+                hardware::lid(world, node, rail),
             );
             let own = hardware::errors(world, node, rail);
             let flaps = own.iter().copied().filter(|(name, _)| *name == "link_downed");
@@ -169,9 +179,10 @@ pub fn subnet(world: &World) -> Subnet {
             );
         }
         for up in 0..UPLINKS {
-            let errors =
-                damage(up == 0 && world.leaf_has(Fault::DirtyUplink, first, rail)).collect();
-            let spine = (guid(3, leaf / POD_LEAVES * UPLINKS + up), leaf % POD_LEAVES + 1, errors);
+            let errors = damage(up == 0 && world.leaf_has(Fault::DirtyUplink, first, rail))
+                .chain(hardware::restarts(world, first, rail));
+            let spine = guid(3, first_spine + place / POD_LEAVES * UPLINKS + up);
+            let spine = (spine, place % POD_LEAVES + 1, errors.collect());
             fabric.link(plug(guid(2, leaf), 33 + up), spine, ndr(4));
         }
     }

@@ -18,7 +18,7 @@ use crate::model::ids::NodeName;
 use crate::model::rules::{self, Cause, Clears, Harm, Rule};
 use crate::verdict::Verdict;
 use crate::verdict::nodes::Troubles;
-use crate::verdict::proof::{Sought, knows_what_to_expect};
+use crate::verdict::proof::{OldErrors, Sought, knows_what_to_expect};
 
 /// What follows the id of a fault that an earlier run found.
 pub const AS_OF: &str = ", as of ";
@@ -213,7 +213,11 @@ impl Run<'_> {
         // What names no node lies between switches.
         let is_beyond_hosts = fault.nodes.is_empty()
             && matches!(rule.needs, Check::Counters | Check::CounterTotals | Check::Ports);
-        could_see(check_for(rule))
+        // The file keeps no rate, so the window is held to the least that `diff` asks.
+        let errors = (rule.clears == Clears::Time && rule.harm != Harm::InThePast && !was_busy)
+            .then_some(OldErrors { rise: None, packets: None, port: None, needs_load: false });
+        let sought = Sought { errors, ..Sought::new(check_for(rule), name).since(fault.as_of) };
+        self.verdict.could_see(self.fabric, &sought).is_ok()
             && knows_what_to_expect(rule, node, has_yardstick)
             && (rule.clears != Clears::Traffic || rule.harm == Harm::InThePast || was_busy)
             && (!is_beyond_hosts || could_see(Check::Sweep))

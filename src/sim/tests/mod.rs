@@ -1,6 +1,7 @@
 //! Whole runs on the simulated cluster, for what no lab can express.
 
 mod blame;
+mod properties;
 mod sweeps;
 mod triage;
 
@@ -47,6 +48,22 @@ fn bringup(simulation: &Simulation, sweep: bool, order: Order) -> Snapshot {
         run.read(Parts::Both);
         run.suite(Parts::Both, &order, &Tuning::default(), Duration::from_secs(10)).unwrap();
     })
+}
+
+/// A bring-up of two racks with no fault, over these times since `EPOCH`.
+pub fn healthy_bringup(window: Range<Duration>) -> Snapshot {
+    watched(world(2, &[]), window)
+}
+
+/// As a file would hold it, from a real cluster.
+fn watched(world: World, window: Range<Duration>) -> Snapshot {
+    world.advance_to(window.start);
+    let live = run(&Simulation(Arc::new(world)), true, |run| {
+        run.read(Parts::Both);
+        let order = Order::of(Suite::Quick, Workload::line_rate(3.0));
+        run.suite(Parts::Both, &order, &Tuning::default(), window.end - window.start).unwrap();
+    });
+    Snapshot { simulated: false, arrival: Default::default(), ..live }
 }
 
 /// Those above info.

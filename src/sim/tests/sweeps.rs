@@ -37,7 +37,7 @@ fn swept(subnets: &[&Subnet]) -> Snapshot {
 }
 
 fn healthy() -> Subnet {
-    wiring::subnet(&world(2, &[]))
+    wiring::subnet(&world(2, &[]), 0..RAILS)
 }
 
 fn counting(wide: bool, values: &[(&str, u64)]) -> Subnet {
@@ -143,7 +143,7 @@ fn with_silence(subnet: &mut Subnet) -> Vec<End> {
 
 #[test]
 fn silent_ports_wait_side_by_side_and_are_unknown() {
-    let mut subnet = wiring::subnet(&world(32, &[]));
+    let mut subnet = wiring::subnet(&world(32, &[]), 0..RAILS);
     let deaf = with_silence(&mut subnet);
     let mut link = Responder::new(&subnet, end(0, 0));
     link.deaf = deaf;
@@ -163,7 +163,7 @@ fn silent_ports_wait_side_by_side_and_are_unknown() {
 #[test]
 #[ignore = "a benchmark, which bench/sweep runs"]
 fn silence_in_real_time() {
-    let mut subnet = wiring::subnet(&world(32, &[]));
+    let mut subnet = wiring::subnet(&world(32, &[]), 0..RAILS);
     for silent in [false, true] {
         let deaf = if silent { with_silence(&mut subnet) } else { Vec::new() };
         let (mut link, start) =
@@ -290,7 +290,7 @@ fn a_dead_leaf_is_one_finding_however_it_is_seen() {
         ["subnet-switch-gone sim[0019-0036] [sim-leaf-02-2]"]
     );
     assert_eq!(
-        brief(&findings(&swept(&[&wiring::subnet(&dead())]))),
+        brief(&findings(&swept(&[&wiring::subnet(&dead(), 0..RAILS)]))),
         ["subnet-rail-missing sim[0019-0036] []"]
     );
 }

@@ -129,6 +129,7 @@ fn why_not(run: &Run, blocks: &[&BlockHealth]) -> String {
     }
     let read = blocks
         .iter()
+        .filter(|block| !block.last_known)
         .flat_map(|block| block.nodes.iter().filter(|node| !block.not_checked.contains(node)));
     let mut not_run = BTreeSet::new();
     let mut too_old = BTreeSet::new();

@@ -1,0 +1,226 @@
+//! For each rule that judges readings, a change that raises it.
+
+use super::cluster::*;
+use crate::model::finding::Severity::{self, Critical, Info, Unknown, Warning};
+use crate::model::gpu::RegistrationState;
+use crate::model::ids::Uuid;
+use crate::model::memory::Memory;
+use crate::model::port::{Pcie, Rate, State};
+use crate::model::probe::Purpose;
+use crate::model::rules::*;
+use crate::model::snapshot::{Snapshot, Source};
+use crate::model::subnet::Manager;
+use crate::model::value::TIMED_OUT;
+use crate::model::value::Value::{self, Read, Unreadable};
+
+pub struct Case(pub &'static Rule, pub Severity, pub fn(&mut Cluster));
+
+pub fn all() -> impl Iterator<Item = &'static Case> {
+    [INPUTS, PORTS, COUNTERS, PROBES, GPUS, SUBNET].into_iter().flatten()
+}
+
+fn refused<T>() -> Value<T> {
+    Unreadable("permission denied".into())
+}
+
+const INPUTS: &[Case] = &[
+    Case(&NODE_UNREACHABLE, Unknown, |it| it.snapshot.gaps.push(it.gap(Some(node()), None))),
+    Case(&INPUT_UNREADABLE, Unknown, |it| it.snapshot.gaps.push(it.gap(None, Some("a.txt")))),
+    Case(&SWEEP_FAILED, Unknown, |it| it.snapshot.gaps.push(it.gap(None, None))),
+    Case(&INTERRUPTED, Unknown, |it| it.snapshot.interrupted = true),
+    Case(&NOTHING_CHECKED, Unknown, |it| {
+        it.snapshot = Snapshot::default();
+        it.plan.clear();
+    }),
+    Case(&UNMATCHED, Unknown, |it| it.set("compute_adapters = ['mlx5-0']")),
+    Case(&SAME_MACHINE, Unknown, |it| it.gpu().uuid = Read("GPU-simulated-7-0".into())),
+    Case(&SET_ASIDE, Unknown, |it| {
+        let mut pasted = it.last(Source::Sysfs).clone();
+        pasted.time = None;
+        take_down(port_of(&mut pasted.adapters.get_mut().unwrap()[0]));
+        it.snapshot.readings.push(pasted);
+    }),
+];
+
+const PORTS: &[Case] = &[
+    Case(&PORTS_UNREADABLE, Unknown, |it| it.last(Source::Sysfs).adapters = refused()),
+    Case(&PORT_DOWN, Critical, |it| take_down(it.port())),
+    Case(&PORT_INIT, Critical, |it| it.port().state = Read(State::Init)),
+    Case(&PORT_RATE, Critical, |it| it.port().rate = Read(Rate::new(2, "NDR").unwrap())),
+    Case(&PORT_MISSING, Critical, |it| {
+        it.last(Source::Sysfs).adapters.get_mut().unwrap().remove(0);
+    }),
+    Case(&PORT_IDLE, Warning, |it| {
+        it.snapshot.subnets.clear();
+        it.snapshot.probes.clear();
+        it.rail("mlx5_0").take(2 * 20).for_each(|adapter| take_down(port_of(adapter)));
+    }),
+    Case(&PCIE_LINK, Warning, |it| {
+        it.adapter().pcie = Read(Pcie { gigatransfers: 32.0, lanes: 8 })
+    }),
+    Case(&ACS, Warning, |it| it.adapter().acs_redirect = Read(true)),
+    Case(&FIRMWARE_DRIFT, Info, |it| it.adapter().firmware = Read("28.39.1002".into())),
+    Case(&PHY_STATUS, Warning, |it| it.phy().opcode = Some(15)),
+    Case(&PHY_BER, Warning, |it| it.phy().symbol_ber = Some(1e-9)),
+    Case(&PHY_MODULE, Critical, |it| it.phy().temperature_c = Some(95.0)),
+    Case(&ICRC_ERRORS, Critical, |it| it.phy().icrc_errors = Read(420)),
+];
+
+const COUNTERS: &[Case] = &[
+    Case(&CRC_ERRORS, Critical, |it| it.counts("port_rcv_errors", [0, 420])),
+    Case(&SYMBOL_ERRORS, Critical, |it| it.counts("symbol_error", [0, 4200])),
+    Case(&LINK_INTEGRITY, Critical, |it| it.counts("local_link_integrity_errors", [0, 9])),
+    Case(&LINK_RECOVERY, Warning, |it| it.counts("link_error_recovery", [0, 90])),
+    Case(&LINK_FLAP, Critical, |it| it.counts("link_downed", [0, 5])),
+    Case(&ACK_TIMEOUTS, Warning, |it| it.counts("local_ack_timeout_err", [0, 4200])),
+    Case(&UPSTREAM_DAMAGE, Info, |it| it.counts("port_rcv_remote_physical_errors", [0, 40])),
+    Case(&CONGESTION, Info, |it| it.counts("port_xmit_discards", [0, 400])),
+    Case(&COUNTER_SATURATED, Warning, |it| {
+        it.snapshot.subnets.clear();
+        it.plan.clear();
+        it.counts("symbol_error", [65_535; 2]);
+    }),
+    Case(&COUNTER_RESET, Info, |it| {
+        it.snapshot.subnets.clear();
+        it.plan.clear();
+        it.counts("port_rcv_errors", [90, 0]);
+    }),
+    Case(&LIFETIME_ERRORS, Warning, |it| {
+        it.counts("port_rcv_errors", [5000; 2]);
+        it.readings(NODE, Source::Sysfs).next().unwrap().forget_counters();
+        it.snapshot.subnets.remove(0);
+        it.swept(ADAPTER, 1).counters = Value::NotRead;
+    }),
+    Case(&SWITCH_RESTART, Warning, |it| {
+        for tally in it.device(LEAF).ports.iter_mut().filter_map(|port| port.counters.get_mut()) {
+            tally.values.extend([("link_downed".to_owned(), 1)]);
+        }
+    }),
+    Case(&RAIL_FLAP, Critical, |it| {
+        it.snapshot.subnets.clear();
+        it.plan.clear();
+        let last_of_each_node = it.rail("mlx5_0").skip(1).step_by(2);
+        last_of_each_node.take(18).for_each(|adapter| set_counter(adapter, "link_downed", 2));
+    }),
+];
+
+const PROBES: &[Case] = &[
+    Case(&PROBE_SLOW, Critical, |it| it.probes().for_each(|probe| probe.gbps = Some(100.0))),
+    Case(&PROBE_FAILED, Critical, |it| {
+        it.probes().for_each(|probe| probe.error = Some("retries ran out".into()));
+    }),
+    Case(&PROBE_LOSS, Warning, |it| {
+        for probe in it.probes() {
+            probe.from_end.counters = Some([("packet_seq_err".to_owned(), 90_000)].into());
+        }
+    }),
+    Case(&PROBE_NOT_RUN, Unknown, |it| {
+        for probe in it.probes() {
+            probe.error = Some("no verbs library".into());
+            probe.not_run_on = Some(node());
+        }
+    }),
+    Case(&PROBE_CONTENTION, Info, |it| {
+        let probe = it.probes().next().unwrap();
+        let mut alone = probe.clone();
+        probe.gbps = Some(100.0);
+        alone.purpose = Purpose::Retest;
+        alone.time += std::time::Duration::from_secs(30);
+        it.snapshot.probes.push(alone);
+    }),
+];
+
+const GPUS: &[Case] = &[
+    Case(&GPUS_UNREADABLE, Unknown, |it| it.last(Source::Nvml).gpus = refused()),
+    Case(&GPU_LOST, Critical, |it| it.gpu().lost = Some("fallen off the bus".into())),
+    Case(&GPU_MISSING, Critical, |it| _ = it.gpus().devices.pop()),
+    Case(&GPU_RECOVERY, Critical, |it| it.gpu().recovery_action = Read("Reset".into())),
+    Case(&DRIVER_HUNG, Critical, |it| {
+        it.recall.nodes.insert(node(), Memory { timeouts: 3, ..Memory::default() });
+        it.last(Source::Nvml).gpus = Unreadable(format!("{TIMED_OUT} 10 s"));
+    }),
+    Case(&REGISTRATION, Critical, |it| it.registration().status = "Insufficient Resources".into()),
+    Case(&FABRIC_MANAGER, Critical, |it| {
+        for gpu in &mut it.gpus().devices {
+            gpu.name = Read("NVIDIA A100".into());
+            gpu.fabric = Value::Unsupported;
+            gpu.nvswitch_links = Read(12);
+        }
+        it.set("[[expect]]\nnvlink_domain = false");
+        it.gpus().fabric_manager = Read("failed".into());
+    }),
+    Case(&NO_DOMAIN, Critical, |it| {
+        for registration in it.gpus().devices.iter_mut().filter_map(|gpu| gpu.fabric.get_mut()) {
+            registration.state = RegistrationState::Completed;
+            registration.cluster_uuid = Some(Uuid(0));
+        }
+    }),
+    Case(&SPLIT_NODE, Critical, |it| it.registration().clique = Some(7)),
+    Case(&FABRIC_UNHEALTHY, Critical, |it| it.registration().health_summary = Some(2)),
+    Case(&NVLINK_DOWN, Critical, |it| it.nvlinks().state = first_link(0, 1)),
+    Case(&NVLINK_SPEED, Critical, |it| it.nvlinks().speed_mbytes = first_link(26_562, 53_125)),
+    Case(&NVLINK_ERRORS, Critical, |it| it.nvlink_recoveries([0, 30])),
+    Case(&NVLINK_LIFETIME, Warning, |it| {
+        it.nvlink_recoveries([5000; 2]);
+        it.readings(NODE, Source::Nvml).next().unwrap().forget_counters();
+    }),
+    Case(&IMEX_DOWN, Critical, |it| it.imex().service = Read("failed".into())),
+    Case(&IMEX_CHANNELS, Warning, |it| it.imex().channels = Value::Unsupported),
+    Case(&IMEX_LIST, Warning, |it| _ = it.imex().node_list.get_mut().unwrap().pop()),
+    Case(&IMEX_DOMAIN, Critical, |it| {
+        let status = it.imex().status.get_mut().unwrap();
+        status.state = "DEGRADED".into();
+        status.members[2].state = "UNAVAILABLE".into();
+    }),
+];
+
+const SUBNET: &[Case] = &[
+    Case(&SILENT, Unknown, |it| it.swept(LEAF, 3).counters = refused()),
+    Case(&NO_MANAGER, Critical, |it| it.sweep().sweep.as_mut().unwrap().managers.clear()),
+    Case(&TWO_MASTERS, Critical, |it| {
+        let end = it.end(LEAF, 0);
+        let managers = &mut it.sweep().sweep.as_mut().unwrap().managers;
+        managers.push(Manager { end, ..managers[0].clone() });
+    }),
+    Case(&DUPLICATE_GUID, Critical, Cluster::clone_the_adapter),
+    Case(&DUPLICATE_LID, Critical, |it| it.swept(ADAPTER, 1).address.as_mut().unwrap().lid = 2),
+    Case(&DUPLICATE_NAME, Warning, |it| it.device(ADAPTER).description = "sim0004 mlx5_0".into()),
+    Case(&UNNAMED_ADAPTERS, Info, |it| {
+        it.only_the_last_sweep();
+        it.device(ADAPTER).description = "MT4129 ConnectX7 Mellanox Technologies".into();
+    }),
+    Case(&NOT_COMPUTE, Info, |it| {
+        it.only_the_last_sweep();
+        it.device(ADAPTER).description = "storage1 mlx5_0".into();
+    }),
+    Case(&SWITCH_GONE, Critical, |it| {
+        let leaf = it.guid(LEAF);
+        it.unplug(|end| end.guid == leaf);
+    }),
+    Case(&RAIL_MISSING, Critical, |it| {
+        it.only_the_last_sweep();
+        let leaf = it.guid(LEAF);
+        it.unplug(|end| end.guid == leaf);
+    }),
+    Case(&HOST_SHORT, Warning, |it| {
+        it.only_the_last_sweep();
+        let adapter = it.guid(ADAPTER);
+        it.unplug(|end| end.guid == adapter);
+    }),
+    Case(&UPLINKS_SHORT, Warning, |it| {
+        it.only_the_last_sweep();
+        let uplink = it.end(LEAF, 33);
+        it.unplug(|end| *end == uplink);
+    }),
+    Case(&WRONG_RAIL, Warning, |it| it.cross([ADAPTER, "sim0003 mlx5_1"])),
+    Case(&WRONG_RACK, Warning, |it| it.cross([ADAPTER, "sim0021 mlx5_0"])),
+    Case(&CABLE_MISPLACED, Warning, |it| {
+        it.plan_for_the_leaf(|port| Some(if port == 3 { 20 } else { port }));
+    }),
+    Case(&CABLE_EXTRA, Warning, |it| it.plan_for_the_leaf(|port| (port != 3).then_some(port))),
+    Case(&CABLE_MISSING, Critical, |it| {
+        it.only_the_last_sweep();
+        let adapter = it.guid(ADAPTER);
+        it.unplug(|end| end.guid == adapter);
+    }),
+];

@@ -1,0 +1,262 @@
+//! Two healthy simulated racks, and the means to break them. Most changes are to `NODE`, and to its
+//! first adapter or GPU.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use crate::fabric::Fabric;
+use crate::import;
+use crate::model::cabling::PlannedCable;
+use crate::model::gpu::{Gpu, Gpus, Links, Registration};
+use crate::model::ids::{Guid, NodeName};
+use crate::model::imex::Imex;
+use crate::model::memory::Recall;
+use crate::model::phy::Phy;
+use crate::model::port::{Adapter, PhysicalState, Port, State};
+use crate::model::probe::Probe;
+use crate::model::settings::Settings;
+use crate::model::snapshot::{Gap, Reading, Snapshot, Source};
+use crate::model::subnet::{DeadEnd, Device, End, Link, Subnet, SweptPort};
+use crate::model::value::Value::{self, Read};
+use crate::model::value::{Count, Counts};
+use crate::sim::tests::healthy_bringup;
+
+pub const NODE: &str = "sim0003";
+pub const ADAPTER: &str = "sim0003 mlx5_0";
+/// The adapter is on its port 3.
+pub const LEAF: &str = "sim-leaf-01-0";
+
+#[derive(Clone)]
+pub struct Cluster {
+    pub snapshot: Snapshot,
+    pub settings: Settings,
+    pub recall: Recall,
+    pub plan: Vec<PlannedCable>,
+}
+
+pub fn node() -> NodeName {
+    NODE.parse().unwrap()
+}
+
+/// A count for each of a GPU's links: this one for the first.
+pub fn first_link(first: u64, others: u64) -> Counts {
+    Vec::from_iter((0..18).map(|link| Count::from(if link == 0 { first } else { others }))).into()
+}
+
+impl Cluster {
+    /// With a sound report from mlxlink beside each reading of `NODE`'s ports.
+    pub fn healthy(window: Range<Duration>) -> Self {
+        let mut snapshot = healthy_bringup(window);
+        let phy = Phy {
+            device: Some("mlx5_0".into()),
+            state: Some("Active".into()),
+            opcode: Some(0),
+            symbol_ber: Some(0.0),
+            minutes_counted: Some(600.0),
+            temperature_c: Some(45.0),
+            icrc_errors: Read(0),
+            ..Phy::default()
+        };
+        let of_ports = |it: &&Reading| it.node == node() && it.source == Source::Sysfs;
+        let reports = Vec::from_iter(snapshot.readings.iter().filter(of_ports).map(|it| Reading {
+            time: it.time,
+            boot: it.boot.clone(),
+            phy: vec![phy.clone()],
+            ..Reading::new(node(), Source::Mlxlink)
+        }));
+        snapshot.readings.extend(reports);
+        snapshot.normalise();
+        let mut cluster = Self {
+            snapshot,
+            settings: Settings::default(),
+            recall: Recall::default(),
+            plan: Vec::new(),
+        };
+        cluster.plan_for_the_leaf(Some);
+        cluster.gpus().fabric_manager = Read("inactive".into());
+        for rail in 0..4 {
+            cluster.rail(&format!("mlx5_{rail}")).for_each(|it| it.acs_redirect = Read(false));
+        }
+        cluster
+    }
+
+    pub fn fabric(&self) -> Fabric<'_> {
+        Fabric::recalling(&self.snapshot, &self.settings, &self.recall).with_plan(&self.plan)
+    }
+
+    pub fn set(&mut self, settings: &str) {
+        self.settings = Settings::parse(settings).unwrap();
+    }
+
+    /// Plans each host's cable to `LEAF` for the port that `planned` gives for its real one.
+    pub fn plan_for_the_leaf(&mut self, planned: fn(u8) -> Option<u8>) {
+        let rows = (1..=18)
+            .filter_map(|port| Some(format!("sim{port:04},mlx5_0,{LEAF},{}\n", planned(port)?)));
+        let text = format!("Name,Port,Name,Port\n{}", String::from_iter(rows));
+        self.plan = import::cabling::read(text.into_bytes()).unwrap();
+    }
+
+    pub fn now(&self) -> Option<Timestamp> {
+        self.snapshot.newest()
+    }
+
+    pub fn gap(&self, node: Option<NodeName>, file: Option<&str>) -> Gap {
+        Gap { node, file: file.map(String::from), time: self.now(), reason: "refused".into() }
+    }
+
+    pub fn readings(
+        &mut self,
+        name: &str,
+        source: Source,
+    ) -> impl DoubleEndedIterator<Item = &mut Reading> {
+        let readings = self.snapshot.readings.iter_mut();
+        readings.filter(move |reading| reading.node.as_str() == name && reading.source == source)
+    }
+
+    pub fn last(&mut self, source: Source) -> &mut Reading {
+        self.readings(NODE, source).next_back().unwrap()
+    }
+
+    /// Each reading of every node's adapter of this name.
+    pub fn rail(&mut self, name: &str) -> impl Iterator<Item = &mut Adapter> {
+        let readings = self.snapshot.readings.iter_mut();
+        let adapters = readings.filter_map(|reading| reading.adapters.get_mut()).flatten();
+        adapters.filter(move |adapter| adapter.name == name)
+    }
+
+    pub fn adapter(&mut self) -> &mut Adapter {
+        &mut self.last(Source::Sysfs).adapters.get_mut().unwrap()[0]
+    }
+
+    pub fn port(&mut self) -> &mut Port {
+        port_of(self.adapter())
+    }
+
+    /// The counter in the first reading, and in the last.
+    pub fn counts(&mut self, name: &str, totals: [u64; 2]) {
+        for (reading, total) in self.readings(NODE, Source::Sysfs).zip(totals) {
+            set_counter(&mut reading.adapters.get_mut().unwrap()[0], name, total);
+        }
+    }
+
+    pub fn phy(&mut self) -> &mut Phy {
+        &mut self.last(Source::Mlxlink).phy[0]
+    }
+
+    pub fn gpus(&mut self) -> &mut Gpus {
+        self.last(Source::Nvml).gpus.get_mut().unwrap()
+    }
+
+    pub fn gpu(&mut self) -> &mut Gpu {
+        &mut self.gpus().devices[0]
+    }
+
+    pub fn registration(&mut self) -> &mut Registration {
+        self.gpu().fabric.get_mut().unwrap()
+    }
+
+    pub fn nvlinks(&mut self) -> &mut Links {
+        self.gpu().links.get_mut().unwrap()
+    }
+
+    pub fn nvlink_recoveries(&mut self, totals: [u64; 2]) {
+        for (reading, total) in self.readings(NODE, Source::Nvml).zip(totals) {
+            let links = reading.gpus.get_mut().unwrap().devices[0].links.get_mut().unwrap();
+            links
+                .counters
+                .extend([("link_recovery_successful_events".into(), first_link(total, 0))]);
+        }
+    }
+
+    pub fn imex(&mut self) -> &mut Imex {
+        Arc::make_mut(self.last(Source::Imex).imex.as_mut().unwrap())
+    }
+
+    /// Those that the adapter sent.
+    pub fn probes(&mut self) -> impl Iterator<Item = &mut Probe> {
+        let probes = self.snapshot.probes.iter_mut();
+        probes.filter(|probe| probe.from.node == node() && probe.from.device == "mlx5_0")
+    }
+
+    pub fn sweep(&mut self) -> &mut Subnet {
+        self.snapshot.subnets.last_mut().unwrap()
+    }
+
+    /// Leaves the last sweep with no past, and no host's reading beside it.
+    pub fn only_the_last_sweep(&mut self) {
+        let subnets = vec![self.sweep().clone()];
+        self.snapshot = Snapshot { subnets, ..Snapshot::default() };
+    }
+
+    pub fn device(&mut self, name: &str) -> &mut Device {
+        self.sweep().devices.iter_mut().find(|device| device.description == name).unwrap()
+    }
+
+    pub fn guid(&mut self, name: &str) -> Guid {
+        self.device(name).guid
+    }
+
+    pub fn end(&mut self, name: &str, port: u8) -> End {
+        End { guid: self.guid(name), port }
+    }
+
+    pub fn swept(&mut self, name: &str, number: u8) -> &mut SweptPort {
+        self.device(name).ports.iter_mut().find(|port| port.number == number).unwrap()
+    }
+
+    /// Takes these cables out of the last sweep, with the devices that it then cannot reach.
+    pub fn unplug(&mut self, is_cut: impl Fn(&End) -> bool) {
+        let sweep = self.sweep();
+        let cut = Vec::from_iter(sweep.links.extract_if(.., |link| link.ends.iter().any(&is_cut)));
+        for end in cut.iter().flat_map(|link| link.ends) {
+            let device = sweep.devices.iter_mut().find(|device| device.guid == end.guid).unwrap();
+            let port = device.ports.iter_mut().find(|port| port.number == end.port).unwrap();
+            port.state = Read(State::Down);
+            port.physical_state = Some(PhysicalState::Polling);
+            port.counters = Value::NotRead;
+        }
+        let linked = Vec::from_iter(sweep.links.iter().flat_map(|link| link.ends));
+        sweep.devices.retain(|device| linked.iter().any(|end| end.guid == device.guid));
+    }
+
+    /// Swaps the cables of two adapters.
+    pub fn cross(&mut self, names: [&str; 2]) {
+        let [a, b] = names.map(|name| self.end(name, 1));
+        let other = |end| {
+            if end == a {
+                b
+            } else if end == b {
+                a
+            } else {
+                end
+            }
+        };
+        for link in self.snapshot.subnets.iter_mut().flat_map(|sweep| &mut sweep.links) {
+            *link = Link::new(other(link.ends[0]), other(link.ends[1]), link.rate.clone());
+        }
+    }
+
+    /// A free port of the leaf leads to a second device with the adapter's GUID.
+    pub fn clone_the_adapter(&mut self) {
+        let claimed = self.end(ADAPTER, 1);
+        let port = self.swept(LEAF, 20);
+        port.state = Read(State::Active);
+        port.dead_end = Some(DeadEnd::Duplicate(claimed));
+    }
+}
+
+pub fn port_of(adapter: &mut Adapter) -> &mut Port {
+    &mut adapter.ports.get_mut().unwrap()[0]
+}
+
+pub fn set_counter(adapter: &mut Adapter, name: &str, total: u64) {
+    port_of(adapter).counters.get_mut().unwrap().extend([(name.to_owned(), total.into())]);
+}
+
+pub fn take_down(port: &mut Port) {
+    port.state = Read(State::Down);
+    port.physical_state = Read(PhysicalState::Polling);
+}
