@@ -90,6 +90,9 @@ impl Args {
         let roster = roster.map_err(|why| anyhow!("cannot ask Slurm for its nodes: {why}"))?;
         let readings = snapshot.as_ref().map(|snapshot| Fabric::new(snapshot, &settings));
         let known = availability(layout, &text, readings.as_ref(), roster.as_ref());
+        if let Some(why) = known.unmatched {
+            bail!("{why}");
+        }
         let counted = capacity::capacity(
             layout,
             &self.segment,

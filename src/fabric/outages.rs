@@ -9,11 +9,14 @@ use super::link_downs::{COUNTER, LinkDown};
 use super::series::Rise;
 use super::{Fabric, Rail, commonest};
 use crate::model::ids::{Guid, NodeName};
-use crate::model::memory::NEIGHBOURHOOD;
 use crate::model::subject::PortId;
 
 /// The links of one switch do not all notice its loss in the same second.
 const SLACK: SignedDuration = SignedDuration::from_secs(5);
+
+/// A leaf serves neighbouring nodes, or every second or fourth. Among the nodes that were read,
+/// those that are further apart than this have sound links between them.
+const NEAR: usize = 4;
 
 type ByCable = BTreeMap<PortId, Vec<LinkDown>>;
 
@@ -41,7 +44,8 @@ struct Group<'a> {
 
 #[derive(Clone, Copy)]
 enum Tolerance {
-    None,
+    /// One in ten, since a host that rebooted meanwhile has lost its count.
+    Few,
     Minority,
     /// Which of the cables share a leaf is unknown.
     Any,
@@ -68,7 +72,7 @@ fn switches<'a>(fabric: &'a Fabric<'a>, downs: &ByCable) -> Vec<Group<'a>> {
     let group = |(switch, _)| Group {
         switch: Some(switch),
         cables: cables_of(fabric, switch).collect(),
-        tolerance: Tolerance::None,
+        tolerance: Tolerance::Few,
         witnesses: Vec::new(),
     };
     switches.into_iter().map(group).collect()
@@ -108,7 +112,7 @@ pub fn neighbours_on_a_rail<'a>(
             rails.entry(rail.ok_or_else(|| port.slot())).or_default().push((place, &port.id));
         }
     }
-    let runs = rails.values().flat_map(|ports| ports.chunk_by(|a, b| b.0 - a.0 <= NEIGHBOURHOOD));
+    let runs = rails.values().flat_map(|ports| ports.chunk_by(|a, b| b.0 - a.0 <= NEAR));
     runs.map(|run| run.iter().map(|(_, id)| fabric.cable((*id).clone())).collect()).collect()
 }
 
@@ -170,7 +174,9 @@ impl Group<'_> {
         };
         for moment in moments {
             let counts = self.counts_around(downs, moment);
-            if counts.len() >= fewest && self.is_whole(downs, moment, counts.len()) {
+            // Links that each went down a different number of times did not do so together.
+            let is_in_step = BTreeSet::from_iter(&counts).len() < counts.len();
+            if counts.len() >= fewest && is_in_step && self.is_whole(downs, moment, counts.len()) {
                 // A cable that went down more often than the rest keeps the excess as its own.
                 let times = commonest(counts.iter().map(|count| std::cmp::Reverse(*count)));
                 self.take_off(downs, moment, times.map_or(1, |times| times.0), &mut outage);
@@ -202,7 +208,7 @@ impl Group<'_> {
                 && cable.ends().filter(is_far).any(|end| was_watched(end, moment))
         });
         match self.tolerance {
-            Tolerance::None => stayed_up.take(1).count() == 0,
+            Tolerance::Few => stayed_up.count() * 10 <= went_down,
             Tolerance::Minority => stayed_up.count() < went_down,
             Tolerance::Any => true,
         }

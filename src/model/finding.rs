@@ -116,6 +116,9 @@ pub struct Finding {
     /// Nodes that suffer from it without being at fault.
     #[serde(skip)]
     pub touches: Vec<NodeName>,
+    /// Only a switch has counted it.
+    #[serde(skip)]
+    pub by_sweep: bool,
 }
 
 impl Finding {
@@ -135,6 +138,7 @@ impl Finding {
             line: None,
             confidence: None,
             touches: Vec::new(),
+            by_sweep: false,
         }
     }
 

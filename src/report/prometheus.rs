@@ -138,10 +138,13 @@ fn verdict(report: &Report, series: &mut Series) {
         series.set("swept_ports", &[("state", &state)], count);
     }
     for severity in [Severity::Info, Severity::Warning, Severity::Unknown, Severity::Critical] {
+        let kept = report.blocks.iter().flat_map(|block| &block.kept_faults);
+        let all = report.findings.iter().map(|finding| finding.severity);
+        let all = all.chain(kept.map(|fault| fault.severity));
         series.set(
             "findings",
             &[("severity", &severity)],
-            report.findings.iter().filter(|finding| finding.severity == severity).count(),
+            all.filter(|own| *own == severity).count(),
         );
     }
     for finding in report.findings.iter().filter(|finding| finding.severity > Severity::Info) {

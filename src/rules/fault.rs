@@ -8,7 +8,7 @@ use crate::fabric::cable::{Cable, CableEnd};
 use crate::fabric::series::Rise;
 use crate::model::finding::{Blame, Severity};
 use crate::model::ids::{Guid, NodeName};
-use crate::model::rules::{Drains, Rule};
+use crate::model::rules::{Cause, Drains, Rule};
 use crate::model::subject::{PortId, Subject};
 use crate::model::subnet::End;
 
@@ -235,6 +235,14 @@ impl Fault {
         }
         self.blame = self.blame.or(other.blame);
         self.evidence.extend(other.evidence);
+    }
+
+    /// Only a switch has counted it, so its host's readings cannot show it.
+    pub fn needs_sweep(&self, fabric: &Fabric) -> bool {
+        let counted_at = self.evidence.first().and_then(Measure::counted_at);
+        // Both ends count a link-down.
+        self.rule.cause != Cause::CableOrSwitch
+            && counted_at.is_some_and(|port| fabric.owner_of(port).is_none())
     }
 
     pub fn names(&self, node: &NodeName) -> bool {

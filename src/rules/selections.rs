@@ -62,7 +62,11 @@ fn adapters(fabric: &Fabric, found: &mut Found) {
 fn expected_nodes(fabric: &Fabric, found: &mut Found) {
     let settings = fabric.settings;
     let has_hardware = |node: &&Node| !node.ports.is_empty() || !node.present_gpus().is_empty();
-    let read: Vec<_> = fabric.nodes.iter().filter(has_hardware).map(|node| node.name).collect();
+    let mut read: Vec<_> = fabric.nodes.iter().filter(has_hardware).map(|node| node.name).collect();
+    if fabric.wiring.sweeps().next().is_some() && read.len() <= 1 {
+        // The hosts are known only from the sweep.
+        read.extend(fabric.tree.hosts.keys());
+    }
     let uncovered: Vec<_> = read
         .iter()
         .filter(|node| settings.expect_for(node).is_none())

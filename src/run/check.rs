@@ -99,7 +99,11 @@ pub fn check<T>(
         )
     });
     account.add(damaged, settings);
-    finish(&fabric, Report { drains, ..Report::new(&fabric, account) })
+    let result = finish(&fabric, Report { drains, ..Report::new(&fabric, account) });
+    // The program ends here, and freeing a large cluster's readings one by one takes time.
+    std::mem::forget((fabric, verdict));
+    std::mem::forget(snapshot);
+    result
 }
 
 /// Gives whether any of the nodes has, or until now had, a link-down to its name.

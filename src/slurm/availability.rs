@@ -7,10 +7,13 @@ use jiff::Timestamp;
 use super::deployed::{Group, Layout};
 use super::record::{self, Run};
 use crate::fabric::Fabric;
+use crate::model::finding::Severity;
 use crate::model::ids::NodeName;
+use crate::model::rules::UNMATCHED;
 use crate::model::scheduler::Roster;
 use crate::rules::EVERYTHING;
 use crate::verdict::{self, nodes::Troubles};
+use crate::words;
 
 #[derive(Default)]
 pub struct Availability {
@@ -20,6 +23,8 @@ pub struct Availability {
     pub sources: Vec<&'static str>,
     /// The time of the oldest comment that was used.
     pub comments_as_of: Option<Timestamp>,
+    /// Why the readings were not judged as the operator meant, if a setting matches nothing.
+    pub unmatched: Option<String>,
     has_used_comments: bool,
 }
 
@@ -35,6 +40,10 @@ pub fn availability<'a>(
     let run = readings.map(|fabric| Run { fabric, verdict: &verdict, troubles: &troubles });
     let lines: Vec<_> = text.lines().collect();
     let mut all = Availability::default();
+    let unmatched = verdict.faults.iter().filter(|fault| *fault.rule == UNMATCHED);
+    let unmatched = unmatched.filter(|fault| fault.severity > Severity::Info);
+    all.unmatched =
+        readings.and_then(|fabric| Some(words::findings(fabric, unmatched).pop()?.summary));
     for block in &layout.groups {
         all.add(block, &lines, run.as_ref());
     }
@@ -61,9 +70,9 @@ impl Availability {
         let members: BTreeSet<NodeName> =
             block.nodes().iter().filter_map(|name| name.parse().ok()).collect();
         let record = record::read(lines, block);
-        let run = run.filter(|run| {
-            !record.as_ref().is_some_and(|record| record.is_newer_than(run, &members))
-        });
+        let newer = record
+            .as_ref()
+            .filter(|record| run.is_some_and(|run| record.is_newer_than(run, &members)));
         let kept = record.iter().flat_map(|record| record.faults_kept(run, &members));
         let mut used = Vec::new();
         for fault in kept.filter(|fault| !fault.drained.is_empty()) {
@@ -72,7 +81,9 @@ impl Availability {
         }
         for name in block.nodes() {
             let node = name.parse::<NodeName>().ok();
-            let now = run.zip(node.as_ref());
+            let now = run
+                .zip(node.as_ref())
+                .filter(|(_, node)| newer.is_none_or(|record| record.not_checked.contains(*node)));
             let was_read = now.is_some_and(|(run, node)| {
                 run.fabric.node(node).is_some_and(|node| node.gap.is_none())
             });

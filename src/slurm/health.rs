@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::record::{AS_OF, KeptFault, Record, Run, UNDATED};
+use super::record::{AS_OF, BY_SWEEP, KeptFault, Record, Run, UNDATED};
 use super::{Block, DRAIN};
 use crate::model::check::Check;
 use crate::model::finding::{Finding, Severity};
@@ -88,9 +88,10 @@ pub struct Notes<'a> {
     by_node: HashMap<&'a NodeName, Vec<usize>>,
 }
 
-fn note(nodes: String, words: &str, id: &str) -> String {
+fn note(nodes: String, words: &str, id: &str, by_sweep: bool) -> String {
+    let source = if by_sweep { BY_SWEEP } else { "" };
     let colon = if nodes.is_empty() { "" } else { ": " };
-    format!("{nodes}{colon}{words} ({id})")
+    format!("{nodes}{colon}{words} ({id}){source}")
 }
 
 impl<'a> Notes<'a> {
@@ -108,12 +109,37 @@ impl<'a> Notes<'a> {
         Self { findings, by_node }
     }
 
-    fn of(&self, nodes: &BTreeSet<NodeName>) -> Vec<String> {
+    fn findings_of(&self, nodes: &BTreeSet<NodeName>) -> impl Iterator<Item = &'a Finding> {
         let places: BTreeSet<_> =
-            nodes.iter().filter_map(|node| self.by_node.get(node)).flatten().collect();
-        let notes = places.into_iter().map(|place| &self.findings[*place]).map(|finding| {
+            nodes.iter().filter_map(|node| self.by_node.get(node)).flatten().copied().collect();
+        places.into_iter().map(|place| &self.findings[place])
+    }
+
+    /// The faults of these nodes, dated by this run's readings of them.
+    fn to_keep(&self, nodes: &BTreeSet<NodeName>, run: &Run) -> Vec<KeptFault> {
+        let keep = |finding: &Finding| {
+            let own: BTreeSet<_> =
+                finding.nodes.iter().filter(|node| nodes.contains(*node)).cloned().collect();
+            let is_drained = |node: &&NodeName| {
+                run.troubles.drain_reason(node).is_some_and(|rule| finding.is(rule))
+            };
+            (!own.is_empty()).then(|| KeptFault {
+                id: finding.id.into(),
+                severity: finding.severity,
+                summary: finding.text.clone(),
+                drained: own.iter().filter(is_drained).cloned().collect(),
+                as_of: run.read_at(&own),
+                by_sweep: finding.by_sweep,
+                nodes: own.into_iter().collect(),
+            })
+        };
+        self.findings_of(nodes).filter_map(keep).collect()
+    }
+
+    fn of(&self, nodes: &BTreeSet<NodeName>) -> Vec<String> {
+        let notes = self.findings_of(nodes).map(|finding| {
             let own = nodes.iter().filter(|node| finding.nodes.binary_search(node).is_ok());
-            note(hostlist::fold(own), &finding.text, finding.id)
+            note(hostlist::fold(own), &finding.text, finding.id, finding.by_sweep)
         });
         notes.collect()
     }
@@ -122,7 +148,10 @@ impl<'a> Notes<'a> {
 impl KeptFault {
     pub fn note(&self) -> String {
         let date = self.as_of.map_or(UNDATED.to_owned(), |time| time.to_string());
-        format!("{}{AS_OF}{date}", note(hostlist::fold(&self.nodes), &self.summary, &self.id))
+        format!(
+            "{}{AS_OF}{date}",
+            note(hostlist::fold(&self.nodes), &self.summary, &self.id, self.by_sweep)
+        )
     }
 }
 
@@ -203,8 +232,15 @@ pub fn assess(
 ) -> BlockHealth {
     let is_outdated = record.is_some_and(|record| record.is_newer_than(run, &block.nodes));
     let current = (!is_outdated).then_some(run);
-    let kept_faults =
+    let mut kept_faults =
         record.map(|record| record.faults_kept(current, &block.nodes)).unwrap_or_default();
+    // The file's newer readings say nothing of the nodes that they did not cover.
+    if let Some(record) = record.filter(|_| is_outdated) {
+        let mut found = notes.to_keep(&record.not_checked, run);
+        found
+            .retain(|new| kept_faults.iter().all(|old| old.id != new.id || old.nodes != new.nodes));
+        kept_faults.extend(found);
+    }
     let members = Members::new(block, current, &kept_faults);
     let last_known = record
         .filter(|record| members.seen.is_empty() && record.not_checked.len() < block.nodes.len());

@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::deployed::Group;
 use super::health::Health;
 use super::{DRAIN, NOT_CHECKED, READ_AT, SIGNATURE};
-use crate::fabric::Fabric;
+use crate::fabric::{Fabric, Node};
 use crate::model::check::Check;
 use crate::model::finding::Severity;
 use crate::model::hostlist;
@@ -22,6 +22,8 @@ use crate::verdict::proof::{OldErrors, Sought, knows_what_to_expect};
 
 /// What follows the id of a fault that an earlier run found.
 pub const AS_OF: &str = ", as of ";
+/// Before that, for one that only a switch has counted.
+pub const BY_SWEEP: &str = ", by sweep";
 pub const UNDATED: &str = "an earlier run";
 
 #[derive(Clone, Debug, PartialEq)]
@@ -50,6 +52,8 @@ pub struct KeptFault {
     /// Null where the readings had no time.
     #[schemars(with = "Option<String>")]
     pub as_of: Option<Timestamp>,
+    /// Only a switch has counted it, so only a sweep can end it.
+    pub by_sweep: bool,
 }
 
 /// None if the block has no health comment.
@@ -116,10 +120,10 @@ fn fault(
     read_at: Option<Timestamp>,
     nodes_of: impl Fn(&str) -> Vec<NodeName>,
 ) -> Option<KeptFault> {
-    let dated =
-        line.rsplit_once(AS_OF).filter(|(note, date)| note.ends_with(')') && !date.ends_with(')'));
+    let dated = line.rsplit_once(AS_OF).filter(|(_, date)| !date.contains(')'));
     let (note, as_of) = dated.map_or((line, read_at), |(note, date)| (note, date.parse().ok()));
-    let (words, id) = note.strip_suffix(')')?.rsplit_once(" (")?;
+    let by_sweep = note.ends_with(BY_SWEEP);
+    let (words, id) = note.trim_end_matches(BY_SWEEP).strip_suffix(')')?.rsplit_once(" (")?;
     let named = words.split_once(": ").map(|(list, summary)| (nodes_of(list), summary));
     let (nodes, summary) =
         named.filter(|(nodes, _)| !nodes.is_empty()).unwrap_or((Vec::new(), words));
@@ -131,6 +135,7 @@ fn fault(
         nodes,
         drained: Vec::new(),
         as_of,
+        by_sweep,
     })
 }
 
@@ -160,6 +165,7 @@ fn add_drain(faults: &mut Vec<KeptFault>, node: NodeName, id: &str, as_of: Optio
                 nodes,
                 drained: Vec::new(),
                 as_of,
+                by_sweep: false,
             });
             faults.len() - 1
         });
@@ -218,9 +224,20 @@ impl Run<'_> {
             .then_some(OldErrors { rise: None, packets: None, port: None, needs_load: false });
         let sought = Sought { errors, ..Sought::new(check_for(rule), name).since(fault.as_of) };
         self.verdict.could_see(self.fabric, &sought).is_ok()
+            && !fault.is_on_a_port_left_out(node)
+            && (!fault.by_sweep
+                || self.verdict.sees_far_ends(self.fabric, node, check_for(rule), fault.as_of))
             && knows_what_to_expect(rule, node, has_yardstick)
             && (rule.clears != Clears::Traffic || rule.harm == Harm::InThePast || was_busy)
             && (!is_beyond_hosts || could_see(Check::Sweep))
+    }
+}
+
+impl KeptFault {
+    /// A run with a narrower choice of adapters has not looked at it.
+    fn is_on_a_port_left_out(&self, node: &Node) -> bool {
+        let words: Vec<_> = self.summary.split([' ', ',', '/', ':']).collect();
+        node.ports.iter().any(|port| !port.judged && words.contains(&port.adapter.name.as_str()))
     }
 }
 

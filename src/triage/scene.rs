@@ -217,6 +217,8 @@ fn answer_for(fault: &Fault) -> Answer {
         {
             Answer::NotACable
         }
+        // Its neighbours on the rail are down too, and no sweep shows their switch.
+        Cause::CableOrSwitch if fault.may_be_shared && fault.ports.len() == 1 => Answer::NotACable,
         Cause::Cable | Cause::CableOrSwitch | Cause::Wiring => Answer::Cable,
         Cause::Path | Cause::Unclear => Answer::Suspect,
         Cause::Switch | Cause::Manager | Cause::Host | Cause::Gpu | Cause::Input | Cause::Slurm => {

@@ -1,7 +1,7 @@
 //! One cause, one fault: a dead switch or a missing subnet manager stands for what it does to each
-//! link. It never stands for damage, which a link's own cable must have done.
+//! link. It stands for damage only where most of its links have much the same.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use crate::fabric::Fabric;
 use crate::fabric::outages::neighbours_on_a_rail;
@@ -12,6 +12,7 @@ use crate::rules::fault::{Fault, Measure};
 
 pub fn apply<'a>(fabric: &'a Fabric<'a>, faults: &mut Vec<Fault>) {
     drop_outages_that_last(faults);
+    fold_damage_into_outages(fabric, faults);
     let mut causes = HashMap::<PortId, Vec<&'static Rule>>::new();
     for fault in faults.iter().filter(|fault| fault.severity > Severity::Info) {
         fault
@@ -28,7 +29,8 @@ pub fn apply<'a>(fabric: &'a Fabric<'a>, faults: &mut Vec<Fault>) {
 }
 
 fn happened_at_most_once(fault: &Fault) -> bool {
-    fault.evidence.iter().filter_map(Measure::rise).all(|rise| rise.count <= 1)
+    let flaps = fault.evidence.iter().filter(|measure| matches!(measure, Measure::Flap(_)));
+    flaps.filter_map(Measure::rise).all(|rise| rise.count <= 1)
 }
 
 fn explains(cause: &Rule, fault: &Fault) -> bool {
@@ -42,6 +44,45 @@ fn explains(cause: &Rule, fault: &Fault) -> bool {
         }
         _ => false,
     }
+}
+
+/// A link that is cut counts a few errors as it goes. A cable that has many more than the others of
+/// its outage has a fault of its own.
+fn fold_damage_into_outages(fabric: &Fabric, faults: &mut Vec<Fault>) {
+    const TIMES_THE_MEDIAN: u64 = 3;
+    let fewest = fabric.settings.limits.shared_cause_links as usize;
+    let mut outage_of = HashMap::new();
+    for (place, fault) in
+        faults.iter().enumerate().filter(|(_, fault)| fault.rule.hides_when_idle())
+    {
+        outage_of.extend(fault.explains.iter().map(|cable| (cable, place)));
+    }
+    let mut alike = BTreeMap::<_, Vec<_>>::new();
+    for (place, fault) in
+        faults.iter().enumerate().filter(|(_, fault)| fault.rule.cause == Cause::Cable)
+    {
+        let Subject::Link(cable) = &fault.subject else { continue };
+        let count = fault.evidence.iter().filter_map(Measure::rise).map(|rise| rise.count).max();
+        if let Some((outage, count)) = outage_of.get(cable).zip(count) {
+            alike.entry((*outage, fault.rule.id)).or_default().push((count, place));
+        }
+    }
+    let mut folded = HashSet::new();
+    for ((outage, _), mut damaged) in alike {
+        if damaged.len() < fewest || damaged.len() * 2 <= faults[outage].nodes.len() {
+            continue;
+        }
+        damaged.sort_unstable();
+        let most = damaged[damaged.len() / 2].0.saturating_mul(TIMES_THE_MEDIAN);
+        for (_, place) in damaged.into_iter().filter(|(count, _)| *count <= most) {
+            let Fault { severity, evidence, .. } = faults[place].clone();
+            faults[outage].severity = faults[outage].severity.max(severity);
+            faults[outage].evidence.extend(evidence);
+            folded.insert(place);
+        }
+    }
+    let kept = (0..).zip(faults.drain(..)).filter(|(place, _)| !folded.contains(place));
+    *faults = kept.map(|(_, fault)| fault).collect();
 }
 
 fn is_link_down(fault: &Fault) -> bool {

@@ -97,6 +97,21 @@ impl Verdict {
         )
     }
 
+    /// Whether the check has run, since this time, at the switch's end of each of the node's cables.
+    pub fn sees_far_ends<'a>(
+        &self,
+        fabric: &'a Fabric<'a>,
+        node: &Node,
+        check: Check,
+        since: Option<Timestamp>,
+    ) -> bool {
+        let sees = |port| {
+            self.could_see(fabric, &Sought::new(check, Subject::Port(port)).since(since)).is_ok()
+        };
+        let mut far_ends = node.judged_ports().map(|port| fabric.cable(port.id.clone()).second);
+        far_ends.all(|far| far.is_some_and(|far| sees(far.id)))
+    }
+
     /// The checks that a node lacks for its block to be verified.
     pub fn unverified<'a>(
         &self,

@@ -51,11 +51,12 @@ impl Coverage {
                 count if count == 0 || count == nodes_read => what,
                 _ => format!("{what} on {}", hostlist::fold(on)),
             });
+        let recent = fabric.answering().filter(|node| !fabric.is_stale(node.read_at())).count();
         let of_nodes = (nodes > 0).then(|| {
             format!(
-                "Checked on {nodes_read} of {}: {}.",
+                "Checked on {recent} of {}: {}.",
                 plural(nodes, "node"),
-                checks(&checked, nodes_read)
+                checks(&checked, recent)
             )
         });
         let sweeps = fabric.wiring.sweeps().filter_map(|subnet| subnet.time());

@@ -41,10 +41,11 @@ pub struct Account {
 
 impl Account {
     pub fn new<'a>(fabric: &'a Fabric<'a>, verdict: &Verdict) -> Self {
-        Self {
-            findings: findings(fabric, &verdict.faults),
-            coverage: coverage::Coverage::new(fabric, &verdict.coverage),
-        }
+        let mut coverage = coverage::Coverage::new(fabric, &verdict.coverage);
+        let evidence = verdict.faults.iter().flat_map(|fault| &fault.evidence);
+        let windows = evidence.filter_map(|measure| Some(measure.rise()?.from));
+        coverage.oldest = windows.chain(coverage.oldest).min();
+        Self { findings: findings(fabric, &verdict.faults), coverage }
     }
 
     pub fn add(&mut self, findings: impl IntoIterator<Item = Finding>, settings: &Settings) {
@@ -245,6 +246,7 @@ fn finding(speaker: Speaker) -> (Finding, bool) {
         evidence,
         blame: fault.blame,
         touches: fault.touches.clone(),
+        by_sweep: fault.needs_sweep(speaker.fabric),
         ..Finding::new(fault.rule, fault.severity, text).on(&fault.nodes)
     };
     (finding.action(action.unwrap_or(fault.rule.action.into())), !stands_alone)
@@ -297,6 +299,7 @@ fn fold_equal(findings: Vec<Finding>) -> Vec<Finding> {
                 first.nodes.extend(finding.nodes);
                 first.ports.extend(finding.ports);
                 first.touches.extend(finding.touches);
+                first.by_sweep |= finding.by_sweep;
                 if !first.evidence.starts_with(&finding.evidence) {
                     first.evidence.extend(finding.evidence);
                 }

@@ -79,7 +79,7 @@ fn a_damaged_state_is_set_aside_and_checks_at_once_keep_it_whole() {
 /// Each node's slurmd runs the link, with the site's settings laid over /etc in the lab alone.
 fn under_slurmd(nodes: u32, limits: &str, steps: &str) -> Site {
     let site = Site::new();
-    (1..=nodes).for_each(|n| _ = site.node(&format!("node{n}")).rails(2));
+    (1..=nodes).for_each(|n| _ = site.node(&format!("node{n}")).rails(2).gb200(1));
     site.write(
         "etc/fabvet.toml",
         format!("drain = true\nstate_dir = \"/run/local/state\"\n[limits]\n{limits}\n"),
@@ -273,4 +273,34 @@ fn under_nhc_a_check_that_cannot_tell_keeps_the_last_answer() {
          for STATUS in 3 2 3 1 3; do check_fabvet; printf $?; done"
     ));
     assert_eq!(ran.out, "01100");
+}
+
+#[test]
+fn under_slurmd_two_restarts_of_a_leaf_drain_no_node_and_later_faults_do() {
+    need!(cluster_lab, nvml);
+    let library = crate::support::lab::nvml_double("").unwrap();
+    let steps = format!(
+        r#"all_checked() {{ for node in node{{1..6}}; do checked $node & done; wait; }}
+        all_checked
+        for restarts in 1 2; do
+            for node in node{{1..6}}; do put $node counters/link_downed $restarts; done
+            all_checked
+        done
+        all_checked; all_checked; sinfo -h -N -o '%N %T %E' >after-restarts
+        echo '2.handle=!15' >>node6/.nvml
+        lab-node run node6 env NVML_SCENARIO=$PWD/node6/.nvml fabvet check --drain \
+            --state /run/local/state --nvml-lib {library:?} >gpu-check || true
+        checked node6; sinfo -h -n node6 -o '%T %E' >after-gpu
+        put node2 counters/link_downed 9
+        until_true 'is node2 "drained fabvet: ib-link-flap (check)"'"#
+    );
+    let site = under_slurmd(6, "boot_grace_s = 0\ndrain_cap = 2", &steps);
+    assert_eq!(
+        site.read("after-restarts").matches("idle none").count(),
+        6,
+        "{}",
+        site.read("after-restarts")
+    );
+    site.report("gpu-check").says("node6 drained: fabvet: gpu-lost (check)");
+    site.report("after-gpu").says("drained fabvet: gpu-");
 }

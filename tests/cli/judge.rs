@@ -1,5 +1,6 @@
 //! Several faults at once, and faults beside other readings: none is lost.
 
+use crate::support::saved::{AN_HOUR_LATER, BURST};
 use crate::support::{Site, list};
 
 #[test]
@@ -18,9 +19,6 @@ fn two_slow_or_failing_nodes_are_both_named_and_neither_block_is_verified() {
     }
 }
 
-/// 420 damaged packets reach sim0003 between the two readings.
-const BURST: &str = r#"last_port("sim0003"; "mlx5_0").counters.read.port_rcv_errors = 420"#;
-
 #[test]
 fn an_older_snapshot_does_not_dilute_a_burst() {
     let site = Site::new();
@@ -30,4 +28,129 @@ fn an_older_snapshot_does_not_dilute_a_burst() {
             .finds(&["critical ib-crc-errors sim0003"])
             .says("420 CRC-bearing errors in 60 s");
     }
+}
+
+const DECEMBER: &str = r#"at("2026-12-01T00:00:00Z")"#;
+
+fn verified(site: &Site, files: &str) -> usize {
+    let report = site.run(&format!("topology --json --from {files}")).exits(0).json();
+    list(&report["blocks"]).filter(|block| block["verified"] == true).count()
+}
+
+#[test]
+fn a_rail_is_held_to_its_past_on_however_many_nodes_it_is_lost() {
+    let site = Site::new();
+    for change in ["down", r#".rate.read |= (.gbps = 200 | .lanes = 2)"#] {
+        for nodes in [9, 19, 36] {
+            let port =
+                format!(r#"last_port("sim\(range({nodes}) + 10001 | tostring[1:])"; "mlx5_1")"#);
+            site.saved("lost", &format!("only_hosts | {port} |= ({change})"));
+            let report = site.run("check --json --from lost").exits(2).json();
+            assert_eq!(list(&report["findings"][0]["nodes"]).count(), nodes, "{change}");
+        }
+    }
+    site.saved("before", "only_hosts");
+    let rail = r#"(.readings[] | adapters | select(.name == "mlx5_1") | .ports.read[0])"#;
+    site.saved("after", &format!("only_hosts | {rail} |= down | {DECEMBER}"));
+    site.run("diff before after").exits(2).says("1 new").says("sim[0001-0036]: mlx5_1");
+}
+
+#[test]
+fn a_probe_from_before_a_link_slowed_is_no_impossibility() {
+    let site = Site::new();
+    site.saved(
+        "slowed",
+        r#".subnets = [] | last_port("sim0003"; "mlx5_1").rate.read |= (.gbps = 200 | .lanes = 2)"#,
+    );
+    site.run("check --json --from slowed").finds(&["critical ib-port-rate sim0003"]);
+}
+
+#[test]
+fn old_readings_and_those_of_other_hardware_verify_nothing() {
+    let site = Site::new();
+    site.saved("january", ".");
+    assert_eq!(verified(&site, "january"), 2);
+    site.saved("one", &format!(r#"only_nodes(. == "sim0001") | {DECEMBER}"#));
+    assert_eq!(verified(&site, "january one"), 0);
+    site.run("check --from january one").says("Checked on 1 of 36").says("2026-01-01T00:00:00Z");
+    site.write("fabvet.toml", "[limits]\nreading_age_hours = 8760\n");
+    assert_eq!(verified(&site, "january one"), 2);
+    site.saved("replaced", &format!("only_hosts | {AN_HOUR_LATER}"));
+    assert_eq!(verified(&site, "january replaced"), 2);
+    site.sh("sed -i 's/0x02000001/0x02000009/g; s/200:1:0:/200:9:0:/g' replaced").exits(0);
+    assert_eq!(verified(&site, "january replaced"), 0);
+}
+
+#[test]
+fn a_reading_from_the_future_is_set_aside_by_name() {
+    let site = Site::new();
+    site.saved("burst", BURST).saved("ahead.json", r#"at("2126-01-01T00:00:00Z")"#);
+    site.run("check --json --from ahead.json burst")
+        .finds(&["critical ib-crc-errors sim0003", "unknown input-set-aside"])
+        .says("ahead.json");
+}
+
+#[test]
+fn a_file_with_no_time_is_never_silently_outranked() {
+    let site = Site::new();
+    site.saved("timed", ".");
+    site.saved("pasted", r#"only_nodes(. == "sim0002") | only_last | last_port("sim0002"; "mlx5_1") |= down | .readings[].time = null"#);
+    site.run("check --json --from timed pasted")
+        .finds(&["unknown input-set-aside sim0002"])
+        .says("ib-port-down");
+}
+
+#[test]
+fn a_selection_that_matches_nothing_is_unknown() {
+    let site = Site::new();
+    site.saved("burst", BURST).saved("swept", "only_sweeps");
+    site.run("check --json --from burst --adapters mlx5-1").finds(&["unknown settings-unmatched"]);
+    site.run("topology --from swept burst -o t.yaml").exits(0);
+    site.run("capacity --topology t.yaml --from burst --adapters mlx5-1").exits(3).says("mlx5-1");
+    site.saved("sound", ".");
+    for settings in
+        ["compute_adapters = ['mlx5-*']", "[[expect]]\nnodes = 'sm[0001-0036]'\ngpus = 8"]
+    {
+        site.write("fabvet.toml", settings);
+        for command in ["check --from sound", "sweep --from swept"] {
+            site.run(command).exits(3).says("settings-unmatched");
+        }
+    }
+}
+
+#[test]
+fn one_machine_under_two_names_is_unknown() {
+    let site = Site::new();
+    for source in ["sysfs", "nvml"] {
+        let copy = format!(r#".readings[] | select(.node == "sim0001" and .source == "{source}")"#);
+        site.saved("twice", &format!(r#"only_hosts | .readings += [{copy} | .node = "alias"]"#));
+        let found = site.run("check --json --from twice").exits(3).finding("node-duplicate");
+        assert_eq!(found["nodes"], serde_json::json!(["alias", "sim0001"]), "{source}");
+    }
+}
+
+#[test]
+fn a_counter_that_is_stuck_at_any_width_is_blind() {
+    let site = Site::new();
+    site.saved("marked", r#"only_hosts | adapter("sim0003"; "mlx5_1").ports.read[0].counters.read.symbol_error = 987654321"#);
+    for stuck in [65_535, u32::MAX.into(), u64::MAX] {
+        site.write("stuck", site.read("marked").replace("987654321", &stuck.to_string()));
+        site.run("check --json --from stuck").finds(&["warning ib-counter-saturated sim0003"]);
+    }
+}
+
+#[test]
+fn check_judges_firmware_acs_and_an_adapter_of_no_known_model() {
+    let site = Site::new();
+    site.saved(
+        "odd",
+        r#"only_hosts | (.readings[] | adapters).acs_redirect = {read: false}
+        | adapter("sim0004"; "mlx5_0").acs_redirect.read = true
+        | adapter("sim0005"; "mlx5_0").firmware.read = "28.39.1002"
+        | adapter("sim0006"; "mlx5_2") |= (.model = "unsupported" | .ports.read[0] |= down)"#,
+    );
+    let ran = site
+        .run("check --json --from odd")
+        .finds(&["critical ib-port-down sim0006", "warning pcie-acs sim0004"]);
+    assert_eq!(ran.finding("ib-firmware-drift")["nodes"][0], "sim0005");
 }

@@ -18,7 +18,18 @@ const VOCABULARY: &str = r#"
     def last_rail($name): last_readings | adapters | select(.name == $name) | .ports.read[0];
     def down: .state.read = "down" | .physical_state.read = "polling";
     def swept($name; $port): .devices[] | select(.description == $name) | .ports[] | select(.number == $port);
+    def last_sweep: .subnets[-1];
+    def only_hosts: .subnets = [] | .probes = [];
+    def only_sweeps: .readings = [] | .probes = [];
+    def restart($leaf): (last_sweep | swept($leaf; range(1; 65)) | .counters.read? // empty).values.link_downed = 1;
 "#;
+
+/// 420 damaged packets reach sim0003 between the two readings.
+pub const BURST: &str = r#"last_port("sim0003"; "mlx5_1").counters.read.port_rcv_errors = 420"#;
+/// As many leave it, which only its leaf counts.
+pub const LEAF_BURST: &str =
+    r#"(last_sweep | swept("sim-leaf-01-1"; 3)).counters.read.values.port_rcv_errors = 420"#;
+pub const AN_HOUR_LATER: &str = r#"at("2026-01-01T01:00:00Z")"#;
 
 impl Site {
     /// Saves a healthy bring-up of two racks under this name, after the change.

@@ -1,6 +1,9 @@
 //! Grades one probe by itself.
 
+use jiff::Timestamp;
+
 use crate::fabric::Fabric;
+use crate::fabric::past::same_port;
 use crate::fabric::transfers::Transfer;
 use crate::model::counter::{Counter, Signal};
 use crate::model::finding::Severity::{self, Critical, Warning};
@@ -151,6 +154,15 @@ fn capacity(fabric: &Fabric, port: &PortId, mtu: f64) -> Result<Capacity, Unrate
     })
 }
 
+/// Whether the link was faster at this time than it is now.
+fn has_slowed(fabric: &Fabric, port: &PortId, time: Timestamp) -> bool {
+    fabric.owner_of(port).is_some_and(|(node, port)| {
+        let reading = node.ports_reading_at(time);
+        let then = reading.and_then(|reading| same_port(reading, port.adapter, port.port.number));
+        then.and_then(|then| Some(then.rate.get()?.gbps)) > port.gbps()
+    })
+}
+
 /// Whether this much in flight is enough to fill a link.
 fn can_fill(workload: &Workload) -> bool {
     let Test::Bandwidth { queue_pairs, depth, .. } = workload.test else { return false };
@@ -174,6 +186,12 @@ fn bandwidth(fabric: &Fabric, transfer: &Transfer, gbps: f64) -> Grade {
         return Grade::Unrated(Unrated::Loopback);
     }
     if gbps > 1.1 * both.link {
+        if [&transfer.sender, &transfer.receiver]
+            .iter()
+            .any(|port| has_slowed(fabric, port, probe.time))
+        {
+            return Grade::Unrated(Unrated::RateUnknown);
+        }
         return Grade::NotRun(NotRun::FasterThanLink { gbps, link_gbps: both.link });
     }
     if !can_fill(&probe.workload) {

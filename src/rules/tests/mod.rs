@@ -10,7 +10,6 @@ use std::time::Duration;
 
 use super::EVERYTHING;
 use super::fault::Fault;
-use crate::model::check::Check;
 use crate::model::finding::Severity;
 use crate::model::rules::{self, Cause, Drains, Rule};
 use crate::model::scheduler::NodeState;
@@ -46,12 +45,11 @@ fn find<'a>(verdict: &'a Verdict, rule: &Rule) -> Option<&'a Fault> {
 }
 
 #[test]
-fn every_rule_of_readings_has_a_case() {
+fn every_rule_has_a_case() {
     let tested = BTreeSet::from_iter(cases::all().map(|case| case.0.id));
-    let of_readings =
-        rules::all().filter(|rule| rule.needs != Check::Command && **rule != rules::SNAPSHOT_LACKS);
-    let untested =
-        Vec::from_iter(of_readings.map(|rule| rule.id).filter(|id| !tested.contains(id)));
+    let of_commands = include_str!("../../../tests/cli/rules.rs");
+    let is_tested = |id: &&str| tested.contains(id) || of_commands.contains(&format!("\"{id}\""));
+    let untested = Vec::from_iter(rules::all().map(|rule| rule.id).filter(|id| !is_tested(id)));
     assert_eq!(untested, [""; 0]);
 }
 

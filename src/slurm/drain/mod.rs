@@ -11,7 +11,7 @@ use crate::model::finding::{Blame, Severity};
 use crate::model::rules::{Cause, Rule};
 use crate::model::scheduler::{NodeState, Roster};
 use crate::model::subject::Subject;
-use crate::rules::fault::{Fault, Measure};
+use crate::rules::fault::Fault;
 use crate::verdict::Verdict;
 use crate::verdict::nodes::Troubles;
 use crate::verdict::proof::{Sought, has_passed_probes, knows_what_to_expect};
@@ -111,11 +111,7 @@ impl Policy<'_> {
     }
 
     fn ground(&self, fault: &Fault) -> Ground {
-        let counted_at = fault.evidence.first().and_then(Measure::counted_at);
-        // Both ends count a link-down.
-        let by_sweep = fault.rule.cause != Cause::CableOrSwitch
-            && counted_at.is_some_and(|port| self.fabric.owner_of(port).is_none());
-        Ground { id: fault.rule.id.to_owned(), by_sweep }
+        Ground { id: fault.rule.id.to_owned(), by_sweep: fault.needs_sweep(self.fabric) }
     }
 
     fn release(&self, node: &Node, reason: &Reason, drained_at: Option<Timestamp>) -> Decision {
@@ -138,17 +134,11 @@ impl Policy<'_> {
         // Slurm's clock may be ahead of this one, and what was read just now is after any drain.
         let since =
             [drained_at, self.fabric.snapshot.arrival.live_since].into_iter().flatten().min();
-        let sees = |check, subject| {
-            self.verdict.could_see(self.fabric, &Sought::new(check, subject).since(since)).is_ok()
-        };
         // Where silence proves nothing, probes or the operator's word must, and those come next.
         let check = if rule.hides_when_idle() { rule.needs.at_a_glance() } else { rule.needs };
-        let far_ends = node.judged_ports().map(|port| self.fabric.cable(port.id.clone()).second);
-        let sees_far_ends = far_ends
-            .into_iter()
-            .all(|far| far.is_some_and(|far| sees(rule.needs, Subject::Port(far.id))));
-        sees(check, Subject::from(node.name))
-            && (!ground.by_sweep || self.is_acknowledged || sees_far_ends)
+        let sees_far_ends = || self.verdict.sees_far_ends(self.fabric, node, rule.needs, since);
+        self.verdict.could_see(self.fabric, &Sought::new(check, node.name).since(since)).is_ok()
+            && (!ground.by_sweep || self.is_acknowledged || sees_far_ends())
     }
 
     fn is_proved_gone(&self, node: &Node, rule: &Rule, drained_at: Option<Timestamp>) -> bool {

@@ -13,8 +13,8 @@ use crate::fabric::Fabric;
 use crate::model::finding::{Finding, Severity};
 use crate::model::rules::{Cause, Harm};
 use crate::model::subject::{PortId, Subject};
-use crate::rules::EVERYTHING;
 use crate::rules::fault::Fault;
+use crate::rules::{EVERYTHING, Family};
 use crate::verdict::repair::Comparison;
 use crate::verdict::{self, Verdict};
 use crate::words::{self, coverage};
@@ -75,6 +75,32 @@ fn above_info(verdict: &Verdict) -> impl Iterator<Item = &Fault> {
     verdict.faults.iter().filter(|fault| fault.severity > Severity::Info)
 }
 
+/// Errors that were counted between the two snapshots, where neither has a fault. On a cable that
+/// had one they may be from before its repair, and a repair can take a neighbour's link down once.
+fn arisen_between<'a>(
+    earlier: &Verdict,
+    comparison: Comparison,
+    across: &'a Fabric<'a>,
+) -> Vec<Fault> {
+    let first_end = |port: &PortId| comparison.after.cable(port.clone()).first.id;
+    let old = above_info(earlier).flat_map(|fault| marks(fault, |port| comparison.cable_now(port)));
+    let new = above_info(comparison.verdict).flat_map(|fault| marks(fault, first_end));
+    let known: HashSet<_> = old.chain(new).collect();
+    let mut faults =
+        verdict::weigh(across, &[Family::Counters, Family::Gpus, Family::Subnet]).faults;
+    faults.retain(|fault| {
+        let least = if fault.rule.cause == Cause::CableOrSwitch {
+            Severity::Critical
+        } else {
+            Severity::Warning
+        };
+        fault.evidence.iter().any(|measure| measure.rise().is_some())
+            && fault.severity >= least
+            && !marks(fault, first_end).iter().any(|mark| known.contains(mark))
+    });
+    faults
+}
+
 /// `after` is the new snapshot with its past, and `across` spans both. Also gives the verdict on it.
 pub fn diff<'a>(
     before: &'a Fabric<'a>,
@@ -83,6 +109,9 @@ pub fn diff<'a>(
 ) -> (Verdict, Diff) {
     let earlier = verdict::judge(before, EVERYTHING);
     let mut verdict = verdict::judge(after, EVERYTHING);
+    for fault in arisen_between(&earlier, Comparison { before, after, verdict: &verdict }, across) {
+        verdict.add(fault, after);
+    }
     let comparison = Comparison { before, after, verdict: &verdict };
     let old: Vec<_> = above_info(&earlier)
         .map(|fault| (fault, marks(fault, |port| comparison.cable_now(port))))
