@@ -96,7 +96,7 @@ pub fn read_perfquery(text: &str) -> Result<Snapshot, Flaw> {
         .filter(|port| {
             ["VL15_dropped", "port_local_physical_errors"]
                 .iter()
-                .any(|name| port.tally.values.contains_key(*name))
+                .any(|name| port.tally.values.contains_key(name))
         })
         .count();
     Ok(Snapshot {

@@ -109,7 +109,7 @@ impl Port {
     pub fn all_counters(&self) -> impl Iterator<Item = (&String, &Count)> {
         let standard = self.counters.get();
         let own = self.hw_counters.get().into_iter().flat_map(ByName::iter);
-        let own = own.filter(move |(name, _)| !standard.is_some_and(|map| map.contains_key(*name)));
+        let own = own.filter(move |(name, _)| !standard.is_some_and(|map| map.contains_key(name)));
         standard.into_iter().flat_map(ByName::iter).chain(own)
     }
 

@@ -218,7 +218,11 @@ impl Snapshot {
         });
         settle(&mut self.listings, |a, b| a.tool.cmp(&b.tool));
         self.subnets.iter_mut().for_each(Subnet::normalise);
-        settle(&mut self.subnets, |a, b| (a.time(), a.links.len()).cmp(&(b.time(), b.links.len())));
+        settle(&mut self.subnets, |a, b| {
+            let key =
+                |it: &Subnet| (it.time(), it.links.len(), it.links.first().map(|link| link.ends));
+            key(a).cmp(&key(b))
+        });
         settle(&mut self.probes, |a, b| (a.time, &a.from, &a.to).cmp(&(b.time, &b.from, &b.to)));
         settle(&mut self.gaps, Gap::cmp);
         settle(&mut self.unprobed, Gap::cmp);

@@ -180,7 +180,7 @@ impl<'a> Responder<'a> {
                 data,
                 tallies
                     .iter()
-                    .filter_map(|tally| tally.values.get(*name))
+                    .filter_map(|tally| tally.values.get(name))
                     .fold(0, |sum, count| count.saturating_add(sum)),
             );
         }

@@ -79,8 +79,10 @@ fn each_rule_is_cleared_by_a_sound_and_busy_run_an_hour_later() {
     assert_eq!(Vec::from_iter(not_cleared), [""; 0]);
 }
 
+type Change = fn(&mut Cluster);
+
 /// Ways in which a check can miss a fault that is still there.
-const BLINDFOLDS: [(&str, fn(&mut Cluster)); 9] = [
+const BLINDFOLDS: [(&str, Change); 9] = [
     ("no sweep", |it| it.snapshot.subnets.clear()),
     ("no plan", |it| it.plan.clear()),
     ("no probes", |it| it.snapshot.probes.clear()),
