@@ -105,11 +105,12 @@ pub fn neighbours_on_a_rail<'a>(
     fabric: &'a Fabric<'a>,
     is_wanted: impl Fn(&PortId) -> bool,
 ) -> Vec<Vec<Cable<'a>>> {
-    let mut rails = BTreeMap::<Result<Rail, String>, Vec<_>>::new();
+    let mut rails = BTreeMap::<_, Vec<_>>::new();
     for (place, node) in fabric.nodes.iter().enumerate() {
         for port in node.judged_ports().filter(|port| is_wanted(&port.id)) {
             let rail = port.rail.filter(|rail| matches!(rail, Rail::Position(_)));
-            rails.entry(rail.ok_or_else(|| port.slot())).or_default().push((place, &port.id));
+            let slot = rail.is_none().then(|| port.slot());
+            rails.entry((rail, slot)).or_default().push((place, &port.id));
         }
     }
     let runs = rails.values().flat_map(|ports| ports.chunk_by(|a, b| b.0 - a.0 <= NEAR));

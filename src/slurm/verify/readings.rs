@@ -35,7 +35,8 @@ pub fn judge(file: &Deployed, fabric: &Fabric, coverage: &mut Coverage) -> Vec<F
         if layout.kind == Kind::Block {
             findings.extend(homeless(layout, fabric));
         }
-        let (seen, listed) = (compare(layout, truths, &mut findings), homes(layout).len());
+        let seen = compare(layout, truths, &mut findings);
+        let listed = homes(layout).len();
         if seen > 0 {
             coverage.did(format!(
                 "Held {seen} of the {} of {} against their {what}.",
