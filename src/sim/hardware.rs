@@ -1,5 +1,6 @@
 //! What a simulated node's adapters and GPUs read.
 
+use std::collections::BTreeMap;
 use std::net::{Ipv4Addr, Ipv6Addr};
 
 use super::{Fault, GPUS, RACK_TRAYS, World, name, wiring};
@@ -42,12 +43,14 @@ pub fn errors(world: &World, node: u32, rail: u32) -> Vec<(&'static str, u64)> {
         (Fault::Flapping, "link_downed", 3),
         (Fault::PulledCable, "link_downed", 1),
     ];
-    signs
-        .into_iter()
-        .filter(|(fault, ..)| world.has(*fault, node, rail))
-        .map(|(_, name, count)| (name, count))
-        .chain(restarts(world, node, rail))
-        .collect()
+    let own = signs.into_iter().filter(|(fault, ..)| world.has(*fault, node, rail));
+    let mut totals = BTreeMap::new();
+    for (name, count) in
+        own.map(|(_, name, count)| (name, count)).chain(restarts(world, node, rail))
+    {
+        *totals.entry(name).or_default() += count;
+    }
+    totals.into_iter().collect()
 }
 
 /// What each link of the leaf that serves this rail has counted.

@@ -38,7 +38,8 @@ pub fn availability<'a>(
     let verdict = readings.map(|fabric| verdict::judge(fabric, EVERYTHING)).unwrap_or_default();
     let troubles = Troubles::new(&verdict);
     let run = readings.map(|fabric| Run { fabric, verdict: &verdict, troubles: &troubles });
-    let lines: Vec<_> = text.lines().collect();
+    // To YAML, a carriage return alone ends a line too.
+    let lines: Vec<_> = text.lines().flat_map(|line| line.split('\r')).collect();
     let mut all = Availability::default();
     let unmatched = verdict.faults.iter().filter(|fault| *fault.rule == UNMATCHED);
     let unmatched = unmatched.filter(|fault| fault.severity > Severity::Info);

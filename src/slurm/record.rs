@@ -224,7 +224,7 @@ impl Run<'_> {
             .then_some(OldErrors { rise: None, packets: None, port: None, needs_load: false });
         let sought = Sought { errors, ..Sought::new(check_for(rule), name).since(fault.as_of) };
         self.verdict.could_see(self.fabric, &sought).is_ok()
-            && !fault.is_on_a_port_left_out(node)
+            && fault.has_its_ports_back(node)
             && (!fault.by_sweep
                 || self.verdict.sees_far_ends(self.fabric, node, check_for(rule), fault.as_of))
             && knows_what_to_expect(rule, node, has_yardstick)
@@ -234,10 +234,18 @@ impl Run<'_> {
 }
 
 impl KeptFault {
-    /// A run with a narrower choice of adapters has not looked at it.
-    fn is_on_a_port_left_out(&self, node: &Node) -> bool {
+    /// A run with a narrower choice of adapters has not looked at a port, and a slow one is not
+    /// mended by its peers becoming as slow. The file holds the adapter and its rate only in the
+    /// comment's words, so a comment that does not give them asks for nothing more.
+    fn has_its_ports_back(&self, node: &Node) -> bool {
         let words: Vec<_> = self.summary.split([' ', ',', '/', ':']).collect();
-        node.ports.iter().any(|port| !port.judged && words.contains(&port.adapter.name.as_str()))
+        let least_gbps = match words[..] {
+            [.., "expected", gbps, "Gb", "s"] => gbps.parse::<f64>().ok(),
+            _ => None,
+        };
+        let mut named =
+            node.ports.iter().filter(|port| words.contains(&port.adapter.name.as_str()));
+        named.all(|port| port.judged && port.gbps() >= least_gbps)
     }
 }
 

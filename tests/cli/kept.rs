@@ -26,7 +26,12 @@ fn a_fault_stays_until_a_run_could_have_seen_it() {
     site.saved("other-rack", &format!(r#"only_nodes(. > "sim0018") | {AN_HOUR_LATER}"#));
     site.saved("brief", &format!("only_hosts | {AN_HOUR_LATER}"));
     site.write("brief", site.read("brief").replace("01:01:00Z", "01:00:01Z"));
+    let halved = ".rate.read |= (.gbps = 200 | .lanes = 2)";
+    site.saved("slow", &format!(r#"only_hosts | last_port("sim0003"; "mlx5_1") |= ({halved})"#));
+    let every_port = "(.readings[] | adapters | .ports.read[0])";
+    site.saved("all-slow", &format!("only_hosts | {every_port} |= ({halved}) | {AN_HOUR_LATER}"));
     for runs in [
+        ["slow", "all-slow"],
         ["burst", "older"],
         ["burst", "idle"],
         ["burst", "other-rack"],
@@ -54,6 +59,8 @@ fn capacity_and_the_metrics_know_a_block_that_was_not_read() {
         .says(r#"fabvet_block_read_timestamp_seconds{block="block01"} 1767225660"#)
         .says(r#"fabvet_findings{severity="critical"} 1"#);
     site.run("capacity --topology t.yaml --from other-rack").says("Unavailable: sim0003");
+    site.write("t.yaml", site.read("t.yaml").replace('\n', "\r"));
+    site.run("capacity --topology t.yaml").says("Unavailable: sim0003");
 }
 
 #[test]
