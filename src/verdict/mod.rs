@@ -69,10 +69,14 @@ pub fn weigh<'a>(fabric: &'a Fabric<'a>, families: &[Family]) -> Verdict {
 impl Verdict {
     /// Adds a fault that a command found after the rules ran.
     pub fn add(&mut self, fault: Fault, fabric: &Fabric) {
-        self.faults.push(Fault {
+        self.add_all([fault], fabric);
+    }
+
+    pub fn add_all(&mut self, faults: impl IntoIterator<Item = Fault>, fabric: &Fabric) {
+        self.faults.extend(faults.into_iter().map(|fault| Fault {
             severity: fabric.settings.severity_of(fault.rule, fault.severity),
             ..fault
-        });
+        }));
         self.sort();
     }
 

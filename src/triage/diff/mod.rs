@@ -109,9 +109,8 @@ pub fn diff<'a>(
 ) -> (Verdict, Diff) {
     let earlier = verdict::judge(before, EVERYTHING);
     let mut verdict = verdict::judge(after, EVERYTHING);
-    for fault in arisen_between(&earlier, Comparison { before, after, verdict: &verdict }, across) {
-        verdict.add(fault, after);
-    }
+    let arisen = arisen_between(&earlier, Comparison { before, after, verdict: &verdict }, across);
+    verdict.add_all(arisen, after);
     let comparison = Comparison { before, after, verdict: &verdict };
     let old: Vec<_> = above_info(&earlier)
         .map(|fault| (fault, marks(fault, |port| comparison.cable_now(port))))
@@ -157,6 +156,6 @@ pub fn diff<'a>(
         diff.not_checked
             .extend(findings.map(|finding| Finding { unproved: doubt.cloned(), ..finding }));
     }
-    lacks::nodes(before, after).into_iter().for_each(|fault| verdict.add(fault, after));
+    verdict.add_all(lacks::nodes(before, after), after);
     (verdict, diff)
 }
