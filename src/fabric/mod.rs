@@ -69,6 +69,8 @@ pub struct Fabric<'a> {
     pub newest: Option<Timestamp>,
     /// A reading from before this is too old, beside the newest, to prove anything.
     pub recent_since: Option<Timestamp>,
+    /// Each node's index in `nodes`.
+    places: foldhash::HashMap<&'a NodeName, usize>,
     hosts: hosts::Hosts,
     listed: listed::Listed<'a>,
     transfers: Vec<transfers::Transfer<'a>>,
@@ -102,6 +104,7 @@ impl<'a> Fabric<'a> {
             settings,
             recall,
             plan: &[],
+            places: nodes.iter().enumerate().map(|(place, node)| (node.name, place)).collect(),
             hosts: hosts::Hosts::new(&mut nodes, &wiring),
             nodes,
             wiring,
@@ -127,7 +130,7 @@ impl<'a> Fabric<'a> {
     }
 
     pub fn node(&self, name: &NodeName) -> Option<&Node<'a>> {
-        self.nodes.get(self.nodes.binary_search_by(|node| node.name.cmp(name)).ok()?)
+        self.nodes.get(*self.places.get(name)?)
     }
 
     /// The nodes whose present state is known.

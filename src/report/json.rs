@@ -30,7 +30,7 @@ impl Formatter for Escaping {
 }
 
 /// On one line.
-pub fn write(out: impl Write, value: &impl Serialize) -> io::Result<()> {
+pub fn write(out: &mut dyn Write, value: &impl Serialize) -> io::Result<()> {
     Ok(value.serialize(&mut Serializer::with_formatter(out, Escaping))?)
 }
 

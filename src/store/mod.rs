@@ -121,7 +121,7 @@ pub fn write_snapshot(path: &Path, snapshot: &Snapshot) -> Result<(), WriteError
 }
 
 pub fn snapshot_to(out: &mut dyn Write, snapshot: &Snapshot) -> io::Result<()> {
-    crate::report::json::write(&mut *out, snapshot)?;
+    crate::report::json::write(out, snapshot)?;
     out.write_all(b"\n")
 }
 

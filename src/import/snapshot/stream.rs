@@ -1,0 +1,207 @@
+//! Reads a snapshot without holding its text, which can be a gigabyte.
+//!
+//! JSON parses twice as fast from memory as from a reader. So the items of the long lists are parsed
+//! out of a moving window, and the text that is left is parsed at the end. Whatever is unusual or
+//! damaged stays in that text, so the last parse alone decides what is an error.
+
+use std::io::{self, Read};
+
+use serde::de::{DeserializeOwned, IgnoredAny};
+
+use super::flaw_after;
+use crate::model::snapshot::{SCHEMA, Snapshot};
+use crate::model::text::Flaw;
+
+const WINDOW_BYTES: usize = 1 << 18;
+
+/// Whether these first bytes are those of a snapshot just as this version writes it.
+pub fn can_be_streamed(start: &[u8]) -> bool {
+    start.starts_with(format!("{{\"schema\":\"{SCHEMA}\"").as_bytes())
+}
+
+pub fn read_stream(mut source: impl Read) -> io::Result<Result<Snapshot, Flaw>> {
+    let mut stream = Stream::new(&mut source);
+    let mut taken = stream.take_lists()?;
+    let Stream { window, at, mut kept, cuts, .. } = stream;
+    kept.extend(&window[at..]);
+    source.read_to_end(&mut kept)?;
+    Ok(match serde_json::from_slice::<Snapshot>(&kept) {
+        Ok(mut rest) => {
+            taken.readings.append(&mut rest.readings);
+            taken.subnets.append(&mut rest.subnets);
+            taken.probes.append(&mut rest.probes);
+            taken.copies.append(&mut rest.copies);
+            let Snapshot { readings, subnets, probes, copies, .. } = taken;
+            Ok(Snapshot { readings, subnets, probes, copies, ..rest })
+        }
+        Err(error) => {
+            let before = cuts.iter().filter(|cut| error.line() == 1 && cut.at <= error.column());
+            Err(flaw_after(before.map(|cut| cut.bytes).sum(), error))
+        }
+    })
+}
+
+/// Where items were taken out of the text, so that an error can name its column in the file.
+struct Cut {
+    at: usize,
+    bytes: usize,
+}
+
+struct Stream<'a> {
+    source: &'a mut dyn Read,
+    window: Vec<u8>,
+    /// What comes before this place in the window is used up.
+    at: usize,
+    /// The text so far, without the items that were taken.
+    kept: Vec<u8>,
+    cuts: Vec<Cut>,
+}
+
+impl<'a> Stream<'a> {
+    fn new(source: &'a mut dyn Read) -> Self {
+        Self { source, window: Vec::new(), at: 0, kept: Vec::new(), cuts: Vec::new() }
+    }
+
+    fn ahead(&self) -> &[u8] {
+        &self.window[self.at..]
+    }
+
+    /// At least doubles what is ahead, since one sweep can be 100 MB. False at the source's end.
+    fn read_more(&mut self) -> io::Result<bool> {
+        self.window.drain(..self.at);
+        self.at = 0;
+        let more = self.window.len().max(WINDOW_BYTES);
+        self.window.shrink_to(2 * more);
+        Ok(self.source.take(more as u64).read_to_end(&mut self.window)? > 0)
+    }
+
+    /// The next value and its length. None if it is damaged, or holds the end of a line.
+    fn peek<T: DeserializeOwned>(&mut self) -> io::Result<Option<(T, usize)>> {
+        // Those who call this look at the two bytes after the value.
+        const MARGIN: usize = 2;
+        loop {
+            let text = self.ahead();
+            let mut values = serde_json::Deserializer::from_slice(text).into_iter();
+            match values.next() {
+                Some(Ok(value)) if values.byte_offset() + MARGIN <= text.len() => {
+                    let length = values.byte_offset();
+                    let is_one_line = memchr::memchr(b'\n', &text[..length]).is_none();
+                    return Ok(is_one_line.then_some((value, length)));
+                }
+                Some(Err(error)) if !error.is_eof() && error.column() < text.len() => {
+                    return Ok(None);
+                }
+                _ if !self.read_more()? => return Ok(None),
+                _ => {}
+            }
+        }
+    }
+
+    fn keep(&mut self, length: usize) {
+        self.kept.extend(&self.window[self.at..][..length]);
+        self.at += length;
+    }
+
+    fn keep_if(&mut self, mark: u8) -> bool {
+        let is_next = self.ahead().first() == Some(&mark);
+        self.keep(usize::from(is_next));
+        is_next
+    }
+
+    fn keep_value<T: DeserializeOwned>(&mut self) -> io::Result<Option<T>> {
+        let Some((value, length)) = self.peek()? else { return Ok(None) };
+        self.keep(length);
+        Ok(Some(value))
+    }
+
+    /// Whether it reached the list's end.
+    fn take_list<T: DeserializeOwned>(&mut self, items: &mut Vec<T>) -> io::Result<bool> {
+        if !self.keep_if(b'[') {
+            return Ok(false);
+        }
+        let mut cut = Cut { at: self.kept.len(), bytes: 0 };
+        while let Some((item, length)) = self.peek()? {
+            let length = match self.ahead()[length..] {
+                [b',', b'{', ..] => length + 1,
+                [b']', ..] => length,
+                _ => break,
+            };
+            items.push(item);
+            self.at += length;
+            cut.bytes += length;
+        }
+        self.cuts.push(cut);
+        Ok(self.keep_if(b']'))
+    }
+
+    /// Goes through the snapshot's fields, up to the first that is not as fabvet writes it.
+    fn take_lists(&mut self) -> io::Result<Snapshot> {
+        let mut taken = Snapshot::default();
+        let mut goes_on = self.read_more()? && self.keep_if(b'{');
+        while goes_on
+            && let Some(field) = self.keep_value::<String>()?
+            && self.keep_if(b':')
+        {
+            let is_whole = match field.as_str() {
+                "readings" => self.take_list(&mut taken.readings)?,
+                "subnets" => self.take_list(&mut taken.subnets)?,
+                "probes" => self.take_list(&mut taken.probes)?,
+                "copies" => self.take_list(&mut taken.copies)?,
+                _ => self.keep_value::<IgnoredAny>()?.is_some(),
+            };
+            goes_on = is_whole && self.keep_if(b',');
+        }
+        Ok(taken)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::snapshot::{Reading, Source};
+
+    #[track_caller]
+    fn is_read_as_a_whole_text_is(text: &str) {
+        let streamed = read_stream(text.as_bytes()).unwrap().map_err(|it| (it.line, it.cause));
+        let whole = super::super::read(text).map_err(|it| (it.line, it.cause));
+        assert_eq!(streamed.as_ref().err(), whole.as_ref().err());
+        assert!(streamed == whole);
+    }
+
+    #[test]
+    fn a_stream_gives_what_the_whole_text_gives_whether_sound_cut_or_damaged() {
+        let reading = |n| Reading::new(format!("node{n}").parse().unwrap(), Source::Sysfs);
+        let readings = (0..9000).map(reading).collect();
+        let text = serde_json::to_string(&Snapshot { readings, ..Snapshot::default() }).unwrap();
+        let middle = r#"{"node":"node5000""#;
+        for text in [
+            text.clone(),
+            text[..text.len() / 2].to_owned(),
+            text.replace(middle, r#"{"node":5000"#),
+            text.replace(middle, &format!("\n{middle}")),
+            text.replace(middle, "\n]"),
+            text.replace(middle, r#"{"node":"node5000","note":[[1, 2],{"probes":[3]}]"#),
+            text.replace(r#""simulated":false"#, r#""simulated":0"#),
+            text.replace(r#""probes":[]"#, r#""readings":[]"#),
+            text.replace(r#"}],"subnets""#, r#"},],"subnets""#),
+            text.replace(r#""interrupted":false"#, r#""interrupted":7"#),
+            format!("{text}{text}"),
+        ] {
+            is_read_as_a_whole_text_is(&text);
+        }
+    }
+
+    #[test]
+    fn every_long_list_is_taken_out_of_the_text() {
+        let packed = include_bytes!("../../../tests/format-1/snapshot.json.gz");
+        let text = io::read_to_string(flate2::read::GzDecoder::new(&packed[..])).unwrap();
+        let mut snapshot = super::super::read(&text).unwrap();
+        // One item that is longer than the window.
+        snapshot.subnets[0].sweep.as_mut().unwrap().from = "x".repeat(3 * WINDOW_BYTES);
+        let text = serde_json::to_string(&snapshot).unwrap();
+        is_read_as_a_whole_text_is(&text);
+        let taken = Stream::new(&mut text.as_bytes()).take_lists().unwrap();
+        assert!(!taken.probes.is_empty() && taken.probes == snapshot.probes);
+        assert!(taken.readings == snapshot.readings && taken.subnets == snapshot.subnets);
+    }
+}
