@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 
 use crate::fabric::Fabric;
 use crate::model::hostlist::Hostlist;
@@ -58,17 +58,14 @@ pub struct TopologyOptions {
     slurm_version: Option<Version>,
 }
 
-fn names(text: &str) -> Result<Vec<String>, String> {
-    crate::model::hostlist::expand(text)?
-        .iter()
-        .take(1 << 15)
-        .map(|name| naming::check(name).map_err(|why| why.to_string()))
-        .collect()
+fn names(text: &str) -> Result<Vec<String>> {
+    let names = crate::model::hostlist::expand(text)?;
+    names.iter().take(1 << 15).map(|name| Ok(naming::check(name)?)).collect()
 }
 
-fn assignment(text: &str) -> Result<(String, Hostlist), String> {
-    let (name, nodes) = text.split_once('=').ok_or("give BLOCK=HOSTLIST")?;
-    Ok((naming::check(name).map_err(|why| why.to_string())?, nodes.parse()?))
+fn assignment(text: &str) -> Result<(String, Hostlist)> {
+    let (name, nodes) = text.split_once('=').context("give BLOCK=HOSTLIST")?;
+    Ok((naming::check(name)?, nodes.parse()?))
 }
 
 impl TopologyOptions {

@@ -330,7 +330,7 @@ impl Loader {
             Name::Stem if TOOL_STEMS.contains(&&*stem) => folder_of(path).parse(),
             Name::Stem => stem.parse(),
         };
-        for result in import::read(&text, owner.as_ref().map_err(String::as_str), given.is_some()) {
+        for result in import::read(&text, owner.as_ref(), given.is_some()) {
             match result {
                 Ok(snapshot) => self.add(path, snapshot),
                 Err(failure) => {

@@ -23,13 +23,13 @@ mod timeouts;
 use std::borrow::Cow;
 
 use crate::model::hostlist::Hostlist;
-use crate::model::ids::{Guid, NodeName};
+use crate::model::ids::{BadNodeName, Guid, NodeName};
 use crate::model::snapshot::{Reading, Snapshot};
 use crate::model::text::Flaw;
 use ports::{IBSTAT, IBSTATUS, IBV_DEVINFO};
 
 /// The node that a file is about, as its path suggests, or why that is no node's name.
-pub type Owner<'a> = Result<&'a NodeName, &'a str>;
+pub type Owner<'a> = Result<&'a NodeName, &'a BadNodeName>;
 
 enum Reader {
     /// The output of a tool that looks at one node.

@@ -3,34 +3,62 @@
 use std::collections::{BTreeSet, HashSet};
 use std::str::FromStr;
 
-use super::ids::NodeName;
+use super::ids::{BadNodeName, NodeName};
 
 /// Slurm's own limit for one range.
 const MOST_IN_RANGE: u64 = 65_536;
 const MOST_NAMES: usize = 500_000;
-/// Starts the cause when a list is valid, and over our own limit.
-pub const TOO_MANY: &str = "over the limit:";
+const LONGEST_NAME: usize = 255;
+
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum BadHostlist {
+    #[error("bad hostlist \"{term}\": {cause}")]
+    Term { term: String, cause: BadTerm },
+    #[error(transparent)]
+    Name(#[from] BadNodeName),
+    #[error("the hostlist names no node")]
+    Empty,
+}
+
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum BadTerm {
+    /// Slurm would take it. The limit is our own.
+    #[error("over the limit: more than {MOST_NAMES} names")]
+    TooManyNames,
+    #[error("a '[' is not closed")]
+    NotClosed,
+    #[error("a ']' is not opened")]
+    NotOpened,
+    #[error("a name is longer than {LONGEST_NAME} characters")]
+    LongName,
+    #[error("\"{0}\" is not a number or a range of numbers")]
+    NotARange(String),
+    #[error("the range {0} runs backwards")]
+    Backwards(String),
+    #[error("the range {0} holds more than {MOST_IN_RANGE} names")]
+    LongRange(String),
+}
 
 /// Names in the order given, each once.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Hostlist(pub Vec<NodeName>);
 
 impl FromStr for Hostlist {
-    type Err = String;
+    type Err = BadHostlist;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, BadHostlist> {
         let mut seen = HashSet::new();
         let names = expand(text)?.into_iter().filter(|name| seen.insert(name.clone()));
         let names = names.map(|name| name.parse()).collect::<Result<Vec<_>, _>>()?;
         if names.is_empty() {
-            return Err("the hostlist names no node".into());
+            return Err(BadHostlist::Empty);
         }
         Ok(Self(names))
     }
 }
 
 /// Every name, in Slurm's order, repeats included.
-pub fn expand(text: &str) -> Result<Vec<String>, String> {
+pub fn expand(text: &str) -> Result<Vec<String>, BadHostlist> {
     let mut inside = false;
     let separates = |c: char| {
         inside = (inside || c == '[') && c != ']';
@@ -39,28 +67,27 @@ pub fn expand(text: &str) -> Result<Vec<String>, String> {
     let mut names = Vec::new();
     for term in text.split(separates).filter(|term| !term.is_empty()) {
         let expanded = expand_term(term, MOST_NAMES.saturating_sub(names.len()));
-        let shown: String = term.chars().take(80).collect();
-        names.extend(expanded.map_err(|cause| format!("bad hostlist \"{shown}\": {cause}"))?);
+        let term = term.chars().take(80).collect();
+        names.extend(expanded.map_err(|cause| BadHostlist::Term { term, cause })?);
     }
     Ok(names)
 }
 
-fn expand_term(term: &str, room: usize) -> Result<Vec<String>, String> {
-    let too_many = || format!("{TOO_MANY} more than {MOST_NAMES} names");
+fn expand_term(term: &str, room: usize) -> Result<Vec<String>, BadTerm> {
     let mut pieces = term.split('[');
     let head = pieces.next().unwrap_or_default();
     let mut brackets = Vec::new();
     let (mut count, mut length) = (1usize, head.len());
     for piece in pieces {
-        let (ranges, suffix) = piece.split_once(']').ok_or("a '[' is not closed")?;
+        let (ranges, suffix) = piece.split_once(']').ok_or(BadTerm::NotClosed)?;
         let mut choices = Vec::new();
         for range in ranges.split(',') {
             let (low, high, width) = bounds(range)?;
             if count * (choices.len() + (high - low) as usize + 1) > room {
-                return Err(too_many());
+                return Err(BadTerm::TooManyNames);
             }
-            if length + width + suffix.len() > 255 {
-                return Err("a name is longer than 255 characters".into());
+            if length + width + suffix.len() > LONGEST_NAME {
+                return Err(BadTerm::LongName);
             }
             choices.extend((low..=high).map(|number| format!("{number:0width$}{suffix}")));
         }
@@ -69,7 +96,7 @@ fn expand_term(term: &str, room: usize) -> Result<Vec<String>, String> {
         brackets.push(choices);
     }
     if term.matches(']').count() != brackets.len() {
-        return Err("a ']' is not opened".into());
+        return Err(BadTerm::NotOpened);
     }
     // In Slurm the last bracket turns fastest, and of the others the first does.
     let last = brackets.pop().unwrap_or_else(|| vec![String::new()]);
@@ -83,17 +110,15 @@ fn expand_term(term: &str, room: usize) -> Result<Vec<String>, String> {
 }
 
 /// A range's ends, and the width of its numbers, which its low end sets.
-fn bounds(range: &str) -> Result<(u64, u64, usize), String> {
+fn bounds(range: &str) -> Result<(u64, u64, usize), BadTerm> {
     let (low_text, high_text) = range.split_once('-').unwrap_or((range, range));
     let number = |text: &str| {
         let number = text.parse::<u64>().ok().filter(|_| !text.starts_with('+'));
-        number.ok_or_else(|| format!("\"{range}\" is not a number or a range of numbers"))
+        number.ok_or_else(|| BadTerm::NotARange(range.into()))
     };
     match (number(low_text)?, number(high_text)?) {
-        (low, high) if low > high => Err(format!("the range {range} runs backwards")),
-        (low, high) if high - low >= MOST_IN_RANGE => {
-            Err(format!("the range {range} holds more than {MOST_IN_RANGE} names"))
-        }
+        (low, high) if low > high => Err(BadTerm::Backwards(range.into())),
+        (low, high) if high - low >= MOST_IN_RANGE => Err(BadTerm::LongRange(range.into())),
         (low, high) => Ok((low, high, low_text.len())),
     }
 }
@@ -185,7 +210,7 @@ mod tests {
             ("a;b", "no node name"),
             (" , ", "names no node"),
         ] {
-            let error = text.parse::<Hostlist>().unwrap_err();
+            let error = text.parse::<Hostlist>().unwrap_err().to_string();
             assert!(error.contains(cause), "{text}: {error}");
         }
     }

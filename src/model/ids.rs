@@ -12,9 +12,9 @@ use serde::{Deserialize, Serialize};
 macro_rules! stored_as_text {
     ($($name:ty),*) => {$(
         impl TryFrom<String> for $name {
-            type Error = String;
+            type Error = <Self as FromStr>::Err;
 
-            fn try_from(text: String) -> Result<Self, String> {
+            fn try_from(text: String) -> Result<Self, Self::Error> {
                 text.parse()
             }
         }
@@ -53,21 +53,28 @@ impl NodeName {
     }
 }
 
-impl FromStr for NodeName {
-    type Err = String;
+const LONGEST_NODE_NAME: usize = 255;
 
-    fn from_str(name: &str) -> Result<Self, String> {
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum BadNodeName {
+    #[error(
+        "\"{0}\" is no node name: use letters, digits, '_', and after the first also '-' and '.'"
+    )]
+    Characters(String),
+    #[error("a node name of {0} characters is over the limit of {LONGEST_NODE_NAME}")]
+    TooLong(usize),
+}
+
+impl FromStr for NodeName {
+    type Err = BadNodeName;
+
+    fn from_str(name: &str) -> Result<Self, BadNodeName> {
         let allowed = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
         if name.starts_with(['-', '.']) || !name.chars().all(allowed) || name.is_empty() {
-            return Err(format!(
-                "\"{name}\" is no node name: use letters, digits, '_', and after the first also '-' and '.'"
-            ));
+            return Err(BadNodeName::Characters(name.into()));
         }
-        if name.len() > 255 {
-            return Err(format!(
-                "a node name of {} characters is over the limit of 255",
-                name.len()
-            ));
+        if name.len() > LONGEST_NODE_NAME {
+            return Err(BadNodeName::TooLong(name.len()));
         }
         Ok(Self(name.into()))
     }

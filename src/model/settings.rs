@@ -97,9 +97,9 @@ impl Versions {
 pub struct NodeSet(pub BTreeSet<NodeName>);
 
 impl TryFrom<String> for NodeSet {
-    type Error = String;
+    type Error = hostlist::BadHostlist;
 
-    fn try_from(text: String) -> Result<Self, String> {
+    fn try_from(text: String) -> Result<Self, Self::Error> {
         Ok(Self(text.parse::<Hostlist>()?.0.into_iter().collect()))
     }
 }

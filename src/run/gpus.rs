@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use super::Run;
 use crate::collect::cuda::copies::{Caller, Reached, Setback};
-use crate::collect::cuda::steps::{Outcome, Step};
 use crate::collect::interrupt;
 use crate::collect::protocol::Request;
+use crate::collect::protocol::steps::{Outcome, Step};
 use crate::fabric::copies::can_be_probed;
 use crate::fabric::{Fabric, Node};
 use crate::model::copy::{GpuGap, GpuName, Hindrance};

@@ -6,7 +6,7 @@ use std::time::Duration;
 use fabvet_probes::cuda::FabricHandle;
 
 use super::{Fault, GPUS, World, hardware};
-use crate::collect::cuda::steps::{Outcome, Peer, Step, Task};
+use crate::collect::protocol::steps::{Outcome, Peer, Step, Task};
 use crate::model::copy::{CopyErrorKind, Hindrance};
 
 const COPY_GB_PER_S: f64 = 798.0;

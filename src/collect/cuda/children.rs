@@ -5,9 +5,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::steps::{Outcome, Task};
 use crate::collect::Agent;
 use crate::collect::link::Link;
+use crate::collect::protocol::steps::{Outcome, Task};
 use crate::collect::protocol::{Reply, Request};
 use crate::model::copy::CopyErrorKind::{Crashed, Hung};
 use crate::model::text::span;

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::steps::{Outcome, Peer, Step, Task};
 use crate::collect::Agent;
+use crate::collect::protocol::steps::{Outcome, Peer, Step, Task};
 use crate::collect::protocol::{Places, Reply, Request};
 use crate::model::copy::{CopyError, CopyErrorKind, CopyRates, GpuName};
 

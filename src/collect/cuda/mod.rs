@@ -4,5 +4,4 @@
 pub mod children;
 pub mod copies;
 pub mod nearest;
-pub mod steps;
 pub mod worker;

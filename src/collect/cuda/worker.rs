@@ -8,7 +8,7 @@ use std::{io, thread};
 use fabvet_probes::cuda::copy::{self, Direction};
 use fabvet_probes::cuda::{Code, Driver, Error, Gpu, Memory};
 
-use super::steps::{Outcome, Peer, Step, Task};
+use crate::collect::protocol::steps::{Outcome, Peer, Step, Task};
 use crate::collect::protocol::{Reply, send};
 use crate::collect::wait::wait_until;
 use crate::model::copy::{CopyErrorKind, Hindrance};

@@ -2,6 +2,8 @@
 //!
 //! This is internal, so both ends must be the same version of fabvet.
 
+pub mod steps;
+
 use std::collections::BTreeMap;
 use std::io::{self, BufRead, Read, Write};
 use std::path::PathBuf;
@@ -11,7 +13,7 @@ use fabvet_probes::gpu_direct::{Pairing, Target};
 use fabvet_probes::rc::{self, Measurement, Offer, Spec, path::Path};
 use serde::{Deserialize, Serialize};
 
-use super::cuda::steps::{Outcome, Task};
+use self::steps::{Outcome, Task};
 use crate::model::gpu::Gpus;
 use crate::model::ids::NodeName;
 use crate::model::imex::Imex;

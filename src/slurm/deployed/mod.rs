@@ -6,7 +6,7 @@ mod tree;
 mod yaml;
 
 use crate::model::finding::{Finding, Severity};
-use crate::model::hostlist;
+use crate::model::hostlist::{self, BadHostlist, BadTerm};
 use crate::model::rules::{self, Rule};
 use crate::model::text::Flaw;
 pub use conf::{Entry, entries, is_conf};
@@ -100,9 +100,11 @@ impl Deployed {
             return Vec::new();
         }
         let names = hostlist::expand(text).unwrap_or_else(|why| {
-            match why.contains(hostlist::TOO_MANY) {
-                true => self.over_limit = Some(Flaw::new(line, why)),
-                false => self.reject(line, why),
+            match why {
+                BadHostlist::Term { cause: BadTerm::TooManyNames, .. } => {
+                    self.over_limit = Some(Flaw::new(line, why));
+                }
+                _ => self.reject(line, why.to_string()),
             }
             Vec::new()
         });
