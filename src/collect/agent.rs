@@ -25,7 +25,7 @@ pub fn serve() -> io::Result<()> {
     let mut cuda = None;
     let mut input = io::stdin().lock();
     while let Some(text) = read_line(&mut input)? {
-        let (id, request): (u64, Request) = serde_json::from_slice(&text)?;
+        let (id, request): (u64, Request) = serde_json::from_str(&String::from_utf8_lossy(&text))?;
         let started = match request {
             Request::Ping => aside(id, || Reply::Done),
             Request::ReadPorts(places) => aside(id, move || {

@@ -1,6 +1,6 @@
 //! Finds the node, and the port, that an address, a GID, a LID or a host name stands for.
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 use std::net::IpAddr;
 
 use super::{Fabric, HostPort, Node};
@@ -32,7 +32,7 @@ pub fn key(text: &str) -> String {
 
 impl<'a> Addresses<'a> {
     pub fn new(fabric: &'a Fabric<'a>) -> Self {
-        let (mut nodes, mut ports) = (HashMap::new(), HashMap::new());
+        let (mut nodes, mut ports) = (HashMap::default(), HashMap::default());
         for (index, node) in fabric.nodes.iter().enumerate() {
             let own =
                 node.host().into_iter().flat_map(|host| &host.addresses).map(IpAddr::to_string);
@@ -54,7 +54,7 @@ impl<'a> Addresses<'a> {
                 lid.into_iter().for_each(|lid| claim(&mut ports, lid, (index, place)));
             }
         }
-        let mut ends = HashMap::new();
+        let mut ends = HashMap::default();
         for device in fabric.wiring.devices.values() {
             let swept = device.ports.iter().filter_map(|port| Some((port.number, port.address?)));
             let swept = swept.flat_map(|(port, address)| {

@@ -58,7 +58,7 @@ const LONGEST_NODE_NAME: usize = 255;
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum BadNodeName {
     #[error(
-        "\"{0}\" is no node name: use letters, digits, '_', and after the first also '-' and '.'"
+        "\"{0}\" is not a node name: use letters, digits, '_', and after the first also '-' and '.'"
     )]
     Characters(String),
     #[error("a node name of {0} characters is over the limit of {LONGEST_NODE_NAME}")]
@@ -135,10 +135,11 @@ impl Guid {
     }
 }
 
-fn hex(text: &str, separator: char) -> Option<(u128, usize)> {
-    let mut digits = text.trim_start_matches("0x").chars().filter(|c| *c != separator);
-    let add = |(value, count): (u128, usize), digit: char| {
-        Some((value.checked_mul(16)? | u128::from(digit.to_digit(16)?), count + 1))
+fn hex(text: &str, separator: u8) -> Option<(u128, usize)> {
+    let mut digits = text.trim_start_matches("0x").bytes().filter(|c| *c != separator);
+    let add = |(value, count): (u128, usize), digit: u8| {
+        let digit = char::from(digit).to_digit(16)?;
+        (value.leading_zeros() >= 4).then(|| (value << 4 | u128::from(digit), count + 1))
     };
     digits.try_fold((0, 0), add).filter(|(_, count)| *count > 0)
 }
@@ -148,8 +149,8 @@ impl FromStr for Guid {
 
     /// Also reads sysfs's `0200:0002:0000:0000`.
     fn from_str(text: &str) -> Result<Self, String> {
-        let guid = hex(text, ':').and_then(|(value, _)| value.try_into().ok());
-        guid.map(Self).ok_or_else(|| format!("\"{text}\" is no GUID"))
+        let guid = hex(text, b':').and_then(|(value, _)| value.try_into().ok());
+        guid.map(Self).ok_or_else(|| format!("\"{text}\" is not a GUID"))
     }
 }
 
@@ -170,9 +171,9 @@ impl FromStr for Uuid {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        match hex(text, '-') {
+        match hex(text, b'-') {
             Some((value, 32)) => Ok(Self(value)),
-            _ => Err(format!("\"{text}\" is no UUID")),
+            _ => Err(format!("\"{text}\" is not a UUID")),
         }
     }
 }

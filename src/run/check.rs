@@ -100,9 +100,11 @@ pub fn check<T>(
         )
     });
     account.add(damaged, settings);
+    // The report copies the probes, and a large cluster has no room for both.
+    drop(verdict);
     let result = finish(&fabric, Report { drains, ..Report::new(&fabric, account) });
     // The program ends here, and freeing a large cluster's readings one by one takes time.
-    std::mem::forget((fabric, verdict));
+    std::mem::forget(fabric);
     std::mem::forget(snapshot);
     result
 }

@@ -39,7 +39,7 @@ pub struct Slot {
 }
 
 fn parse<T: DeserializeOwned>(path: &Path, most_bytes: u64) -> io::Result<T> {
-    Ok(serde_json::from_slice(&super::read(path, most_bytes)?)?)
+    Ok(serde_json::from_str(&io::read_to_string(super::open(path, most_bytes)?)?)?)
 }
 
 fn ensure_format(found: &str, known: &str) -> io::Result<()> {

@@ -24,8 +24,7 @@ pub fn read(text: &str) -> Result<Snapshot, Flaw> {
         schema: Option<String>,
     }
 
-    // As bytes, like the windows of a stream, so that the large parser is compiled only once for both.
-    let whole = serde_json::from_slice::<Snapshot>(text.as_bytes());
+    let whole = serde_json::from_str::<Snapshot>(text);
     // Another format is refused by its name, not by the first field that differs.
     let schema = match &whole {
         Ok(snapshot) => Some(snapshot.schema.clone()),
@@ -39,7 +38,7 @@ pub fn read(text: &str) -> Result<Snapshot, Flaw> {
             )
         }
         Some(other) => format!("this is {other}, not a snapshot; `fabvet collect` writes one"),
-        None => "unrecognised JSON: it is no fabvet snapshot".to_owned(),
+        None => "unrecognised JSON: it is not a fabvet snapshot".to_owned(),
     };
     Err(Flaw::new(line_at(text, text.find("\"schema\"").unwrap_or(0)), cause))
 }

@@ -4,7 +4,7 @@
 //! out of a moving window, and the text that is left is parsed at the end. Whatever is unusual or
 //! damaged stays in that text, so the last parse alone decides what is an error.
 
-use std::io::{self, Read};
+use std::io::{self, BufRead, Read};
 
 use serde::de::{DeserializeOwned, IgnoredAny};
 
@@ -19,13 +19,13 @@ pub fn can_be_streamed(start: &[u8]) -> bool {
     start.starts_with(format!("{{\"schema\":\"{SCHEMA}\"").as_bytes())
 }
 
-pub fn read_stream(mut source: impl Read) -> io::Result<Result<Snapshot, Flaw>> {
+pub fn read_stream(mut source: impl BufRead) -> io::Result<Result<Snapshot, Flaw>> {
     let mut stream = Stream::new(&mut source);
     let mut taken = stream.take_lists()?;
     let Stream { window, at, mut kept, cuts, .. } = stream;
-    kept.extend(&window[at..]);
-    source.read_to_end(&mut kept)?;
-    Ok(match serde_json::from_slice::<Snapshot>(&kept) {
+    kept.push_str(&window[at..]);
+    source.read_to_string(&mut kept)?;
+    Ok(match serde_json::from_str::<Snapshot>(&kept) {
         Ok(mut rest) => {
             taken.readings.append(&mut rest.readings);
             taken.subnets.append(&mut rest.subnets);
@@ -48,21 +48,21 @@ struct Cut {
 }
 
 struct Stream<'a> {
-    source: &'a mut dyn Read,
-    window: Vec<u8>,
+    source: &'a mut dyn BufRead,
+    window: String,
     /// What comes before this place in the window is used up.
     at: usize,
     /// The text so far, without the items that were taken.
-    kept: Vec<u8>,
+    kept: String,
     cuts: Vec<Cut>,
 }
 
 impl<'a> Stream<'a> {
-    fn new(source: &'a mut dyn Read) -> Self {
-        Self { source, window: Vec::new(), at: 0, kept: Vec::new(), cuts: Vec::new() }
+    fn new(source: &'a mut dyn BufRead) -> Self {
+        Self { source, window: String::new(), at: 0, kept: String::new(), cuts: Vec::new() }
     }
 
-    fn ahead(&self) -> &[u8] {
+    fn ahead(&self) -> &str {
         &self.window[self.at..]
     }
 
@@ -72,7 +72,11 @@ impl<'a> Stream<'a> {
         self.at = 0;
         let more = self.window.len().max(WINDOW_BYTES);
         self.window.shrink_to(2 * more);
-        Ok(self.source.take(more as u64).read_to_end(&mut self.window)? > 0)
+        let mut bytes = Vec::with_capacity(more);
+        self.source.take(more as u64).read_to_end(&mut bytes)?;
+        // So that no character is cut in two.
+        self.source.read_until(b'"', &mut bytes)?;
+        Ok(bytes.as_slice().read_to_string(&mut self.window)? > 0)
     }
 
     /// The next value and its length. None if it is damaged, or holds the end of a line.
@@ -81,11 +85,11 @@ impl<'a> Stream<'a> {
         const MARGIN: usize = 2;
         loop {
             let text = self.ahead();
-            let mut values = serde_json::Deserializer::from_slice(text).into_iter();
+            let mut values = serde_json::Deserializer::from_str(text).into_iter();
             match values.next() {
                 Some(Ok(value)) if values.byte_offset() + MARGIN <= text.len() => {
                     let length = values.byte_offset();
-                    let is_one_line = memchr::memchr(b'\n', &text[..length]).is_none();
+                    let is_one_line = !text[..length].contains('\n');
                     return Ok(is_one_line.then_some((value, length)));
                 }
                 Some(Err(error)) if !error.is_eof() && error.column() < text.len() => {
@@ -98,12 +102,12 @@ impl<'a> Stream<'a> {
     }
 
     fn keep(&mut self, length: usize) {
-        self.kept.extend(&self.window[self.at..][..length]);
+        self.kept.push_str(&self.window[self.at..][..length]);
         self.at += length;
     }
 
-    fn keep_if(&mut self, mark: u8) -> bool {
-        let is_next = self.ahead().first() == Some(&mark);
+    fn keep_if(&mut self, mark: char) -> bool {
+        let is_next = self.ahead().starts_with(mark);
         self.keep(usize::from(is_next));
         is_next
     }
@@ -116,12 +120,12 @@ impl<'a> Stream<'a> {
 
     /// Whether it reached the list's end.
     fn take_list<T: DeserializeOwned>(&mut self, items: &mut Vec<T>) -> io::Result<bool> {
-        if !self.keep_if(b'[') {
+        if !self.keep_if('[') {
             return Ok(false);
         }
         let mut cut = Cut { at: self.kept.len(), bytes: 0 };
         while let Some((item, length)) = self.peek()? {
-            let length = match self.ahead()[length..] {
+            let length = match self.ahead().as_bytes()[length..] {
                 [b',', b'{', ..] => length + 1,
                 [b']', ..] => length,
                 _ => break,
@@ -131,16 +135,16 @@ impl<'a> Stream<'a> {
             cut.bytes += length;
         }
         self.cuts.push(cut);
-        Ok(self.keep_if(b']'))
+        Ok(self.keep_if(']'))
     }
 
     /// Goes through the snapshot's fields, up to the first that is not as fabvet writes it.
     fn take_lists(&mut self) -> io::Result<Snapshot> {
         let mut taken = Snapshot::default();
-        let mut goes_on = self.read_more()? && self.keep_if(b'{');
+        let mut goes_on = self.read_more()? && self.keep_if('{');
         while goes_on
             && let Some(field) = self.keep_value::<String>()?
-            && self.keep_if(b':')
+            && self.keep_if(':')
         {
             let is_whole = match field.as_str() {
                 "readings" => self.take_list(&mut taken.readings)?,
@@ -149,7 +153,7 @@ impl<'a> Stream<'a> {
                 "copies" => self.take_list(&mut taken.copies)?,
                 _ => self.keep_value::<IgnoredAny>()?.is_some(),
             };
-            goes_on = is_whole && self.keep_if(b',');
+            goes_on = is_whole && self.keep_if(',');
         }
         Ok(taken)
     }
@@ -197,7 +201,7 @@ mod tests {
         let text = io::read_to_string(flate2::read::GzDecoder::new(&packed[..])).unwrap();
         let mut snapshot = super::super::read(&text).unwrap();
         // One item that is longer than the window.
-        snapshot.subnets[0].sweep.as_mut().unwrap().from = "x".repeat(3 * WINDOW_BYTES);
+        snapshot.subnets[0].sweep.as_mut().unwrap().from = "€".repeat(2 * WINDOW_BYTES);
         let text = serde_json::to_string(&snapshot).unwrap();
         is_read_as_a_whole_text_is(&text);
         let taken = Stream::new(&mut text.as_bytes()).take_lists().unwrap();

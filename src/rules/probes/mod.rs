@@ -5,7 +5,9 @@ pub mod gpu_direct;
 pub mod grade;
 pub mod results;
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::BTreeSet;
+
+use foldhash::{HashMap, HashSet};
 
 use jiff::Timestamp;
 
@@ -156,7 +158,7 @@ fn note_pcie_limits(fabric: &Fabric, kinds: &[Results], found: &mut Found) {
 
 /// A port is covered once it has both sent and received across its cable.
 fn cover_ports<'a>(results: &Results<'a>, check: Check, found: &mut Found) {
-    let mut newest = HashMap::<&PortId, [Option<Timestamp>; 2]>::new();
+    let mut newest = HashMap::<&PortId, [Option<Timestamp>; 2]>::default();
     for graded in results.graded.iter().filter(|graded| !matches!(graded.grade, Grade::NotRun(_))) {
         let probe = graded.transfer.probe;
         found.coverage.ran(Check::Transfers, &probe.from.node, Some(probe.time));

@@ -1,6 +1,8 @@
 //! The probes that still count, each graded by itself and against its peers.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
+
+use foldhash::{HashMap, HashMapExt};
 
 use jiff::Timestamp;
 
@@ -95,7 +97,7 @@ impl<'a> Results<'a> {
 /// A pair that was probed again, as after a repair, is judged by its newest result.
 fn newest<'a>(fabric: &'a Fabric<'a>, is_wanted: impl Fn(&Probe) -> bool) -> Vec<Graded<'a>> {
     let mut loads = Vec::<Workload>::new();
-    let mut seen = HashSet::new();
+    let mut seen = foldhash::HashSet::default();
     let mut graded = Vec::new();
     for transfer in fabric.transfers().iter().rev().filter(|transfer| is_wanted(transfer.probe)) {
         let probe = transfer.probe;
