@@ -105,8 +105,8 @@ pub fn natural_order(a: &str, b: &str) -> Ordering {
         runs.map(|run| (if run[0].is_ascii_digit() { run.len() } else { usize::MAX }, run))
     }
     // Names of one shape, as a cluster's are, have their runs in the same places.
-    let alike = |(a, b): (u8, u8)| a.is_ascii_digit() == b.is_ascii_digit();
-    if a.len() == b.len() && a.bytes().zip(b.bytes()).all(alike) {
+    let is_digit = |text: &str, at: usize| text.as_bytes()[at].is_ascii_digit();
+    if a.len() == b.len() && (0..a.len()).all(|at| is_digit(a, at) == is_digit(b, at)) {
         return a.cmp(b);
     }
     runs(a).cmp(runs(b))

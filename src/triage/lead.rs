@@ -177,10 +177,11 @@ impl<'a> Resolver<'a> {
         }
         let host = self.announced.get(&key(name)).map_or(name, |host| host.as_str());
         let read = self.addresses.node(name).or_else(|| self.addresses.node(host));
-        let known = read.map(|node| node.name).or(self.swept.get(&key(host)).copied());
+        let host_key = key(host);
+        let known = read.map(|node| node.name).or(self.swept.get(&host_key).copied());
         let end = LoggedEnd {
             name: known.map_or(host.to_owned(), ToString::to_string),
-            is_node: known.is_some() || key(host).parse::<std::net::IpAddr>().is_err(),
+            is_node: known.is_some() || host_key.parse::<std::net::IpAddr>().is_err(),
             read,
             port: None,
         };

@@ -211,7 +211,8 @@ impl Scanner {
 }
 
 fn quoted(line: &str) -> String {
-    line.trim().chars().take(QUOTED).collect()
+    let line = line.trim();
+    if line.len() <= QUOTED { line.to_owned() } else { line.chars().take(QUOTED).collect() }
 }
 
 /// Of the kinds that every rank repeats.

@@ -167,7 +167,8 @@ mod tests {
     #[track_caller]
     fn is_read_as_a_whole_text_is(text: &str) {
         let streamed = read_stream(text.as_bytes()).unwrap().map_err(|it| (it.line, it.cause));
-        let whole = super::super::read(text).map_err(|it| (it.line, it.cause));
+        let whole = serde_json::from_str::<Snapshot>(text).map_err(super::super::flaw);
+        let whole = whole.map_err(|it| (it.line, it.cause));
         assert_eq!(streamed.as_ref().err(), whole.as_ref().err());
         assert!(streamed == whole);
     }
