@@ -7,6 +7,7 @@ use crate::fabric::Fabric;
 use crate::fabric::names::{cage, is_host_adapter};
 use crate::model::finding::Severity;
 use crate::model::ids::{Guid, natural_order};
+use crate::model::rules::{self, Cause};
 use crate::model::subnet::End;
 use crate::model::text::plural;
 
@@ -16,16 +17,18 @@ const MOST_SPINES: usize = 48;
 const MOST_PANELS: usize = 24;
 
 pub struct Map {
-    pub spines: Vec<String>,
+    pub spines: Vec<Cell>,
     pub leaves: Vec<Leaf>,
     /// The switches that are in neither list.
     pub left_out: usize,
+    /// Findings about the subnet that are on no one link or switch, with their severities.
+    pub not_drawn: BTreeMap<&'static str, Severity>,
     pub panels: Vec<Panel>,
     pub panels_left_out: usize,
 }
 
 pub struct Leaf {
-    pub name: String,
+    pub name: Cell,
     /// Its hosts, and then each spine.
     pub cells: Vec<Option<Cell>>,
 }
@@ -38,7 +41,7 @@ pub struct Cell {
 }
 
 pub struct Panel {
-    pub name: String,
+    pub name: Cell,
     /// The odd cages, and the even ones below them.
     pub rows: [Vec<Cage>; 2],
 }
@@ -53,7 +56,7 @@ pub struct Cage {
 enum State {
     Empty,
     Sound,
-    /// It has a link, and nothing has read its counters at both ends.
+    /// It has a link, and its counters were not read at both ends or its switch is at fault.
     Unchecked,
     Found(Severity),
 }
@@ -84,15 +87,29 @@ impl<'a> Drawing<'a> {
                 it.device(end.guid).and_then(|it| it.port(end.port)?.counters.get()).is_some()
             })
         };
+        let is_sound = |end: End| was_counted(end) && self.job_on_switch(end.guid).is_none();
         match (self.jobs.get(&end), wiring.peers.get(&end)) {
             (Some((job, _)), _) => State::Found(job.severity),
             (None, None) if wiring.swept(end).is_some_and(|it| it.may_have_link()) => {
                 State::Unchecked
             }
             (None, None) => State::Empty,
-            (None, Some(far)) if was_counted(end) && was_counted(*far) => State::Sound,
+            (None, Some(far)) if is_sound(end) && is_sound(*far) => State::Sound,
             (None, Some(_)) => State::Unchecked,
         }
+    }
+
+    /// The worst that is about the whole switch, such as a restart or a hole in its routes.
+    fn job_on_switch(&self, guid: Guid) -> Option<&'a Job> {
+        self.jobs.get(&End { guid, port: 0 }).map(|(job, _)| *job)
+    }
+
+    /// A switch's name, marked with its own finding.
+    fn heading(&self, guid: Guid, name: String) -> Cell {
+        let job = self.job_on_switch(guid);
+        let state = job.map_or(State::Empty, |job| State::Found(job.severity));
+        let title = job.map(|job| job.text.clone()).unwrap_or_default();
+        Cell { state: state.name(), text: name, title }
     }
 
     /// Of the jobs at the switch and at its ports.
@@ -135,7 +152,8 @@ impl<'a> Drawing<'a> {
             let ports = those(&|far| far.is_some_and(|far| far.guid == *spine));
             self.cell(&name, &self.fabric.switch_name(*spine), ports)
         });
-        Leaf { cells: [hosts].into_iter().chain(uplinks).collect(), name: name.clone() }
+        let cells = [hosts].into_iter().chain(uplinks).collect();
+        Leaf { name: self.heading(guid, name), cells }
     }
 
     fn port(&self, end: End) -> Cell {
@@ -164,7 +182,8 @@ impl<'a> Drawing<'a> {
         }
         let mut rows = [Vec::new(), Vec::new()];
         cages.into_iter().enumerate().for_each(|(place, cage)| rows[place % 2].push(cage));
-        Some(Panel { name: self.fabric.port_name(End { guid, port: 0 }).name, rows })
+        let name = self.fabric.port_name(End { guid, port: 0 }).name;
+        Some(Panel { name: self.heading(guid, name), rows })
     }
 
     /// At most so many, those with a finding before any other, in order of name.
@@ -176,6 +195,18 @@ impl<'a> Drawing<'a> {
         });
         switches
     }
+}
+
+fn not_drawn(jobs: &[Job]) -> BTreeMap<&'static str, Severity> {
+    let mut worst = BTreeMap::new();
+    for job in jobs.iter().filter(|job| job.near.end.is_none()) {
+        let cause = rules::find(job.id).map(|rule| rule.cause);
+        if matches!(cause, Some(Cause::Manager | Cause::Switch)) {
+            let severity = worst.entry(job.id).or_insert(job.severity);
+            *severity = job.severity.max(*severity);
+        }
+    }
+    worst
 }
 
 impl Map {
@@ -211,7 +242,8 @@ impl Map {
         (!switches.is_empty()).then(|| Self {
             left_out: switches.len() - BTreeSet::from_iter(leaves.iter().chain(&spines)).len(),
             leaves: leaves.iter().map(|leaf| drawing.leaf(*leaf, &spines)).collect(),
-            spines: spines.iter().map(|spine| fabric.switch_name(*spine)).collect(),
+            spines: spines.iter().map(|it| drawing.heading(*it, fabric.switch_name(*it))).collect(),
+            not_drawn: not_drawn(jobs),
             panels_left_out: named.len() - panels.len(),
             panels: panels.into_iter().filter_map(|switch| drawing.panel(switch)).collect(),
         })

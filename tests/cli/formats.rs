@@ -55,6 +55,31 @@ fn a_link_is_green_only_once_its_counters_were_read_and_a_full_suite_gets_its_ma
 }
 
 #[test]
+fn a_fault_of_a_whole_switch_or_subnet_shows_in_the_picture() {
+    let site = Site::new();
+    let page = |change: &str| site.saved("s", change).run("sweep --from s --format html").out;
+    let row_of = |page: &str, leaf: &str| {
+        let name = format!("<span>{leaf}</span><td");
+        page.lines().find(|line| line.contains(&name)).unwrap().to_owned()
+    };
+    let restarted = page(r#"restart("sim-leaf-01-1")"#);
+    let row = row_of(&restarted, "sim-leaf-01-1");
+    assert!(
+        row.starts_with("<tr><th class=\"switch warning\"") && !row.contains("\"ok\""),
+        "{row}"
+    );
+    assert!(!row_of(&restarted, "sim-leaf-01-2").contains("unchecked"));
+
+    let of_spine = page(r#"restart("sim-spine-01")"#);
+    let row = row_of(&of_spine, "sim-leaf-01-2");
+    assert_eq!(row.matches("\"unchecked\"").count(), 1, "{row}");
+    assert!(!of_spine.contains("not drawn:"));
+
+    let unmanaged = page("last_sweep.sweep.managers = []");
+    assert!(unmanaged.contains("not drawn: <span class=\"tray critical\">subnet-no-manager<"));
+}
+
+#[test]
 #[ignore = "make nightly"]
 fn the_page_stays_small_at_256_racks() {
     need!(chromium);
