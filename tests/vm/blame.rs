@@ -38,11 +38,12 @@ fn a_slow_link_is_blamed() {
 #[test]
 #[ignore = "make nightly"]
 fn a_lossy_link_is_blamed() {
-    blames(
-        "tc qdisc replace dev eth4 root netem loss 2% rate 20mbit",
-        "probe-packet-loss",
-        "port_sending",
-    );
+    // InfiniBand connects without ARP. Here one lost request would fail a probe before it starts.
+    let fault = "for n in 1 2 3 4 5 6; do for peer in 1 2 3 4 5 6; do
+             ip neighbour replace 10.77.0.$peer lladdr 02:77:00:00:00:0$peer dev eth$n
+         done; done
+         tc qdisc replace dev eth4 root netem loss 2% rate 20mbit";
+    blames(fault, "probe-packet-loss", "port_sending");
 }
 
 #[test]
