@@ -25,6 +25,7 @@ fn report<'a>(fabric: &'a Fabric<'a>) -> Report {
         counters: Some(counters::rows(fabric)),
         swept: swept::view(fabric, false),
         probes: Vec::new(),
+        copies: Vec::new(),
         ..report
     }
 }

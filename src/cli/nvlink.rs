@@ -1,8 +1,11 @@
+use std::cmp::Reverse;
+
 use anyhow::Result;
 
 use super::Common;
 use super::readings::Readings;
 use crate::fabric::Fabric;
+use crate::model::rules::{self, Cause};
 use crate::report::{Report, Status, nvlink};
 use crate::rules::{Family, with_subnet};
 use crate::run::Parts;
@@ -22,7 +25,12 @@ impl Args {
         let settings = common.settings()?;
         let snapshot = self.readings.take(&settings, Parts::Gpus)?;
         let fabric = Fabric::new(&snapshot, &settings);
-        let report = Report::of(&fabric, &with_subnet(&fabric, &[Family::Gpus]));
+        let mut report = Report::of(&fabric, &with_subnet(&fabric, &[Family::Gpus]));
+        // Of equally bad findings, those that were asked about come before the subnet's.
+        report.findings.sort_by_key(|finding| {
+            let is_of_gpus = rules::find(finding.id).is_some_and(|rule| rule.cause == Cause::Gpu);
+            Reverse((finding.severity, is_of_gpus))
+        });
         common.output.report(&Report {
             nvlink: Some(nvlink::view(&fabric)),
             probes: Vec::new(),
