@@ -14,9 +14,10 @@ build:
 demo: build
 	target/release/fabvet demo --out fabvet-demo
 
+# Many tests wait for Slurm or for a timeout, so one more runs than there are cores.
 test:
 	scripts/setup test
-	cargo test --locked
+	cargo test --locked -- --test-threads $$(($$(nproc) + 1))
 
 # The slower tests.
 nightly:
