@@ -50,7 +50,7 @@ complete -c fabvet -n "__fish_fabvet_needs_command" -f -a "topology" -d 'Write o
 complete -c fabvet -n "__fish_fabvet_needs_command" -f -a "verify" -d 'Check a topology.yaml or topology.conf against Slurm\'s rules and the fabric'
 complete -c fabvet -n "__fish_fabvet_needs_command" -f -a "capacity" -d 'Count the nodes that jobs can use at each --segment size'
 complete -c fabvet -n "__fish_fabvet_needs_command" -f -a "cables" -d 'List every cable, and find miswiring with or without a plan'
-complete -c fabvet -n "__fish_fabvet_needs_command" -f -a "triage" -d 'Go from a job\'s or a kernel\'s log to the cable, or to what else it was'
+complete -c fabvet -n "__fish_fabvet_needs_command" -f -a "triage" -d 'Find the cable, or other cause, behind the errors in a job\'s or kernel\'s log'
 complete -c fabvet -n "__fish_fabvet_needs_command" -f -a "diff" -d 'Show what changed between two snapshots, and whether a repair worked'
 complete -c fabvet -n "__fish_fabvet_needs_command" -f -a "record" -d 'Add a sweep, nodes\' readings or saved snapshots to the history'
 complete -c fabvet -n "__fish_fabvet_needs_command" -f -a "history" -d 'Rank the links that have gone wrong, or show a timeline'
@@ -64,7 +64,7 @@ complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -s D -l duration 
 complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l plan -d 'The cabling plan: UFM\'s NDT or NVIDIA\'s point-to-point sheet, as CSV or XLSX' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -s w -l nodes -d 'Read these nodes, such as \'node[01-18]\' [default: this job\'s nodes, else this node]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -s p -l partition -d 'Read the nodes of this Slurm partition' -r
-complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l reservation -d 'Read the nodes of this Slurm reservation, or let --nodes be in it' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l reservation -d 'Read the nodes of this Slurm reservation. With --nodes, use it for those that are in it' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l launcher -d 'How to reach them: ssh, srun, or a command such as \'kubectl exec -i {node} --\' [default: srun in a job or with --partition or --reservation, else ssh]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l remote-path -d 'Where fabvet is on those nodes [default: where it is here, else a copy is sent for the run]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l sysfs -d 'Read DIR in place of /sys, on each node' -r -F
@@ -94,7 +94,7 @@ complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l levels -d 'Hig
 complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l placeholder -d 'Add empty blocks for racks that are not yet online, such as \'block[05-08]\'' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l spare -d 'Keep nodes in a block beyond its size. It is not degraded while they are away' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l block-name -d 'Name new blocks by number, or by their hosts\' common {prefix} [default: block{nn}]' -r
-complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l slurm-version -d 'Write what this release loads, which before 25.05 is a topology.conf [default: the newest]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l slurm-version -d 'Write for this release of Slurm. Before 25.05 that means a topology.conf [default: the newest]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l gid-index -d 'Use this GID at both ends [default: the best matching pair]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l mtu -d 'The path MTU [default: the smaller of the two ports\']' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l pkey -d 'The partition key, such as 0x8001 [default: the first that both ports can use]' -r
@@ -115,7 +115,7 @@ complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l routes -d 'Swe
 complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l no-mads -d 'Never open a umad device'
 complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l all-ports -d 'Read every port of a switch, even when their sum shows no error. With --interval, sweep then ranks congestion'
 complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l dry-run -d 'Print the plan and its estimated time, and send no traffic'
-complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l allow-busy -d 'Also probe nodes that run a job or of which Slurm cannot say, and GPUs that are in use'
+complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l allow-busy -d 'Also probe GPUs in use, and nodes that Slurm does not confirm as idle'
 complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l accept-changes -d 'Allow moving nodes, changing sizes or the default, and replacing an unreadable file'
 complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l forget-health -d 'Drop the health, faults and readings of earlier runs, where this run cannot check them'
 complete -c fabvet -n "__fish_fabvet_using_subcommand bringup" -l json -d 'Short for --format json'
@@ -139,10 +139,10 @@ complete -c fabvet -n "__fish_fabvet_using_subcommand demo" -l healthy -d 'Plant
 complete -c fabvet -n "__fish_fabvet_using_subcommand demo" -l json -d 'Short for --format json'
 complete -c fabvet -n "__fish_fabvet_using_subcommand demo" -s v -l verbose -d 'Show every finding, its evidence and all that was checked'
 complete -c fabvet -n "__fish_fabvet_using_subcommand demo" -s h -l help -d 'Print help (see more with \'--help\')'
-complete -c fabvet -n "__fish_fabvet_using_subcommand check" -l state -d 'Keep the readings in DIR, to judge counters since the last run and to miss vanished hardware' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand check" -l state -d 'Keep the readings in DIR, to judge counters since the last run and to notice missing hardware' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand check" -s w -l nodes -d 'Read these nodes, such as \'node[01-18]\' [default: this job\'s nodes, else this node]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand check" -s p -l partition -d 'Read the nodes of this Slurm partition' -r
-complete -c fabvet -n "__fish_fabvet_using_subcommand check" -l reservation -d 'Read the nodes of this Slurm reservation, or let --nodes be in it' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand check" -l reservation -d 'Read the nodes of this Slurm reservation. With --nodes, use it for those that are in it' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand check" -l launcher -d 'How to reach them: ssh, srun, or a command such as \'kubectl exec -i {node} --\' [default: srun in a job or with --partition or --reservation, else ssh]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand check" -l remote-path -d 'Where fabvet is on those nodes [default: where it is here, else a copy is sent for the run]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand check" -l sysfs -d 'Read DIR in place of /sys, on each node' -r -F
@@ -177,7 +177,7 @@ complete -c fabvet -n "__fish_fabvet_using_subcommand check" -s v -l verbose -d 
 complete -c fabvet -n "__fish_fabvet_using_subcommand check" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c fabvet -n "__fish_fabvet_using_subcommand counters" -s w -l nodes -d 'Read these nodes, such as \'node[01-18]\' [default: this job\'s nodes, else this node]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand counters" -s p -l partition -d 'Read the nodes of this Slurm partition' -r
-complete -c fabvet -n "__fish_fabvet_using_subcommand counters" -l reservation -d 'Read the nodes of this Slurm reservation, or let --nodes be in it' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand counters" -l reservation -d 'Read the nodes of this Slurm reservation. With --nodes, use it for those that are in it' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand counters" -l launcher -d 'How to reach them: ssh, srun, or a command such as \'kubectl exec -i {node} --\' [default: srun in a job or with --partition or --reservation, else ssh]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand counters" -l remote-path -d 'Where fabvet is on those nodes [default: where it is here, else a copy is sent for the run]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand counters" -l sysfs -d 'Read DIR in place of /sys, on each node' -r -F
@@ -210,7 +210,7 @@ complete -c fabvet -n "__fish_fabvet_using_subcommand counters" -s v -l verbose 
 complete -c fabvet -n "__fish_fabvet_using_subcommand counters" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c fabvet -n "__fish_fabvet_using_subcommand nvlink" -s w -l nodes -d 'Read these nodes, such as \'node[01-18]\' [default: this job\'s nodes, else this node]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand nvlink" -s p -l partition -d 'Read the nodes of this Slurm partition' -r
-complete -c fabvet -n "__fish_fabvet_using_subcommand nvlink" -l reservation -d 'Read the nodes of this Slurm reservation, or let --nodes be in it' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand nvlink" -l reservation -d 'Read the nodes of this Slurm reservation. With --nodes, use it for those that are in it' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand nvlink" -l launcher -d 'How to reach them: ssh, srun, or a command such as \'kubectl exec -i {node} --\' [default: srun in a job or with --partition or --reservation, else ssh]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand nvlink" -l remote-path -d 'Where fabvet is on those nodes [default: where it is here, else a copy is sent for the run]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand nvlink" -l sysfs -d 'Read DIR in place of /sys, on each node' -r -F
@@ -283,7 +283,7 @@ complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_sub
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l cuda-lib -d 'Load FILE in place of libcuda.so.1, on each node' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -s w -l nodes -d 'Read these nodes, such as \'node[01-18]\' [default: this job\'s nodes, else this node]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -s p -l partition -d 'Read the nodes of this Slurm partition' -r
-complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l reservation -d 'Read the nodes of this Slurm reservation, or let --nodes be in it' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l reservation -d 'Read the nodes of this Slurm reservation. With --nodes, use it for those that are in it' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l launcher -d 'How to reach them: ssh, srun, or a command such as \'kubectl exec -i {node} --\' [default: srun in a job or with --partition or --reservation, else ssh]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l remote-path -d 'Where fabvet is on those nodes [default: where it is here, else a copy is sent for the run]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l sysfs -d 'Read DIR in place of /sys, on each node' -r -F
@@ -308,7 +308,7 @@ complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_sub
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -s b -l bidirectional -d 'Run both directions at the same time'
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l both-ways -d 'Run one direction and then the other'
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l dry-run -d 'Print the plan and its estimated time, and send no traffic'
-complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l allow-busy -d 'Also probe nodes that run a job or of which Slurm cannot say, and GPUs that are in use'
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l allow-busy -d 'Also probe GPUs in use, and nodes that Slurm does not confirm as idle'
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l phy -d 'Also read error rates, optics, serials and ICRC errors'
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l sweep -d 'Also read the whole subnet, with management datagrams from this node'
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from bw" -l routes -d 'Sweep, and follow the forwarding tables between all adapters'
@@ -342,7 +342,7 @@ complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_sub
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l cuda-lib -d 'Load FILE in place of libcuda.so.1, on each node' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -s w -l nodes -d 'Read these nodes, such as \'node[01-18]\' [default: this job\'s nodes, else this node]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -s p -l partition -d 'Read the nodes of this Slurm partition' -r
-complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l reservation -d 'Read the nodes of this Slurm reservation, or let --nodes be in it' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l reservation -d 'Read the nodes of this Slurm reservation. With --nodes, use it for those that are in it' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l launcher -d 'How to reach them: ssh, srun, or a command such as \'kubectl exec -i {node} --\' [default: srun in a job or with --partition or --reservation, else ssh]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l remote-path -d 'Where fabvet is on those nodes [default: where it is here, else a copy is sent for the run]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l sysfs -d 'Read DIR in place of /sys, on each node' -r -F
@@ -366,7 +366,7 @@ csv\t''"
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -s o -l output -d 'Write to FILE: the report, or collect\'s snapshot, or topology\'s file' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l both-ways -d 'Run one direction and then the other'
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l dry-run -d 'Print the plan and its estimated time, and send no traffic'
-complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l allow-busy -d 'Also probe nodes that run a job or of which Slurm cannot say, and GPUs that are in use'
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l allow-busy -d 'Also probe GPUs in use, and nodes that Slurm does not confirm as idle'
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l phy -d 'Also read error rates, optics, serials and ICRC errors'
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l sweep -d 'Also read the whole subnet, with management datagrams from this node'
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from lat" -l routes -d 'Sweep, and follow the forwarding tables between all adapters'
@@ -384,7 +384,7 @@ complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_sub
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from nvlink" -l cuda-lib -d 'Load FILE in place of libcuda.so.1, on each node' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from nvlink" -s w -l nodes -d 'Read these nodes, such as \'node[01-18]\' [default: this job\'s nodes, else this node]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from nvlink" -s p -l partition -d 'Read the nodes of this Slurm partition' -r
-complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from nvlink" -l reservation -d 'Read the nodes of this Slurm reservation, or let --nodes be in it' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from nvlink" -l reservation -d 'Read the nodes of this Slurm reservation. With --nodes, use it for those that are in it' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from nvlink" -l launcher -d 'How to reach them: ssh, srun, or a command such as \'kubectl exec -i {node} --\' [default: srun in a job or with --partition or --reservation, else ssh]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from nvlink" -l remote-path -d 'Where fabvet is on those nodes [default: where it is here, else a copy is sent for the run]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from nvlink" -l sysfs -d 'Read DIR in place of /sys, on each node' -r -F
@@ -406,7 +406,7 @@ html\t''
 prometheus\t''
 csv\t''"
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from nvlink" -s o -l output -d 'Write to FILE: the report, or collect\'s snapshot, or topology\'s file' -r -F
-complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from nvlink" -l allow-busy -d 'Also probe nodes that run a job or of which Slurm cannot say, and GPUs that are in use'
+complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from nvlink" -l allow-busy -d 'Also probe GPUs in use, and nodes that Slurm does not confirm as idle'
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from nvlink" -l phy -d 'Also read error rates, optics, serials and ICRC errors'
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from nvlink" -l sweep -d 'Also read the whole subnet, with management datagrams from this node'
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from nvlink" -l routes -d 'Sweep, and follow the forwarding tables between all adapters'
@@ -417,7 +417,7 @@ complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_sub
 complete -c fabvet -n "__fish_fabvet_using_subcommand probe; and __fish_seen_subcommand_from nvlink" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c fabvet -n "__fish_fabvet_using_subcommand sweep" -s w -l nodes -d 'Read these nodes, such as \'node[01-18]\' [default: this job\'s nodes, else this node]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand sweep" -s p -l partition -d 'Read the nodes of this Slurm partition' -r
-complete -c fabvet -n "__fish_fabvet_using_subcommand sweep" -l reservation -d 'Read the nodes of this Slurm reservation, or let --nodes be in it' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand sweep" -l reservation -d 'Read the nodes of this Slurm reservation. With --nodes, use it for those that are in it' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand sweep" -l launcher -d 'How to reach them: ssh, srun, or a command such as \'kubectl exec -i {node} --\' [default: srun in a job or with --partition or --reservation, else ssh]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand sweep" -l remote-path -d 'Where fabvet is on those nodes [default: where it is here, else a copy is sent for the run]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand sweep" -l sysfs -d 'Read DIR in place of /sys, on each node' -r -F
@@ -450,7 +450,7 @@ complete -c fabvet -n "__fish_fabvet_using_subcommand sweep" -s v -l verbose -d 
 complete -c fabvet -n "__fish_fabvet_using_subcommand sweep" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c fabvet -n "__fish_fabvet_using_subcommand trace" -s w -l nodes -d 'Read these nodes, such as \'node[01-18]\' [default: this job\'s nodes, else this node]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand trace" -s p -l partition -d 'Read the nodes of this Slurm partition' -r
-complete -c fabvet -n "__fish_fabvet_using_subcommand trace" -l reservation -d 'Read the nodes of this Slurm reservation, or let --nodes be in it' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand trace" -l reservation -d 'Read the nodes of this Slurm reservation. With --nodes, use it for those that are in it' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand trace" -l launcher -d 'How to reach them: ssh, srun, or a command such as \'kubectl exec -i {node} --\' [default: srun in a job or with --partition or --reservation, else ssh]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand trace" -l remote-path -d 'Where fabvet is on those nodes [default: where it is here, else a copy is sent for the run]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand trace" -l sysfs -d 'Read DIR in place of /sys, on each node' -r -F
@@ -482,7 +482,7 @@ complete -c fabvet -n "__fish_fabvet_using_subcommand trace" -s v -l verbose -d 
 complete -c fabvet -n "__fish_fabvet_using_subcommand trace" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -s w -l nodes -d 'Read these nodes, such as \'node[01-18]\' [default: this job\'s nodes, else this node]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -s p -l partition -d 'Read the nodes of this Slurm partition' -r
-complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -l reservation -d 'Read the nodes of this Slurm reservation, or let --nodes be in it' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -l reservation -d 'Read the nodes of this Slurm reservation. With --nodes, use it for those that are in it' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -l launcher -d 'How to reach them: ssh, srun, or a command such as \'kubectl exec -i {node} --\' [default: srun in a job or with --partition or --reservation, else ssh]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -l remote-path -d 'Where fabvet is on those nodes [default: where it is here, else a copy is sent for the run]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -l sysfs -d 'Read DIR in place of /sys, on each node' -r -F
@@ -510,7 +510,7 @@ complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -s v -l verbose -
 complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -s w -l nodes -d 'Read these nodes, such as \'node[01-18]\' [default: this job\'s nodes, else this node]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -s p -l partition -d 'Read the nodes of this Slurm partition' -r
-complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l reservation -d 'Read the nodes of this Slurm reservation, or let --nodes be in it' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l reservation -d 'Read the nodes of this Slurm reservation. With --nodes, use it for those that are in it' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l launcher -d 'How to reach them: ssh, srun, or a command such as \'kubectl exec -i {node} --\' [default: srun in a job or with --partition or --reservation, else ssh]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l remote-path -d 'Where fabvet is on those nodes [default: where it is here, else a copy is sent for the run]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l sysfs -d 'Read DIR in place of /sys, on each node' -r -F
@@ -533,7 +533,7 @@ complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l levels -d 'Hi
 complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l placeholder -d 'Add empty blocks for racks that are not yet online, such as \'block[05-08]\'' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l spare -d 'Keep nodes in a block beyond its size. It is not degraded while they are away' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l block-name -d 'Name new blocks by number, or by their hosts\' common {prefix} [default: block{nn}]' -r
-complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l slurm-version -d 'Write what this release loads, which before 25.05 is a topology.conf [default: the newest]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l slurm-version -d 'Write for this release of Slurm. Before 25.05 that means a topology.conf [default: the newest]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l config -d 'Read settings from FILE [default: /etc/fabvet.toml, if it exists]' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l adapters -d 'Only these adapters form the compute fabric, such as \'mlx5_0,mlx5_1,HCA-*\' [default: found from the nodes]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l format -d 'The report\'s format. csv is the work list' -r -f -a "table\t''
@@ -558,7 +558,7 @@ complete -c fabvet -n "__fish_fabvet_using_subcommand verify" -l slurm-conf -d '
 complete -c fabvet -n "__fish_fabvet_using_subcommand verify" -l slurm-version -d 'The release of Slurm that is to load it [default: the newest]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand verify" -s w -l nodes -d 'Read these nodes, such as \'node[01-18]\' [default: this job\'s nodes, else this node]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand verify" -s p -l partition -d 'Read the nodes of this Slurm partition' -r
-complete -c fabvet -n "__fish_fabvet_using_subcommand verify" -l reservation -d 'Read the nodes of this Slurm reservation, or let --nodes be in it' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand verify" -l reservation -d 'Read the nodes of this Slurm reservation. With --nodes, use it for those that are in it' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand verify" -l launcher -d 'How to reach them: ssh, srun, or a command such as \'kubectl exec -i {node} --\' [default: srun in a job or with --partition or --reservation, else ssh]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand verify" -l remote-path -d 'Where fabvet is on those nodes [default: where it is here, else a copy is sent for the run]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand verify" -l sysfs -d 'Read DIR in place of /sys, on each node' -r -F
@@ -596,7 +596,7 @@ complete -c fabvet -n "__fish_fabvet_using_subcommand capacity" -l unavailable -
 complete -c fabvet -n "__fish_fabvet_using_subcommand capacity" -l forbid -d 'The sizes that the filter turns away [default: those above the advised one, up to a block]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand capacity" -s w -l nodes -d 'Read these nodes, such as \'node[01-18]\' [default: this job\'s nodes, else this node]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand capacity" -s p -l partition -d 'Read the nodes of this Slurm partition' -r
-complete -c fabvet -n "__fish_fabvet_using_subcommand capacity" -l reservation -d 'Read the nodes of this Slurm reservation, or let --nodes be in it' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand capacity" -l reservation -d 'Read the nodes of this Slurm reservation. With --nodes, use it for those that are in it' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand capacity" -l launcher -d 'How to reach them: ssh, srun, or a command such as \'kubectl exec -i {node} --\' [default: srun in a job or with --partition or --reservation, else ssh]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand capacity" -l remote-path -d 'Where fabvet is on those nodes [default: where it is here, else a copy is sent for the run]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand capacity" -l sysfs -d 'Read DIR in place of /sys, on each node' -r -F
@@ -627,7 +627,7 @@ complete -c fabvet -n "__fish_fabvet_using_subcommand capacity" -s h -l help -d 
 complete -c fabvet -n "__fish_fabvet_using_subcommand cables" -l plan -d 'The cabling plan: UFM\'s NDT or NVIDIA\'s point-to-point sheet, as CSV or XLSX' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand cables" -s w -l nodes -d 'Read these nodes, such as \'node[01-18]\' [default: this job\'s nodes, else this node]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand cables" -s p -l partition -d 'Read the nodes of this Slurm partition' -r
-complete -c fabvet -n "__fish_fabvet_using_subcommand cables" -l reservation -d 'Read the nodes of this Slurm reservation, or let --nodes be in it' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand cables" -l reservation -d 'Read the nodes of this Slurm reservation. With --nodes, use it for those that are in it' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand cables" -l launcher -d 'How to reach them: ssh, srun, or a command such as \'kubectl exec -i {node} --\' [default: srun in a job or with --partition or --reservation, else ssh]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand cables" -l remote-path -d 'Where fabvet is on those nodes [default: where it is here, else a copy is sent for the run]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand cables" -l sysfs -d 'Read DIR in place of /sys, on each node' -r -F
@@ -663,7 +663,7 @@ complete -c fabvet -n "__fish_fabvet_using_subcommand triage" -l node -d 'Triage
 complete -c fabvet -n "__fish_fabvet_using_subcommand triage" -l plan -d 'The cabling plan: UFM\'s NDT or NVIDIA\'s point-to-point sheet, as CSV or XLSX' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand triage" -s w -l nodes -d 'Read these nodes, such as \'node[01-18]\' [default: this job\'s nodes, else this node]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand triage" -s p -l partition -d 'Read the nodes of this Slurm partition' -r
-complete -c fabvet -n "__fish_fabvet_using_subcommand triage" -l reservation -d 'Read the nodes of this Slurm reservation, or let --nodes be in it' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand triage" -l reservation -d 'Read the nodes of this Slurm reservation. With --nodes, use it for those that are in it' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand triage" -l launcher -d 'How to reach them: ssh, srun, or a command such as \'kubectl exec -i {node} --\' [default: srun in a job or with --partition or --reservation, else ssh]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand triage" -l remote-path -d 'Where fabvet is on those nodes [default: where it is here, else a copy is sent for the run]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand triage" -l sysfs -d 'Read DIR in place of /sys, on each node' -r -F
@@ -706,10 +706,10 @@ complete -c fabvet -n "__fish_fabvet_using_subcommand diff" -s o -l output -d 'W
 complete -c fabvet -n "__fish_fabvet_using_subcommand diff" -l json -d 'Short for --format json'
 complete -c fabvet -n "__fish_fabvet_using_subcommand diff" -s v -l verbose -d 'Show every finding, its evidence and all that was checked'
 complete -c fabvet -n "__fish_fabvet_using_subcommand diff" -s h -l help -d 'Print help (see more with \'--help\')'
-complete -c fabvet -n "__fish_fabvet_using_subcommand record" -l repaired -d 'This link was repaired just before these readings. Its past is then no warning, unless it goes wrong again' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand record" -l repaired -d 'This link was repaired just before these readings. Its earlier errors then raise no warning, unless it fails again' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand record" -s w -l nodes -d 'Read these nodes, such as \'node[01-18]\' [default: this job\'s nodes, else this node]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand record" -s p -l partition -d 'Read the nodes of this Slurm partition' -r
-complete -c fabvet -n "__fish_fabvet_using_subcommand record" -l reservation -d 'Read the nodes of this Slurm reservation, or let --nodes be in it' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand record" -l reservation -d 'Read the nodes of this Slurm reservation. With --nodes, use it for those that are in it' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand record" -l launcher -d 'How to reach them: ssh, srun, or a command such as \'kubectl exec -i {node} --\' [default: srun in a job or with --partition or --reservation, else ssh]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand record" -l remote-path -d 'Where fabvet is on those nodes [default: where it is here, else a copy is sent for the run]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand record" -l sysfs -d 'Read DIR in place of /sys, on each node' -r -F
@@ -752,7 +752,7 @@ complete -c fabvet -n "__fish_fabvet_using_subcommand history" -s v -l verbose -
 complete -c fabvet -n "__fish_fabvet_using_subcommand history" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c fabvet -n "__fish_fabvet_using_subcommand isolate" -s w -l nodes -d 'Read these nodes, such as \'node[01-18]\' [default: this job\'s nodes, else this node]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand isolate" -s p -l partition -d 'Read the nodes of this Slurm partition' -r
-complete -c fabvet -n "__fish_fabvet_using_subcommand isolate" -l reservation -d 'Read the nodes of this Slurm reservation, or let --nodes be in it' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand isolate" -l reservation -d 'Read the nodes of this Slurm reservation. With --nodes, use it for those that are in it' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand isolate" -l launcher -d 'How to reach them: ssh, srun, or a command such as \'kubectl exec -i {node} --\' [default: srun in a job or with --partition or --reservation, else ssh]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand isolate" -l remote-path -d 'Where fabvet is on those nodes [default: where it is here, else a copy is sent for the run]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand isolate" -l sysfs -d 'Read DIR in place of /sys, on each node' -r -F
@@ -804,7 +804,7 @@ complete -c fabvet -n "__fish_fabvet_using_subcommand explain" -s v -l verbose -
 complete -c fabvet -n "__fish_fabvet_using_subcommand explain" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c fabvet -n "__fish_fabvet_using_subcommand config" -s w -l nodes -d 'Read these nodes, such as \'node[01-18]\' [default: this job\'s nodes, else this node]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand config" -s p -l partition -d 'Read the nodes of this Slurm partition' -r
-complete -c fabvet -n "__fish_fabvet_using_subcommand config" -l reservation -d 'Read the nodes of this Slurm reservation, or let --nodes be in it' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand config" -l reservation -d 'Read the nodes of this Slurm reservation. With --nodes, use it for those that are in it' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand config" -l launcher -d 'How to reach them: ssh, srun, or a command such as \'kubectl exec -i {node} --\' [default: srun in a job or with --partition or --reservation, else ssh]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand config" -l remote-path -d 'Where fabvet is on those nodes [default: where it is here, else a copy is sent for the run]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand config" -l sysfs -d 'Read DIR in place of /sys, on each node' -r -F

@@ -18,7 +18,7 @@ use crate::run::remembered::Amnesty;
   fabvet check --nodes 'node[01-18]' --interval 60s
   fabvet check --state /var/lib/fabvet --drain")]
 pub struct Args {
-    /// Keep the readings in DIR, to judge counters since the last run and to miss vanished hardware
+    /// Keep the readings in DIR, to judge counters since the last run and to notice missing hardware
     #[arg(long, value_name = "DIR")]
     pub state: Option<PathBuf>,
     /// Forget the remembered hardware, as after an adapter was taken out for good

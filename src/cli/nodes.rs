@@ -23,7 +23,7 @@ pub struct NodeOptions {
     /// Read the nodes of this Slurm partition
     #[arg(short, long, value_name = "NAME")]
     partition: Option<String>,
-    /// Read the nodes of this Slurm reservation, or let --nodes be in it
+    /// Read the nodes of this Slurm reservation. With --nodes, use it for those that are in it
     #[arg(long, value_name = "NAME")]
     reservation: Option<String>,
     /// How to reach them: ssh, srun, or a command such as 'kubectl exec -i {node} --' [default: srun in a job or with --partition or --reservation, else ssh]

@@ -23,7 +23,7 @@ Examples:
   fabvet record --history fabric.db --sweep --repaired leaf-03:7"
 )]
 pub struct Args {
-    /// This link was repaired just before these readings. Its past is then no warning, unless it goes wrong again
+    /// This link was repaired just before these readings. Its earlier errors then raise no warning, unless it fails again
     #[arg(long, value_name = "NAME:PORT")]
     repaired: Vec<String>,
     /// Forget the links, rates and hardware that these readings lack, as after they were taken out for good

@@ -40,7 +40,7 @@ pub struct SuiteOptions {
 
 #[derive(clap::Args)]
 pub struct GpuOptions {
-    /// Also probe nodes that run a job or of which Slurm cannot say, and GPUs that are in use
+    /// Also probe GPUs in use, and nodes that Slurm does not confirm as idle
     #[arg(long)]
     allow_busy: bool,
     /// Load FILE in place of libcuda.so.1, on each node

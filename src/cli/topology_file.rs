@@ -53,7 +53,7 @@ pub struct TopologyOptions {
     /// Name new blocks by number, or by their hosts' common {prefix} [default: block{nn}]
     #[arg(long, value_name = "PATTERN")]
     block_name: Option<Pattern>,
-    /// Write what this release loads, which before 25.05 is a topology.conf [default: the newest]
+    /// Write for this release of Slurm. Before 25.05 that means a topology.conf [default: the newest]
     #[arg(long, value_name = "VERSION")]
     slurm_version: Option<Version>,
 }

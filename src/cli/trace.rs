@@ -26,7 +26,7 @@ pub struct Args {
     /// A host, NODE:ADAPTER, or a port's LID
     #[arg(value_name = "A")]
     sender: String,
-    /// The same. Two hosts are traced rail by rail
+    /// The other end, in the same form. Two hosts are traced rail by rail
     #[arg(value_name = "B")]
     receiver: String,
     #[command(flatten)]

@@ -31,7 +31,7 @@ use crate::run::{Parts, log};
 use crate::store::{self, state};
 use crate::triage::{self, Answer, Case};
 
-/// Go from a job's or a kernel's log to the cable, or to what else it was
+/// Find the cable, or other cause, behind the errors in a job's or kernel's log
 #[derive(clap::Args)]
 #[command(
     after_help = "The status is 2 with a suspect, 3 when it cannot tell, and 0 with no fabric error.

@@ -193,7 +193,7 @@ fn command_of(words: Vec<String>) -> Result<Command, NoReply> {
 }
 
 fn not_probed(why: &str) -> String {
-    format!("not probed: {why}; --allow-busy probes it all the same")
+    format!("not probed: {why}; --allow-busy probes it anyway")
 }
 
 fn short_host_name() -> String {

@@ -206,8 +206,8 @@ mod tests {
             ("n1]", "not opened"),
             ("n[0-65536]", "more than 65536"),
             ("n[1-9999]m[1-9999]", "more than 500000"),
-            ("-V", "no node name"),
-            ("a;b", "no node name"),
+            ("-V", "not a node name"),
+            ("a;b", "not a node name"),
             (" , ", "names no node"),
         ] {
             let error = text.parse::<Hostlist>().unwrap_err().to_string();

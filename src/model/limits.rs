@@ -100,7 +100,7 @@ limits! {
     offender_occasions = 3.0, up to ANY,
         "A repeat offender has gone down this often, or had errors between this many pairs of readings", OWN;
     offender_errors = 10.0, up to ANY,
-        "Fewer past errors than this tell nothing against a cable. Symbol errors and retrainings must come at once",
+        "A cable with fewer past errors than this is not blamed. Symbol errors and retrainings must reach it between two readings",
         "fabvet's own: NVIDIA's limit allows a healthy link some symbol errors every hour";
     history_days = 90.0, up to 36_500.0,
         "The history keeps this many days before its newest reading", OWN;
@@ -111,7 +111,7 @@ limits! {
     lifetime_errors = 1000.0, up to ANY,
         "With no window, this many physical errors in total are a warning", OWN;
     triage_total_errors = 100.0, up to ANY,
-        "With no reading from before the job, this many errors in total make a port that its log names a suspect", OWN;
+        "A port that the job's log names is a suspect from this many errors in total, if no reading is from before the job", OWN;
     bandwidth_warning_share = 0.93, up to 1.0,
         "A probe below this share of what the link and PCIe can carry is a warning",
         "NVIDIA ClusterKit's 93%, applied to the link's rate and not to the best pair's";
@@ -169,7 +169,7 @@ limits! {
         "An NVLink whose effective bit error rate is above this is a warning", DCGM;
     nvlink_symbol_ber = 0.0, up to 1.0,
         "An NVLink whose symbol bit error rate is above this is a warning", DCGM;
-    ber_warning = 5e-15, up to 1.0, "On a link that sends again what it lost (PLR), a symbol bit error rate from this is a warning", BER_TABLE;
+    ber_warning = 5e-15, up to 1.0, "On a link with retransmission (PLR), a symbol bit error rate of this or more is a warning", BER_TABLE;
     ber_resent_warning = 5e-12, up to 1.0, "The same for the effective rate of such a link, at NDR or faster", BER_TABLE;
     ber_plain_warning = 5e-14, up to 1.0, "The same for every other symbol or effective rate. It follows ber_warning where only that is set", BER_TABLE;
     ber_minutes = 125.0, up to ANY, "A bit error rate over fewer minutes than this is only information", BRING_UP;
@@ -195,7 +195,7 @@ limits! {
     congestion_full_share = 0.9, up to 1.0, "A link that carries this share of its rate is full", OWN;
     drain_cap = 8.0, up to ANY, "--drain stops when this many nodes are drained with a fabvet reason", OWN;
     drain_sightings = 3.0, up to 1000.0,
-        "A cause that many nodes can share must be seen in this many checks in a row before a drain", OWN;
+        "Before a drain, a fault that many nodes can share must show in this many checks in a row", OWN;
     boot_grace_s = 600.0, up to DAY, "--drain spares a node for this long after its boot", OWN;
     driver_timeouts = 3.0, up to 1000.0, "A GPU driver that times out in this many checks in a row is critical", OWN;
     longest_shard_s = 14_400.0, up to ANY,

@@ -12,7 +12,8 @@ pub fn sections(isolation: &Isolation) -> Vec<Section> {
         Some(jobs) if jobs.is_empty() => vec!["None uses it.".to_owned()],
         Some(jobs) => jobs.iter().map(job).collect(),
     };
-    let order = if isolation.host.is_some() { " (let its jobs end before the second)" } else { "" };
+    let order =
+        if isolation.host.is_some() { " (wait for its jobs to end after the drain)" } else { "" };
     let place = if isolation.host.is_some() { ", from another node" } else { "" };
     vec![
         Section::prose("The link", cost(isolation)),

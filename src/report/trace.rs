@@ -19,7 +19,7 @@ pub fn sections(trace: &Trace) -> Vec<Section> {
     let note = match trace.adaptive_routing {
         Some(false) => "It is off, so packets take the static routes.",
         Some(true) => "It is on, so packets may take any of the shortest paths.",
-        None => "Nothing says that it is off, so packets may take any of the shortest paths.",
+        None => "It is not known to be off, so packets may take any of the shortest paths.",
     };
     sections.extend(has_choice.then(|| Section::prose("Adaptive routing", vec![note.into()])));
     sections

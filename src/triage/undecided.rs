@@ -53,7 +53,7 @@ pub fn cannot_tell(context: &JobContext, first: &Lead, checked: &Coverage, fresh
 
 fn unknown_form(context: &JobContext, first: &Lead) -> Finding {
     let place = first.host_name().map(|host| format!(" on {host}")).unwrap_or_default();
-    let text = format!("an error{place} speaks of the fabric, in a form that fabvet does not know");
+    let text = format!("an error{place} mentions the fabric, in a form that fabvet does not know");
     let action = format!(
         "Read the quoted lines, and run fabvet check on the job's nodes. Still open, for RDMA: {}. For NVLink: {}.",
         "a port that is down, a wrong GID index (RoCE), rails that do not meet, or devices that the job cannot open",

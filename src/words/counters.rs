@@ -142,7 +142,7 @@ pub(super) fn say(speaker: Speaker, seen: &Seen) -> Phrase {
         }
         Value::Detail(total) => Phrase::default().saw(subject, format!("{total} in total"), 0),
         Value::Stuck(total) => Phrase::new(format!(
-            "blind{}: {names} stuck at the maximum",
+            "{names} stuck at the maximum{}, so new errors cannot show",
             place(speaker, &seen.port)
         ))
         .saw(subject, total, format!("less than {total}"))

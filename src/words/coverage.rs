@@ -282,7 +282,7 @@ fn skip(skip: &Skip) -> String {
         }
         Skip::DataDirectAcs => "ACS on a Data Direct host (run rdma_topo check)".into(),
         Skip::BeyondPcie { path_gbps, link_gbps } => format!(
-            "the link's rate above {path_gbps} of {link_gbps} Gb/s (PCIe to host memory carries no more, which lowered the probes' mark)"
+            "the link's rate above {path_gbps} of {link_gbps} Gb/s (PCIe to host memory carries no more)"
         ),
         Skip::NotProbedAlone => {
             "the full rate of ports that were slow beside others and not retested".into()

@@ -90,7 +90,7 @@ pub(super) fn say(speaker: Speaker, seen: &Seen) -> Phrase {
             Phrase::new(reason).quoted(pair(probe), "a figure")
         }
         Seen::PcieLimit { path_gbps, link_gbps } => Phrase::new(format!(
-            "PCIe lowered the probes' mark to {path_gbps} Gb/s, on links that carry {link_gbps}"
+            "PCIe limits the probes to {path_gbps} Gb/s, on links that carry {link_gbps}"
         ))
         .saw(
             speaker.subject(),

@@ -157,7 +157,7 @@ pub(super) fn of_congestion(speaker: Speaker, seen: &congestion::Seen) -> Phrase
     let (cause, action) = match head.cause {
         Cause::SlowReceiver => (
             "; the receiver is slow",
-            "Look at the receiving host: its PCIe link, its memory and its load. The links behind it are sound.",
+            "Look at the receiving host: its PCIe link, its memory and its load. The links behind it are not at fault.",
         ),
         Cause::Full => (
             "; the link is full",

@@ -90,8 +90,8 @@ fn a_wrong_call_is_status_3_and_starts_nothing() {
     for (arguments, words) in [
         ("check -w 'n[1-'", "not closed"),
         ("check -w 'n[1-99999999999]'", "more than 65536"),
-        ("check --nodes=-oProxyCommand=x", "no node name"),
-        ("check -w 'n1;touch pwned'", "no node name"),
+        ("check --nodes=-oProxyCommand=x", "not a node name"),
+        ("check -w 'n1;touch pwned'", "not a node name"),
         ("check -w n1 --launcher rsh", "{node}"),
         ("probe bw --size 0", "give a size"),
         ("explain nothing", "there is no finding"),

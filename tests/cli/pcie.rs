@@ -107,7 +107,7 @@ fn a_probe_says_when_pcie_lowered_its_mark() {
     };
     let site = Site::new();
     let ran = site.saved("fills", &at(190)).run("probe bw --from fills").exits(0);
-    ran.says("PCIe lowered the probes' mark to 214 Gb/s, on links that carry 397")
+    ran.says("PCIe limits the probes to 214 Gb/s, on links that carry 397")
         .says("the link's rate above 214 of 397 Gb/s");
     site.saved("short", &at(150))
         .run("probe bw --from short")

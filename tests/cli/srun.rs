@@ -181,6 +181,6 @@ fn a_name_that_could_be_an_option_or_shell_code_is_refused() {
     for name in ["-oProxyCommand", "a;touch x", "$(touch x)", "n1,-V"] {
         site.run(&format!("check --launcher 'env NODE={{node}}' '--nodes={name}'"))
             .exits(3)
-            .says("no node name");
+            .says("not a node name");
     }
 }

@@ -73,7 +73,7 @@ fn records(text: &str, separator: char) -> impl Iterator<Item = Row> {
 /// Cell by cell, since one far cell would make a whole sheet's grid huge.
 pub fn workbook(bytes: Vec<u8>) -> Result<Vec<Vec<Row>>, Flaw> {
     let damaged = |error: &dyn std::fmt::Display| {
-        Flaw::new(1, format!("the workbook is cut off, damaged or no XLSX: {error}"))
+        Flaw::new(1, format!("the workbook is cut off, damaged or not XLSX: {error}"))
     };
     let mut archive = zip::ZipArchive::new(Cursor::new(&bytes)).map_err(|error| damaged(&error))?;
     let mut room = MOST_BYTES;

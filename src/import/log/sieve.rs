@@ -67,7 +67,7 @@ impl Sieve {
                     &buffer[..filled.min(200)],
                 ))
             {
-                return Err(io::Error::other("it is no log; give a snapshot with --from"));
+                return Err(io::Error::other("it is not a log; give a snapshot with --from"));
             }
             if content == Content::Blank {
                 content = content::of(buffer);

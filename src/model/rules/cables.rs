@@ -9,11 +9,11 @@ rules! {
         needs Counters, cause Cable, harm EndsJobs, drains AtOnce, clears Traffic,
         "A counter that holds CRC errors rose. port_rcv_errors mixes VCRC and ICRC errors with other receive errors, and no standard counter splits them. The damage is in the direction towards this port.",
         "Clean and reseat the cable at both ends, then replace it. If errors go on, try another switch port.";
-    SYMBOL_ERRORS "ib-symbol-errors", "Bit errors pass error correction",
+    SYMBOL_ERRORS "ib-symbol-errors", "Bit errors get past error correction",
         needs Counters, cause Cable, harm EndsJobs, drains AtOnce, clears Traffic,
         "symbol_error rose: the signal towards this port is too poor for error correction to repair.",
         "Clean and reseat the cable at both ends, then replace it. mlxlink -d DEVICE -m -c shows the optics.";
-    LINK_INTEGRITY "ib-link-integrity", "A link passed its own error threshold",
+    LINK_INTEGRITY "ib-link-integrity", "A link had a burst of errors",
         needs Counters, cause Cable, harm EndsJobs, drains AtOnce, clears Traffic,
         "local_link_integrity_errors or excessive_buffer_overrun_errors rose. The port counts these only after a burst of errors.",
         "Drain the node and replace the cable.";
@@ -27,7 +27,7 @@ rules! {
         "Clean and reseat the cable at both ends, then replace it. If the same plane stays down, try another switch port.";
     PORT_RATE "ib-port-rate", "A link is narrow or slow",
         needs Ports, cause Cable, harm SlowsJobs, drains AtOnce, clears Inventory,
-        "The link trained below the rate in the settings, below its own rate in an earlier reading, or below that of the same port on most like nodes. A lost lane narrows a link.",
+        "The link came up at a lower rate than expected. The expected rate comes from the settings, from an earlier reading, or from the same port on most like nodes. A narrow link has lost lanes.",
         "Clean and reseat the cable at both ends, then replace it. Check that the switch port allows the full rate.";
     LINK_RECOVERY "ib-link-recovery", "A link keeps retraining",
         needs Counters, cause Cable, harm EndsJobs, drains AtOnce, clears Traffic,
@@ -35,19 +35,19 @@ rules! {
         "Clean and reseat the cable at both ends, then replace it.";
     PHY_STATUS "ib-phy-status", "The firmware reports a link problem",
         needs PhyStatus, cause CableOrSwitch, harm EndsJobs, drains AtOnce, clears Reading,
-        "mlxlink gives a status opcode other than 0, with the firmware's own advice. A link can be Active all the same, below its speed.",
-        "Follow the firmware's words. Check that both ends and the cable allow the speed.";
+        "mlxlink gives a status opcode other than 0, with the firmware's own advice. The link may still be Active, at a lower speed.",
+        "Follow the firmware's advice. Check that both ends and the cable allow the speed.";
     PHY_BER "ib-phy-ber", "The bit error rate is high",
         needs PhyErrorRates, cause Cable, harm EndsJobs, drains AtOnce, clears Reading,
-        "Errors pass error correction more often than NVIDIA's bring-up procedure allows. The rate covers all the time since it was cleared. The raw rate before correction is not judged.",
+        "Errors get past error correction more often than NVIDIA's bring-up procedure allows. The rate covers all the time since it was cleared. The raw rate before correction is not judged.",
         "Clean and reseat the cable at both ends, then replace it.";
-    PHY_MODULE "ib-phy-module", "A module is hot, or its light is off",
+    PHY_MODULE "ib-phy-module", "A module is too hot, or its receive power is out of range",
         needs PhyModule, cause Cable, harm EndsJobs, drains AtOnce, clears Reading,
         "Its temperature is above the limit, or a lane's received power is outside the module's own range or far from the other lanes'.",
         "Check the airflow. Clean the fibre's ends, then replace the module or the fibre.";
     PROBE_FAILED "probe-failed", "A probe failed",
         needs Probes, cause CableOrSwitch, harm EndsJobs, drains AtOnce, clears Probe,
-        "The transfer failed, stalled or delivered wrong bytes. A port is blamed when it fails with peers that pass with others, also when retested alone. If that points at no port, node or leaf, the finding says that it cannot tell.",
+        "The transfer failed, stalled or delivered wrong bytes. A port is blamed when it fails with good peers, and fails again when tested alone. If no port, node or leaf stands out, the finding says that it cannot tell.",
         "Check the state and the counters of the named ports. Probe each against a third node.";
     PROBE_LOSS "probe-packet-loss", "A probe lost packets",
         needs Probes, cause Cable, harm EndsJobs, drains AtOnce, clears Probe,
@@ -55,11 +55,11 @@ rules! {
         "Look for physical errors on the named ports and on the switch ports between them. On RoCE, check flow control too.";
     PROBE_SLOW "probe-slow", "A probe was slow",
         needs Probes, cause Cable, harm SlowsJobs, drains AtOnce, clears Probe,
-        "Bandwidth fell short of what the links and their PCIe slots can carry, or of what like probes reach. A dip for one interval and a high latency count too. Software devices and light loads have no rate to reach.",
+        "Bandwidth was below what the links and their PCIe slots can carry, or below that of like probes. A short dip or a high latency also raises this. Software devices and light loads are not compared with a line rate.",
         "Check that no job shares the port. Look at its counters and its PCIe link, then probe it against a third node.";
-    REPEAT_OFFENDER "ib-repeat-offender", "A cable has gone wrong again and again",
+    REPEAT_OFFENDER "ib-repeat-offender", "A cable keeps failing",
         needs History, cause Cable, harm InThePast, drains Never, clears Reading,
-        "The history has errors or link-downs of this cable on several occasions, which no reboot, switch restart or repair accounts for. A marginal fibre is quiet while it is idle. The finding is information once a repair is recorded, and ends with a new module serial or after offender_days.",
+        "The history shows errors or link-downs on this cable at several different times. No reboot, switch restart or repair explains them. It may look clean now, since an idle link counts no errors. A recorded repair lowers the finding to information. A new module serial ends it, and so does the passing of offender_days.",
         "Clean and reseat the cable at both ends, then replace it.";
     ACK_TIMEOUTS "ib-ack-timeouts", "Acknowledgements time out",
         needs Counters, cause Path, harm SlowsJobs, drains AtOnce, clears Traffic,

@@ -19,7 +19,7 @@ rules! {
         "Drain the node, and compare lspci -d 10de: with nvidia-smi -L.";
     GPU_RECOVERY "gpu-needs-recovery", "The driver asks for a recovery action",
         needs GpuRecovery, cause Gpu, harm EndsJobs, drains AtOnce, clears Reading,
-        "NVML reports that the GPU needs a reset, a reboot or a drain before it can work again. Recover IMEX Domain is no fault of the GPU: IMEX ended while memory was shared, and starting it clears that.",
+        "NVML reports that the GPU needs a reset, a reboot or a drain before it can work again. Recover IMEX Domain is not a fault of the GPU. It means that IMEX stopped while memory was shared, and starting IMEX clears it.",
         "Drain the node and do what the driver asks.";
     DRIVER_HUNG "gpu-driver-hung", "The GPU driver keeps timing out",
         needs Nvlink, cause Gpu, harm EndsJobs, drains AtOnce, clears Reading,
@@ -27,11 +27,11 @@ rules! {
         "Drain the node and reboot it.";
     DRIVER_UNEXPECTED "gpu-driver-unexpected", "The GPU driver is not the pinned one",
         needs Driver, cause Host, harm Advice, drains AtOnce, clears Reading,
-        "The settings name the versions that the node may run, as driver under [[expect]]. It is unknown when the readings do not give the version.",
+        "The settings name the versions that the node may run, as driver under [[expect]]. The severity is unknown if the readings do not give the version.",
         "Install the pinned driver and restart the node, or change the pin.";
     REGISTRATION "nvlink-registration", "A GPU has not joined the NVLink fabric",
         needs Registration, cause Gpu, harm EndsJobs, drains WhenItLasts, clears Reading,
-        "Registration failed or has not finished. Its links can be active all the same. One such GPU makes NCCL turn multi-node NVLink off for the whole job.",
+        "Registration failed or has not finished. Its links may still show as active. One such GPU makes NCCL turn multi-node NVLink off for the whole job.",
         "Drain the node. Check the fabric manager (NMX-C in a rack), then reset the GPU or reboot.";
     FABRIC_MANAGER "nvlink-fabric-manager", "The fabric manager is not running",
         needs FabricManager, cause Gpu, harm EndsJobs, drains AtOnce, clears Reading,
@@ -39,7 +39,7 @@ rules! {
         "Drain the node, read journalctl -u nvidia-fabricmanager, and restart the service.";
     NO_DOMAIN "nvlink-no-domain", "A rack node is in no NVLink domain",
         needs Domain, cause Gpu, harm EndsJobs, drains WhenItLasts, clears Reading,
-        "The node is a rack tray, or like nodes are in domains, but a GPU reports no cluster UUID. On an HGX host that is normal and is not reported.",
+        "A GPU reports no cluster UUID, although the node is a rack tray or like nodes are in domains. On an HGX host that is normal and is not reported.",
         "Drain the node, and check its partition in NMX-C. If it stands alone by design, set nvlink_domain = false under [[expect]].";
     SPLIT_NODE "nvlink-split-node", "A node's GPUs are in different domains",
         needs Domain, cause Gpu, harm EndsJobs, drains AtOnce, clears Reading,
@@ -61,17 +61,17 @@ rules! {
         needs NvlinkErrors, cause Gpu, harm EndsJobs, drains AtOnce, clears Time,
         "Errors, replays or recoveries rose on a link during the window. Rising recoveries can come days before the link fails. Errors that were only passed on from elsewhere are information.",
         "Drain the node and reset the GPU. If errors return, reseat the tray and inspect its connectors.";
-    NVLINK_LIFETIME "nvlink-lifetime-errors", "An NVLink has counted errors at some time",
+    NVLINK_LIFETIME "nvlink-lifetime-errors", "An NVLink has errors of unknown age",
         needs NvlinkErrors, cause Gpu, harm InThePast, drains AtOnce, clears Time,
-        "A total or a bit error rate covers all the time since the driver loaded. It is never critical.",
+        "A total or a bit error rate covers all the time since the driver loaded, so the errors may be old. This is never critical.",
         "Run fabvet nvlink --interval 60s under load to see whether they still rise.";
     COPY_CORRUPT "nvlink-copy-corrupt", "A copy over NVLink changed its data",
         needs Copies, cause Gpu, harm EndsJobs, drains AtOnce, clears Probe,
         "The bytes that arrived differ from those that were sent, and the driver reported no error. A job would compute wrong results.",
-        "Drain the node, keep this report and nvidia-bug-report.sh's, and have the tray serviced.";
+        "Drain the node, keep this report and the output of nvidia-bug-report.sh, and have the tray serviced.";
     COPY_FAILED "nvlink-copy-failed", "A copy over NVLink failed",
         needs Copies, cause Gpu, harm EndsJobs, drains AtOnce, clears Probe,
-        "Sharing or copying GPU memory gave an error, hung or crashed. Between nodes that takes IMEX, which can report READY while every import fails.",
+        "Sharing or copying GPU memory gave an error, hung or crashed. Copies between nodes need IMEX, which can report READY while every copy fails.",
         "Drain the node, and see dmesg for Xid errors. If only copies between nodes fail, restart nvidia-imex there. Otherwise reset the GPU.";
     COPY_SLOW "nvlink-copy-slow", "Copies over NVLink are slow",
         needs Copies, cause Gpu, harm SlowsJobs, drains AtOnce, clears Probe,
@@ -85,13 +85,13 @@ rules! {
         needs ImexService, cause Gpu, harm EndsJobs, drains AtOnce, clears Reading,
         "It is set to run from boot, and without it no job can share GPU memory between nodes. Where IMEX is started for each job, a stopped daemon is no fault.",
         "Read journalctl -u nvidia-imex, and restart the service.";
-    IMEX_DOMAIN "imex-domain", "The IMEX domain is not whole",
+    IMEX_DOMAIN "imex-domain", "The IMEX domain is incomplete",
         needs ImexDomain, cause Gpu, harm EndsJobs, drains WhenItLasts, clears Reading,
-        "nvidia-imex-ctl shows a node that is not ready or not connected. Nodes whose versions or node lists differ do not talk, even while the domain says UP.",
+        "nvidia-imex-ctl shows a node that is not ready or not connected. Nodes whose versions or node lists differ cannot connect, even while the domain says UP.",
         "Give every node the same version and node list, then restart IMEX on the named nodes.";
     IMEX_LIST "imex-node-list", "The IMEX node list does not match the NVLink domain",
         needs ImexList, cause Gpu, harm EndsJobs, drains AtOnce, clears Reading,
-        "With a service that runs from boot, nodes_config.cfg must list the domain's nodes, alike on each.",
+        "Where IMEX runs from boot, nodes_config.cfg must list the domain's nodes, and be the same on each.",
         "Write the same list on every node of the domain, and restart IMEX.";
     IMEX_CHANNELS "imex-channels", "The driver offers no IMEX channels",
         needs ImexChannels, cause Gpu, harm EndsJobs, drains AtOnce, clears Reading,

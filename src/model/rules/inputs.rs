@@ -11,7 +11,7 @@ rules! {
         "Capture the file again, or leave it out.";
     SET_ASIDE "input-set-aside", "A reading was set aside",
         needs Answer, cause Input, harm None, drains Never, clears Reading,
-        "It is dated ahead of this host's clock, or it has no time and another reading of the same hardware was judged in its place. It is unknown when the reading may show what the others do not.",
+        "The reading is dated in the future, or it has no time and another reading of the same hardware was used. The severity is unknown if it may show a fault that the others do not.",
         "Correct the clock and read again, leave the file out, or judge it alone with --from.";
     UNMATCHED "settings-unmatched", "A selection or an expectation matches nothing",
         needs Ports, cause Input, harm None, drains Never, clears Reading,
@@ -39,11 +39,11 @@ rules! {
         "Run on a node with RDMA adapters or GPUs, or give --nodes or --from.";
     STATE_DAMAGED "state-damaged", "A state file was set aside",
         needs Command, cause Input, harm None, drains Never, clears Reading,
-        "It could not be read, so this check had no earlier readings, and the hardware is learnt anew.",
+        "The file could not be read. This check had no earlier readings to compare with, and starts a new file.",
         "Look for a full or failing disk. The file can be removed.";
     HISTORY_UNREADABLE "history-unreadable", "The history could not be read",
         needs Answer, cause Input, harm None, drains Never, clears Reading,
-        "The file is absent, damaged, of a newer fabvet or not a history, and was left as it is. The other readings were judged without their past.",
+        "The file is absent, damaged, from a newer fabvet or not a history. It was left as it is, and the other readings were judged without it.",
         "Correct the path or the permissions, or upgrade fabvet. Move a damaged file aside, with its -wal and -shm files, and fabvet record starts a new one.";
     SLURM_SILENT "slurm-unreachable", "Slurm did not answer",
         needs Command, cause Input, harm None, drains Never, clears Reading,
@@ -51,6 +51,6 @@ rules! {
         "Check slurmctld, and that sinfo works on this node.";
     DRAIN_HELD "drain-held", "A node stays drained",
         needs Command, cause Input, harm None, drains Never, clears Reading,
-        "Errors and flaps stop when traffic stops, so a quiet idle node is not proved repaired. A node that was drained for missing or slow hardware stays drained until something says what it should have.",
+        "Errors and flaps stop when traffic stops, so a quiet idle node is not proved repaired. A node that was drained for missing or slow hardware needs settings, like nodes or an earlier state that say what it should have.",
         "After the repair, probe it with --save and give that file to check --drain --from, or run check --drain --acknowledge.";
 }

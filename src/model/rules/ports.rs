@@ -8,18 +8,18 @@ rules! {
     PORT_MISSING "ib-port-missing", "An adapter is missing",
         needs Ports, cause Host, harm EndsJobs, drains AtOnce, clears Inventory,
         "The node lacks a port that the settings list, that it had in an earlier reading, or that most like nodes have. The adapter has dropped off the PCI bus, or its driver did not bind.",
-        "Run lspci -d 15b3: and dmesg on the node. Power-cycle it, and replace the adapter if it stays away.";
+        "Run lspci -d 15b3: and dmesg on the node. Power-cycle it, and replace the adapter if it is still missing.";
     PORT_INIT "ib-port-init", "A port waits for a subnet manager",
         needs Ports, cause Manager, harm EndsJobs, drains WhenItLasts, clears LinkUp,
         "The link is trained, so the cable works, but no subnet manager has made the port Active.",
         "Run sminfo. Start the subnet manager, or see why it ignores this port. Leave the cable alone.";
     PORT_IDLE "ib-port-idle", "A port seems to be unused",
         needs Ports, cause Unclear, harm EndsJobs, drains WhenItLasts, clears LinkUp,
-        "This InfiniBand port has no link on most like nodes, and had none in any reading given, so it is not judged. A rail whose switch is dead looks the same, so it is a warning when a quarter of the like nodes do have that link.",
+        "This InfiniBand port is down here and on most like nodes, and was never seen up. It is taken to be unused, and is not judged. A dead leaf switch looks the same, so this is a warning if a quarter of the like nodes have the link.",
         "If it should be up, list it under [[expect]] in the settings.";
     PCIE_LINK "ib-pcie-link", "An adapter's PCIe link is degraded",
         needs Pcie, cause Host, harm SlowsJobs, drains AtOnce, clears Inventory,
-        "A PCIe link between the adapter and the processor trained below what both its ends allow, below its own past or below that of like adapters, and cannot carry the port's rate. It is information where like nodes all have the same.",
+        "A PCIe link between the adapter and the processor is too slow for the port's rate. It came up below what both its ends allow, below its earlier rate, or below that of like adapters. It is information where like nodes all have the same.",
         "Reseat the adapter and its riser, and check the slot's settings in the firmware. The cable is not at fault.";
     ACS "pcie-acs", "PCIe ACS or the IOMMU blocks an adapter",
         needs Acs, cause Host, harm SlowsJobs, drains AtOnce, clears Reading,
@@ -31,7 +31,7 @@ rules! {
         "Install the version that the other adapters run.";
     FIRMWARE_UNEXPECTED "ib-firmware-unexpected", "An adapter's firmware is not the pinned one",
         needs Firmware, cause Host, harm Advice, drains AtOnce, clears Reading,
-        "The settings name the versions that it may run, as firmware under [[expect]]. It is unknown when the readings do not give the version.",
+        "The settings name the versions that it may run, as firmware under [[expect]]. The severity is unknown if the readings do not give the version.",
         "Install the pinned firmware and restart the node, or change the pin.";
     ICRC_ERRORS "ib-icrc-errors", "Packets fail their end-to-end CRC",
         needs Icrc, cause Host, harm EndsJobs, drains AtOnce, clears Traffic,
@@ -45,10 +45,10 @@ rules! {
         needs Counters, cause Path, harm EndsJobs, drains AtOnce, clears Traffic,
         "Requests got no answer after every retry, which ends a job. A peer that died does the same.",
         "Run fabvet triage on the job's log. Check the route, the GID index and the MTU towards its peers.";
-    ROCE_MTU "roce-mtu", "A RoCE port's MTU is unlike its peers'",
+    ROCE_MTU "roce-mtu", "A RoCE port's MTU differs from other nodes'",
         needs Mtu, cause Host, harm SlowsJobs, drains AtOnce, clears Reading,
         "Its interface's MTU gives another RDMA packet size than most compute ports of like nodes have. Transfers fall to the smaller size, or fail where the two ends do not agree on one.",
-        "Set the interface's MTU to its peers', on the host and on its switch port.";
+        "Set the same MTU as on the other nodes, on the host and on its switch port.";
     UPSTREAM_DAMAGE "ib-upstream-damage", "Packets were damaged upstream",
         needs Counters, cause Unclear, harm None, drains Never, clears Reading,
         "Packets arrived already marked as bad by an earlier port. This link is not at fault.",
@@ -57,9 +57,9 @@ rules! {
         needs Counters, cause Unclear, harm None, drains Never, clears Reading,
         "The port discarded packets that it could not send or buffer. That is load or routing, not a cable.",
         "If jobs are slow, look at routing and job placement.";
-    LIFETIME_ERRORS "ib-lifetime-errors", "A port has counted errors at some time",
+    LIFETIME_ERRORS "ib-lifetime-errors", "A port has errors of unknown age",
         needs Counters, cause Cable, harm InThePast, drains AtOnce, clears Traffic,
-        "A total has no time, so the errors may be long past. It is a warning when it is large, and never critical.",
+        "One reading gives only a total, so the errors may be old. It is a warning when it is large, and never critical.",
         "Run fabvet counters --interval 60s under load to see whether they still rise.";
     COUNTER_SATURATED "ib-counter-saturated", "An error counter is stuck at its maximum",
         needs CounterTotals, cause Unclear, harm InThePast, drains AtOnce, clears Reading,
@@ -87,9 +87,9 @@ rules! {
         "Run modprobe nvidia-peermem, or install the open GPU driver, as on the other nodes.";
     PROBE_PCIE_LIMIT "probe-pcie-limit", "PCIe keeps the probes below the link's rate",
         needs Probes, cause Host, harm None, drains Never, clears Reading,
-        "The way from host memory to the adapter carries less than its link, so the probes had to reach only that lower mark. A link that is slow, but still above it, would pass.",
+        "PCIe from host memory is slower than the adapter's link, so the probes could test only up to the PCIe rate. A link that is slow, but still faster than PCIe, would pass.",
         "Check with lspci -tv and lspci -vv that the host is built that way. In a virtual machine the figure may be made up.";
-    PROBE_CONTENTION "probe-contention", "Probes were slow only side by side",
+    PROBE_CONTENTION "probe-contention", "Probes were slow only when run together",
         needs Probes, cause Unclear, harm None, drains Never, clears Reading,
         "The pairs that were tested again alone passed. The probes shared a link between switches, as on a fabric with fewer uplinks than hosts, or shared a host's memory, PCIe links or CPUs.",
         "If the fabric should not block, look at its routing and its uplinks, then at the hosts' PCIe layout. Leave the hosts' cables alone.";

@@ -13,7 +13,7 @@ rules! {
         needs Routes, cause Manager, harm EndsJobs, drains Never, clears Reading,
         "The forwarding table sends packets to a port that is not Active. A subnet manager routes around a lost link within seconds, and this one has not.",
         "Check that the subnet manager runs, and make it route again: send opensm a SIGHUP.";
-    ROUTE_LOOP "route-loop", "Packets go round in a circle",
+    ROUTE_LOOP "route-loop", "The routes form a loop",
         needs Routes, cause Manager, harm EndsJobs, drains Never, clears Reading,
         "The forwarding tables pass an adapter's packets back to a switch that has had them. They never arrive, and they hold up other traffic. The named switch is the one that sends them away from their destination.",
         "Make the subnet manager route again: send opensm a SIGHUP. If it comes back, look for a routing file or a second manager.";
@@ -28,9 +28,9 @@ rules! {
     ROUTES_UNREAD "route-unread", "Routes could not be followed",
         needs Routes, cause Input, harm None, drains Never, clears Reading,
         "A forwarding table is missing, changed each time that it was read, or is from a dump that does not fit the subnet. The paths through it are unknown.",
-        "Run fabvet sweep --routes again once the subnet manager is at rest.";
+        "Run fabvet sweep --routes again once the subnet manager has finished routing.";
     CONGESTED "subnet-congestion", "A port waits to send",
         needs Counters, cause Unclear, harm None, drains Never, clears Reading,
-        "PortXmitWait rose: the port had packets to send, and the other end had no room for them. Waiting spreads backwards, so the finding names the link at its head, and counts those behind it. It is load, and no fault of a cable.",
+        "PortXmitWait rose: the port had packets to send, and the other end had no room for them. Waiting spreads backwards, so the finding names the link at its head, and counts those behind it. This is load, not a cable fault.",
         "If jobs are slow, look at what the receiving end is doing, and at job placement.";
 }

@@ -7,7 +7,7 @@ rules! {
         "Fix the cause that the finding gives, or sweep from another node.";
     SILENT "subnet-silent", "Ports did not answer the sweep",
         needs Sweep, cause Input, harm None, drains Never, clears Reading,
-        "These ports have a link, but did not answer management datagrams. Their health is unknown, and so is whatever only they lead to. A hung host, a very lossy link, or another M_Key does this.",
+        "These ports have a link, but did not answer management datagrams. Their health is unknown, and so is that of anything behind them. A hung host, a very lossy link, or another M_Key does this.",
         "Sweep again. If they stay silent, check those hosts and switches. If the fabric has an M_Key, give --m-key-file.";
     NO_MANAGER "subnet-no-manager", "No subnet manager is master",
         needs Sweep, cause Manager, harm EndsJobs, drains WhenItLasts, clears Reading,
@@ -19,7 +19,7 @@ rules! {
         "Stop the one that should not run. sminfo LID shows each.";
     DUPLICATE_GUID "subnet-duplicate-guid", "Two devices have one GUID",
         needs Sweep, cause Host, harm EndsJobs, drains AtOnce, clears Reading,
-        "The subnet manager cannot tell them apart, and may leave either unrouted. A sweep does not look beyond the second.",
+        "The subnet manager cannot tell them apart, and may leave either unrouted. A sweep does not discover what is behind the second one.",
         "Unplug one of the named ports, and give that device a GUID of its own with flint.";
     DUPLICATE_LID "subnet-duplicate-lid", "Two ports have one LID",
         needs Sweep, cause Manager, harm EndsJobs, drains AtOnce, clears Reading,

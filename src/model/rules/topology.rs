@@ -11,7 +11,7 @@ rules! {
         "Include the rack's other nodes, place dead ones with --assign BLOCK=HOSTLIST, or give --block-size.";
     BLOCK_LARGE "topology-block-large", "A block holds a second rack",
         needs Command, cause Slurm, harm None, drains Never, clears Reading,
-        "It has twice its size or more, and this run did not see the others in its domain. Slurm takes them all for one NVLink domain.",
+        "It has at least twice its size in nodes, and this run did not see the extra ones in its domain. Slurm takes them all for one NVLink domain.",
         "Move them with --assign BLOCK=HOSTLIST, or drop old host names with --remove.";
     BLOCK_NAME "topology-block-name", "A block could not be named after its hosts",
         needs Command, cause Slurm, harm None, drains Never, clears Reading,
@@ -19,21 +19,21 @@ rules! {
         "Check that those hosts are in the right rack, or name the block with --assign.";
     NOT_WRITTEN "topology-not-written", "The topology was not written",
         needs Command, cause Slurm, harm None, drains Never, clears Reading,
-        "The run would move nodes, change sizes or the default, or rests on too little. The previous file stays as it was.",
+        "The run would move nodes, change sizes or the default, or had too few nodes answer. The previous file stays as it was.",
         "Read the changes, and run again with --accept-changes if they are right.";
     TOPOLOGY_REJECTED "topology-rejected", "Slurm would not load the topology",
         needs Command, cause Slurm, harm None, drains Never, clears Reading,
-        "slurmctld refuses this file. Under scontrol reconfigure it keeps the old topology or, when it runs in the foreground, dies; at its next start it does not come up.",
+        "slurmctld refuses this file. After scontrol reconfigure it keeps the old topology, or exits if it runs in the foreground. It then fails at its next start.",
         "Correct the line, and verify again before scontrol reconfigure.";
     TOPOLOGY_KEY "topology-unknown-key", "Slurm ignores a key",
         needs Command, cause Slurm, harm None, drains Never, clears Reading,
-        "Slurm passes over keys that it does not know in topology.yaml, so a misspelt one changes scheduling in silence.",
+        "Slurm ignores unknown keys in topology.yaml without a message, so a misspelt one changes scheduling unnoticed.",
         "Correct the key, or comment it out.";
     TOPOLOGY_TWICE "topology-node-twice", "A node is listed twice",
         needs Command, cause Slurm, harm None, drains Never, clears Reading,
         "Slurm says nothing of a node in two blocks, and then places jobs across NVLink domains. Under several leaves, as with a leaf for each rail, it warns and counts the node twice.",
         "Keep the node in one place. fabvet topology folds the rails.";
-    TOPOLOGY_BASE_SIZE "topology-base-size", "The base block size is doubtful",
+    TOPOLOGY_BASE_SIZE "topology-base-size", "The base block size may be wrong",
         needs Command, cause Slurm, harm None, drains Never, clears Reading,
         "With a base below a full rack, Slurm spreads even a one-rack job over two racks. Without sizes it takes the first block's, however short.",
         "Set the first block size to a full rack's, which is 18 on NVL72.";
@@ -43,13 +43,13 @@ rules! {
         "Add empty blocks to fill it, add a size that covers every block, or keep only the base size.";
     TOPOLOGY_DOUBTFUL "topology-doubtful", "Slurm loads this, but not as it was meant",
         needs Command, cause Slurm, harm None, drains Never, clears Reading,
-        "Slurm takes the file, at most with a line in its log, and schedules otherwise than the file suggests.",
+        "Slurm loads the file, with a line in its log at most. It then schedules differently from what the file suggests.",
         "Correct the line that the finding names.";
     TOPOLOGY_SLURM_CONF "topology-slurm-conf", "The topology and slurm.conf disagree",
         needs Command, cause Slurm, harm None, drains Never, clears Reading,
         "One names a node, a block or a topology that the other lacks, or one file hides another. A missing topology or block stops slurmctld.",
         "Make the two files agree before you run scontrol reconfigure.";
-    TOPOLOGY_SPANS "topology-spans", "A block or leaf joins nodes that are apart",
+    TOPOLOGY_SPANS "topology-spans", "A block or leaf holds nodes that are not neighbours",
         needs Command, cause Slurm, harm None, drains Never, clears Reading,
         "Slurm takes its nodes for neighbours. A job in a block that spans two NVLink domains has no NVLink between its parts.",
         "Run fabvet topology --diff to see the layout that the readings give.";

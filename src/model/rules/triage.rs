@@ -59,8 +59,8 @@ rules! {
         "Read the fabric manager's log, then stop it, reset the GPUs and start it. NCCL_NVLS_ENABLE=0 lets jobs run meanwhile.";
     UNEXPLAINED "triage-unexplained", "The log has other errors about the fabric",
         needs Command, cause Unclear, harm EndsJobs, drains Never, clears Reading,
-        "They speak of verbs, RDMA, NVLink, IMEX or an adapter in a form that fabvet does not know. They may follow from the suspect, or be a second fault.",
-        "Read the quoted lines, above all any from before the first error.";
+        "These lines mention verbs, RDMA, NVLink, IMEX or an adapter in a form that fabvet does not know. They may follow from the suspect, or be a second fault.",
+        "Read the quoted lines. Start with any from before the first error.";
     LOGGED_PEER "triage-peer", "Several ranks blame one peer",
         needs Command, cause Unclear, harm EndsJobs, drains Never, clears Reading,
         "Their retries ran out towards the same node or LID. Its cable, its adapter and its process would all look like this.",
@@ -83,18 +83,18 @@ rules! {
         "See that the job has an IMEX channel, that fabvet nvlink passes on its nodes, and that neither NCCL_MNNVL_ENABLE nor NCCL_CUMEM_ENABLE is 0.";
     JOB_NODE_UNLIKE "job-node-unlike", "A job's node is slower than its others",
         needs Command, cause Host, harm SlowsJobs, drains Never, clears Reading,
-        "It has less line rate, PCIe bandwidth or NVLinks than most nodes of the job. It may be sound, and of another kind. A collective runs at the pace of its slowest node.",
-        "Run fabvet check on it. If it is of another kind, keep the job to one kind with --constraint or a partition.";
+        "It has less line rate, PCIe bandwidth or NVLinks than most nodes of the job. It may be healthy, and just a different model. A collective runs at the pace of its slowest node.",
+        "Run fabvet check on it. If it is a different model, keep the job to one model with --constraint or a partition.";
     JOB_SPANS_BLOCKS "job-spans-blocks", "A job spans more NVLink domains than it needs",
         needs Command, cause Slurm, harm SlowsJobs, drains Never, clears Reading,
         "Traffic between domains takes the network, at a fraction of NVLink's rate. It is a warning only for a job that would fit in one.",
         "Unless the job asked for small segments, run fabvet verify on Slurm's topology, and check that its partition uses the block topology.";
-    LAST_PATH "isolate-last-path", "A link cannot be spared",
+    LAST_PATH "isolate-last-path", "Taking this link out would cut off part of the subnet",
         needs Command, cause Switch, harm EndsJobs, drains Never, clears Reading,
-        "Without it a switch would be cut off, with all that lies beyond it, or the subnet would have no manager. Links that are down, disabled or were not discovered count as no path.",
+        "Without it a switch and everything behind it would be cut off, or the subnet would have no manager. Links that are down, disabled or were not discovered count as no path.",
         "Restore another link of that switch, or start a standby subnet manager, and ask again.";
     CANNOT_TELL "triage-cannot-tell", "The log does not locate the fault",
         needs Command, cause Unclear, harm EndsJobs, drains Never, clears Reading,
-        "Status 12 says only that retries ran out. A flapping link, a partition key, a wrong GID index, rails that do not meet and a dead peer all cause it. An error about the fabric in an unknown form, and a log that is not text, locate nothing either.",
+        "Status 12 says only that retries ran out. A flapping link, a partition key, a wrong GID index, rails that do not meet and a dead peer all cause it. This is also raised for a fabric error in an unknown form, and for a log that is not text.",
         "Run fabvet triage again with the logs of all the ranks, and with --nodes, --sweep and --interval 60s.";
 }

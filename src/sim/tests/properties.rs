@@ -250,7 +250,7 @@ fn a_ports_counters_give_one_verdict_by_sysfs_by_sweep_and_by_file() {
              ## Summary: 1 nodes checked, 1 bad nodes found\n##          1 ports checked, 1 ports have errors beyond threshold\n",
             totals[1]
         );
-        let by_file = import::read(&text, Ok(&"n1".parse().unwrap()), true).remove(0).ok().unwrap();
+        let by_file = import::read(&text, "".parse().as_ref(), true).remove(0).ok().unwrap();
         assert_eq!(grades(&by_sweep), grades(&by_host), "{counter} {}", totals[1]);
         assert_eq!(grades(&by_file), grades(&by_host), "{counter} {}", totals[1]);
     }

@@ -183,7 +183,7 @@ fn walking_by_destination_loses_the_paths_that_walking_each_pair_does() {
 fn save_generated_tables() {
     let text = std::fs::read_to_string(std::env::var("NET").unwrap()).unwrap();
     let mut snapshot =
-        crate::import::read(&text, Ok(&"n1".parse().unwrap()), false).remove(0).ok().unwrap();
+        crate::import::read(&text, "".parse().as_ref(), false).remove(0).ok().unwrap();
     let subnet = &mut snapshot.subnets[0];
     (1..).zip(&mut subnet.devices).for_each(|(lid, device)| device.note_lid(1, lid));
     subnet.routes = Some(tables(subnet));

@@ -111,7 +111,10 @@ pub fn read(text: &str, file: &mut Deployed) {
         let pairs = &entry.pairs;
         let Pair { key, value: name } = &pairs[0];
         if let Some(c) = pairs.iter().find_map(|pair| bytes::foreign(&pair.key)) {
-            file.reject(line, format!("{c} is no blank or letter to Slurm; retype the line"));
+            file.reject(
+                line,
+                format!("{c} is neither a blank nor a letter to Slurm; retype the line"),
+            );
             continue;
         }
         let (kind, known): (_, &[&str]) = match key.as_str() {

@@ -78,7 +78,10 @@ impl Site {
             if let Some(c) =
                 words.filter(|word| !word.contains(' ')).find_map(|word| bytes::invisible(word))
             {
-                return Err(Flaw::new(line, format!("{c} is no blank to Slurm; retype the line")));
+                return Err(Flaw::new(
+                    line,
+                    format!("{c} is not a blank to Slurm; retype the line"),
+                ));
             }
             let key = &entry.pairs[0].key;
             let name = entry.pairs[0].value.clone();
