@@ -64,6 +64,11 @@ pub trait Cluster: Sync {
         wait::wait_until(duration, interrupt::is_raised);
     }
 
+    /// Whether an answer has to be waited for, so that it pays to ask from many threads.
+    fn is_slow_to_answer(&self) -> bool {
+        true
+    }
+
     /// How many nodes can be connected at once.
     fn capacity(&self) -> usize {
         usize::MAX

@@ -39,6 +39,11 @@ impl<'a> Pool<'a> {
         }
     }
 
+    /// For work of which this many pieces may wait at once.
+    pub fn threads(&self, at_once: usize) -> usize {
+        if self.context.cluster.is_slow_to_answer() { at_once } else { 1 }
+    }
+
     pub fn get(&self, node: &NodeName) -> Option<&dyn Agent> {
         self.agents.get(node).map(|agent| &**agent)
     }
@@ -59,10 +64,11 @@ impl<'a> Pool<'a> {
                 .into_iter()
                 .partition(|(node, _)| nodes.contains(node));
             self.agents = kept;
-            parallel::map::<_, ()>(BTreeMap::into_values(idle), self.fan_out, drop);
+            parallel::map::<_, ()>(BTreeMap::into_values(idle), self.threads(self.fan_out), drop);
         }
         let wanted = nodes.iter().filter(|node| !self.lost.contains(**node));
-        let visits = parallel::map(wanted, self.fan_out, |node| self.visit(node, &work));
+        let threads = self.threads(self.fan_out);
+        let visits = parallel::map(wanted, threads, |node| self.visit(node, &work));
         let results = visits.into_iter().map(|Visit { node, new_agent, result }| {
             self.agents.extend(new_agent.map(|agent| (node.clone(), agent)));
             self.lost.extend(result.is_err().then(|| node.clone()));
@@ -92,6 +98,7 @@ impl<'a> Pool<'a> {
 
 impl Drop for Pool<'_> {
     fn drop(&mut self) {
-        parallel::map(std::mem::take(&mut self.agents).into_values(), self.fan_out, drop);
+        let threads = self.threads(self.fan_out);
+        parallel::map(std::mem::take(&mut self.agents).into_values(), threads, drop);
     }
 }

@@ -115,14 +115,14 @@ impl Run<'_> {
             .filter(|(a, b)| !busy.contains(&a.node) && !busy.contains(&b.node))
             .collect();
         self.connect_to(&pairs.iter().flat_map(|(a, b)| [&a.node, &b.node]).collect());
-        let connected = parallel::map(pairs, 4 * self.pool.fan_out, |pair| {
-            self.connect_pair(pair, start, load)
-        });
+        let for_set_up = self.pool.threads(4 * self.pool.fan_out);
+        let for_probes = self.pool.threads(PROBES_AT_ONCE);
+        let connected =
+            parallel::map(pairs, for_set_up, |pair| self.connect_pair(pair, start, load));
         let sending = cluster.now();
-        let measured =
-            parallel::map(connected.into_iter().flatten(), PROBES_AT_ONCE, Pair::measure);
+        let measured = parallel::map(connected.into_iter().flatten(), for_probes, Pair::measure);
         let sent = cluster.now().duration_since(sending).as_secs_f64();
-        let mut probes = parallel::map(measured, 4 * self.pool.fan_out, Pair::close);
+        let mut probes = parallel::map(measured, for_set_up, Pair::close);
         // Ctrl-C itself makes probes fail, which says nothing of the fabric.
         probes.retain(|probe| probe.error.is_none() || !interrupt::is_raised());
         if load.purpose == Purpose::Planned && !probes.is_empty() && !interrupt::is_raised() {

@@ -208,6 +208,10 @@ impl World {
 }
 
 impl Cluster for Simulation {
+    fn is_slow_to_answer(&self) -> bool {
+        false
+    }
+
     fn connect(&self, node: &NodeName, _: Duration) -> Result<Box<dyn Agent>, NoReply> {
         let number =
             node.as_str().strip_prefix("sim").and_then(|number| number.parse::<u32>().ok());
