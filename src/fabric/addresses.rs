@@ -32,7 +32,8 @@ pub fn key(text: &str) -> String {
 
 impl<'a> Addresses<'a> {
     pub fn new(fabric: &'a Fabric<'a>) -> Self {
-        let (mut nodes, mut ports) = (HashMap::default(), HashMap::default());
+        let mut nodes = HashMap::default();
+        let mut ports = HashMap::default();
         for (index, node) in fabric.nodes.iter().enumerate() {
             let own =
                 node.host().into_iter().flat_map(|host| &host.addresses).map(IpAddr::to_string);
