@@ -25,7 +25,8 @@ pub fn serve() -> io::Result<()> {
     let mut cuda = None;
     let mut input = io::stdin().lock();
     while let Some(text) = read_line(&mut input)? {
-        let (id, request): (u64, Request) = serde_json::from_str(&String::from_utf8_lossy(&text))?;
+        let text = str::from_utf8(&text).map_err(io::Error::other)?;
+        let (id, request): (u64, Request) = serde_json::from_str(text)?;
         let started = match request {
             Request::Ping => aside(id, || Reply::Done),
             Request::ReadPorts(places) => aside(id, move || {

@@ -240,12 +240,13 @@ fn deliver_replies(output: impl Read, state: &Mutex<State>) -> Result<(), NoRepl
     let mut output = BufReader::new(output);
     let mut greeted = false;
     while let Some(line) = read_line(&mut output).map_err(NoReply::stream)? {
-        let line = String::from_utf8_lossy(&line);
         let (id, reply) = if greeted {
             // Whatever is not a reply was printed by a shell or a library.
-            let Ok(message) = serde_json::from_str::<(u64, Reply)>(&line) else { continue };
+            let Ok(text) = str::from_utf8(&line) else { continue };
+            let Ok(message) = serde_json::from_str::<(u64, Reply)>(text) else { continue };
             message
         } else {
+            let line = String::from_utf8_lossy(&line);
             match line.find("fabvet-agent/").map(|start| line[start..].trim_end()) {
                 None if line.contains(AWAITS_BINARY) => (AWAITS_BINARY_ID, Reply::Done),
                 None => continue,
