@@ -3,12 +3,11 @@
 use std::collections::{BTreeSet, HashSet};
 use std::str::FromStr;
 
-use super::ids::{BadNodeName, NodeName};
+use super::ids::{BadNodeName, LONGEST_NODE_NAME, NodeName};
 
 /// Slurm's own limit for one range.
 const MOST_IN_RANGE: u64 = 65_536;
 const MOST_NAMES: usize = 500_000;
-const LONGEST_NAME: usize = 255;
 
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum BadHostlist {
@@ -29,7 +28,7 @@ pub enum BadTerm {
     NotClosed,
     #[error("a ']' is not opened")]
     NotOpened,
-    #[error("a name is longer than {LONGEST_NAME} characters")]
+    #[error("a name is longer than {LONGEST_NODE_NAME} characters")]
     LongName,
     #[error("\"{0}\" is not a number or a range of numbers")]
     NotARange(String),
@@ -86,7 +85,7 @@ fn expand_term(term: &str, room: usize) -> Result<Vec<String>, BadTerm> {
             if count * (choices.len() + (high - low) as usize + 1) > room {
                 return Err(BadTerm::TooManyNames);
             }
-            if length + width + suffix.len() > LONGEST_NAME {
+            if length + width + suffix.len() > LONGEST_NODE_NAME {
                 return Err(BadTerm::LongName);
             }
             choices.extend((low..=high).map(|number| format!("{number:0width$}{suffix}")));

@@ -53,7 +53,7 @@ impl NodeName {
     }
 }
 
-const LONGEST_NODE_NAME: usize = 255;
+pub const LONGEST_NODE_NAME: usize = 255;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum BadNodeName {
