@@ -281,3 +281,22 @@ fn keep_complaint(mut errors: impl Read, state: &Mutex<State>) {
     }
     lock(state).complaint.is_closed = true;
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_reply_that_is_not_utf_8_is_not_delivered() {
+        let is_delivered = |reason: &[u8]| {
+            let (caller, replies) = mpsc::channel();
+            let state = Mutex::new(State { waiting: [(1, caller)].into(), ..State::default() });
+            let start = format!("{HELLO}{VERSION}\n[1,{{\"Gpus\":[null,{{\"unreadable\":\"");
+            let output = [start.as_bytes(), reason, b"\"}]}]\n"].concat();
+            deliver_replies(output.as_slice(), &state).unwrap();
+            replies.try_recv().is_ok()
+        };
+        assert!(is_delivered("gr\u{fc}n".as_bytes()));
+        assert!(!is_delivered(b"gr\xfcn"));
+    }
+}
