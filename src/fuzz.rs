@@ -62,7 +62,7 @@ fn render<'a>(fabric: &'a Fabric<'a>, report: Report) {
         swept: report::swept::view(fabric, true),
         congestion: report::congestion::view(fabric),
         map: report::map::Map::new(fabric, &report.jobs),
-        ..report
+        ..report.with_probes(fabric.snapshot)
     };
     let _ = (
         report::table::render(&report, report::layout::View { verbose: true, width: Some(40) }),

@@ -55,11 +55,8 @@ impl Args {
         let fabric = Fabric::new(&snapshot, &settings).with_plan(&plan);
         let report = common.output.drawn(&fabric, Report::of(&fabric, &[Family::Subnet]));
         let is_work_list = self.work_list && common.output.is(Format::Csv);
-        common.output.report(&Report {
-            cables: (!is_work_list).then(|| cables::rows(&fabric)),
-            probes: Vec::new(),
-            copies: Vec::new(),
-            ..report
-        })
+        common
+            .output
+            .report(&Report { cables: (!is_work_list).then(|| cables::rows(&fabric)), ..report })
     }
 }

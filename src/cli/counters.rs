@@ -21,13 +21,7 @@ pub struct Args {
 
 fn report<'a>(fabric: &'a Fabric<'a>) -> Report {
     let report = Report::of(fabric, &with_subnet(fabric, &[Family::Counters, Family::Phy]));
-    Report {
-        counters: Some(counters::rows(fabric)),
-        swept: swept::view(fabric, false),
-        probes: Vec::new(),
-        copies: Vec::new(),
-        ..report
-    }
+    Report { counters: Some(counters::rows(fabric)), swept: swept::view(fabric, false), ..report }
 }
 
 impl Args {

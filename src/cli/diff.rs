@@ -59,12 +59,6 @@ impl Args {
         } else {
             Status::Unknown
         };
-        common.output.report(&Report {
-            status,
-            diff: Some(diff),
-            probes: Vec::new(),
-            copies: Vec::new(),
-            ..report
-        })
+        common.output.report(&Report { status, diff: Some(diff), ..report })
     }
 }

@@ -56,12 +56,6 @@ impl Args {
         let running = running.map_err(|why| coverage.skipped(format!("running jobs ({why})"))).ok();
         let (isolation, refusal) = isolate(&fabric.end(port), &verdict, running);
         let report = Report::new(&fabric, Account { findings: Vec::from_iter(refusal), coverage });
-        common.output.report(&Report {
-            isolate: Some(isolation),
-            probes: Vec::new(),
-            copies: Vec::new(),
-            silences: Vec::new(),
-            ..report
-        })
+        common.output.report(&Report { isolate: Some(isolation), silences: Vec::new(), ..report })
     }
 }

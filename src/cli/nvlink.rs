@@ -31,11 +31,6 @@ impl Args {
             let is_of_gpus = rules::find(finding.id).is_some_and(|rule| rule.cause == Cause::Gpu);
             Reverse((finding.severity, is_of_gpus))
         });
-        common.output.report(&Report {
-            nvlink: Some(nvlink::view(&fabric)),
-            probes: Vec::new(),
-            copies: Vec::new(),
-            ..report
-        })
+        common.output.report(&Report { nvlink: Some(nvlink::view(&fabric)), ..report })
     }
 }

@@ -169,8 +169,8 @@ impl Command {
         if workload.is_on_gpu() || snapshot.probes.iter().any(|probe| probe.workload.is_on_gpu()) {
             families.push(Family::GpuProbes { is_asked: workload.is_on_gpu() });
         }
-        let status =
-            common.output.report(&common.output.drawn(&fabric, Report::of(&fabric, &families)));
+        let report = Report::of(&fabric, &families).with_probes(&snapshot);
+        let status = common.output.report(&common.output.drawn(&fabric, report));
         args.save.iter().try_for_each(|path| save_snapshot(path, &snapshot))?;
         status
     }

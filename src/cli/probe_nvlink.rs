@@ -60,7 +60,7 @@ impl Args {
         })?;
         let fabric = Fabric::new(&snapshot, &settings);
         let report = Report::of(&fabric, &[Family::Gpus, Family::Copies { is_asked: true }]);
-        let status = common.output.report(&Report { probes: Vec::new(), ..report });
+        let status = common.output.report(&Report { copies: snapshot.copies.clone(), ..report });
         self.save.iter().try_for_each(|path| save_snapshot(path, &snapshot))?;
         status
     }

@@ -44,8 +44,6 @@ impl Args {
             Ok(Report {
                 congestion: congestion::view(fabric),
                 swept: swept::view(fabric, self.readings.live.subnet.all_ports),
-                probes: Vec::new(),
-                copies: Vec::new(),
                 ..report
             })
         })

@@ -64,12 +64,6 @@ impl Args {
             account.coverage.skipped("the health of some links (no recent counters)");
         }
         let report = Report::new(&fabric, account);
-        common.output.report(&Report {
-            trace: Some(trace),
-            probes: Vec::new(),
-            copies: Vec::new(),
-            silences: Vec::new(),
-            ..report
-        })
+        common.output.report(&Report { trace: Some(trace), silences: Vec::new(), ..report })
     }
 }

@@ -130,8 +130,6 @@ impl Args {
             status,
             jobs: work::jobs(&fabric, &account.findings, &plan),
             triage: Some(triage),
-            probes: Vec::new(),
-            copies: Vec::new(),
             ..Report::new(&fabric, account)
         };
         // The fabric is not drawn: a bad link that is no suspect of this job would be green.

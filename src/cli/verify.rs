@@ -167,10 +167,6 @@ impl Args {
             .filter(|(skipped, _)| *skipped)
             .for_each(|(_, what)| coverage.skipped(*what));
         account.add(findings, &settings);
-        common.output.report(&Report {
-            probes: Vec::new(),
-            copies: Vec::new(),
-            ..Report::new(&fabric, account)
-        })
+        common.output.report(&Report { ..Report::new(&fabric, account) })
     }
 }

@@ -38,6 +38,7 @@ use crate::model::copy::GpuCopy;
 use crate::model::finding::{Finding, Severity};
 use crate::model::ids::NodeName;
 use crate::model::probe::Probe;
+use crate::model::snapshot::Snapshot;
 use crate::model::text::join;
 use crate::rules::Family;
 use crate::slurm::health::BlockHealth;
@@ -254,8 +255,8 @@ impl Report {
             findings: account.findings,
             subnet: fabric.wiring.counts(),
             blocks: Vec::new(),
-            probes: fabric.snapshot.probes.clone(),
-            copies: fabric.snapshot.copies.clone(),
+            probes: Vec::new(),
+            copies: Vec::new(),
             ports: None,
             drains: None,
             counters: None,
@@ -270,5 +271,10 @@ impl Report {
             nvlink: None,
             topology: None,
         }
+    }
+
+    /// For the commands that list each probe and each copy between GPUs.
+    pub fn with_probes(self, snapshot: &Snapshot) -> Self {
+        Self { probes: snapshot.probes.clone(), copies: snapshot.copies.clone(), ..self }
     }
 }

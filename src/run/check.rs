@@ -73,24 +73,47 @@ pub fn check<T>(
         }
     }
     let fabric = Fabric::recalling(&snapshot, settings, &recall);
-    let verdict = verdict::judge(&fabric, EVERYTHING);
-    let troubles = Troubles::new(&verdict);
-    let memories = remembered.save(&fabric, &troubles);
+    let round = Round { live: &live, comments: &comments, sees_no_neighbour };
+    let report = judge_and_act(&fabric, house, &round, remembered).with_probes(&snapshot);
+    let result = finish(&fabric, report);
+    // The program ends here, and freeing a large cluster's readings one by one takes time.
+    std::mem::forget(fabric);
+    std::mem::forget(snapshot);
+    result
+}
 
-    let mut account = Account::new(&fabric, &verdict);
+/// What this run knows of the nodes that it may drain.
+struct Round<'a> {
+    /// The nodes that were read just now.
+    live: &'a BTreeSet<NodeName>,
+    comments: &'a drain::Comments,
+    sees_no_neighbour: bool,
+}
+
+/// Judges, saves what is to be remembered, and drains or resumes.
+fn judge_and_act<'a>(
+    fabric: &'a Fabric<'a>,
+    house: Housekeeping,
+    round: &Round,
+    mut remembered: Remembered,
+) -> Report {
+    let verdict = verdict::judge(fabric, EVERYTHING);
+    let troubles = Troubles::new(&verdict);
+    let memories = remembered.save(fabric, &troubles);
+
+    let mut account = Account::new(fabric, &verdict);
     let drains = house.drains.then(|| {
-        if comments.len() >= fewest_to_share {
-            drain::publish_flaps(&memories, &comments);
+        if round.comments.len() >= fabric.settings.limits.shared_cause_links as usize {
+            drain::publish_flaps(&memories, round.comments);
         }
-        let is_acknowledged = house.amnesty.acknowledges;
         let policy = Policy {
-            fabric: &fabric,
+            fabric,
             verdict: &verdict,
             troubles,
-            is_alone: sees_no_neighbour,
-            is_acknowledged,
+            is_alone: round.sees_no_neighbour,
+            is_acknowledged: house.amnesty.acknowledges,
         };
-        drain::apply(policy, &live, &mut account)
+        drain::apply(policy, round.live, &mut account)
     });
     let damaged = remembered.errors.iter().map(|error| {
         Finding::new(&STATE_DAMAGED, Severity::Warning, error.to_string()).saw(
@@ -99,14 +122,8 @@ pub fn check<T>(
             "a whole file",
         )
     });
-    account.add(damaged, settings);
-    // The report copies the probes, and a large cluster has no room for both.
-    drop(verdict);
-    let result = finish(&fabric, Report { drains, ..Report::new(&fabric, account) });
-    // The program ends here, and freeing a large cluster's readings one by one takes time.
-    std::mem::forget(fabric);
-    std::mem::forget(snapshot);
-    result
+    account.add(damaged, fabric.settings);
+    Report { drains, ..Report::new(fabric, account) }
 }
 
 /// True if a link of these nodes has gone down, by their kept state or by the new readings.

@@ -72,7 +72,7 @@ pub fn update<'a>(
     let mut report = Report {
         topology: Some(TopologyOutcome::default()),
         sign_off,
-        ..Report::new(fabric, account)
+        ..Report::new(fabric, account).with_probes(fabric.snapshot)
     };
     report.map = files.has_page.then(|| Map::new(fabric, &report.jobs)).flatten();
     let mut text = String::new();
