@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Summaries of files that hold one figure a line.
+# Takes figures, and summarises files that hold one a line.
 
 median() { sort -g "$1" | awk '{ v[NR] = $1 } END { print (v[int((NR + 1) / 2)] + v[int(NR / 2) + 1]) / 2 }'; }
 spread() { sort -g "$1" | sed -n '1p;$p' | xargs printf '%.4g to %.4g'; }
@@ -20,4 +20,9 @@ timed() { # NAME COMMAND...
     awk -v wall="$start $EPOCHREALTIME" -v name="$name" '{ split(wall, at)
         print at[2] - at[1] >>(name ".wall"); print $1 + $2 >>(name ".cpu"); print $3 >>(name ".kb") }' usage
     return $status
+}
+
+# Cargo finds .cargo/config.toml only from within the project, and rebuilds everything without it.
+ignored_test() { # NAME
+    (cd "$(dirname "${BASH_SOURCE[0]}")/.." && cargo test --quiet --locked --lib "$1" -- --ignored --nocapture)
 }
