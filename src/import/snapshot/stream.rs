@@ -10,6 +10,7 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 
 use super::flaw_after;
 use crate::model::snapshot::{SCHEMA, Snapshot};
+use crate::model::subnet::Subnet;
 use crate::model::text::Flaw;
 
 const WINDOW_BYTES: usize = 1 << 18;
@@ -21,24 +22,36 @@ pub fn can_be_streamed(start: &[u8]) -> bool {
 
 pub fn read_stream(mut source: impl BufRead) -> io::Result<Result<Snapshot, Flaw>> {
     let mut stream = Stream::new(&mut source);
-    let mut taken = stream.take_lists()?;
+    let taken = stream.take_lists()?;
     let Stream { window, at, mut kept, cuts, .. } = stream;
     kept.push_str(&window[at..]);
     source.read_to_string(&mut kept)?;
     Ok(match serde_json::from_str::<Snapshot>(&kept) {
-        Ok(mut rest) => {
-            taken.readings.append(&mut rest.readings);
-            taken.subnets.append(&mut rest.subnets);
-            taken.probes.append(&mut rest.probes);
-            taken.copies.append(&mut rest.copies);
-            let Snapshot { readings, subnets, probes, copies, .. } = taken;
-            Ok(Snapshot { readings, subnets, probes, copies, ..rest })
-        }
+        Ok(rest) => Ok(put_back(taken, rest)),
         Err(error) => {
             let before = cuts.iter().filter(|cut| error.line() == 1 && cut.at <= error.column());
             Err(flaw_after(before.map(|cut| cut.bytes).sum(), error))
         }
     })
+}
+
+/// What was taken out of a list came before what stayed in its text.
+fn put_back(taken: Snapshot, mut whole: Snapshot) -> Snapshot {
+    fn prepend<T>(mut first: Vec<T>, list: &mut Vec<T>) {
+        first.append(list);
+        *list = first;
+    }
+    prepend(taken.readings, &mut whole.readings);
+    prepend(taken.probes, &mut whole.probes);
+    prepend(taken.copies, &mut whole.copies);
+    for (taken, whole) in taken.subnets.into_iter().zip(whole.subnets.iter_mut()) {
+        prepend(taken.devices, &mut whole.devices);
+        prepend(taken.links, &mut whole.links);
+        if let Some((taken, whole)) = taken.routes.zip(whole.routes.as_mut()) {
+            prepend(taken.tables, &mut whole.tables);
+        }
+    }
+    whole
 }
 
 /// Where items were taken out of the text, so that an error can name its column in the file.
@@ -66,7 +79,7 @@ impl<'a> Stream<'a> {
         &self.window[self.at..]
     }
 
-    /// At least doubles what is ahead, since one sweep can be 100 MB. False at the source's end.
+    /// At least doubles what is ahead, so that a long item is not parsed too often. False at the source's end.
     fn read_more(&mut self) -> io::Result<bool> {
         self.window.drain(..self.at);
         self.at = 0;
@@ -138,23 +151,63 @@ impl<'a> Stream<'a> {
         Ok(self.keep_if(']'))
     }
 
-    /// Goes through the snapshot's fields, up to the first that is not as fabvet writes it.
-    fn take_lists(&mut self) -> io::Result<Snapshot> {
-        let mut taken = Snapshot::default();
-        let mut goes_on = self.read_more()? && self.keep_if('{');
+    /// Gives `take` each field of an object, up to the first that is not as fabvet writes it.
+    /// Whether it reached the object's end.
+    fn take_fields(
+        &mut self,
+        mut take: impl FnMut(&mut Self, &str) -> io::Result<bool>,
+    ) -> io::Result<bool> {
+        let mut goes_on = self.keep_if('{');
         while goes_on
             && let Some(field) = self.keep_value::<String>()?
             && self.keep_if(':')
+            && take(self, &field)?
         {
-            let is_whole = match field.as_str() {
-                "readings" => self.take_list(&mut taken.readings)?,
-                "subnets" => self.take_list(&mut taken.subnets)?,
-                "probes" => self.take_list(&mut taken.probes)?,
-                "copies" => self.take_list(&mut taken.copies)?,
-                _ => self.keep_value::<IgnoredAny>()?.is_some(),
-            };
-            goes_on = is_whole && self.keep_if(',');
+            if self.keep_if('}') {
+                return Ok(true);
+            }
+            goes_on = self.keep_if(',');
         }
+        Ok(false)
+    }
+
+    fn pass_over(&mut self) -> io::Result<bool> {
+        Ok(self.keep_value::<IgnoredAny>()?.is_some())
+    }
+
+    /// One sweep can be 100 MB, so each stays in the text and only its own lists are taken.
+    fn take_subnets(&mut self, subnets: &mut Vec<Subnet>) -> io::Result<bool> {
+        let mut goes_on = self.keep_if('[');
+        while goes_on && self.ahead().starts_with('{') {
+            let mut subnet = Subnet::default();
+            let is_whole = self.take_fields(|stream, field| match field {
+                "devices" => stream.take_list(&mut subnet.devices),
+                "links" => stream.take_list(&mut subnet.links),
+                "routes" => stream.take_fields(|stream, field| match field {
+                    "tables" => stream.take_list(&mut subnet.routes.get_or_insert_default().tables),
+                    _ => stream.pass_over(),
+                }),
+                _ => stream.pass_over(),
+            })?;
+            subnets.push(subnet);
+            if !is_whole {
+                return Ok(false);
+            }
+            goes_on = self.keep_if(',');
+        }
+        Ok(self.keep_if(']'))
+    }
+
+    fn take_lists(&mut self) -> io::Result<Snapshot> {
+        let mut taken = Snapshot::default();
+        self.read_more()?;
+        self.take_fields(|stream, field| match field {
+            "readings" => stream.take_list(&mut taken.readings),
+            "subnets" => stream.take_subnets(&mut taken.subnets),
+            "probes" => stream.take_list(&mut taken.probes),
+            "copies" => stream.take_list(&mut taken.copies),
+            _ => stream.pass_over(),
+        })?;
         Ok(taken)
     }
 }
@@ -162,6 +215,7 @@ impl<'a> Stream<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::routes::{Routes, Table};
     use crate::model::snapshot::{Reading, Source};
 
     #[track_caller]
@@ -196,17 +250,52 @@ mod tests {
         }
     }
 
-    #[test]
-    fn every_long_list_is_taken_out_of_the_text() {
+    /// Two sweeps with routes, and probes.
+    fn of_a_bringup() -> Snapshot {
         let packed = include_bytes!("../../../tests/format-1/snapshot.json.gz");
         let text = io::read_to_string(flate2::read::GzDecoder::new(&packed[..])).unwrap();
         let mut snapshot = super::super::read(&text).unwrap();
+        assert_eq!(snapshot.subnets.len(), 2);
+        for subnet in snapshot.subnets.iter_mut() {
+            let tables = subnet.devices.iter().map(|device| Table::unread(device.guid)).collect();
+            subnet.routes = Some(Routes { tables, ..Routes::default() });
+        }
+        snapshot
+    }
+
+    #[test]
+    fn every_long_list_is_taken_out_of_the_text() {
+        let mut snapshot = of_a_bringup();
         // One item that is longer than the window.
-        snapshot.subnets[0].sweep.as_mut().unwrap().from = "€".repeat(2 * WINDOW_BYTES);
+        snapshot.subnets[0].devices[1].description = "€".repeat(2 * WINDOW_BYTES);
         let text = serde_json::to_string(&snapshot).unwrap();
         is_read_as_a_whole_text_is(&text);
-        let taken = Stream::new(&mut text.as_bytes()).take_lists().unwrap();
-        assert!(!taken.probes.is_empty() && taken.probes == snapshot.probes);
-        assert!(taken.readings == snapshot.readings && taken.subnets == snapshot.subnets);
+        let mut source = text.as_bytes();
+        let mut stream = Stream::new(&mut source);
+        stream.take_lists().unwrap();
+        for (list, times) in
+            [("readings", 1), ("probes", 1), ("devices", 2), ("links", 2), ("tables", 2)]
+        {
+            assert_eq!(stream.kept.matches(&format!("\"{list}\":[]")).count(), times, "{list}");
+        }
+    }
+
+    #[test]
+    fn a_change_anywhere_in_a_sweep_gives_what_the_whole_text_gives() {
+        let mut subnets = of_a_bringup().subnets;
+        for subnet in subnets.iter_mut() {
+            subnet.devices.truncate(2);
+            subnet.devices.iter_mut().for_each(|device| device.ports.clear());
+            subnet.links.truncate(2);
+            subnet.routes.iter_mut().for_each(|routes| routes.tables.truncate(2));
+        }
+        let text = serde_json::to_string(&Snapshot { subnets, ..Snapshot::default() }).unwrap();
+        for (at, mark) in text.match_indices(['{', '}', '[', ']', ',', ':']) {
+            let (before, after) = (&text[..at], &text[at + 1..]);
+            is_read_as_a_whole_text_is(before);
+            for new in ["", &format!(" {mark}"), &format!("{mark}\n"), &mark.repeat(2)] {
+                is_read_as_a_whole_text_is(&format!("{before}{new}{after}"));
+            }
+        }
     }
 }
