@@ -136,7 +136,7 @@ impl Guid {
 }
 
 fn hex(text: &str, separator: u8) -> Option<(u128, usize)> {
-    let mut digits = text.trim_start_matches("0x").bytes().filter(|c| *c != separator);
+    let mut digits = text.strip_prefix("0x").unwrap_or(text).bytes().filter(|c| *c != separator);
     let add = |(value, count): (u128, usize), digit: u8| {
         let digit = char::from(digit).to_digit(16)?;
         (value.leading_zeros() >= 4).then(|| (value << 4 | u128::from(digit), count + 1))
