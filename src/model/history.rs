@@ -1,7 +1,8 @@
 //! What the history takes in, and what it gives back. `docs/history.md` describes the file.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
+use foldhash::HashMap;
 use jiff::Timestamp;
 
 use super::counter::{Counter, Signal};

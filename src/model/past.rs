@@ -1,7 +1,6 @@
 //! What the history, or a health check's state, says of each cable before the readings in hand.
 
-use std::collections::{HashMap, HashSet};
-
+use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
 
 use super::history::{Errors, Extent};

@@ -1,7 +1,8 @@
 //! The ports' events, gathered by cable. What two sources or both ends saw is counted once.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
+use foldhash::{HashMap, HashMapExt};
 use jiff::Timestamp;
 
 use super::{excuses, trend};

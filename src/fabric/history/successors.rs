@@ -1,7 +1,7 @@
 //! For an incident, a host's link keeps its past when its adapter is replaced or its cable is moved:
 //! the question is where the job went wrong, and not what is there now.
 
-use std::collections::HashMap;
+use foldhash::{HashMap, HashMapExt};
 
 use crate::model::history::{Change, Event, KnownPorts};
 use crate::model::subject::PortId;

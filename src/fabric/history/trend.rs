@@ -23,14 +23,17 @@ pub fn is_climbing(rises: &[Rise], end: Timestamp) -> bool {
         return false;
     };
     let third = seconds(start, end) / 3.0;
-    let [first, middle, last] = [0.0, 1.0, 2.0].map(|place| {
-        let share = |rise: &Rise| {
-            let from = seconds(start, rise.from).max(place * third);
-            let to = seconds(start, rise.to).min((place + 1.0) * third);
-            rise.count as f64 * (to - from).max(0.0) / seconds(rise.from, rise.to).max(1e-3)
-        };
-        rises.iter().map(share).sum::<f64>()
-    });
+    let mut thirds = [0.0; 3];
+    for rise in rises {
+        let from = seconds(start, rise.from);
+        let to = seconds(start, rise.to);
+        let span = seconds(rise.from, rise.to).max(1e-3);
+        for (errors, place) in thirds.iter_mut().zip([0.0, 1.0, 2.0]) {
+            let within = to.min((place + 1.0) * third) - from.max(place * third);
+            *errors += rise.count as f64 * within.max(0.0) / span;
+        }
+    }
+    let [first, middle, last] = thirds;
     middle >= first
         && last > middle
         && last >= FEWEST_TO_CLIMB.max(2.0 * first)

@@ -51,7 +51,7 @@ pub fn recall(snapshot: &mut Snapshot, source: Option<Source>, question: Questio
             Err(error) => Lookup::Refused(error.to_string()),
         });
     }
-    snapshot.arrival.past = past_of(KnownPorts::new(), Vec::new(), snapshot.newest(), question);
+    snapshot.arrival.past = past_of(KnownPorts::default(), Vec::new(), snapshot.newest(), question);
     snapshot.arrival.past.lookup = lookup;
 }
 

@@ -36,7 +36,11 @@ pub fn buckets(cable: &LinkHistory, watches: &[Vec<Watch>], extent: &Extent) -> 
     for (&from, &to) in edges.iter().zip(&edges[1..]) {
         // The first bucket also takes what began before the period.
         let after = (!buckets.is_empty()).then_some(from);
-        let errors = cable.errors.iter().flat_map(|errors| errors.rises.iter().copied());
+        let errors = cable
+            .errors
+            .iter()
+            .flat_map(|errors| errors.rises.iter().copied())
+            .filter(|rise| after.is_none_or(|after| rise.to >= after) && rise.from <= to);
         let downs = cable
             .own_link_downs()
             .filter(|rise| after.is_none_or(|after| rise.to > after) && rise.to <= to);
