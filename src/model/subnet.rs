@@ -311,12 +311,21 @@ impl Device {
     }
 
     pub fn port(&self, number: u8) -> Option<&SweptPort> {
-        self.ports.get(self.ports.binary_search_by_key(&number, |port| port.number).ok()?)
+        self.ports.get(self.place_of(number)?)
     }
 
     pub fn port_mut(&mut self, number: u8) -> Option<&mut SweptPort> {
-        let place = self.ports.binary_search_by_key(&number, |port| port.number).ok()?;
+        let place = self.place_of(number)?;
         self.ports.get_mut(place)
+    }
+
+    fn place_of(&self, number: u8) -> Option<usize> {
+        // A sweep lists every port, so there the search and its cache misses are not needed.
+        let if_all_listed = usize::from(number.checked_sub(self.ports.first()?.number)?);
+        if self.ports.get(if_all_listed).is_some_and(|port| port.number == number) {
+            return Some(if_all_listed);
+        }
+        self.ports.binary_search_by_key(&number, |port| port.number).ok()
     }
 
     /// The address that stands for a port, which on a switch is port 0's.
@@ -373,5 +382,25 @@ impl Subnet {
         self.devices.sort_by_key(|device| device.guid);
         self.devices.iter_mut().for_each(|device| device.ports.sort_by_key(|port| port.number));
         self.links.sort_by_key(|link| link.ends);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_port_is_found_by_its_number_whichever_others_are_listed() {
+        for numbers in [&[][..], &[0, 1, 2], &[1, 2, 3], &[3, 4, 7, 8, 9], &[0, 255]] {
+            let mut device = Device::new(Guid(1), DeviceKind::Switch, "leaf".into());
+            for &number in numbers {
+                device.ports.push(SweptPort { number, ..SweptPort::default() });
+            }
+            for number in 0..=u8::MAX {
+                let expected = numbers.contains(&number).then_some(number);
+                assert_eq!(device.port(number).map(|port| port.number), expected, "{numbers:?}");
+                assert_eq!(device.port_mut(number).map(|port| port.number), expected);
+            }
+        }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::ops::RangeInclusive;
 
+use foldhash::HashMap;
 use jiff::Timestamp;
 
 use super::columns::{self, CHANGE};
@@ -15,8 +16,7 @@ use crate::model::subject::PortId;
 /// Every port, and the rows that other tables know them by.
 pub struct Ports {
     pub known: KnownPorts,
-    /// In order of row.
-    ids: Vec<(i64, PortId)>,
+    ids: HashMap<i64, PortId>,
 }
 
 pub(super) type Period = RangeInclusive<Timestamp>;
@@ -27,8 +27,8 @@ pub(super) fn bounds(period: &Period) -> (i64, i64) {
 
 impl Ports {
     fn id(&self, row: &rusqlite::Row, column: usize) -> rusqlite::Result<PortId> {
-        let place = self.ids.binary_search_by_key(&row.get(column)?, |(row, _)| *row);
-        place.map(|place| self.ids[place].1.clone()).map_err(|_| columns::bad(column, "port"))
+        let id = self.ids.get(&row.get::<_, i64>(column)?);
+        id.cloned().ok_or_else(|| columns::bad(column, "port"))
     }
 }
 
