@@ -1,19 +1,20 @@
 //! Feeds bytes to each reader, and what it makes of them to the rules and the reports. `cargo fuzz`
 //! and the seeded tests below share it.
 
+use crate::answers::triage::{self, Case};
 use crate::collect::protocol::{Reply, Request};
 use crate::fabric::Fabric;
 use crate::fabric::locations::Locations;
 use crate::model::hostlist::{self, Hostlist};
-use crate::model::memory::{Memory, Recall};
 use crate::model::settings::Settings;
 use crate::model::snapshot::Snapshot;
+use crate::past::Past;
+use crate::past::state::Memory;
 use crate::report::{self, Report};
 use crate::rules::{EVERYTHING, Family};
-use crate::slurm::update::proposal::{Previous, propose};
-use crate::slurm::verify::{lint, live, readings, site};
-use crate::slurm::{availability, capacity, deployed, drain, update};
-use crate::triage::{self, Case};
+use crate::scheduler::slurm::update::proposal::{Previous, propose};
+use crate::scheduler::slurm::verify::{lint, live, readings, site};
+use crate::scheduler::slurm::{availability, capacity, deployed, drain, update};
 use crate::words::Account;
 use crate::{import, verdict};
 
@@ -75,10 +76,11 @@ fn render<'a>(fabric: &'a Fabric<'a>, report: Report) {
 
 fn from(bytes: &[u8]) {
     let (snapshot, settings) = (snapshot_of(bytes), Settings::default());
-    let (fabric, before) = (Fabric::new(&snapshot, &settings), Fabric::new(known(), &settings));
-    let joined = triage::diff::joined(known(), &snapshot, true);
-    let across = Fabric::new(&joined, &settings);
-    triage::diff::diff(&before, &across, &across);
+    let (fabric, before) =
+        (Fabric::without_past(&snapshot, &settings), Fabric::without_past(known(), &settings));
+    let joined = crate::answers::diff::joined(known(), &snapshot, true);
+    let across = Fabric::without_past(&joined, &settings);
+    crate::answers::diff::diff(&before, &across, &across);
     let verdict = verdict::judge(&fabric, EVERYTHING);
     let proposal = propose(&fabric, verdict, &Previous::default(), &Default::default());
     let blocks = proposal.update.map(|update| update.blocks).unwrap_or_default();
@@ -89,10 +91,10 @@ fn from(bytes: &[u8]) {
 fn routes(bytes: &[u8]) {
     let snapshot = snapshot_of(bytes);
     let settings = Settings { adaptive_routing: Some(false), ..Settings::default() };
-    let fabric = Fabric::new(&snapshot, &settings);
+    let fabric = Fabric::without_past(&snapshot, &settings);
     let verdict = verdict::judge(&fabric, EVERYTHING);
-    let ends = triage::trace::ends(&fabric, "n1", "n2").unwrap_or_default();
-    let (trace, _) = triage::trace::trace(&fabric, &verdict, &ends);
+    let ends = crate::answers::trace::ends(&fabric, "n1", "n2").unwrap_or_default();
+    let (trace, _) = crate::answers::trace::trace(&fabric, &verdict, &ends);
     let report = Report::new(&fabric, Account::new(&fabric, &verdict));
     render(&fabric, Report { trace: Some(trace), ..report });
 }
@@ -104,14 +106,14 @@ fn optics(bytes: &[u8]) {
         import::ibdiagnet::Companion { name: "f".into(), text: import::text::read(bytes) };
     let snapshot = import::ibdiagnet::read_with(database, &[companion]).unwrap_or_default();
     let settings = Settings::default();
-    let fabric = Fabric::new(&snapshot, &settings);
+    let fabric = Fabric::without_past(&snapshot, &settings);
     render(&fabric, Report::of(&fabric, EVERYTHING));
 }
 
 fn topology(bytes: &[u8]) {
     let (text, settings, mut conf) =
         (String::from_utf8_lossy(bytes), Settings::default(), site::Site::default());
-    let fabric = Fabric::new(known(), &settings);
+    let fabric = Fabric::without_past(known(), &settings);
     let _ = conf.add(&text);
     if let Ok(file) = deployed::read(bytes, deployed::is_conf(&text)) {
         let is_valid = !lint::lint(&file, Default::default())
@@ -141,7 +143,7 @@ fn log(bytes: &[u8]) {
         return;
     };
     let _ = crate::run::log::scan(&mut scanner, "log", None, bytes);
-    let fabric = Fabric::new(known(), &settings);
+    let fabric = Fabric::without_past(known(), &settings);
     let (account, triage) = triage::triage(
         &fabric,
         &Case {
@@ -161,7 +163,7 @@ fn plan(bytes: &[u8]) {
     let (Ok(plan), settings) = (import::cabling::read(bytes.to_vec()), Settings::default()) else {
         return;
     };
-    let fabric = Fabric::new(known(), &settings).with_plan(&plan);
+    let fabric = Fabric::without_past(known(), &settings).with_plan(&plan);
     Report::of(&fabric, &[Family::Subnet]);
     Locations::new(&fabric, &plan);
 }
@@ -176,13 +178,14 @@ fn settings(bytes: &[u8]) {
         text.parse::<Hostlist>().map(|Hostlist(nodes)| hostlist::fold(nodes)),
     );
     if let Ok(settings) = Settings::parse(&text) {
-        Report::of(&Fabric::new(known(), &settings), EVERYTHING);
+        Report::of(&Fabric::without_past(known(), &settings), EVERYTHING);
     }
     if let Some((node, memory)) =
         "n1".parse().ok().zip(serde_json::from_slice::<Memory>(bytes).ok())
     {
-        let recall = Recall { nodes: [(node, memory)].into(), ..Recall::default() };
-        Report::of(&Fabric::recalling(known(), &Settings::default(), &recall), EVERYTHING);
+        let mut past = Past::default();
+        past.states.insert(node, memory);
+        Report::of(&Fabric::new(known(), &past, &Settings::default()), EVERYTHING);
     }
 }
 

@@ -4,6 +4,7 @@
 
 #![forbid(unsafe_code)]
 
+mod answers;
 mod cli;
 mod collect;
 mod fabric;
@@ -11,14 +12,14 @@ mod fabric;
 pub mod fuzz;
 mod import;
 mod model;
+mod past;
 mod plan;
 mod report;
 mod rules;
 mod run;
+mod scheduler;
 mod sim;
-mod slurm;
 mod store;
-mod triage;
 mod verdict;
 mod words;
 

@@ -15,16 +15,16 @@ use crate::collect::files::{self, Future, Input};
 use crate::collect::pair::Tuning;
 use crate::fabric::Fabric;
 use crate::model::hostlist;
-use crate::model::past::Lookup;
 use crate::model::probe::Workload;
 use crate::model::settings::Settings;
 use crate::model::snapshot::Snapshot;
+use crate::past::Lookup;
 use crate::plan::budget::Order;
 use crate::report::{Status, html, json};
 use crate::run::history::record::{Notes, record};
 use crate::run::topology::{Files, Outcome};
 use crate::run::{Parts, accumulate};
-use crate::slurm::update::proposal::Withheld;
+use crate::scheduler::slurm::update::proposal::Withheld;
 use crate::store;
 
 const TOPOLOGY: &str = "topology.yaml";
@@ -86,14 +86,14 @@ impl Args {
         })?;
         let history = self.readings.history.source(&settings);
         let recorded = history.map(|source| {
-            record(source.path, &Fabric::new(&snapshot, &settings), &Notes::default())
+            record(source.path, &Fabric::without_past(&snapshot, &settings), &Notes::default())
         });
         self.carry_over(&mut snapshot, &settings);
-        self.readings.add_past(&settings, &mut snapshot);
+        let mut past = self.readings.recall(&settings, &mut snapshot);
         if let Some(Err(error)) = recorded {
-            snapshot.arrival.past.lookup = Some(Lookup::Refused(error.to_string()));
+            past.lookup = Some(Lookup::Refused(error.to_string()));
         }
-        let fabric = Fabric::new(&snapshot, &settings).with_plan(&plan);
+        let fabric = Fabric::new(&snapshot, &past, &settings).with_plan(&plan);
         let topology = self.out.join(self.options.file_name());
         let files = Files { output: Some(&topology), has_page: true, ..Files::default() };
         let mut outcome = self.options.apply(&fabric, files)?;

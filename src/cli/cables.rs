@@ -50,9 +50,9 @@ impl Args {
         let settings = common.settings()?;
         let plan = self.plan.read()?;
         self.readings.live.subnet.sweep |= self.readings.from.is_empty();
-        let snapshot = self.readings.take(&settings, Parts::Both)?;
+        let (snapshot, past) = self.readings.take(&settings, Parts::Both)?;
         super::sweep::ensure_subnet(&snapshot)?;
-        let fabric = Fabric::new(&snapshot, &settings).with_plan(&plan);
+        let fabric = Fabric::new(&snapshot, &past, &settings).with_plan(&plan);
         let report = common.output.drawn(&fabric, Report::of(&fabric, &[Family::Subnet]));
         let is_work_list = self.work_list && common.output.is(Format::Csv);
         common

@@ -9,9 +9,9 @@ use crate::collect::slurm;
 use crate::fabric::Fabric;
 use crate::report::{self, Status, json};
 use crate::run::Parts;
-use crate::slurm::availability::availability;
-use crate::slurm::deployed::Kind;
-use crate::slurm::{capacity, verify};
+use crate::scheduler::slurm::availability::availability;
+use crate::scheduler::slurm::deployed::Kind;
+use crate::scheduler::slurm::{capacity, verify};
 use crate::words::moment;
 
 /// Count the nodes that jobs can use at each --segment size
@@ -80,15 +80,18 @@ impl Args {
             layout.kind == Kind::Block && self.name.as_ref().is_none_or(|name| *name == layout.name)
         });
         let layout = layout.with_context(|| format!("{path}: it holds no such block topology"))?;
-        let snapshot = self
+        let taken = self
             .readings
             .is_given()
             .then(|| self.readings.take(&settings, Parts::Both))
             .transpose()?;
-        snapshot.iter().for_each(note_bad_files);
+        if let Some((snapshot, _)) = &taken {
+            note_bad_files(snapshot);
+        }
         let roster = self.live.then(|| slurm::roster(slurm::DEADLINE)).transpose();
         let roster = roster.map_err(|why| anyhow!("cannot ask Slurm for its nodes: {why}"))?;
-        let readings = snapshot.as_ref().map(|snapshot| Fabric::new(snapshot, &settings));
+        let readings =
+            taken.as_ref().map(|(snapshot, past)| Fabric::new(snapshot, past, &settings));
         let known = availability(layout, &text, readings.as_ref(), roster.as_ref());
         if let Some(why) = known.unmatched {
             bail!("{why}");
@@ -101,7 +104,7 @@ impl Args {
         );
         let counted = capacity::Capacity {
             simulated: text.contains("\n# SIMULATED")
-                || snapshot.as_ref().is_some_and(|snapshot| snapshot.simulated),
+                || taken.as_ref().is_some_and(|(snapshot, _)| snapshot.simulated),
             health_from: known.sources,
             comments_as_of: known.comments_as_of.map(moment),
             not_checked: known.not_checked,

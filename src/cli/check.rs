@@ -4,8 +4,8 @@ use anyhow::{Result, ensure};
 
 use super::Common;
 use super::readings::Readings;
-use crate::fabric::history::recall::Depth;
 use crate::model::settings::Settings;
+use crate::past::recall::Depth;
 use crate::report::{Report, Status, ports};
 use crate::run::Parts;
 use crate::run::check::{Housekeeping, check};
@@ -48,12 +48,12 @@ impl Args {
         // The state has a baseline of its own, and a drain needs a fault that is there now.
         self.readings.recalls =
             Some(if house.is_asked() { Depth::Offences } else { Depth::Recent });
-        let snapshot = self.readings.take(&settings, Parts::Both)?;
+        let (snapshot, past) = self.readings.take(&settings, Parts::Both)?;
         ensure!(
             !(house.is_asked() && snapshot.simulated),
             "SIMULATED readings drain nothing and are not remembered"
         );
-        check(snapshot, &settings, house, |fabric, report| {
+        check(snapshot, past, &settings, house, |fabric, report| {
             let report = Report { ports: Some(ports::rows(fabric)), ..report };
             common.output.report(&common.output.detailed(fabric, report))
         })

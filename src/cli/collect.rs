@@ -27,7 +27,7 @@ impl Args {
     pub fn run(mut self, common: &Common) -> Result<Status> {
         self.readings.only_copies = true;
         self.readings.ignore_the_setting_history();
-        let snapshot = self.readings.take(&common.settings()?, Parts::Both)?;
+        let (snapshot, _) = self.readings.take(&common.settings()?, Parts::Both)?;
         for gap in &snapshot.gaps {
             let subject = gap.file.clone().or(gap.node.as_ref().map(ToString::to_string));
             note(format!("{}: {}", subject.as_deref().unwrap_or("cannot sweep"), gap.reason));

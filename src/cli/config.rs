@@ -29,10 +29,10 @@ impl Args {
         let mut text = String::new();
         if self.learn {
             self.readings.ignore_the_setting_history();
-            let snapshot = self.readings.take(&settings, Parts::Both)?;
+            let (snapshot, _) = self.readings.take(&settings, Parts::Both)?;
             note_bad_files(&snapshot);
             let defaults = Settings::default();
-            let fabric = Fabric::new(&snapshot, &defaults);
+            let fabric = Fabric::without_past(&snapshot, &defaults);
             for node in &fabric.nodes {
                 node.gap
                     .iter()

@@ -59,7 +59,7 @@ impl Args {
         }
         let cluster = Simulation::new(self.fabric, self.racks, self.seed, self.healthy);
         let snapshot = rehearse(&cluster, &cluster.nodes(), &settings)?;
-        let fabric = Fabric::new(&snapshot, &settings);
+        let fabric = Fabric::without_past(&snapshot, &settings);
         let has_page = self.out.is_some() || common.output.is(Format::Html);
         let files = Files { is_dry_run: true, has_page, ..Files::default() };
         let mut outcome = TopologyOptions::default().apply(&fabric, files)?;

@@ -3,12 +3,12 @@ use anyhow::{Result, ensure};
 use super::Common;
 use super::history::HistoryOption;
 use super::readings::Readings;
+use crate::answers::diff::{diff, has_window, joined};
 use crate::collect::files::Input;
 use crate::fabric::Fabric;
-use crate::fabric::history::recall::Depth;
+use crate::past::recall::Depth;
 use crate::report::{Report, Status};
 use crate::run::history::recall::{Question, recall};
-use crate::triage::diff::{diff, has_window, joined};
 use crate::words::Account;
 
 /// Show what changed between two snapshots, and whether a repair worked
@@ -31,7 +31,8 @@ pub struct Args {
 impl Args {
     pub fn run(self, common: &Common) -> Result<Status> {
         let settings = common.settings()?;
-        let load = |input| Readings::of_files(vec![input]).run(&settings, |_, _| Ok(()));
+        let load =
+            |input| Readings::of_files(vec![input]).run_without_past(&settings, |_, _| Ok(()));
         let mut old = load(self.old)?;
         let mut new = load(self.new)?;
         // OLD is the baseline, so the history adds only the repeat offenders.
@@ -41,17 +42,17 @@ impl Args {
             other_events: &[],
             limits: &settings.limits,
         };
-        for snapshot in [&mut old, &mut new] {
-            recall(snapshot, self.history.source(&settings), question);
-        }
+        let old_past = recall(&mut old, self.history.source(&settings), question);
+        let past = recall(&mut new, self.history.source(&settings), question);
         ensure!(
             old.newest().zip(new.newest()).is_none_or(|(old, new)| old <= new),
             "OLD was read after NEW; give the earlier snapshot first"
         );
         let across = joined(&old, &new, true);
         let alone = has_window(&new, &settings).then(|| joined(&old, &new, false));
-        let [before, after, across] = [&old, alone.as_ref().unwrap_or(&across), &across]
-            .map(|snapshot| Fabric::new(snapshot, &settings));
+        let before = Fabric::new(&old, &old_past, &settings);
+        let after = Fabric::new(alone.as_ref().unwrap_or(&across), &past, &settings);
+        let across = Fabric::new(&across, &past, &settings);
         let (verdict, diff) = diff(&before, &after, &across);
         let report = Report::new(&after, Account::new(&after, &verdict));
         let status = if diff.not_checked.is_empty() || report.status == Status::Critical {

@@ -9,12 +9,12 @@ use schemars::generate::SchemaSettings;
 
 use crate::model::counter::PORT_COUNTERS;
 use crate::model::limits::{LIMITS, Limits};
-use crate::model::memory::Memory;
 use crate::model::rules;
 use crate::model::snapshot::Snapshot;
+use crate::past::state::Memory;
 use crate::report::Report;
 use crate::report::prometheus::METRICS;
-use crate::slurm::capacity::Capacity;
+use crate::scheduler::slurm::capacity::Capacity;
 
 type Files = BTreeMap<String, String>;
 

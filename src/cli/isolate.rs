@@ -3,13 +3,13 @@ use anyhow::{Context, Result, bail, ensure};
 use super::Common;
 use super::readings::Readings;
 use super::sweep::ensure_subnet;
+use crate::answers::isolate::isolate;
 use crate::collect::slurm::job;
 use crate::fabric::Fabric;
 use crate::fabric::directory::{Directory, Named};
 use crate::report::{Report, Status};
 use crate::rules::Family;
 use crate::run::Parts;
-use crate::triage::isolate::isolate;
 use crate::verdict;
 use crate::words::{Account, coverage::Coverage};
 
@@ -35,9 +35,9 @@ impl Args {
     pub fn run(mut self, common: &Common) -> Result<Status> {
         let settings = common.settings()?;
         self.readings.live.subnet.sweep |= self.readings.from.is_empty();
-        let snapshot = self.readings.take(&settings, Parts::Ports)?;
+        let (snapshot, past) = self.readings.take(&settings, Parts::Ports)?;
         ensure_subnet(&snapshot)?;
-        let fabric = Fabric::new(&snapshot, &settings);
+        let fabric = Fabric::new(&snapshot, &past, &settings);
         let text = &self.name;
         let Named::Link(port) = Directory::new(&fabric).find(text).context(text.clone())? else {
             bail!("{text}: name one of its ports, as in {text}:7 or {text}:mlx5_2");

@@ -23,8 +23,8 @@ pub struct Args {
 impl Args {
     pub fn run(self, common: &Common) -> Result<Status> {
         let settings = common.settings()?;
-        let snapshot = self.readings.take(&settings, Parts::Gpus)?;
-        let fabric = Fabric::new(&snapshot, &settings);
+        let (snapshot, past) = self.readings.take(&settings, Parts::Gpus)?;
+        let fabric = Fabric::new(&snapshot, &past, &settings);
         let mut report = Report::of(&fabric, &with_subnet(&fabric, &[Family::Gpus]));
         // Of equally bad findings, those that were asked about come before the subnet's.
         report.findings.sort_by_key(|finding| {

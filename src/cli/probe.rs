@@ -157,10 +157,10 @@ impl Command {
             return dry_run(&args.readings, &settings, &order, &common.output);
         }
         let interval = args.readings.interval.unwrap_or_default();
-        let snapshot = args.readings.run(&settings, |run, _| {
+        let (snapshot, past) = args.readings.run(&settings, |run, _| {
             run.probes(choice, &order, &tuning, interval).map_err(|why| anyhow!(why))
         })?;
-        let mut fabric = Fabric::new(&snapshot, &settings);
+        let mut fabric = Fabric::new(&snapshot, &past, &settings);
         if choice.device.is_some() {
             fabric.focus_on_probes();
         }

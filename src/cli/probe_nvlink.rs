@@ -54,11 +54,11 @@ impl Args {
         }
         let usual = CopyOrder::of(self.suite, &settings.limits);
         let order = CopyOrder { bytes: self.size.unwrap_or(usual.bytes), soak: self.soak, ..usual };
-        let snapshot = self.readings.run(&settings, |run, _| {
+        let (snapshot, past) = self.readings.run(&settings, |run, _| {
             run.probe_nvlink(order, self.readings.interval.unwrap_or_default());
             Ok(())
         })?;
-        let fabric = Fabric::new(&snapshot, &settings);
+        let fabric = Fabric::new(&snapshot, &past, &settings);
         let report = Report::of(&fabric, &[Family::Gpus, Family::Copies { is_asked: true }]);
         let status = common.output.report(&Report { copies: snapshot.copies.clone(), ..report });
         self.save.iter().try_for_each(|path| save_snapshot(path, &snapshot))?;

@@ -14,12 +14,13 @@ use crate::collect::files::{self, Future, Input};
 use crate::collect::origins::LocalPorts;
 use crate::collect::protocol::Places;
 use crate::fabric::Fabric;
-use crate::fabric::history::recall::Depth;
 use crate::model::arrival::Ahead;
 use crate::model::ids::NodeName;
 use crate::model::probe::Timing;
 use crate::model::settings::Settings;
 use crate::model::snapshot::{Gap, Snapshot};
+use crate::past::Past;
+use crate::past::recall::Depth;
 use crate::run::history::recall::{Question, recall};
 use crate::run::subnet::Reader;
 use crate::run::{Context, Parts, Run, Sweeps};
@@ -205,16 +206,17 @@ impl Readings {
         &self,
         settings: &Settings,
         steps: impl FnOnce(&mut Run, &Progress) -> Result<()>,
-    ) -> Result<Snapshot> {
+    ) -> Result<(Snapshot, Past)> {
         let mut snapshot = self.run_without_past(settings, steps)?;
-        self.add_past(settings, &mut snapshot);
-        Ok(snapshot)
+        let past = self.recall(settings, &mut snapshot);
+        Ok((snapshot, past))
     }
 
-    pub fn add_past(&self, settings: &Settings, snapshot: &mut Snapshot) {
-        let Some(depth) = self.recalls else { return };
+    /// Adds the recorded baseline to the snapshot, and gives the rest of the past.
+    pub fn recall(&self, settings: &Settings, snapshot: &mut Snapshot) -> Past {
+        let Some(depth) = self.recalls else { return Past::default() };
         let question = Question { depth, nodes: None, other_events: &[], limits: &settings.limits };
-        recall(snapshot, self.history.source(settings), question);
+        recall(snapshot, self.history.source(settings), question)
     }
 
     pub fn run_without_past(
@@ -290,15 +292,18 @@ impl Readings {
         steps: impl FnOnce(&mut Run, &Progress) -> Result<()>,
     ) -> Result<Snapshot> {
         if self.is_live() {
-            return self.run(settings, steps);
+            return Ok(self.run(settings, steps)?.0);
         }
-        let snapshot = self.run(settings, |_, _| Ok(()))?;
-        let nodes =
-            Fabric::new(&snapshot, settings).nodes.iter().map(|node| node.name.clone()).collect();
+        let (snapshot, _) = self.run(settings, |_, _| Ok(()))?;
+        let nodes = Fabric::without_past(&snapshot, settings)
+            .nodes
+            .iter()
+            .map(|node| node.name.clone())
+            .collect();
         Ok(self.live.run(settings, snapshot, Some(nodes), steps)?.0)
     }
 
-    pub fn take(&self, settings: &Settings, parts: Parts) -> Result<Snapshot> {
+    pub fn take(&self, settings: &Settings, parts: Parts) -> Result<(Snapshot, Past)> {
         self.run(settings, |run, _| {
             self.read(run, parts);
             Ok(())

@@ -46,7 +46,7 @@ impl Args {
         let settings = common.settings()?;
         self.readings.recalls = None;
         let path = self.readings.history.required(&settings)?;
-        let snapshot = self.readings.take(&settings, Parts::Both)?;
+        let (snapshot, _) = self.readings.take(&settings, Parts::Both)?;
         let is_whole = note_gaps(&snapshot);
         ensure!(
             snapshot.newest().is_some(),
@@ -56,7 +56,7 @@ impl Args {
             snapshot.arrival.ahead.iter().all(|ahead| ahead.is_set_aside),
             "the readings lie in the future, and were not recorded; correct the clock"
         );
-        let fabric = Fabric::new(&snapshot, &settings);
+        let fabric = Fabric::without_past(&snapshot, &settings);
         let recorded =
             record(path, &fabric, &Notes { repaired: &self.repaired, forgets: self.forget })?;
         recorded.not_repaired.iter().for_each(note);

@@ -10,7 +10,7 @@ use crate::fabric::Fabric;
 use crate::report::{Status, json};
 use crate::run::Parts;
 use crate::run::topology::{Files, Outcome};
-use crate::slurm::update::proposal::Withheld;
+use crate::scheduler::slurm::update::proposal::Withheld;
 use crate::store;
 
 /// Write or update Slurm's topology.yaml, with each block's health in comments
@@ -38,9 +38,10 @@ impl Args {
     pub fn run(self, common: &Common) -> Result<Status> {
         let (settings, output) = (common.settings()?, &common.output);
         self.options.check(output.file())?;
+        let (snapshot, past) = self.readings.take(&settings, Parts::Both)?;
         // Freeing a large cluster's readings one by one takes a tenth of the run.
-        let snapshot = ManuallyDrop::new(self.readings.take(&settings, Parts::Both)?);
-        let fabric = Fabric::new(&snapshot, &settings);
+        let snapshot = ManuallyDrop::new(snapshot);
+        let fabric = Fabric::new(&snapshot, &past, &settings);
         let files = Files {
             output: output.file(),
             is_dry_run: self.diff,

@@ -10,9 +10,9 @@ use crate::model::hostlist::Hostlist;
 use crate::model::ids::NodeName;
 use crate::model::settings::LARGEST_BLOCK;
 use crate::run::topology::{self, Files, Outcome};
-use crate::slurm::naming::{self, Pattern};
-use crate::slurm::update::{Assignment, Options};
-use crate::slurm::version::Version;
+use crate::scheduler::slurm::naming::{self, Pattern};
+use crate::scheduler::slurm::update::{Assignment, Options};
+use crate::scheduler::slurm::version::Version;
 
 #[derive(clap::Args, Default)]
 #[command(next_help_heading = "Topology")]

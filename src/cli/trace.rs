@@ -3,12 +3,12 @@ use anyhow::Result;
 use super::Common;
 use super::readings::Readings;
 use super::sweep::ensure_subnet;
+use crate::answers::trace;
 use crate::fabric::Fabric;
 use crate::model::text::join;
 use crate::report::{Report, Status};
 use crate::rules::Family;
 use crate::run::Parts;
-use crate::triage::trace;
 use crate::verdict::{self, Verdict};
 use crate::words::Account;
 
@@ -39,13 +39,14 @@ impl Args {
         let live = &mut self.readings.live;
         live.subnet.sweep |= self.readings.from.is_empty();
         live.is_phy_in_band = true;
-        let mut snapshot = self.readings.take(&settings, Parts::Ports)?;
+        let (mut snapshot, past) = self.readings.take(&settings, Parts::Ports)?;
         ensure_subnet(&snapshot)?;
-        let ends = trace::ends(&Fabric::new(&snapshot, &settings), &self.sender, &self.receiver)?;
+        let ends =
+            trace::ends(&Fabric::new(&snapshot, &past, &settings), &self.sender, &self.receiver)?;
         self.readings.live.read_more(&settings, &mut snapshot, |reader, snapshot| {
             reader.routes_between(snapshot, &ends.pairs)
         })?;
-        let fabric = Fabric::new(&snapshot, &settings);
+        let fabric = Fabric::new(&snapshot, &past, &settings);
         let whole = verdict::weigh(&fabric, &[Family::Ports, Family::Counters, Family::Subnet]);
         let (trace, faults) = trace::trace(&fabric, &whole, &ends);
         let mut verdict = Verdict { faults: Vec::new(), ..whole };

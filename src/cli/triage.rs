@@ -9,12 +9,12 @@ use super::Common;
 use super::cables::PlanOption;
 use super::output::note;
 use super::readings::Readings;
+use crate::answers::triage::{self, Answer, Case};
 use crate::collect::files::Input;
 use crate::collect::launcher::own_name;
 use crate::collect::slurm::job::{self, Job};
 use crate::fabric::Fabric;
 use crate::fabric::directory::{Directory, Named, NotNamed};
-use crate::fabric::history::recall::Depth;
 use crate::fabric::locations::Locations;
 use crate::import::log::Scanner;
 use crate::model::event::Log;
@@ -24,12 +24,13 @@ use crate::model::limits::hours_before;
 use crate::model::settings::Settings;
 use crate::model::snapshot::Snapshot;
 use crate::model::text::plural;
+use crate::past::Past;
+use crate::past::recall::Depth;
 use crate::report::{Report, Status, ticket, work};
 use crate::run::history::recall::{Question, recall};
 use crate::run::incident::{States, snapshots_in};
 use crate::run::{Parts, log};
 use crate::store::{self, state};
-use crate::triage::{self, Answer, Case};
 
 /// Find the cable, or other cause, behind the errors in a job's or kernel's log
 #[derive(clap::Args)]
@@ -97,13 +98,13 @@ impl Args {
         let hours = Timestamp::now().duration_since(incident.since()).as_secs_f64() / 3600.0;
         settings.limits.quiet_period_hours = settings.limits.quiet_period_hours.max(hours);
 
-        let (mut snapshot, states) = self.snapshot(&settings, &mut incident)?;
+        let (mut snapshot, past, states) = self.snapshot(&settings, &mut incident)?;
         if self.readings.live.subnet.sweep {
-            self.look_closer(&settings, &mut snapshot, &log, &incident)?;
+            self.look_closer(&settings, &mut snapshot, &past, &log, &incident)?;
         }
         // The program ends here, and freeing a large cluster's readings one by one takes time.
         let snapshot = ManuallyDrop::new(snapshot);
-        let fabric = Fabric::new(&snapshot, &settings);
+        let fabric = Fabric::new(&snapshot, &past, &settings);
         let case = self.case(&fabric, &log, &incident)?;
         let (mut account, triage) = triage::triage(&fabric, &case);
         if states.count() > 0 {
@@ -158,16 +159,17 @@ impl Args {
         &self,
         settings: &Settings,
         snapshot: &mut Snapshot,
+        past: &Past,
         log: &Log,
         incident: &Incident,
     ) -> Result<()> {
         let live = &self.readings.live;
-        let fabric = Fabric::new(snapshot, settings);
+        let fabric = Fabric::new(snapshot, past, settings);
         let pairs = triage::failed_pairs(&fabric, &self.case(&fabric, log, incident)?);
         if !pairs.is_empty() {
             live.read_more(settings, snapshot, |reader, it| reader.routes_between(it, &pairs))?;
         }
-        let fabric = Fabric::new(snapshot, settings);
+        let fabric = Fabric::new(snapshot, past, settings);
         let ports = triage::ports_in_question(&fabric, &self.case(&fabric, log, incident)?);
         live.read_more(settings, snapshot, |reader, it| reader.registers_of(it, &ports))
     }
@@ -224,7 +226,7 @@ impl Args {
         &mut self,
         settings: &Settings,
         incident: &mut Incident,
-    ) -> Result<(Snapshot, States)> {
+    ) -> Result<(Snapshot, Past, States)> {
         let live = &self.readings.live;
         let wants_live =
             live.subnet.sweep || self.readings.interval.is_some() || live.names_a_node();
@@ -240,7 +242,7 @@ impl Args {
         let files = self.readings.load_files(settings);
         if let Some(name) = &self.node {
             let subnet = self.readings.subnet_alone(files.clone(), settings)?;
-            if self.hardware_in(&Fabric::new(&subnet, settings))?.is_none() {
+            if self.hardware_in(&Fabric::without_past(&subnet, settings))?.is_none() {
                 let hint =
                     || format!("{name}: no switch or link of that name was read; add --sweep");
                 incident.nodes.push(name.parse().ok().with_context(hint)?);
@@ -271,8 +273,8 @@ impl Args {
             other_events: &states.add_to(&mut snapshot),
             limits: &settings.limits,
         };
-        recall(&mut snapshot, self.readings.history.source(settings), question);
-        Ok((snapshot, states))
+        let past = recall(&mut snapshot, self.readings.history.source(settings), question);
+        Ok((snapshot, past, states))
     }
 
     /// Points any live reading at these nodes, and not at this one. False if nothing is to be read.

@@ -9,13 +9,14 @@ use crate::fabric::Fabric;
 use crate::model::finding::{Finding, Severity};
 use crate::model::rules;
 use crate::model::snapshot::Snapshot;
+use crate::past::Past;
 use crate::report::{Report, Status};
 use crate::rules::Family;
 use crate::run::Parts;
-use crate::slurm::deployed::{self, Deployed, Kind};
-use crate::slurm::verify::site::{self, Site};
-use crate::slurm::verify::{lint, live, readings};
-use crate::slurm::version::Version;
+use crate::scheduler::slurm::deployed::{self, Deployed, Kind};
+use crate::scheduler::slurm::verify::site::{self, Site};
+use crate::scheduler::slurm::verify::{lint, live, readings};
+use crate::scheduler::slurm::version::Version;
 use crate::words::Account;
 use crate::words::coverage::Coverage;
 use crate::{store, verdict};
@@ -132,14 +133,14 @@ impl Args {
             .as_ref()
             .map(|path| read_site(path, &file, &mut findings))
             .transpose()?;
-        let mut snapshot = if self.readings.is_given() {
+        let (mut snapshot, past) = if self.readings.is_given() {
             self.readings.take(&settings, Parts::Gpus)?
         } else {
-            Snapshot::default()
+            (Snapshot::default(), Past::default())
         };
         snapshot.simulated |= text.contains("\n# SIMULATED");
         let snapshot = std::mem::ManuallyDrop::new(snapshot);
-        let fabric = Fabric::new(&snapshot, &settings);
+        let fabric = Fabric::new(&snapshot, &past, &settings);
         let mut account = Account::new(&fabric, &verdict::weigh(&fabric, &[Family::Membership]));
         let coverage = &mut account.coverage;
         coverage.did(format!("Checked {} by the rules of Slurm {version}.", self.file.display()));

@@ -9,6 +9,7 @@ use super::readings::Readings;
 use crate::fabric::Fabric;
 use crate::model::settings::Settings;
 use crate::model::snapshot::Snapshot;
+use crate::past::Past;
 use crate::report::{Report, Status, json};
 use crate::run::Parts;
 
@@ -29,12 +30,13 @@ impl Watch {
         output: &Output,
         report: impl for<'a> Fn(&'a Fabric<'a>) -> Result<Report>,
     ) -> Result<Status> {
-        let report = |snapshot: &Snapshot| {
-            let fabric = Fabric::new(snapshot, settings);
+        let report = |snapshot: &Snapshot, past: &Past| {
+            let fabric = Fabric::new(snapshot, past, settings);
             report(&fabric).map(|report| output.detailed(&fabric, report))
         };
         if !self.watch {
-            return output.report(&report(&readings.take(settings, Parts::Ports)?)?);
+            let (snapshot, past) = readings.take(settings, Parts::Ports)?;
+            return output.report(&report(&snapshot, &past)?);
         }
         ensure!(readings.is_live(), "--watch needs nodes or a subnet to read, not only --from");
         let mut status = Status::Unknown;
@@ -44,8 +46,8 @@ impl Watch {
                 run.wait(readings.interval.unwrap_or(INTERVAL));
                 run.read(Parts::Ports);
                 readings.live.subnet.rename(&mut run.snapshot)?;
-                readings.add_past(settings, &mut run.snapshot);
-                let report = report(&run.snapshot)?;
+                let past = readings.recall(settings, &mut run.snapshot);
+                let report = report(&run.snapshot, &past)?;
                 status = report.status;
                 let text = if output.is_json() {
                     json::render(&report, false)?

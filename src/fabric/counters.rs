@@ -4,20 +4,20 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
+use super::best::{same_gpu, same_port};
 use super::cable::CableEnd;
-use super::past::{same_gpu, same_port};
 use super::planes::Plane;
 use super::series::{Origin, Sample, Series};
 use super::{HostPort, Node};
 use crate::model::compact::ByName;
 use crate::model::counter::{Counter, is_a_count};
 use crate::model::gpu::{Gpu, Links};
-use crate::model::history::Errors;
 use crate::model::limits::Limits;
 use crate::model::phy::Phy;
 use crate::model::port::Port;
 use crate::model::snapshot::Reading;
 use crate::model::subnet::{End, Tally};
+use crate::past::events::Errors;
 
 /// One reading of all of a port's counters.
 struct Look<'a> {

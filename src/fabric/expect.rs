@@ -4,10 +4,11 @@
 use std::collections::BTreeMap;
 
 use super::wiring::Wiring;
-use super::{Node, Rail, Slot, commonest, kinds, memory, rails, scope};
+use super::{Node, Rail, Slot, kinds, memory, rails, scope};
 use crate::model::gpu::{Gpu, Links};
 use crate::model::limits::Limits;
 use crate::model::settings::{Expect, Settings, split_port};
+use crate::model::votes::commonest;
 
 pub fn apply(nodes: &mut [Node], settings: &Settings, wiring: &Wiring) {
     for (kind, members) in kinds::group(nodes).into_iter().enumerate() {

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::{Fabric, Node, commonest};
+use super::{Fabric, Node};
 use crate::model::settings::{Expect, NodeSet};
+use crate::model::votes::commonest;
 
 pub fn expectations(fabric: &Fabric) -> Vec<Expect> {
     let mut entries: Vec<(Expect, Vec<_>)> = Vec::new();

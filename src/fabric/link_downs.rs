@@ -8,8 +8,8 @@ use super::cable::{Cable, CableEnd};
 use super::outages::{self, Outage};
 use super::series::{Rise, stretches};
 use super::{Fabric, Node};
-use crate::model::memory::Flap;
 use crate::model::subject::PortId;
+use crate::past::state::Flap;
 
 const COUNTER: &str = "link_downed";
 /// On Ethernet only the port's network interface counts them.

@@ -6,9 +6,9 @@ use super::link_downs::DAY;
 use super::{Fabric, Node};
 use crate::model::ids::NodeName;
 use crate::model::limits::Limits;
-use crate::model::memory::{Flap, Memory};
 use crate::model::settings::{Expect, split_port};
 use crate::model::snapshot::Reading;
+use crate::past::state::{Flap, Memory};
 
 pub(super) fn expectation(memory: &Memory) -> Expect {
     let rates = memory.ports.iter().filter_map(|(slot, gbps)| Some((slot.clone(), (*gbps)?)));

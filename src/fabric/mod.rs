@@ -2,6 +2,7 @@
 //! what it has counted, and what is expected of it.
 
 pub mod addresses;
+pub mod best;
 pub mod cable;
 pub mod congestion;
 pub mod copies;
@@ -21,7 +22,6 @@ pub mod memory;
 pub mod names;
 mod node;
 pub mod outages;
-pub mod past;
 pub mod planes;
 pub mod planned;
 mod rails;
@@ -43,10 +43,10 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::model::cabling::PlannedCable;
 use crate::model::ids::{Domain, NodeName};
-use crate::model::memory::Recall;
 use crate::model::probe::Endpoint;
 use crate::model::settings::Settings;
 use crate::model::snapshot::Snapshot;
+use crate::past::Past;
 pub use node::{HostPort, Node, Rail, Share, Slot};
 use tree::Tree;
 use wiring::Wiring;
@@ -57,7 +57,7 @@ pub const RACK_TRAYS: u32 = 18;
 pub struct Fabric<'a> {
     pub snapshot: &'a Snapshot,
     pub settings: &'a Settings,
-    pub recall: &'a Recall,
+    pub past: &'a Past,
     /// Empty where none was given.
     pub plan: &'a [PlannedCable],
     /// Every node that was asked for or supplied, in order of name.
@@ -80,20 +80,20 @@ pub struct Fabric<'a> {
 }
 
 impl<'a> Fabric<'a> {
-    /// The snapshot must be normalised.
-    pub fn new(snapshot: &'a Snapshot, settings: &'a Settings) -> Self {
-        static NOTHING: LazyLock<Recall> = LazyLock::new(Recall::default);
-        Self::recalling(snapshot, settings, &NOTHING)
+    pub fn without_past(snapshot: &'a Snapshot, settings: &'a Settings) -> Self {
+        static NOTHING: LazyLock<Past> = LazyLock::new(Past::default);
+        Self::new(snapshot, &NOTHING, settings)
     }
 
-    pub fn recalling(snapshot: &'a Snapshot, settings: &'a Settings, recall: &'a Recall) -> Self {
+    /// The snapshot must be normalised, and holds the past's baseline among its readings.
+    pub fn new(snapshot: &'a Snapshot, past: &'a Past, settings: &'a Settings) -> Self {
         let wiring = Wiring::new(&snapshot.subnets);
         let mut nodes = nodes_of(snapshot);
         for node in &mut nodes {
-            node.memory = recall.nodes.get(node.name);
-            node.is_held_to_its_past = !recall.forgets_hardware;
+            node.memory = past.states.get(node.name);
+            node.is_held_to_its_past = !past.forgets_hardware;
             if node.is_held_to_its_past {
-                past::recall(node, &wiring);
+                best::recall(node, &wiring);
             }
         }
         expect::apply(&mut nodes, settings, &wiring);
@@ -102,7 +102,7 @@ impl<'a> Fabric<'a> {
         let mut fabric = Self {
             snapshot,
             settings,
-            recall,
+            past,
             plan: &[],
             places: nodes.iter().enumerate().map(|(place, node)| (node.name, place)).collect(),
             hosts: hosts::Hosts::new(&mut nodes, &wiring),
@@ -194,26 +194,4 @@ fn nodes_of(snapshot: &Snapshot) -> Vec<Node<'_>> {
         }
     }
     nodes.into_values().collect()
-}
-
-/// The one value that all the items have.
-pub fn sole<T: PartialEq>(items: impl IntoIterator<Item = T>) -> Option<T> {
-    let mut items = items.into_iter();
-    let first = items.next()?;
-    items.all(|item| item == first).then_some(first)
-}
-
-/// The commonest value. A tie goes to the greatest, since faults take things away.
-pub fn commonest<T: Ord>(items: impl IntoIterator<Item = T>) -> Option<T> {
-    heaviest(items.into_iter().map(|item| (item, 1)))
-}
-
-/// The value with the greatest total weight, and the greatest such value.
-pub fn heaviest<T: Ord>(items: impl IntoIterator<Item = (T, u64)>) -> Option<T> {
-    let mut totals = BTreeMap::<T, u64>::new();
-    for (item, weight) in items {
-        let total = totals.entry(item).or_default();
-        *total = total.saturating_add(weight);
-    }
-    totals.into_iter().max_by_key(|(_, total)| *total).map(|(item, _)| item)
 }

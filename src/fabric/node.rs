@@ -4,13 +4,11 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
-use super::past::Best;
-use super::sole;
+use super::best::Best;
 use crate::model::gpu::{Gpu, Gpus};
 use crate::model::gpu_bus::Census;
 use crate::model::ids::{Domain, Guid, NodeName};
 use crate::model::imex::Imex;
-use crate::model::memory::Memory;
 use crate::model::phy::Phy;
 use crate::model::port::{Adapter, Pcie, Port};
 use crate::model::probe::Endpoint;
@@ -18,6 +16,8 @@ use crate::model::snapshot::{Gap, Host, Reading};
 use crate::model::subject::PortId;
 use crate::model::subnet::End;
 use crate::model::value::Value;
+use crate::model::votes::sole;
+use crate::past::state::Memory;
 
 pub struct Node<'a> {
     pub name: &'a NodeName,

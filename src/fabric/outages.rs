@@ -7,9 +7,10 @@ use jiff::{SignedDuration, Timestamp};
 use super::cable::{Cable, CableEnd};
 use super::link_downs::LinkDown;
 use super::series::Rise;
-use super::{Fabric, Rail, commonest};
+use super::{Fabric, Rail};
 use crate::model::ids::{Guid, NodeName};
 use crate::model::subject::PortId;
+use crate::model::votes::commonest;
 
 /// The links of one switch do not all notice its loss in the same second.
 const SLACK: SignedDuration = SignedDuration::from_secs(5);
@@ -121,14 +122,14 @@ fn rails<'a>(fabric: &'a Fabric<'a>, downs: &ByCable) -> Vec<Group<'a>> {
     // Neighbours' own checks are the only witnesses where this run has not watched the leaf.
     let is_wanted = |id: &PortId| {
         let is_watched =
-            fabric.cable(id.clone()).second.is_some() && fabric.recall.neighbours.is_empty();
+            fabric.cable(id.clone()).second.is_some() && fabric.past.neighbours.is_empty();
         downs.contains_key(id) && !is_watched
     };
     let group = |cables: Vec<Cable<'a>>| {
         let slots: BTreeSet<_> =
             cables.iter().filter_map(|cable| Some(cable.first.host?.1.slot())).collect();
         let mut witnesses = Vec::new();
-        for (node, flaps) in &fabric.recall.neighbours {
+        for (node, flaps) in &fabric.past.neighbours {
             let on_rail = flaps.iter().filter(|flap| slots.contains(&flap.port));
             let downs = on_rail.map(|flap| LinkDown::remembered(flap, cables[0].first.id.clone()));
             witnesses.extend(downs.map(|down| (node, down.rise)));
@@ -157,7 +158,7 @@ fn was_watched(end: &CableEnd, moment: Timestamp) -> bool {
         .host
         .and_then(|(node, _)| node.memory)
         .is_some_and(|memory| !memory.readings.is_empty());
-    let past = &end.fabric.snapshot.arrival.past;
+    let past = end.fabric.past;
     let by_history = past.watched.contains(&end.id)
         && past.extent().is_some_and(|extent| extent.first < moment && moment <= extent.last);
     series.stuck_at().is_none() && (in_window || by_earlier_checks || by_history)

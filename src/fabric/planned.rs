@@ -2,12 +2,13 @@
 
 use std::collections::HashMap;
 
+use super::Fabric;
 use super::addresses::key;
 use super::names::{cage, switch_name};
-use super::{Fabric, sole};
 use crate::model::cabling::PlannedEnd;
 use crate::model::ids::Guid;
 use crate::model::subnet::{Device, End};
+use crate::model::votes::sole;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum PlannedPort {

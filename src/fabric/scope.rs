@@ -6,8 +6,9 @@
 
 use std::collections::BTreeMap;
 
-use super::{HostPort, Node, Share, Slot, commonest, heaviest};
+use super::{HostPort, Node, Share, Slot};
 use crate::model::port::{Pcie, PhysicalState};
+use crate::model::votes::{commonest, heaviest};
 
 /// With this many InfiniBand ports and no link on any, a node is cut off, and they are no spare card.
 const MANY_PORTS: usize = 4;

@@ -4,8 +4,8 @@ use jiff::Timestamp;
 
 use crate::model::counter::is_a_count;
 use crate::model::limits::Limits;
-pub use crate::model::rise::Rise;
-use crate::model::rise::total;
+pub use crate::past::rise::Rise;
+use crate::past::rise::total;
 
 /// Counts of two origins are never subtracted: they can differ in width, and in when they were cleared.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

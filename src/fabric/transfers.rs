@@ -2,8 +2,8 @@
 
 use jiff::Timestamp;
 
+use super::best::is_same_adapter;
 use super::hosts::slot;
-use super::past::is_same_adapter;
 use super::{Fabric, HostPort, Node};
 use crate::model::ids::NodeName;
 use crate::model::port::Adapter;

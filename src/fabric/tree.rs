@@ -3,12 +3,13 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::Fabric;
 use super::names::is_host_adapter;
 use super::sets::Sets;
 use super::wiring::Wiring;
-use super::{Fabric, commonest};
 use crate::model::ids::{Guid, NodeName};
 use crate::model::subnet::{Device, End};
+use crate::model::votes::commonest;
 
 #[derive(Default)]
 pub struct Tree<'a> {

@@ -3,10 +3,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::commonest;
 use super::wiring::Wiring;
 use crate::model::ids::Guid;
 use crate::model::subnet::End;
+use crate::model::votes::commonest;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct MissingLink {

@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 
 use super::ids::NodeName;
-use super::past::Past;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Arrival {
@@ -18,7 +17,6 @@ pub struct Arrival {
     pub untimed_files: BTreeMap<NodeName, BTreeSet<String>>,
     /// The files that list a subnet with no time.
     pub listing_files: BTreeSet<String>,
-    pub past: Past,
 }
 
 /// A file with readings that are dated ahead of the clock.
@@ -38,9 +36,6 @@ impl Arrival {
             self.untimed_files.entry(node).or_default().extend(files);
         }
         self.listing_files.extend(other.listing_files);
-        if other.past.lookup.is_some() {
-            self.past = other.past;
-        }
     }
 
     pub fn is_live(&self, time: Option<Timestamp>) -> bool {

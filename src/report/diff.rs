@@ -1,9 +1,9 @@
 //! What `diff` shows.
 
 use super::layout::Page;
+use crate::answers::diff::Diff;
 use crate::model::finding::Finding;
 use crate::model::text::figure;
-use crate::triage::diff::Diff;
 
 const FEW: usize = 8;
 

@@ -2,9 +2,9 @@
 
 use super::Section;
 use super::layout::Page;
+use crate::answers::history::{Bucket, DETAILED, EventRow, HistoryView, LinkRow};
 use crate::model::finding::PortName;
 use crate::model::text::{join, plural};
-use crate::triage::history::{Bucket, DETAILED, EventRow, HistoryView, LinkRow};
 use crate::words::moment;
 
 const BARS: [char; 7] = ['▂', '▃', '▄', '▅', '▆', '▇', '█'];

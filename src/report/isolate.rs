@@ -1,9 +1,9 @@
 //! What `isolate` shows.
 
 use super::Section;
+use crate::answers::isolate::{HostLinks, Isolation, LinkState, Touch, TouchedJob, Uplinks};
 use crate::model::hostlist;
 use crate::model::text::{join, plural};
-use crate::triage::isolate::{HostLinks, Isolation, LinkState, Touch, TouchedJob, Uplinks};
 
 pub fn sections(isolation: &Isolation) -> Vec<Section> {
     let neighbours = isolation.module_neighbours.iter();

@@ -41,7 +41,7 @@ use crate::model::probe::Probe;
 use crate::model::snapshot::Snapshot;
 use crate::model::text::join;
 use crate::rules::Family;
-use crate::slurm::health::BlockHealth;
+use crate::scheduler::slurm::health::BlockHealth;
 use crate::verdict;
 use crate::words::coverage::Coverage;
 use crate::words::{Account, moment};
@@ -97,22 +97,22 @@ pub struct Report {
     pub congestion: Option<congestion::CongestionView>,
     /// From `trace`.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub trace: Option<crate::triage::trace::Trace>,
+    pub trace: Option<crate::answers::trace::Trace>,
     /// From `cables`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cables: Option<Vec<cables::CableRow>>,
     /// From `triage`, whose findings are its suspects, likeliest first.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub triage: Option<crate::triage::Triage>,
+    pub triage: Option<crate::answers::triage::Triage>,
     /// From `diff`.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub diff: Option<crate::triage::diff::Diff>,
+    pub diff: Option<crate::answers::diff::Diff>,
     /// From `isolate`.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub isolate: Option<crate::triage::isolate::Isolation>,
+    pub isolate: Option<crate::answers::isolate::Isolation>,
     /// From `history`.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub history: Option<crate::triage::history::HistoryView>,
+    pub history: Option<crate::answers::history::HistoryView>,
     /// From `nvlink`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub nvlink: Option<nvlink::Nvlink>,

@@ -14,7 +14,7 @@ use crate::model::limits::LIMITS;
 use crate::model::subject::{PortId, Subject};
 use crate::model::text::{figure, join};
 use crate::rules::fault::Fault;
-use crate::slurm::health::BlockHealth;
+use crate::scheduler::slurm::health::BlockHealth;
 use crate::verdict::Verdict;
 use crate::verdict::nodes::Troubles;
 use crate::words::{coverage, moment};

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::Report;
+use crate::answers::triage::{Answer, Triage};
 use crate::fabric::Fabric;
 use crate::fabric::locations::Locations;
 use crate::model::finding::{Finding, PortName};
@@ -10,7 +11,6 @@ use crate::model::hostlist;
 use crate::model::rules;
 use crate::model::subject::PortId;
 use crate::model::text::{plural, printable, span};
-use crate::triage::{Answer, Triage};
 
 /// Adds what someone at the rack needs: where each end stands, its serial, and what shares its module.
 pub fn annotate<'a>(finding: &mut Finding, fabric: &'a Fabric<'a>, locations: &Locations) {

@@ -1,9 +1,9 @@
 //! What `trace` shows.
 
 use super::Section;
+use crate::answers::trace::{Hop, LinkHealth, Outcome, Trace, TracedPair, TracedRoute};
 use crate::model::finding::PortName;
 use crate::model::text::{join, plural};
-use crate::triage::trace::{Hop, LinkHealth, Outcome, Trace, TracedPair, TracedRoute};
 
 /// Of more other links than this, only those with a finding are listed.
 const FEW_LINKS: usize = 8;

@@ -6,11 +6,12 @@ use super::coverage::{Skip, When};
 use super::fault::Fault;
 use super::{Found, pins};
 use crate::fabric::cable::CableEnd;
-use crate::fabric::{Fabric, HostPort, Node, commonest};
+use crate::fabric::{Fabric, HostPort, Node};
 use crate::model::check::Check;
 use crate::model::finding::Severity::{Info, Warning};
 use crate::model::port::Adapter;
 use crate::model::rules;
+use crate::model::votes::commonest;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Seen {

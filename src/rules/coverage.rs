@@ -12,10 +12,10 @@ use super::probes::grade::Unrated;
 use crate::fabric::series::Rise;
 use crate::model::check::Check;
 use crate::model::copy::Hindrance;
-use crate::model::history;
 use crate::model::ids::NodeName;
 use crate::model::probe::GpuWay;
 use crate::model::subject::Subject;
+use crate::past::events;
 
 /// The times of the readings that a check rests on. None for a file with no time.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -212,7 +212,7 @@ pub struct Coverage {
     pub skipped: BTreeMap<Skip, BTreeSet<NodeName>>,
     pub extents: Vec<Extent>,
     /// What the history added. By itself it checks nothing.
-    pub history: Option<history::Extent>,
+    pub history: Option<events::Extent>,
 }
 
 impl Coverage {

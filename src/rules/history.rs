@@ -7,9 +7,9 @@ use crate::fabric::Fabric;
 use crate::fabric::cable::Cable;
 use crate::model::check::Check;
 use crate::model::finding::Severity;
-use crate::model::past::{Lookup, Offence};
 use crate::model::rules;
 use crate::model::subject::Subject;
+use crate::past::{Lookup, Offence};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Seen {
@@ -19,7 +19,7 @@ pub enum Seen {
 }
 
 pub fn judge_file(fabric: &Fabric, found: &mut Found) {
-    match &fabric.snapshot.arrival.past.lookup {
+    match &fabric.past.lookup {
         None => {}
         Some(Lookup::Refused(why)) => {
             let seen = Seen::Refused(why.clone());
@@ -48,7 +48,7 @@ pub fn severity(offence: &Offence) -> Severity {
 
 pub fn repeat_offender(cable: &Cable, found: &mut Found) {
     let fabric = cable.fabric();
-    let past = &fabric.snapshot.arrival.past;
+    let past = fabric.past;
     if past.extent().is_none() || cable.is_inside_switch() {
         return;
     }

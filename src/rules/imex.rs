@@ -6,7 +6,7 @@ use super::Found;
 use super::coverage::Skip;
 use super::fault::Fault;
 use crate::fabric::addresses::Addresses;
-use crate::fabric::{Fabric, Node, commonest};
+use crate::fabric::{Fabric, Node};
 use crate::model::check::Check;
 use crate::model::finding::Severity::{self, Critical, Info, Unknown, Warning};
 use crate::model::ids::NodeName;
@@ -14,6 +14,7 @@ use crate::model::imex::{Imex, ImexMember, ImexMode, ImexStatus};
 use crate::model::rules;
 use crate::model::subject::Subject;
 use crate::model::value::Value;
+use crate::model::votes::commonest;
 
 /// The most broken pairs of the matrix that a fault keeps.
 const PAIRS_KEPT: usize = 8;

@@ -6,13 +6,14 @@ use std::collections::HashMap;
 use super::Found;
 use super::coverage::When;
 use super::fault::Fault;
-use crate::fabric::past::predecessor;
-use crate::fabric::{Fabric, HostPort, Node, commonest};
+use crate::fabric::best::predecessor;
+use crate::fabric::{Fabric, HostPort, Node};
 use crate::model::check::Check;
 use crate::model::finding::Severity::{self, Info, Warning};
 use crate::model::pcie::PcieLink;
 use crate::model::port::Pcie;
 use crate::model::rules;
+use crate::model::votes::commonest;
 
 /// What this many like adapters all have is taken to be their design.
 const BY_DESIGN: usize = 4;

@@ -38,7 +38,7 @@ fn absent_chips(fabric: &Fabric, subnet: &Subnet, switch: Guid) -> PlaneSet {
     else {
         return PlaneSet::default();
     };
-    let earlier = fabric.wiring.subnets.iter().filter(|_| !fabric.recall.forgets_hardware);
+    let earlier = fabric.wiring.subnets.iter().filter(|_| !fabric.past.forgets_hardware);
     let most = earlier.filter_map(|then| Some(then.device(switch)?.chips.count())).max();
     let wanted = match has_a_chip_for_each_plane(now) {
         true => PLANES,
@@ -71,7 +71,7 @@ pub fn plane_down(cable: &Cable, usual_gbps: Option<f64>) -> Option<Fault> {
         return None;
     }
     let each_gbps = gbps / f64::from(up.count());
-    let past = fabric.wiring.best_gbps(link.ends[0]).filter(|_| !fabric.recall.forgets_hardware);
+    let past = fabric.wiring.best_gbps(link.ends[0]).filter(|_| !fabric.past.forgets_hardware);
     let whole_gbps = each_gbps * f64::from(whole_number(up.count()));
     let mut expected_gbps = past.into_iter().chain(usual_gbps).fold(whole_gbps, f64::max);
     if !absent.is_empty() {

@@ -5,15 +5,16 @@ use std::collections::BTreeMap;
 use super::coverage::Skip;
 use super::fault::Fault;
 use super::{Found, planes};
+use crate::fabric::Fabric;
 use crate::fabric::cable::Cable;
 use crate::fabric::names::is_host_adapter;
-use crate::fabric::{Fabric, commonest};
 use crate::model::check::Check;
 use crate::model::finding::Severity::{self, Critical, Info, Unknown, Warning};
 use crate::model::ids::Guid;
 use crate::model::port::Rate;
 use crate::model::rules;
 use crate::model::value::Value;
+use crate::model::votes::commonest;
 
 /// Fewer peers than this are no rule: they give a warning at most.
 const QUORUM: usize = 4;
@@ -167,7 +168,7 @@ fn port_rate(cable: &Cable, rate: &Rate, peers: &Peers) -> Option<Fault> {
     let earlier = cable
         .first
         .in_subnet()
-        .filter(|_| !fabric.recall.forgets_hardware && !cable.is_inside_switch());
+        .filter(|_| !fabric.past.forgets_hardware && !cable.is_inside_switch());
     let by_past =
         earlier.and_then(|end| below(fabric.wiring.best_gbps(end)?, Yardstick::OwnPast, worst));
     let by_peers = || {

@@ -7,12 +7,13 @@ use super::coverage::{Skip, When};
 use super::fault::Fault;
 use crate::fabric::cable::CableEnd;
 use crate::fabric::series::{Rise, Series};
-use crate::fabric::{Fabric, HostPort, Node, commonest};
+use crate::fabric::{Fabric, HostPort, Node};
 use crate::model::check::Check;
 use crate::model::finding::Severity::Warning;
 use crate::model::limits::Limits;
 use crate::model::rules;
 use crate::model::subject::PortId;
+use crate::model::votes::commonest;
 
 /// Each of these counts times that the port had to send packets again. One loss can move several.
 const RETRANSMISSIONS: [&str; 3] = ["roce_adp_retrans", "packet_seq_err", "implied_nak_seq_err"];

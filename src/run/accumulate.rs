@@ -90,8 +90,8 @@ struct Renewed {
 }
 
 fn renewed(earlier: &Snapshot, now: &Snapshot, settings: &Settings) -> Renewed {
-    let before = Fabric::new(earlier, settings);
-    let after = Fabric::new(now, settings);
+    let before = Fabric::without_past(earlier, settings);
+    let after = Fabric::without_past(now, settings);
     let coverage = verdict::weigh(&after, EVERYTHING).coverage;
     let mut renewed = Renewed { nodes: BTreeSet::new(), ports: Vec::new() };
     for node in after.answering() {
@@ -156,7 +156,7 @@ fn is_blamed(faults: &[Fault], transfer: &Transfer, role: Role) -> bool {
 
 /// The bad probes whose culprits have been probed again. Where neither end was blamed, both must be.
 fn outdated_probes(earlier: &Snapshot, now: &Snapshot, settings: &Settings) -> HashSet<ProbeKey> {
-    let fabric = Fabric::new(earlier, settings);
+    let fabric = Fabric::without_past(earlier, settings);
     let faults = verdict::weigh(&fabric, EVERYTHING).faults;
     let last = earlier.probes.last().map(|probe| probe.time);
     let new = now.probes.iter().filter(|it| it.not_run_on.is_none() && Some(it.time) > last);

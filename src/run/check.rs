@@ -8,13 +8,14 @@ use super::remembered::{Amnesty, Remembered, recall_readings};
 use crate::fabric::{Fabric, memory};
 use crate::model::finding::{Finding, Severity};
 use crate::model::ids::NodeName;
-use crate::model::memory::Recall;
 use crate::model::rules::STATE_DAMAGED;
 use crate::model::settings::Settings;
 use crate::model::snapshot::Snapshot;
+use crate::past::Past;
+use crate::past::state::neighbours_of;
 use crate::report::Report;
 use crate::rules::EVERYTHING;
-use crate::slurm::drain::{Policy, witness};
+use crate::scheduler::slurm::drain::{Policy, witness};
 use crate::store::state;
 use crate::verdict;
 use crate::verdict::nodes::Troubles;
@@ -37,6 +38,7 @@ impl Housekeeping<'_> {
 /// `finish` gets the report while the fabric that it is about still stands.
 pub fn check<T>(
     mut snapshot: Snapshot,
+    mut past: Past,
     settings: &Settings,
     house: Housekeeping,
     finish: impl FnOnce(&Fabric, Report) -> T,
@@ -55,7 +57,7 @@ pub fn check<T>(
     let sees_no_neighbour = live.len() < fewest_to_share && !has_swept;
 
     let mut remembered = Remembered::default();
-    let mut recall = Recall { forgets_hardware: house.amnesty.forgets, ..Recall::default() };
+    past.forgets_hardware = house.amnesty.forgets;
     let mut comments = drain::Comments::new();
     if let Some(folder) = house.state {
         let has_flaps = recall_from(
@@ -65,14 +67,14 @@ pub fn check<T>(
             settings,
             house.amnesty,
             &mut remembered,
-            &mut recall,
+            &mut past,
         );
         if has_flaps && sees_no_neighbour {
             comments = if house.drains { drain::comments() } else { comments };
-            ask_neighbours(folder, &live, &comments, &mut recall);
+            ask_neighbours(folder, &live, &comments, &mut past);
         }
     }
-    let fabric = Fabric::recalling(&snapshot, settings, &recall);
+    let fabric = Fabric::new(&snapshot, &past, settings);
     let round = Round { live: &live, comments: &comments, sees_no_neighbour };
     let report = judge_and_act(&fabric, house, &round, remembered).with_probes(&snapshot);
     let result = finish(&fabric, report);
@@ -134,11 +136,11 @@ fn recall_from(
     settings: &Settings,
     amnesty: Amnesty,
     remembered: &mut Remembered,
-    recall: &mut Recall,
+    past: &mut Past,
 ) -> bool {
-    recall.nodes = remembered.open(folder, live);
-    let had_flaps = recall.nodes.values().any(|memory| !memory.flaps.is_empty());
-    recall_readings(recall, snapshot, amnesty);
+    past.states = remembered.open(folder, live);
+    let had_flaps = past.states.values().any(|memory| !memory.flaps.is_empty());
+    recall_readings(past, snapshot, amnesty);
     remembered.recall_sweeps(
         folder,
         snapshot,
@@ -146,9 +148,10 @@ fn recall_from(
         (settings.limits.largest_input_mb as u64) << 20,
     );
     snapshot.normalise();
-    let no_memory = Recall { forgets_hardware: amnesty.forgets, ..Recall::default() };
-    let as_read = Fabric::recalling(snapshot, settings, &no_memory);
-    memory::learn(&as_read, &mut recall.nodes);
+    let mut no_memory = Past::default();
+    no_memory.forgets_hardware = amnesty.forgets;
+    let as_read = Fabric::new(snapshot, &no_memory, settings);
+    memory::learn(&as_read, &mut past.states);
     had_flaps || !as_read.link_downs().by_cable.is_empty()
 }
 
@@ -157,20 +160,22 @@ fn ask_neighbours(
     folder: &Path,
     live: &BTreeSet<NodeName>,
     comments: &drain::Comments,
-    recall: &mut Recall,
+    past: &mut Past,
 ) {
     let in_slurm = Vec::from_iter(comments.keys().cloned());
     let in_folder = state::nodes_in(folder);
     for node in live {
-        let by_comment = Recall::neighbours_of(node, &in_slurm)
+        let by_comment = neighbours_of(node, &in_slurm)
+            .iter()
             .map(|other| (other, witness::flaps(&comments[other])));
-        let by_file = Recall::neighbours_of(node, &in_folder)
+        let by_file = neighbours_of(node, &in_folder)
+            .iter()
             .map(|other| (other, state::flaps_of(folder, other)));
         for (other, flaps) in by_comment
             .chain(by_file)
             .filter(|(other, flaps)| !flaps.is_empty() && !live.contains(*other))
         {
-            recall.neighbours.insert(other.clone(), flaps);
+            past.neighbours.insert(other.clone(), flaps);
         }
     }
 }

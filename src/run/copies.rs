@@ -91,7 +91,7 @@ impl Run<'_> {
     }
 
     fn retest_copies(&mut self, plan: &CopyPlan, pass: Pass) {
-        let fabric = Fabric::new(&self.snapshot, self.context.settings);
+        let fabric = Fabric::without_past(&self.snapshot, self.context.settings);
         let run = Vec::from_iter(self.snapshot.copies.iter().filter(|copy| copy.run == pass.run));
         let rounds = plan.retests(&grade(&fabric, &run));
         drop(fabric);

@@ -7,11 +7,11 @@ use crate::collect::{program, slurm};
 use crate::model::finding::{Finding, Severity};
 use crate::model::ids::NodeName;
 use crate::model::limits::Limits;
-use crate::model::memory::Memory;
 use crate::model::rules;
 use crate::model::scheduler::{NodeState, Roster};
+use crate::past::state::Memory;
 use crate::report::DrainAction;
-use crate::slurm::drain::{Decision, Policy, Why, count_ours, is_unclaimed, witness};
+use crate::scheduler::slurm::drain::{Decision, Policy, Why, count_ours, is_unclaimed, witness};
 use crate::words::Account;
 
 const DEADLINE: Duration = Duration::from_secs(4);

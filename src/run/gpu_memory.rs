@@ -53,7 +53,7 @@ impl Run<'_> {
     }
 
     fn ask_for_nearest(&self, seats: &[Seat]) -> Nearest {
-        let fabric = Fabric::new(&self.snapshot, self.context.settings);
+        let fabric = Fabric::without_past(&self.snapshot, self.context.settings);
         let asked = nodes_of(seats).into_iter().filter_map(|name| {
             let node = fabric.node(name)?;
             let gpus = node.present_gpus().iter().map(|gpu| gpu.pci_address.get().cloned());
@@ -116,7 +116,7 @@ impl Run<'_> {
             return;
         }
         self.snapshot.normalise();
-        let fabric = Fabric::new(&self.snapshot, self.context.settings);
+        let fabric = Fabric::without_past(&self.snapshot, self.context.settings);
         let results =
             Results::new(&fabric, |probe| probe.time >= start && probe.workload.is_on_gpu());
         let bad = results.graded.iter().filter(|it| !it.grade.is_pass()).map(|it| it.transfer);

@@ -49,7 +49,7 @@ impl<'a> Run<'a> {
         choose: for<'g> fn(&Node<'g>) -> Vec<&'g Gpu>,
     ) -> Vec<Vec<Seat>> {
         let busy_nodes = self.off_limits();
-        let fabric = Fabric::new(&self.snapshot, self.context.settings);
+        let fabric = Fabric::without_past(&self.snapshot, self.context.settings);
         let nodes = self.context.nodes.iter().filter(|node| !busy_nodes.contains(node));
         let mut groups = BTreeMap::<_, Vec<_>>::new();
         let mut in_use = Vec::new();

@@ -9,10 +9,10 @@ use jiff::Timestamp;
 use super::Run;
 use crate::collect::protocol::{Reply, Request};
 use crate::fabric::history::kept;
-use crate::model::history::Event;
 use crate::model::ids::NodeName;
-use crate::model::memory::Memory;
 use crate::model::snapshot::Snapshot;
+use crate::past::events::Event;
+use crate::past::state::Memory;
 use crate::store::state;
 
 /// The nodes' files, from a folder that this host shares with them or from the nodes themselves.

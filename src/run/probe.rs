@@ -9,10 +9,11 @@ use super::{Parts, Run};
 use crate::collect::interrupt;
 use crate::collect::pair::Tuning;
 use crate::collect::protocol::{Reply, Request};
-use crate::fabric::{Fabric, Node, sole};
+use crate::fabric::{Fabric, Node};
 use crate::model::probe::{Endpoint, Purpose};
 use crate::model::settings::split_port;
 use crate::model::text::join;
+use crate::model::votes::sole;
 use crate::plan::budget::Order;
 use crate::plan::suite::{Plan, Suite};
 use crate::plan::turns::Turns;
@@ -110,7 +111,7 @@ impl Run<'_> {
             let plan = Plan::new(Suite::Quick, ports, self.context.nodes);
             return Ok([plan.round(0), plan.round(2)].concat());
         };
-        let fabric = Fabric::new(&self.snapshot, self.context.settings);
+        let fabric = Fabric::without_past(&self.snapshot, self.context.settings);
         let nodes = self
             .context
             .nodes

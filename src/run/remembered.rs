@@ -8,9 +8,10 @@ use crate::fabric::latest::latest_subnets;
 use crate::fabric::{Fabric, memory};
 use crate::model::finding::Severity;
 use crate::model::ids::NodeName;
-use crate::model::memory::{Memory, Recall};
 use crate::model::snapshot::{Reading, Snapshot};
 use crate::model::subnet::Subnet;
+use crate::past::Past;
+use crate::past::state::Memory;
 use crate::store::state::{Slot, StateError};
 use crate::verdict::nodes::Troubles;
 
@@ -91,7 +92,7 @@ impl Remembered {
     ) -> BTreeMap<NodeName, Memory> {
         let mut saved = BTreeMap::new();
         for (name, slot) in std::mem::take(&mut self.slots) {
-            let Some((node, old)) = fabric.node(&name).zip(fabric.recall.nodes.get(&name)) else {
+            let Some((node, old)) = fabric.node(&name).zip(fabric.past.states.get(&name)) else {
                 continue;
             };
             let mut new = memory::after_this_check(fabric, node, old.clone());
@@ -113,10 +114,10 @@ impl Remembered {
 }
 
 /// Adds each node's last readings, which open the window.
-pub fn recall_readings(recall: &mut Recall, snapshot: &mut Snapshot, amnesty: Amnesty) {
+pub fn recall_readings(past: &mut Past, snapshot: &mut Snapshot, amnesty: Amnesty) {
     let arrival = &snapshot.arrival;
     for own in snapshot.readings.chunk_by_mut(|a, b| a.node == b.node) {
-        let Some(memory) = recall.nodes.get_mut(&own[0].node) else { continue };
+        let Some(memory) = past.states.get_mut(&own[0].node) else { continue };
         let node = own[0].node.clone();
         let now = own.last().and_then(|reading| reading.time);
         if memory.schema.is_empty() {
@@ -151,8 +152,8 @@ pub fn recall_readings(recall: &mut Recall, snapshot: &mut Snapshot, amnesty: Am
             }
         }
     }
-    let kept: Vec<_> = recall
-        .nodes
+    let kept: Vec<_> = past
+        .states
         .values()
         .flat_map(|memory| &memory.readings)
         .filter(|kept| is_read_again(kept, &snapshot.readings))

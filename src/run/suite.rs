@@ -30,7 +30,7 @@ pub fn soak_slices(length: Duration) -> u32 {
 impl Run<'_> {
     /// The ports that can be probed, in the order in which their nodes were given.
     pub(super) fn candidates(&self) -> Vec<Candidate> {
-        let fabric = Fabric::new(&self.snapshot, self.context.settings);
+        let fabric = Fabric::without_past(&self.snapshot, self.context.settings);
         self.context
             .nodes
             .iter()
@@ -135,7 +135,7 @@ impl Run<'_> {
         choose: fn(&Results, &[Candidate]) -> Vec<Round>,
     ) -> bool {
         self.snapshot.normalise();
-        let fabric = Fabric::new(&self.snapshot, self.context.settings);
+        let fabric = Fabric::without_past(&self.snapshot, self.context.settings);
         let results =
             Results::new(&fabric, |probe| probe.time >= start && probe.workload == load.workload);
         let rounds = choose(&results, &plan.ports);

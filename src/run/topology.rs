@@ -10,8 +10,8 @@ use crate::report::map::Map;
 use crate::report::sign_off::SignOff;
 use crate::report::{Report, TopologyOutcome};
 use crate::rules::EVERYTHING;
-use crate::slurm::update::Options;
-use crate::slurm::update::proposal::{Previous, Proposal, Withheld, propose};
+use crate::scheduler::slurm::update::Options;
+use crate::scheduler::slurm::update::proposal::{Previous, Proposal, Withheld, propose};
 use crate::store::lock::Lock;
 use crate::{store, verdict};
 

@@ -12,10 +12,10 @@ use serde::de::DeserializeOwned;
 use super::WriteError;
 use super::lock::Lock;
 use crate::model::ids::NodeName;
-use crate::model::memory::{self, Flap, Memory};
 use crate::model::planes::Subnets;
 use crate::model::snapshot::{self, Snapshot};
 use crate::model::subnet::Subnet;
+use crate::past::state::{self, Flap, Memory};
 
 pub const USUAL_FOLDER: &str = "/var/lib/fabvet";
 const LOCK_WAIT: Duration = Duration::from_secs(10);
@@ -83,13 +83,11 @@ impl Slot {
 
     pub fn load_memory(&self) -> Result<Memory, StateError> {
         let read = parse::<Memory>(&self.path, super::SMALL);
-        self.loaded(
-            read.and_then(|kept| ensure_format(&kept.schema, memory::SCHEMA).map(|()| kept)),
-        )
+        self.loaded(read.and_then(|kept| ensure_format(&kept.schema, state::SCHEMA).map(|()| kept)))
     }
 
     pub fn save_memory(&self, kept: Memory) -> Result<(), StateError> {
-        let kept = Memory { schema: memory::SCHEMA.into(), ..kept };
+        let kept = Memory { schema: state::SCHEMA.into(), ..kept };
         Ok(super::write(&self.path, |out| crate::report::json::write(out, &kept))?)
     }
 
@@ -120,7 +118,7 @@ pub fn nodes_in(folder: &Path) -> Vec<NodeName> {
 /// Without its lock: a file is only ever replaced whole. None if there is no such file.
 pub fn peek(folder: &Path, node: &NodeName) -> io::Result<Option<Memory>> {
     match parse::<Memory>(&folder.join(format!("{node}.json")), super::SMALL) {
-        Ok(kept) => ensure_format(&kept.schema, memory::SCHEMA).map(|()| Some(kept)),
+        Ok(kept) => ensure_format(&kept.schema, state::SCHEMA).map(|()| Some(kept)),
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         Err(error) => Err(error),
     }

@@ -4,14 +4,15 @@ use std::collections::{BTreeMap, HashSet};
 
 use super::gpu_direct;
 use super::routed::{self, SharedLink};
+use crate::fabric::Fabric;
 use crate::fabric::transfers::{Role, Transfer};
-use crate::fabric::{Fabric, commonest};
 use crate::model::finding::{Blame, Severity};
 use crate::model::ids::{Guid, NodeName};
 use crate::model::probe::Purpose;
 use crate::model::rules::{self, Harm};
 use crate::model::subject::{PortId, Subject};
 use crate::model::subnet::End;
+use crate::model::votes::commonest;
 use crate::rules::fault::Fault;
 use crate::rules::probes::gpu_direct::Controls;
 use crate::rules::probes::grade::{Bad, Flaw, Grade};

@@ -1,9 +1,9 @@
 //! Keeps a cable from being blamed for what is bad only from GPU memory.
 
-use crate::fabric::commonest;
 use crate::model::finding::Severity;
 use crate::model::rules::{self, Harm};
 use crate::model::subject::Subject;
+use crate::model::votes::commonest;
 use crate::rules::fault::{Fault, Measure};
 use crate::rules::probes::gpu_direct::{self, Control};
 use crate::rules::probes::{Place, Seen};

@@ -11,6 +11,7 @@ pub mod proof;
 pub mod repair;
 mod routed;
 pub mod silences;
+pub mod verified;
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;

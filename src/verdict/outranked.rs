@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use crate::fabric::past::same_adapter;
+use crate::fabric::best::same_adapter;
 use crate::fabric::{Fabric, Node, learn};
 use crate::model::finding::Severity;
 use crate::model::rules::{Rule, SET_ASIDE};
@@ -109,7 +109,8 @@ fn judge_alone(fabric: &Fabric, node: &Node, reading: &Reading, families: &[Fami
         expect: vec![expectation(node, reading)],
         ..Settings::default()
     };
-    let mut faults = rules::judge(&Fabric::new(&snapshot, &settings), families, &[]).faults;
+    let mut faults =
+        rules::judge(&Fabric::without_past(&snapshot, &settings), families, &[]).faults;
     faults.retain(|fault| {
         matches!(
             fabric.settings.severity_of(fault.rule, fault.severity),

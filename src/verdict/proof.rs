@@ -9,7 +9,6 @@ use crate::fabric::traffic::Exposure;
 use crate::fabric::transfers::Role;
 use crate::fabric::{Fabric, HostPort, Node};
 use crate::model::check::Check;
-use crate::model::ids::NodeName;
 use crate::model::limits::Limits;
 use crate::model::rules::{Clears, Rule};
 use crate::model::subject::{PortId, Subject};
@@ -110,20 +109,6 @@ impl Verdict {
         };
         let mut far_ends = node.judged_ports().map(|port| fabric.cable(port.id.clone()).second);
         far_ends.all(|far| far.is_some_and(|far| sees(far.id)))
-    }
-
-    /// The checks that a node lacks for its block to be verified. Copies are among them once any
-    /// have crossed nodes, so that a tray that was left out does not pass on its neighbours' word.
-    pub fn unverified<'a>(
-        &self,
-        fabric: &'a Fabric<'a>,
-        node: &NodeName,
-    ) -> impl Iterator<Item = (Check, Lack)> {
-        let copies = self.coverage.ran_anywhere(Check::FabricCopies).then_some(Check::Copies);
-        Check::TO_VERIFY.into_iter().chain(copies).filter_map(move |check| {
-            let sought = Sought { must_be_dated: true, ..Sought::new(check, node) };
-            self.could_see(fabric, &sought).err().map(|lack| (check, lack))
-        })
     }
 }
 

@@ -2,12 +2,12 @@
 
 use super::{Phrase, Speaker, moment};
 use crate::model::finding::Severity;
-use crate::model::history::Extent;
 use crate::model::limits::Limits;
 use crate::model::naming::PortLabel;
-use crate::model::past::{Offence, Troubles};
 use crate::model::subject::Subject;
 use crate::model::text::{join, plural, shell_word};
+use crate::past::events::Extent;
+use crate::past::{Offence, Troubles};
 use crate::rules::history::Seen;
 
 pub(super) fn say(speaker: Speaker, seen: &Seen) -> Phrase {
@@ -70,7 +70,7 @@ pub(super) fn after_the_repair(Speaker { fabric, fault }: Speaker) -> String {
     let Subject::Link(port) = &fault.subject else { return String::new() };
     let is_held = fault.severity > Severity::Info
         && fault.rule.sign_rank().is_some()
-        && fabric.snapshot.arrival.past.extent().is_some()
+        && fabric.past.extent().is_some()
         && fabric.cable(port.clone()).past().is_some_and(|past| {
             past.repaired_at.is_none() || past.offence.is_some_and(|it| it.clean_since.is_none())
         });

@@ -109,7 +109,7 @@ pub(super) fn say(speaker: Speaker, seen: &Seen) -> Phrase {
             let labels = speaker.fault.ports.iter().map(|port| speaker.fabric.adapter_label(port));
             let text = format!(
                 "the rail of {} is down on each; their other leaves are {}",
-                crate::fabric::commonest(labels).unwrap_or_default(),
+                crate::model::votes::commonest(labels).unwrap_or_default(),
                 speaker.switches(other_leaves)
             );
             ports.iter().fold(Phrase::new(text), |phrase, port| {

@@ -3,12 +3,26 @@
 use crate::support::{Site, repository};
 
 /// A module uses only those before it.
-const ORDER: [&str; 15] = [
-    "model", "fabric", "rules", "verdict", "words", "plan", "slurm", "triage", "report", "import",
-    "store", "collect", "sim", "run", "cli",
+const ORDER: [&str; 16] = [
+    "model",
+    "past",
+    "fabric",
+    "rules",
+    "verdict",
+    "words",
+    "plan",
+    "scheduler",
+    "answers",
+    "report",
+    "import",
+    "store",
+    "collect",
+    "sim",
+    "run",
+    "cli",
 ];
 /// Up to here there is no I/O and no clock.
-const PURE: usize = 10;
+const PURE: usize = 11;
 
 #[test]
 fn dependencies_run_one_way() {

@@ -17,11 +17,11 @@ use self::steps::{Outcome, Task};
 use crate::model::gpu::Gpus;
 use crate::model::ids::NodeName;
 use crate::model::imex::Imex;
-use crate::model::memory::Memory;
 use crate::model::phy::Phy;
 use crate::model::port::Adapter;
 use crate::model::snapshot::{Boot, Host};
 use crate::model::value::Value;
+use crate::past::state::Memory;
 
 /// Followed by the version. It may come after any noise from the remote shell.
 pub const HELLO: &str = "fabvet-agent/1 ";

@@ -1,14 +1,14 @@
 //! The short history that a health check keeps in each node's state.
 
-use super::observe::kept_counters;
 use crate::fabric::link_downs::LinkDown;
 use crate::fabric::{Fabric, Node};
 use crate::model::counter::Signal;
-use crate::model::history::{Change, Event};
 use crate::model::limits::hours_before;
-use crate::model::memory::KeptRise;
-use crate::model::rise::{Rise, best_of};
 use crate::model::subject::PortId;
+use crate::past::events::kept_counters;
+use crate::past::events::{Change, Event};
+use crate::past::rise::{Rise, best_of};
+use crate::past::state::KeptRise;
 
 const HOURS: f64 = 7.0 * 24.0;
 const MOST: usize = 1000;

@@ -1,12 +1,6 @@
-//! The fabric over weeks: what goes into the history, and what its events mean for each cable.
+//! What of the readings goes into the history and the health check's state, and each cable's past.
 
-pub mod changes;
-mod excuses;
+mod cables;
 pub mod kept;
-pub mod links;
-pub mod losses;
 pub mod observe;
-pub mod recall;
 mod registers;
-pub mod successors;
-pub mod trend;

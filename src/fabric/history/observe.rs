@@ -3,28 +3,23 @@
 use std::collections::BTreeMap;
 
 use super::registers::of_registers;
+use crate::fabric::best::is_same_adapter;
 use crate::fabric::names::is_host_adapter;
-use crate::fabric::past::is_same_adapter;
 use crate::fabric::traffic::packets_of;
 use crate::fabric::{Fabric, HostPort, Node, hosts};
 use crate::model::compact::ByName;
-use crate::model::counter::{Class, Counter, PORT_COUNTERS, is_a_count};
-use crate::model::history::{
-    Link, Observation, ObservedPort, Observer, Packets, PastProbe, PortState,
-};
+use crate::model::counter::is_a_count;
 use crate::model::naming::PortLabel;
 use crate::model::port::{Adapter, PhysicalState, Port, State};
 use crate::model::snapshot::Reading;
 use crate::model::subject::PortId;
 use crate::model::subnet::{DeviceKind, End, Subnet, SweptPort, Tally};
+use crate::past::events::{
+    Link, Observation, ObservedPort, Observer, Packets, PastProbe, PortState, kept_counters,
+};
 
 const RECEIVED: &str = "port_rcv_packets";
 const SENT: &str = "port_xmit_packets";
-
-/// The counters of a link's own faults. The rest change with every job.
-pub fn kept_counters() -> impl Iterator<Item = &'static (&'static str, Counter)> {
-    PORT_COUNTERS.iter().filter(|(_, it)| it.class == Class::Physical && it.counts_errors())
-}
 
 /// Each observer's are oldest first.
 pub fn observations<'a>(fabric: &'a Fabric<'a>) -> impl Iterator<Item = Observation> {

@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, HashMap};
 
 use crate::fabric::Fabric;
 use crate::model::counter::is_a_count;
-use crate::model::history::{
-    BEST_EXPONENT, Change, ERROR_RATES, ICRC, Observation, ObservedPort, Observer, Packets,
-    PortState, REGISTERS,
-};
 use crate::model::phy::Phy;
 use crate::model::subject::PortId;
 use crate::model::subnet::Subnet;
+use crate::past::events::{
+    BEST_EXPONENT, ERROR_RATES, ICRC, Observation, ObservedPort, Observer, Packets, PortState,
+    REGISTERS,
+};
 
 pub fn of_registers(fabric: &Fabric, as_read: &Subnet) -> Option<Observation> {
     let planes = &fabric.wiring.planes;
@@ -49,16 +49,4 @@ fn state_of(planes: &[Option<&Phy>]) -> PortState {
         counters: [(REGISTERS.to_owned(), bank)].into(),
         ..PortState::default()
     }
-}
-
-/// Between two states of one port in one cable.
-pub fn changes(was: &PortState, now: &PortState) -> Vec<Change> {
-    let value = |state: &PortState, name: &str| *state.counters.get(REGISTERS)?.get(name)?;
-    let both = |name| value(was, name).zip(value(now, name));
-    let icrc = both(ICRC).map(|(was, now)| now.checked_sub(was).unwrap_or(now));
-    let rates = ERROR_RATES.into_iter().filter_map(|rate| {
-        let (was, now) = both(rate)?;
-        (was != now).then_some(Change::ErrorRate { rate, was, now })
-    });
-    icrc.filter(|count| *count > 0).map(Change::Icrc).into_iter().chain(rates).collect()
 }

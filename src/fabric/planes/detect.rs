@@ -9,9 +9,9 @@ use super::chassis::{self, has_a_chip_for_each_plane, is_xdr, split_name};
 use super::{Chip, Planes};
 use crate::fabric::names::is_host_adapter;
 use crate::fabric::sets::Sets;
-use crate::fabric::sole;
 use crate::model::ids::Guid;
 use crate::model::subnet::{Device, End, Link, Subnet};
+use crate::model::votes::sole;
 
 /// A chip's ports above this are not on the front panel.
 const DATA_PORTS: u8 = 144;

@@ -13,7 +13,7 @@ use super::cables::CableRow;
 use super::{Report, ticket};
 use crate::model::finding::{Finding, Severity};
 use crate::model::text::{join, printable};
-use crate::slurm::health::{BlockHealth, Health};
+use crate::scheduler::slurm::health::{BlockHealth, Health};
 
 /// The most of one finding's evidence that is shown.
 const QUOTED: usize = 12;

@@ -1,8 +1,8 @@
 //! A bar chart of each of the worst links' errors over time.
 
+use crate::answers::history::{HistoryView, LinkRow};
 use crate::model::text::plural;
 use crate::report::history;
-use crate::triage::history::{HistoryView, LinkRow};
 
 const BAR_WIDTH: usize = 24;
 const HEIGHT: f64 = 60.0;

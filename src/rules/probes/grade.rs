@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use crate::fabric::Fabric;
-use crate::fabric::past::same_port;
+use crate::fabric::best::same_port;
 use crate::fabric::transfers::{Role, Transfer};
 use crate::model::counter::{Counter, Signal};
 use crate::model::finding::Severity::{self, Critical, Warning};

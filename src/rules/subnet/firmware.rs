@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 
 use super::Seen;
+use crate::fabric::Fabric;
 use crate::fabric::names::is_host_adapter;
-use crate::fabric::{Fabric, commonest};
 use crate::model::check::Check;
 use crate::model::finding::Severity::Info;
 use crate::model::rules;
 use crate::model::subject::Subject;
 use crate::model::subnet::End;
+use crate::model::votes::commonest;
 use crate::rules::Found;
 use crate::rules::fault::Fault;
 

@@ -4,13 +4,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::fabric::tree::Folded;
-use crate::fabric::{Fabric, Rail, commonest};
+use crate::fabric::{Fabric, Rail};
 use crate::model::check::Check;
 use crate::model::finding::Severity::Warning;
 use crate::model::ids::{Domain, Guid, NodeName};
 use crate::model::rules::{self, Rule};
 use crate::model::subject::Subject;
 use crate::model::subnet::End;
+use crate::model::votes::commonest;
 use crate::rules::Found;
 use crate::rules::coverage::{Extent, Skip};
 use crate::rules::fault::Fault;

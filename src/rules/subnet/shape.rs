@@ -3,15 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{LackingRail, Seen};
+use crate::fabric::Fabric;
 use crate::fabric::names::is_host_adapter;
 use crate::fabric::tree::Folded;
 use crate::fabric::uplinks::is_empty;
-use crate::fabric::{Fabric, commonest};
 use crate::model::finding::Severity::{Critical, Info, Warning};
 use crate::model::ids::{Guid, NodeName};
 use crate::model::rules;
 use crate::model::subject::Subject;
 use crate::model::subnet::{End, SweptPort};
+use crate::model::votes::commonest;
 use crate::rules::Found;
 use crate::rules::fault::{Fault, Quantity, Shortfall};
 

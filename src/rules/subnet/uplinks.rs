@@ -5,12 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::Seen;
 use super::shape::is_unclear;
 use crate::fabric::names::is_host_adapter;
-use crate::fabric::{Fabric, commonest, uplinks};
+use crate::fabric::{Fabric, uplinks};
 use crate::model::finding::Severity::Warning;
 use crate::model::ids::{Guid, NodeName};
 use crate::model::rules;
 use crate::model::subject::Subject;
 use crate::model::subnet::Device;
+use crate::model::votes::commonest;
 use crate::rules::fault::{Fault, Quantity, Shortfall};
 
 struct Leaf {

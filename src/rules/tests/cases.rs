@@ -5,7 +5,6 @@ use crate::model::copy::{CopyErrorKind, GpuGap, Hindrance};
 use crate::model::finding::Severity::{self, Critical, Info, Unknown, Warning};
 use crate::model::gpu::RegistrationState;
 use crate::model::ids::Uuid;
-use crate::model::memory::Memory;
 use crate::model::port::{Pcie, PhysicalState, Rate, State};
 use crate::model::probe::{GpuWay, Purpose};
 use crate::model::routes::{NO_ROUTE, NOT_READ};
@@ -14,6 +13,7 @@ use crate::model::snapshot::{Snapshot, Source};
 use crate::model::subnet::Manager;
 use crate::model::value::TIMED_OUT;
 use crate::model::value::Value::{self, Read, Unreadable};
+use crate::past::state::Memory;
 
 pub struct Case(pub &'static Rule, pub Severity, pub fn(&mut Cluster));
 
@@ -193,7 +193,7 @@ const GPUS: &[Case] = &[
     Case(&GPU_MISSING, Critical, |it| _ = it.gpus().devices.pop()),
     Case(&GPU_RECOVERY, Critical, |it| it.gpu().recovery_action = Read("Reset".into())),
     Case(&DRIVER_HUNG, Critical, |it| {
-        it.recall.nodes.insert(node(), Memory { timeouts: 3, ..Memory::default() });
+        it.past.states.insert(node(), Memory { timeouts: 3, ..Memory::default() });
         it.last(Source::Nvml).gpus = Unreadable(format!("{TIMED_OUT} 10 s"));
     }),
     Case(&REGISTRATION, Critical, |it| it.registration().status = "Insufficient Resources".into()),

@@ -14,7 +14,6 @@ use crate::model::copy::{CopyError, CopyErrorKind, GpuCopy};
 use crate::model::gpu::{Gpu, Gpus, Links, Registration};
 use crate::model::ids::{Guid, NodeName};
 use crate::model::imex::Imex;
-use crate::model::memory::Recall;
 use crate::model::phy::Phy;
 use crate::model::port::{Adapter, LinkLayer, PhysicalState, Port, State};
 use crate::model::probe::{Buffers, Probe, Purpose};
@@ -23,6 +22,7 @@ use crate::model::snapshot::{Gap, Reading, Snapshot, Source};
 use crate::model::subnet::{DeadEnd, Device, End, Link, Subnet, SweptPort};
 use crate::model::value::Value::{self, Read};
 use crate::model::value::{Count, Counts};
+use crate::past::Past;
 use crate::sim::Generation;
 use crate::sim::tests::{healthy, healthy_bringup, tables};
 
@@ -35,7 +35,7 @@ pub const LEAF: &str = "sim-leaf-01-0";
 pub struct Cluster {
     pub snapshot: Snapshot,
     pub settings: Settings,
-    pub recall: Recall,
+    pub past: Past,
     pub plan: Vec<PlannedCable>,
 }
 
@@ -78,7 +78,7 @@ impl Cluster {
         let mut cluster = Self {
             snapshot,
             settings: Settings::default(),
-            recall: Recall::default(),
+            past: Past::default(),
             plan: Vec::new(),
         };
         cluster.plan_for_the_leaf(Some);
@@ -108,7 +108,7 @@ impl Cluster {
     }
 
     pub fn fabric(&self) -> Fabric<'_> {
-        Fabric::recalling(&self.snapshot, &self.settings, &self.recall).with_plan(&self.plan)
+        Fabric::new(&self.snapshot, &self.past, &self.settings).with_plan(&self.plan)
     }
 
     pub fn set(&mut self, settings: &str) {

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use crate::answers::history::{DETAILED, Recorded, subject};
 use crate::fabric::Fabric;
 use crate::fabric::directory::NotNamed;
 use crate::model::limits::hours_before;
@@ -14,7 +15,6 @@ use crate::model::text::{plural, span};
 use crate::report::Report;
 use crate::report::silences::SilenceState;
 use crate::store::history::{self, Cause, History, HistoryError};
-use crate::triage::history::{DETAILED, Recorded, subject};
 use crate::verdict::Verdict;
 use crate::words::coverage::Coverage;
 use crate::words::{self, Account, first_few, moment};
@@ -92,7 +92,7 @@ fn answer(history: &History, question: &Question) -> Result<Result<Report, Unans
     }
 
     let nothing = Snapshot { simulated: history.is_simulated()?, ..Snapshot::default() };
-    let fabric = Fabric::new(&nothing, question.settings);
+    let fabric = Fabric::without_past(&nothing, question.settings);
     let mut account = Account::new(&fabric, &Verdict::default());
     account.add(findings.into_iter().chain(recorded.outages(&links)), question.settings);
     describe(&recorded, &mut account.coverage);

@@ -5,16 +5,16 @@ use std::path::Path;
 
 use jiff::Timestamp;
 
-use crate::fabric::history::losses::merged;
-use crate::fabric::history::recall::Depth;
-use crate::fabric::history::{links, successors};
-use crate::model::history::{Change, Event, KnownPorts};
 use crate::model::ids::NodeName;
 use crate::model::limits::{Limits, hours_before};
-use crate::model::past::{Lookup, Past};
 use crate::model::snapshot::{Reading, Snapshot};
 use crate::model::subject::PortId;
 use crate::model::subnet::Subnet;
+use crate::past::events::{Change, Event, KnownPorts};
+use crate::past::losses::merged;
+use crate::past::recall::Depth;
+use crate::past::{Lookup, Past};
+use crate::past::{links, successors};
 use crate::store::history::{self, Cause, History};
 
 /// The file, and whether a flag named it. One settings file may serve hosts that have no history.
@@ -37,22 +37,24 @@ pub struct Question<'a> {
 }
 
 /// The snapshot must be normalised, and stays so. A history that cannot be read becomes a finding.
-pub fn recall(snapshot: &mut Snapshot, source: Option<Source>, question: Question) {
+pub fn recall(snapshot: &mut Snapshot, source: Option<Source>, question: Question) -> Past {
     let mut lookup = None;
     if let Some(Source { path, must_exist }) = source {
         let nothing = Lookup::Nothing { file: path.display().to_string() };
         lookup = Some(match history::read(path, |history| read(history, snapshot, question)) {
-            Ok(Some(baseline)) => {
+            Ok(Some((baseline, past))) => {
                 snapshot.absorb(baseline);
-                return snapshot.normalise();
+                snapshot.normalise();
+                return past;
             }
             Ok(None) => nothing,
             Err(error) if matches!(error.cause, Cause::Empty) && !must_exist => nothing,
             Err(error) => Lookup::Refused(error.to_string()),
         });
     }
-    snapshot.arrival.past = past_of(KnownPorts::default(), Vec::new(), snapshot.newest(), question);
-    snapshot.arrival.past.lookup = lookup;
+    let mut past = past_of(KnownPorts::default(), Vec::new(), snapshot.newest(), question);
+    past.lookup = lookup;
+    past
 }
 
 fn past_of(
@@ -81,12 +83,12 @@ fn past_of(
     past
 }
 
-/// The baseline, with the past on it. None if it holds nothing from before the readings in hand.
+/// The baseline, and the rest of the past. None if it holds nothing from before the readings in hand.
 fn read(
     history: &History,
     snapshot: &Snapshot,
     question: Question,
-) -> Result<Option<Snapshot>, Cause> {
+) -> Result<Option<(Snapshot, Past)>, Cause> {
     let Question { depth, limits, .. } = question;
     let simulated = history.is_simulated()?;
     let has_readings = !snapshot.readings.is_empty() || !snapshot.subnets.is_empty();
@@ -120,8 +122,7 @@ fn read(
         Ok::<_, Cause>(())
     })?;
     past.lookup = Some(Lookup::Read(extent));
-    baseline.arrival.past = past;
-    Ok(Some(baseline))
+    Ok(Some((baseline, past)))
 }
 
 /// The newest sweeps of one source from before a time.

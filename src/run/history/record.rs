@@ -5,16 +5,16 @@ use std::path::Path;
 use jiff::Timestamp;
 use serde::Serialize;
 
+use crate::answers::history::subject::ports_named;
 use crate::fabric::Fabric;
 use crate::fabric::directory::NotNamed;
 use crate::fabric::history::observe;
 use crate::model::copy::gpu_results;
-use crate::model::history::{KnownPorts, Observer};
 use crate::model::limits::hours_before;
 use crate::model::naming::Fit;
 use crate::model::subject::PortId;
+use crate::past::events::{KnownPorts, Observer};
 use crate::store::history::{self, Cause, HistoryError, Stored, Writer};
-use crate::triage::history::subject::ports_named;
 
 /// What the operator says beside the readings.
 #[derive(Default)]

@@ -129,7 +129,8 @@ fn a_slow_pair_is_information_only_once_it_passes_alone() {
             time: probe.time + Duration::from_secs(600),
             ..probe.clone()
         }));
-        let verdict = Report::of(&Fabric::new(&snapshot, &Settings::default()), EVERYTHING);
+        let verdict =
+            Report::of(&Fabric::without_past(&snapshot, &Settings::default()), EVERYTHING);
         let found: Vec<_> =
             verdict.findings.iter().filter(|finding| finding.blame.is_some()).collect();
         assert!(
@@ -213,7 +214,7 @@ fn a_crowded_port_that_was_not_tested_alone_is_not_checked() {
     let is_early =
         |probe: &Probe| [&probe.from, &probe.to].iter().all(|end| end.node.as_str() < "sim0004");
     snapshot.probes.retain(|probe| probe.purpose != Purpose::Retest || is_early(probe));
-    let report = Report::of(&Fabric::new(&snapshot, &Settings::default()), EVERYTHING);
+    let report = Report::of(&Fabric::without_past(&snapshot, &Settings::default()), EVERYTHING);
     assert_eq!(brief(&report.findings), ["probe-contention  []"]);
     assert!(
         serde_json::to_string(&report.coverage)

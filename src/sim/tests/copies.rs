@@ -18,7 +18,7 @@ fn copied(world: World, order: CopyOrder) -> Snapshot {
 
 fn report(snapshot: &Snapshot) -> Report {
     Report::of(
-        &Fabric::new(snapshot, &Settings::default()),
+        &Fabric::without_past(snapshot, &Settings::default()),
         &[Family::Gpus, Family::Copies { is_asked: true }],
     )
 }
@@ -49,7 +49,7 @@ fn over_500_seeds_one_lost_link_is_blamed_on_its_gpu_and_on_no_other() {
         // Half a per cent either way.
         let snapshot = copied(World { seed, noise: 0.01, ..world(1, &faults) }, quick());
         let settings = Settings::default();
-        let fabric = Fabric::new(&snapshot, &settings);
+        let fabric = Fabric::without_past(&snapshot, &settings);
         let verdict = crate::verdict::judge(&fabric, &[Family::Copies { is_asked: true }]);
         let blamed =
             Vec::from_iter(verdict.faults.iter().map(|it| (it.rule.id, it.subject.clone())));
@@ -188,7 +188,7 @@ fn a_tray_with_no_channel_is_not_checked_in_a_bringup_and_keeps_its_block_unveri
     let window = Duration::ZERO..Duration::from_secs(60);
     let snapshot = watched_with(world(1, &[(Fault::NoChannel, 5, 0)]), window, true);
     let settings = Settings::default();
-    let fabric = Fabric::new(&snapshot, &settings);
+    let fabric = Fabric::without_past(&snapshot, &settings);
     let verdict = crate::verdict::judge(&fabric, EVERYTHING);
     assert_eq!(verdict.faults, []);
     let unverified =

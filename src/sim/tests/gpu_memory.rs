@@ -16,7 +16,7 @@ fn probed(world: World) -> Snapshot {
 
 fn found(snapshot: &Snapshot) -> Vec<Finding> {
     let families = [Family::Ports, Family::Probes, Family::GpuProbes { is_asked: true }];
-    Report::of(&Fabric::new(snapshot, &Settings::default()), &families).findings
+    Report::of(&Fabric::without_past(snapshot, &Settings::default()), &families).findings
 }
 
 const FAULTS: [(Fault, u32, u32); 4] = [
@@ -60,7 +60,7 @@ fn data_direct_tests_the_rate_that_host_memory_cannot() {
     let xdr = |faults| World { generation: Generation::Xdr, ..world(1, faults) };
     let not_checked = |order| {
         let snapshot = bringup(&Simulation(Arc::new(xdr(&[]))), true, order);
-        Report::of(&Fabric::new(&snapshot, &Settings::default()), EVERYTHING).coverage
+        Report::of(&Fabric::without_past(&snapshot, &Settings::default()), EVERYTHING).coverage
     };
     let is_limited = |text: &String| text.starts_with("the link's rate above");
     let without = not_checked(Order { with_gpus: false, ..with_everything() });

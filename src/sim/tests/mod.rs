@@ -95,7 +95,7 @@ fn findings(snapshot: &Snapshot) -> Vec<Finding> {
 }
 
 fn findings_with(snapshot: &Snapshot, settings: &Settings) -> Vec<Finding> {
-    let all = Report::of(&Fabric::new(snapshot, settings), EVERYTHING).findings;
+    let all = Report::of(&Fabric::without_past(snapshot, settings), EVERYTHING).findings;
     all.into_iter().filter(|finding| finding.severity > Severity::Info).collect()
 }
 

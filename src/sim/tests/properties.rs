@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::*;
 use crate::import;
 use crate::run::topology::{self, Files};
-use crate::slurm::update::Options;
+use crate::scheduler::slurm::update::Options;
 
 const SEEDS: u64 = 32;
 /// Every fourth seed is an XDR fabric.
@@ -119,7 +119,7 @@ fn one_more_fault_or_an_older_reading_lowers_no_severity() {
 fn verified_blocks(snapshot: &Snapshot) -> BTreeSet<String> {
     let settings = Settings::default();
     let files = Files { is_dry_run: true, ..Files::default() };
-    let fabric = Fabric::new(snapshot, &settings);
+    let fabric = Fabric::without_past(snapshot, &settings);
     let blocks = topology::update(&fabric, Options::default(), files).unwrap().report.blocks;
     let verified = blocks.into_iter().filter(|block| block.verified);
     verified.map(|block| hostlist::fold(&block.nodes)).collect()

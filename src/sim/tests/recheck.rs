@@ -4,7 +4,7 @@ use super::*;
 use crate::report::html;
 use crate::run::accumulate::carry_over;
 use crate::run::topology::{self, Files};
-use crate::slurm::update::Options;
+use crate::scheduler::slurm::update::Options;
 use Fault::*;
 
 type Faults<'a> = &'a [(Fault, u32, u32)];
@@ -40,7 +40,7 @@ impl Folder {
 
         let file = self.path.path().join("topology.yaml");
         let files = Files { output: Some(&file), has_page: true, ..Files::default() };
-        let fabric = Fabric::new(&self.snapshot, settings);
+        let fabric = Fabric::without_past(&self.snapshot, settings);
         let outcome = topology::update(&fabric, Options::default(), files).unwrap();
         std::fs::write(file, outcome.text.ok().unwrap()).unwrap();
         outcome.report

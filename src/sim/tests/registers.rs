@@ -43,7 +43,7 @@ fn read(subnets: &[&Subnet]) -> Snapshot {
 }
 
 fn not_checked(snapshot: &Snapshot) -> String {
-    let report = Report::of(&Fabric::new(snapshot, &Settings::default()), EVERYTHING);
+    let report = Report::of(&Fabric::without_past(snapshot, &Settings::default()), EVERYTHING);
     serde_json::to_string(&report.coverage).unwrap()
 }
 

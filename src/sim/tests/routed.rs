@@ -3,10 +3,10 @@
 use super::sweeps::end;
 use super::triage::completion;
 use super::*;
+use crate::answers::triage::{Answer, Case, triage};
 use crate::import::log::Scanner;
 use crate::model::finding::{Blame, Confidence};
 use crate::model::subject::PortId;
-use crate::triage::{Answer, Case, triage};
 
 const RACKS: u32 = 4;
 const RANKS: u32 = RACKS * RACK_TRAYS;
@@ -82,7 +82,7 @@ fn over_500_seeds_a_bad_uplink_is_named_first_and_no_healthy_link_is_sure() {
         let planted = bad.iter().map(|[rack, rail]| (Fault::DirtyUplink, rack * RACK_TRAYS, *rail));
         let snapshot = watched(&Vec::from_iter(planted));
         let settings = settings(Some(false));
-        let fabric = Fabric::new(&snapshot, &settings);
+        let fabric = Fabric::without_past(&snapshot, &settings);
         let pairs = crossing(&fabric, rack, rail);
         for seed in 25 * cluster..25 * (cluster + 1) {
             let mut random = fastrand::Rng::with_seed(seed);
@@ -121,8 +121,8 @@ fn only_static_routes_clear_a_bad_uplink_or_make_it_sure() {
     let snapshot = watched(&[(Fault::DirtyUplink, 0, 1)]);
     let scanner = scanner();
     let is_static = settings(Some(false));
-    let crossing = crossing(&Fabric::new(&snapshot, &is_static), 0, 1);
-    let fabric = Fabric::new(&snapshot, &is_static);
+    let crossing = crossing(&Fabric::without_past(&snapshot, &is_static), 0, 1);
+    let fabric = Fabric::without_past(&snapshot, &is_static);
     let avoids = |pair: &[u32; 2]| {
         let ends = pair.map(|node| PortId::from(end(node, 1)));
         let routes =
@@ -134,7 +134,7 @@ fn only_static_routes_clear_a_bad_uplink_or_make_it_sure() {
     let outcome = |is_adaptive, [from, to]: [u32; 2]| {
         let settings = settings(is_adaptive);
         let (findings, answer) = triaged(
-            &Fabric::new(&snapshot, &settings),
+            &Fabric::without_past(&snapshot, &settings),
             &scanner,
             &completion(from, to, Some(1), 12),
         );
@@ -154,7 +154,7 @@ fn only_static_routes_clear_a_bad_uplink_or_make_it_sure() {
 fn a_link_that_counts_nothing_is_suspected_only_on_static_routes() {
     let snapshot = watched(&[]);
     let unknown = settings(None);
-    let pairs = crossing(&Fabric::new(&snapshot, &unknown), 1, 2);
+    let pairs = crossing(&Fabric::without_past(&snapshot, &unknown), 1, 2);
     let log = String::from_iter(
         pairs
             .iter()
@@ -164,7 +164,7 @@ fn a_link_that_counts_nothing_is_suspected_only_on_static_routes() {
     let scanner = scanner();
     for is_adaptive in [Some(false), None, Some(true)] {
         let (findings, answer) =
-            triaged(&Fabric::new(&snapshot, &settings(is_adaptive)), &scanner, &log);
+            triaged(&Fabric::without_past(&snapshot, &settings(is_adaptive)), &scanner, &log);
         let is_named = findings.iter().any(|it| names(it, 1, 2) && it.id == "triage-shared-link");
         let expected = if is_adaptive == Some(false) {
             (true, Answer::Suspect)

@@ -1,9 +1,9 @@
 //! Triage of mixed faults, from made-up logs and simulated readings.
 
 use super::*;
+use crate::answers::triage::{Answer, Case, triage};
 use crate::import::log::Scanner;
 use crate::model::finding::Confidence;
-use crate::triage::{Answer, Case, triage};
 
 const RANKS: u32 = 2 * RACK_TRAYS;
 
@@ -120,7 +120,8 @@ fn over_500_seeds_the_first_suspect_is_right_and_no_healthy_cable_is_sure() {
             failed_by: EPOCH + Duration::from_secs(40),
             now: simulation.now(),
         };
-        let (verdict, result) = triage(&Fabric::new(&snapshot, &Settings::default()), &asked);
+        let (verdict, result) =
+            triage(&Fabric::without_past(&snapshot, &Settings::default()), &asked);
         let (first, port) = (verdict.findings.first(), format!("{} mlx5_{rail}", name(node)));
         let names_node =
             first.is_some_and(|finding| finding.nodes.iter().any(|own| own.as_str() == name(node)));

@@ -72,7 +72,7 @@ fn summaries(snapshot: &Snapshot) -> Vec<String> {
 
 fn switches_and_cables(snapshot: &Snapshot) -> (usize, usize) {
     let settings = Settings::default();
-    let wiring = Fabric::new(snapshot, &settings).wiring;
+    let wiring = Fabric::without_past(snapshot, &settings).wiring;
     (wiring.devices.values().filter(|device| device.is_switch()).count(), wiring.links().len())
 }
 
@@ -216,7 +216,7 @@ fn a_sweep_of_one_plane_raises_no_alarm_and_says_what_it_lacks() {
         .filter(|it| it.is_switch() && !it.description.ends_with("U1"));
     let others = BTreeSet::from_iter(others.map(|chip| chip.guid));
     cut(&mut snapshot, |end| others.contains(&end.guid));
-    let report = Report::of(&Fabric::new(&snapshot, &Settings::default()), EVERYTHING);
+    let report = Report::of(&Fabric::without_past(&snapshot, &Settings::default()), EVERYTHING);
     assert_eq!(brief(&report.findings), [""; 0]);
     assert!(
         serde_json::to_string(&report.coverage)

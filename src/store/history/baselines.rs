@@ -8,13 +8,13 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::{Cause, History, Result, Writer};
-use crate::fabric::history::losses::lost_since;
 use crate::fabric::latest::latest;
 use crate::import;
-use crate::model::history::Observer;
 use crate::model::ids::NodeName;
 use crate::model::snapshot::{Reading, Snapshot};
 use crate::model::subnet::Subnet;
+use crate::past::events::Observer;
+use crate::past::losses::lost_since;
 
 /// The most that one may unpack to.
 const MOST_BYTES: u64 = 2 << 30;

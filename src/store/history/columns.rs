@@ -4,9 +4,9 @@ use jiff::Timestamp;
 use rusqlite::Row;
 use rusqlite::types::Type;
 
-use crate::fabric::history::observe::kept_counters;
-use crate::model::history::{Change, ERROR_RATES, Link, PortState};
 use crate::model::subject::PortId;
+use crate::past::events::kept_counters;
+use crate::past::events::{Change, ERROR_RATES, Link, PortState};
 
 /// For a value that fabvet cannot have written.
 pub fn bad(column: usize, what: &str) -> rusqlite::Error {

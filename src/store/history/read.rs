@@ -8,10 +8,10 @@ use jiff::Timestamp;
 use super::columns::{self, CHANGE};
 use super::{History, Result};
 use crate::model::finding::PortName;
-use crate::model::history::{Event, Extent, KnownPort, KnownPorts, Packets, PastProbe, Watch};
 use crate::model::ids::NodeName;
 use crate::model::naming::PortLabel;
 use crate::model::subject::PortId;
+use crate::past::events::{Event, Extent, KnownPort, KnownPorts, Packets, PastProbe, Watch};
 
 /// Every port, and the rows that other tables know them by.
 pub struct Ports {

@@ -5,9 +5,9 @@ use rusqlite::params;
 
 use super::columns::{self, ChangeColumns, STATE};
 use super::{History, Result};
-use crate::fabric::history::changes::{self, Turn};
-use crate::model::history::{Event, PortState};
 use crate::model::subject::PortId;
+use crate::past::changes::{self, Turn};
+use crate::past::events::{Event, PortState};
 
 #[derive(Clone, Copy)]
 pub struct Track<'h> {

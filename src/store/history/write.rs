@@ -8,10 +8,10 @@ use rusqlite::params;
 use super::columns::{self, STATE};
 use super::states::Track;
 use super::{Cause, History, Result};
-use crate::model::history::{
+use crate::model::subject::PortId;
+use crate::past::events::{
     Change, Event, Link, Observation, ObservedPort, Observer, Packets, PastProbe, PortState,
 };
-use crate::model::subject::PortId;
 
 pub struct Writer<'h> {
     pub history: &'h History,

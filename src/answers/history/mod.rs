@@ -1,0 +1,229 @@
+//! What `history` answers: the worst links, and one subject's timeline.
+
+mod findings;
+mod outages;
+pub mod repair;
+pub mod subject;
+mod timeline;
+mod trend;
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::model::copy::GpuResult;
+use crate::model::finding::{Finding, PortName};
+use crate::model::limits::Limits;
+use crate::model::settings::Settings;
+use crate::model::subject::PortId;
+use crate::past::Troubles;
+use crate::past::events::{Change, Event, Extent, KnownPorts, PastProbe, Watch};
+use crate::past::links::{self, LinkHistory};
+use crate::past::rise::total;
+use crate::words::moment;
+pub use timeline::EventRow;
+pub use trend::Bucket;
+
+/// The links that get a trend and a word on their repair.
+pub const DETAILED: usize = 20;
+
+#[derive(Serialize, JsonSchema)]
+pub struct HistoryView {
+    /// The first and the last reading of the period.
+    pub since: String,
+    pub until: String,
+    pub readings: u64,
+    /// Worst first. Without a name, only those that went wrong. A replaced cable has its own entry.
+    pub links: Vec<LinkRow>,
+    /// For a named link, switch or node. Oldest first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub events: Option<Vec<EventRow>>,
+    /// For a named node: what its GPUs reached over NVLink in each run. Oldest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub gpus: Vec<GpuResult>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct LinkRow {
+    pub ports: Vec<PortName>,
+    /// Without those of a reboot, an outage of its switch, or work on it.
+    pub link_downs: u64,
+    pub excused_link_downs: u64,
+    /// Both ends' counters that can hold CRC errors.
+    pub crc_errors: u64,
+    /// Symbol and integrity errors, and retrainings.
+    pub other_errors: u64,
+    /// The steps between readings in which it had errors that tell against it, or went down.
+    pub occasions: u64,
+    /// The readings that showed its first and its last trouble. Null if it had none.
+    pub first: Option<String>,
+    pub last: Option<String>,
+    pub repeat_offender: bool,
+    pub climbing: bool,
+    /// It has since been replaced, or one of its ports is cabled elsewhere.
+    pub replaced: bool,
+    /// For the first 20 links: the time since its repair, or else since its last trouble.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub clean: Option<repair::Clean>,
+    /// For the first 20 links: the period in equal parts.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub trend: Vec<Bucket>,
+}
+
+/// What the file holds of the period.
+pub struct Recorded<'a> {
+    pub known: &'a KnownPorts,
+    pub extent: Extent,
+    /// The named subject's ports, with the far ends of their cables.
+    pub subject: Option<&'a [PortId]>,
+    pub settings: &'a Settings,
+}
+
+/// One cable's share of a link's history.
+pub struct Ranked {
+    /// With its earlier and later cables.
+    pub link: LinkHistory,
+    cable: LinkHistory,
+    troubles: Troubles,
+    row: LinkRow,
+}
+
+impl Recorded<'_> {
+    fn limits(&self) -> &Limits {
+        &self.settings.limits
+    }
+
+    fn port_name(&self, id: &PortId) -> PortName {
+        match self.known.get(id) {
+            Some(port) => port.label.name.clone(),
+            None => PortName { name: id.to_string(), ..PortName::default() },
+        }
+    }
+
+    /// Those in question. A named one is here even if nothing has happened to it.
+    pub fn links(&self, events: Vec<Event>) -> Vec<LinkHistory> {
+        let mut all = links::gather(self.known, events, self.limits());
+        if let Some(ports) = self.subject {
+            all.retain(|link| link.ends.iter().any(|end| ports.contains(end)));
+            let in_use =
+                ports.iter().filter(|id| self.known.get(id).is_some_and(|it| it.up_at.is_some()));
+            let mut quiet = BTreeSet::from_iter(in_use.map(|id| links::ends_now(self.known, id)));
+            all.iter().for_each(|link| _ = quiet.remove(&link.ends));
+            quiet.retain(|ends| ends.iter().all(|end| links::ends_now(self.known, end) == *ends));
+            all.extend(
+                quiet.into_iter().map(|ends| LinkHistory { ends, ..LinkHistory::default() }),
+            );
+        }
+        all
+    }
+
+    /// Worst first.
+    pub fn rank(&self, all: &[LinkHistory]) -> Vec<Ranked> {
+        let mut ranked = Vec::from_iter(all.iter().flat_map(|link| self.cables(link)));
+        ranked.retain(|it| self.subject.is_some() || it.troubles.first.is_some());
+        ranked.sort_by_cached_key(|Ranked { row, .. }| {
+            let errors = (row.crc_errors.saturating_add(row.link_downs), row.other_errors);
+            (row.replaced, Reverse((row.repeat_offender, row.occasions, errors)), row.ports.clone())
+        });
+        ranked
+    }
+
+    /// One for each module that it has had.
+    fn cables(&self, link: &LinkHistory) -> Vec<Ranked> {
+        let mut cables = Vec::new();
+        let mut since = None;
+        for end in link.replacements().map(Some).chain([None]) {
+            let cable =
+                link.part(|it| Some(it.from) >= since && end.is_none_or(|end| it.from < end.to));
+            let troubles = cable.troubles(self.limits());
+            let row = self.row(link, &cable, &troubles, end);
+            cables.push(Ranked { link: link.clone(), cable, troubles, row });
+            since = end.map(|event| event.to);
+        }
+        cables
+    }
+
+    /// With the serial number of the module that was taken out, if the replacement was at this port.
+    fn port_with_serial(&self, id: &PortId, replacement: Option<&Event>) -> PortName {
+        let serial = match replacement.filter(|event| event.port == *id).map(|event| &event.change)
+        {
+            Some(Change::Module { was, .. }) => Some(was.clone()),
+            _ => self.known.get(id).and_then(|port| port.serial.clone()),
+        };
+        PortName { serial, ..self.port_name(id) }
+    }
+
+    fn row(
+        &self,
+        link: &LinkHistory,
+        cable: &LinkHistory,
+        troubles: &Troubles,
+        replacement: Option<&Event>,
+    ) -> LinkRow {
+        let offence = self.offence(link).filter(|_| replacement.is_none());
+        let replaced = replacement.is_some() || link.is_former;
+        let since_repair = cable.after(link.last_repair()).telling_errors(self.limits());
+        LinkRow {
+            ports: link.ends.iter().map(|id| self.port_with_serial(id, replacement)).collect(),
+            link_downs: troubles.link_downs,
+            excused_link_downs: total(cable.link_downs.iter().map(|it| it.rise))
+                - troubles.link_downs,
+            crc_errors: troubles.crc_errors,
+            other_errors: troubles.other_errors,
+            occasions: troubles.occasions + cable.own_link_downs().count() as u64,
+            first: troubles.first.map(moment),
+            last: troubles.last.map(moment),
+            repeat_offender: offence.is_some_and(|offence| offence.clean_since.is_none()),
+            climbing: !replaced && crate::past::trend::is_climbing(&since_repair, self.extent.last),
+            replaced,
+            clean: None,
+            trend: Vec::new(),
+        }
+    }
+
+    /// `watches` holds, for each of the first links, those of each of its ends.
+    pub fn answer(
+        &self,
+        mut ranked: Vec<Ranked>,
+        watches: &[Vec<Vec<Watch>>],
+        probes: &[PastProbe],
+    ) -> (HistoryView, Vec<Finding>) {
+        for (entry, watches) in ranked.iter_mut().zip(watches) {
+            entry.row.trend = trend::buckets(&entry.cable, watches, &self.extent);
+            if !entry.row.replaced {
+                entry.row.clean = repair::clean(&entry.link, watches, probes, self.limits());
+            }
+        }
+        let current = ranked.iter().filter(|entry| !entry.row.replaced);
+        let mut findings = Vec::from_iter(current.filter_map(|entry| self.finding(&entry.link)));
+        let mut buckets = ranked.iter().flat_map(|entry| &entry.row.trend);
+        if self.subject.is_some() && findings.is_empty() && !buckets.any(|bucket| bucket.watched) {
+            findings.push(findings::never_watched());
+        }
+        let view = HistoryView {
+            gpus: Vec::new(),
+            since: moment(self.extent.first),
+            until: moment(self.extent.last),
+            readings: self.extent.readings,
+            events: self.subject.map(|_| self.timeline(ranked.iter().map(|it| &it.cable), probes)),
+            links: ranked.into_iter().map(|entry| entry.row).collect(),
+        };
+        (view, findings)
+    }
+
+    /// The ports in question that were in use in the period, and for which the test holds.
+    pub fn ports_where(&self, test: impl Fn(Timestamp, Option<Timestamp>) -> bool) -> Vec<String> {
+        let all = match self.subject {
+            Some(ports) => Vec::from_iter(ports.iter().filter_map(|id| self.known.get(id))),
+            None => self.known.values().collect(),
+        };
+        let chosen = all.into_iter().filter(|port| {
+            port.up_at
+                .is_some_and(|up_at| up_at >= self.extent.first && test(up_at, port.counted_at))
+        });
+        BTreeSet::from_iter(chosen.map(|port| port.label.typed())).into_iter().collect()
+    }
+}

@@ -1,0 +1,213 @@
+//! From a log and the readings to ranked suspects.
+
+mod config;
+mod context;
+mod lead;
+mod logged;
+mod measured;
+mod routed;
+mod score;
+mod slow;
+mod suspect;
+mod timing;
+mod undecided;
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::fabric::Fabric;
+use crate::fabric::cable::Cable;
+use crate::fabric::directory::Named;
+use crate::model::check::Check;
+use crate::model::event::{Kind, Log};
+use crate::model::finding::{Confidence, Severity};
+use crate::model::ids::NodeName;
+use crate::model::subject::{PortId, Subject};
+use crate::model::subnet::End;
+use crate::model::text::plural;
+use crate::rules::EVERYTHING;
+use crate::rules::coverage::Coverage;
+use crate::verdict::{self, one_per_cable};
+use crate::words::{self, Account};
+use context::JobContext;
+
+/// A longer list would bury the answer. `fabvet check` shows every fault.
+const MOST_SUSPECTS: usize = 5;
+/// Bounds the time spent on cables' registers, which are slow to read.
+const MOST_CABLES_READ: usize = 160;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Answer {
+    Cable,
+    NotACable,
+    /// A node or a port is singled out, and not yet what is wrong with it.
+    Suspect,
+    CannotTell,
+    NoFabricError,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Triage {
+    pub answer: Answer,
+    pub first_error: Option<FirstError>,
+    /// Error lines that are not flushes or other fallout.
+    pub errors: u64,
+    pub fallout: u64,
+    pub harmless: u64,
+    /// Null with no timed readings.
+    pub readings_age_s: Option<f64>,
+    /// Only readings from after the failure can clear a cable.
+    pub readings_after_failure: bool,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct FirstError {
+    pub file: String,
+    pub line: u64,
+    pub text: String,
+}
+
+pub struct Case<'a> {
+    pub log: &'a Log,
+    /// The job's nodes, or those named.
+    pub nodes: &'a [NodeName],
+    /// A switch or a link that was named in place of a node.
+    pub hardware: Option<Named>,
+    /// When the job started, where Slurm has said so.
+    pub started: Option<Timestamp>,
+    /// There is no log, and the question is what is wrong with the nodes or the hardware.
+    pub without_log: bool,
+    /// A time by which the failure had surely happened, for a log that gives none.
+    pub failed_by: Timestamp,
+    pub now: Timestamp,
+}
+
+/// The account's findings are the suspects, likeliest first.
+pub fn triage<'a>(fabric: &'a Fabric<'a>, case: &Case<'a>) -> (Account, Triage) {
+    let context = JobContext::new(fabric, case);
+    let mut verdict = verdict::weigh(fabric, EVERYTHING);
+    verdict.add_all(context.paths.unjudged_faults(), fabric);
+    let first = context.first();
+    let newest = context.newest_reading();
+    let fresh = newest.is_some_and(|time| case.without_log || time >= context.span.failure);
+    let faults = one_per_cable(&verdict.faults);
+    let (of_set_up, others): (Vec<_>, Vec<_>) =
+        faults.iter().partition(|fault| config::is_of_set_up(fault));
+    let mut suspects = context.suspects(&others, fresh);
+    suspects.extend(config::suspects(&context, &of_set_up));
+    logged::add(&context, &mut suspects);
+    let shared_link = context
+        .paths
+        .shared_link()
+        .filter(|link| suspects.iter().all(|it| it.finding.ports != link.finding.ports));
+    suspects.extend(shared_link);
+    slow::add(&context, case, &mut suspects);
+    suspects.sort_by_key(|suspect| std::cmp::Reverse((suspect.score, suspect.finding.severity)));
+    // Of two that explain the log equally well, neither is sure.
+    if let [a, b, ..] = &mut suspects[..]
+        && a.score == b.score
+        && first.is_some()
+    {
+        [a, b].into_iter().for_each(|suspect| {
+            suspect.finding.confidence = suspect.finding.confidence.min(Some(Confidence::Medium))
+        });
+    }
+    let unknown = others.into_iter().filter(|fault| fault.severity == Severity::Unknown);
+    let gaps = unknown
+        .filter(|gap| gap.nodes.is_empty() || gap.nodes.iter().any(|node| context.involves(node)));
+    let gaps = words::findings(fabric, gaps);
+    let all_read = case.nodes.iter().all(|node| {
+        verdict.coverage.has(Check::Ports, node) || verdict.coverage.has(Check::Nvlink, node)
+    });
+    let all_read =
+        all_read && case.hardware.iter().all(|it| is_read(fabric, it, &verdict.coverage));
+    let not_text = Vec::from_iter(case.log.unreadable().map(undecided::not_text));
+    let is_unread = case.without_log && !(all_read && gaps.is_empty());
+    let answer = match suspects.first() {
+        Some(suspect) if suspect.score >= suspect::PLAUSIBLE => suspect.answer,
+        _ if first.is_some() || is_unread || !not_text.is_empty() => Answer::CannotTell,
+        _ => Answer::NoFabricError,
+    };
+    let rest = suspects.split_off(suspects.len().min(MOST_SUSPECTS)).len();
+    let mut findings: Vec<_> = suspects.into_iter().map(|suspect| suspect.finding).collect();
+    if answer == Answer::CannotTell {
+        let why =
+            first.map(|first| undecided::cannot_tell(&context, first, &verdict.coverage, fresh));
+        findings.splice(..0, why.or_else(|| is_unread.then(undecided::unread_node)));
+    }
+    findings.extend(not_text);
+    findings.extend(undecided::other_errors(&context));
+    findings.extend(gaps);
+    let mut coverage = words::coverage::Coverage::new(fabric, &verdict.coverage);
+    if !case.without_log {
+        coverage.did(format!("Read {} of log.", plural(case.log.lines, "line")));
+    }
+    for (count, what) in [
+        (case.log.dropped, "lines past the limit of distinct events"),
+        (context.unrelated_lines, "lines from other hosts or times than the failure"),
+        (rest as u64, "less likely suspects (see fabvet check)"),
+    ]
+    .into_iter()
+    .filter(|(count, _)| *count > 0)
+    {
+        coverage.skipped(format!("{count} {what}"));
+    }
+    let triage = Triage {
+        answer,
+        first_error: first.map(|lead| FirstError {
+            file: lead.event.file.clone(),
+            line: lead.event.line,
+            text: lead.event.text.clone(),
+        }),
+        errors: count_lines(case.log, |kind| !kind.is_fallout() && kind != Kind::Harmless),
+        fallout: count_lines(case.log, Kind::is_fallout),
+        harmless: count_lines(case.log, |kind| kind == Kind::Harmless),
+        readings_age_s: newest.map(|time| case.now.duration_since(time).as_secs_f64().max(0.0)),
+        readings_after_failure: fresh,
+    };
+    (Account { findings, coverage }, triage)
+}
+
+fn count_lines(log: &Log, is_wanted: impl Fn(Kind) -> bool) -> u64 {
+    log.events.iter().filter(|event| is_wanted(event.signature.kind)).map(|event| event.count).sum()
+}
+
+/// The adapters between which retries ran out.
+pub fn failed_pairs<'a>(fabric: &'a Fabric<'a>, case: &Case<'a>) -> Vec<[End; 2]> {
+    JobContext::new(fabric, case).paths.pairs()
+}
+
+/// Both ends of the cables that are suspected, named, or on the first error's way.
+pub fn ports_in_question<'a>(fabric: &'a Fabric<'a>, case: &Case<'a>) -> BTreeSet<End> {
+    let context = JobContext::new(fabric, case);
+    let (account, _) = triage(fabric, case);
+    let suspects = account.findings.iter().filter(|finding| finding.confidence.is_some());
+    let suspected = suspects.flat_map(|it| &it.ports).filter_map(|it| fabric.end_named(it));
+    let ports = context.paths.first_exits().chain(suspected).map(PortId::from);
+    let ports = context.named_ports().cloned().chain(ports);
+    let asked = case.hardware.iter().flat_map(|hardware| cables_of(fabric, hardware));
+    let cables = ports.map(|port| fabric.cable(port)).chain(asked).take(MOST_CABLES_READ);
+    cables.flat_map(|cable| Vec::from_iter(cable.ends().flat_map(|end| end.as_read()))).collect()
+}
+
+fn cables_of<'a>(fabric: &'a Fabric<'a>, hardware: &Named) -> Vec<Cable<'a>> {
+    match hardware {
+        Named::Switch(guid) => {
+            fabric.wiring.links_of(*guid).map(|(near, _)| fabric.cable(near)).collect()
+        }
+        Named::Link(port) => vec![fabric.cable(port.clone())],
+        Named::Node(_) => Vec::new(),
+    }
+}
+
+/// Whether counters were read at both ends of every cable of this switch or link.
+fn is_read<'a>(fabric: &'a Fabric<'a>, hardware: &Named, coverage: &Coverage) -> bool {
+    let cables = cables_of(fabric, hardware);
+    let ends = cables.iter().filter(|it| !it.is_inside_switch()).flat_map(|it| it.port_ids());
+    let mut read = ends.map(|end| coverage.when(Check::CounterTotals, &Subject::Port(end)));
+    !cables.is_empty() && read.all(|when| when.is_some())
+}

@@ -1,0 +1,135 @@
+//! What is known from before the readings in hand, whichever file or comment has carried it.
+
+pub mod changes;
+pub mod events;
+mod excuses;
+pub mod links;
+pub mod losses;
+pub mod recall;
+pub mod rise;
+pub mod state;
+pub mod successors;
+pub mod trend;
+
+use std::collections::BTreeMap;
+
+use foldhash::{HashMap, HashSet};
+use jiff::Timestamp;
+
+use crate::model::ids::{Guid, NodeName};
+use crate::model::subject::PortId;
+use events::{Errors, Extent};
+use rise::Rise;
+use state::{Flap, Memory};
+
+#[derive(Clone, Default)]
+pub struct Past {
+    /// None where no history is set.
+    pub lookup: Option<Lookup>,
+    /// The ports that the history has seen with a link.
+    pub watched: HashSet<PortId>,
+    /// For an incident: the steps in which a port's errors were not counted, as across a reboot.
+    pub unwatched: HashMap<PortId, Vec<Rise>>,
+    /// What the health check has kept of each node that is read now.
+    pub states: BTreeMap<NodeName, Memory>,
+    /// The link-downs that nearby nodes, which this check does not read, have seen.
+    pub neighbours: BTreeMap<NodeName, Vec<Flap>>,
+    /// The hardware was changed on purpose, so it is not held to its past.
+    pub forgets_hardware: bool,
+    links: Vec<LinkPast>,
+    places: HashMap<PortId, usize>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Lookup {
+    Read(Extent),
+    /// It holds nothing of these readings' time, or this host does not have it.
+    Nothing {
+        file: String,
+    },
+    /// The text names the file and the cause.
+    Refused(String),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct LinkPast {
+    pub ends: Vec<PortId>,
+    /// Those that are recent enough to be judged with the readings in hand.
+    pub errors: Vec<Errors>,
+    pub link_downs: Vec<PastDown>,
+    pub offence: Option<Offence>,
+    pub repaired_at: Option<Timestamp>,
+}
+
+/// The link-downs between two readings.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct PastDown {
+    pub rise: Rise,
+    /// How many of them were not the cable's doing, and why.
+    pub excused: Option<(u64, Excuse)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Excuse {
+    HostRestart,
+    /// Most links of that switch went down with it.
+    Switch(Guid),
+    /// The same port of several neighbouring nodes did, whose switch is unknown.
+    Rail,
+    /// It was disabled, repaired or recabled.
+    Work,
+}
+
+/// What has gone wrong with one cable.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Troubles {
+    pub crc_errors: u64,
+    /// Symbol and integrity errors, and retrainings.
+    pub other_errors: u64,
+    /// Without those that are excused.
+    pub link_downs: u64,
+    /// The steps between readings that had errors which tell against the cable, and those errors.
+    pub occasions: u64,
+    pub telling_errors: u64,
+    /// The readings that showed the first trouble and the last.
+    pub first: Option<Timestamp>,
+    pub last: Option<Timestamp>,
+}
+
+/// A cable that has gone wrong again and again.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Offence {
+    pub troubles: Troubles,
+    pub is_climbing: bool,
+    /// It was repaired then, and has not gone wrong since.
+    pub clean_since: Option<Timestamp>,
+}
+
+impl Excuse {
+    pub fn is_outage(self) -> bool {
+        matches!(self, Self::Switch(_) | Self::Rail)
+    }
+}
+
+impl PastDown {
+    pub fn own(&self) -> Rise {
+        let excused = self.excused.map_or(0, |(count, _)| count);
+        Rise { count: self.rise.count.saturating_sub(excused), ..self.rise }
+    }
+}
+
+impl Past {
+    pub fn add(&mut self, link: LinkPast) {
+        self.places.extend(link.ends.iter().map(|end| (end.clone(), self.links.len())));
+        self.links.push(link);
+    }
+
+    /// Of the cable that this port was last seen in.
+    pub fn link_at(&self, port: &PortId) -> Option<&LinkPast> {
+        self.links.get(*self.places.get(port)?)
+    }
+
+    pub fn extent(&self) -> Option<Extent> {
+        if let Some(Lookup::Read(extent)) = self.lookup { Some(extent) } else { None }
+    }
+}

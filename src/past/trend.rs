@@ -1,0 +1,92 @@
+//! A link's errors, watch and traffic over time.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::events::{Packets, Watch};
+use super::rise::Rise;
+
+/// The last third must have this many errors.
+const FEWEST_TO_CLIMB: f64 = 10.0;
+/// A gap of more than this many usual intervals is time in which nobody looked.
+const MISSED_READINGS: u32 = 3;
+
+fn seconds(from: Timestamp, to: Timestamp) -> f64 {
+    to.duration_since(from).as_secs_f64().max(0.0)
+}
+
+/// Over three equal times from its first error to the end, the errors have not fallen, and have
+/// doubled by more than chance gives.
+pub fn is_climbing(rises: &[Rise], end: Timestamp) -> bool {
+    let Some(start) = rises.first().map(|rise| rise.from).filter(|_| rises.len() >= 3) else {
+        return false;
+    };
+    let third = seconds(start, end) / 3.0;
+    let mut thirds = [0.0; 3];
+    for rise in rises {
+        let from = seconds(start, rise.from);
+        let to = seconds(start, rise.to);
+        let span = seconds(rise.from, rise.to).max(1e-3);
+        for (errors, place) in thirds.iter_mut().zip([0.0, 1.0, 2.0]) {
+            let within = to.min((place + 1.0) * third) - from.max(place * third);
+            *errors += rise.count as f64 * within.max(0.0) / span;
+        }
+    }
+    let [first, middle, last] = thirds;
+    middle >= first
+        && last > middle
+        && last >= FEWEST_TO_CLIMB.max(2.0 * first)
+        && last - first >= 3.0 * (first + last).sqrt()
+}
+
+impl Watch {
+    /// The steps in which the port was watched throughout, without those that span missed readings.
+    pub fn steps(&self) -> Vec<Rise> {
+        let step = |pair: &[(Timestamp, bool)]| Rise { count: 0, from: pair[0].0, to: pair[1].0 };
+        let mut spans = Vec::from_iter(self.readings.windows(2).map(|pair| step(pair).span()));
+        spans.sort();
+        let usual = spans.get(spans.len() / 2).copied().unwrap_or(Duration::ZERO);
+        let watched = self.readings.windows(2).filter(|pair| pair[0].1 && pair[1].1).map(step);
+        watched.filter(|step| step.span() <= usual.saturating_mul(MISSED_READINGS)).collect()
+    }
+
+    pub fn last_counted(&self) -> Option<Timestamp> {
+        self.readings.iter().rfind(|(_, is_counting)| *is_counting).map(|(time, _)| *time)
+    }
+
+    /// What the port received in the steps that lie within these times. None if no step does.
+    pub fn packets_between(&self, from: Timestamp, to: Timestamp) -> Option<f64> {
+        let by = |total: fn(&Packets) -> Option<u64>| {
+            let within = self.packets.iter().filter(|(time, _)| (from..=to).contains(time));
+            let totals = Vec::from_iter(within.filter_map(|(_, packets)| total(packets)));
+            // After a reset, all that a counter holds is new.
+            let steps =
+                totals.windows(2).map(|it| it[1].checked_sub(it[0]).unwrap_or(it[1]) as f64);
+            steps.reduce(|a, b| a + b)
+        };
+        [by(|it| it.received), by(|it| it.sent_by_far_end)].into_iter().flatten().reduce(f64::max)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn climbs(counts: &[u64]) -> bool {
+        let at = |place: usize| Timestamp::from_second(300 * place as i64).unwrap();
+        let steps = counts.iter().enumerate().filter(|(_, count)| **count > 0);
+        let rises =
+            steps.map(|(place, count)| Rise { count: *count, from: at(place), to: at(place + 1) });
+        is_climbing(&Vec::from_iter(rises), at(counts.len()))
+    }
+
+    #[test]
+    fn a_rising_rate_climbs_and_noise_a_burst_and_a_past_rise_do_not() {
+        assert!(climbs(&[0, 0, 1, 2, 0, 9, 20, 35]));
+        assert!(!climbs(&[2, 3, 1, 4, 5, 6]));
+        assert!(!climbs(&[0, 0, 0, 0, 0, 900]));
+        assert!(!climbs(&[1, 9, 80, 0, 0, 0, 0]));
+        assert!(!climbs(&[500, 510, 520, 530, 560, 590]));
+    }
+}

@@ -1,0 +1,3 @@
+//! Each scheduler's files, states and commands.
+
+pub mod slurm;

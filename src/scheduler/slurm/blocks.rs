@@ -1,0 +1,187 @@
+//! Brings a block topology up to date with the NVLink domains that were read.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::matching::{continuations, fresh_name};
+use super::update::options::{Assignment, Options};
+use super::{Block, Blocks, levels};
+use crate::fabric::{Fabric, RACK_TRAYS};
+use crate::model::ids::{Domain, NodeName};
+use crate::model::votes::sole;
+
+/// Gives the new blocks that could not be named as asked.
+pub fn update(topology: &mut Blocks, fabric: &Fabric, options: &Options) -> Vec<String> {
+    let before = topology.blocks.clone();
+    let blocks = &mut topology.blocks;
+    // New blocks take the place of the last group's padding.
+    while blocks.pop_if(|block| levels::is_padding(block)).is_some() {}
+    // An assignment to a new name, of nodes in no known domain, waits until the domains have their
+    // blocks, since one of those may be about to get that name.
+    let (early, late): (Vec<_>, Vec<_>) = options.assign.iter().partition(|assignment| {
+        blocks.iter().any(|block| block.name == assignment.block)
+            || assignment.nodes.iter().any(|node| has_domain(fabric, node))
+    });
+    early
+        .into_iter()
+        .for_each(|assignment| move_into(blocks, &assignment.block, &assignment.nodes));
+    let misnamed = place_by_domain(blocks, fabric, options);
+    place_by_chassis(blocks, fabric, options);
+
+    let asked = options.block_size.or(fabric.settings.block_size);
+    let sizes = blocks.iter().map(|block| block.nodes.len());
+    let largest = sizes
+        .chain(late.iter().map(|assignment| assignment.nodes.len()))
+        .fold(1, usize::max) as u32;
+    let nominal =
+        if fabric.nodes.iter().any(|node| node.is_rack_tray()) { RACK_TRAYS } else { largest };
+    let old = topology.sizes.first().copied();
+    let base = asked.or(old).unwrap_or(nominal);
+    for Assignment { block: name, nodes } in late {
+        // A domain's block that took this name, and has no room for these nodes, gives the name up.
+        let other_name = fresh_name("block", blocks.iter().map(|block| &block.name));
+        let full = blocks.iter_mut().find(|block| {
+            block.name == *name
+                && block.nodes.len() + nodes.len() > base as usize
+                && block.domain.is_some()
+        });
+        if let Some(block) = full {
+            block.name = other_name;
+        }
+        move_into(blocks, name, nodes);
+    }
+    for Assignment { block: name, nodes } in &options.spares {
+        move_into(blocks, name, nodes);
+        blocks
+            .iter_mut()
+            .filter(|block| block.name == *name)
+            .for_each(|block| block.spares.extend(nodes.iter().cloned()));
+    }
+    blocks.iter_mut().for_each(|block| block.spares.retain(|node| block.nodes.contains(node)));
+    options.placeholders.iter().for_each(|name| _ = find_or_add(blocks, name));
+    let kept =
+        topology.sizes.iter().skip(1).filter_map(|size| size.checked_div(old?)?.checked_mul(base));
+    let higher = options.levels.as_ref().map_or_else(
+        || kept.collect(),
+        |sizes| BTreeSet::from_iter(sizes.iter().copied().filter(|size| *size != base)),
+    );
+    topology.sizes = std::iter::once(base).chain(higher).collect();
+    if options.levels.is_some() && topology.sizes.len() > 1 {
+        levels::arrange(topology, &fabric.tree);
+    }
+    // With no new block, the old padding comes back as it was, since someone may have edited it.
+    if options.levels.is_none()
+        && topology
+            .blocks
+            .iter()
+            .map(|block| &block.name)
+            .eq(before.iter().take(topology.blocks.len()).map(|block| &block.name))
+    {
+        let padding = before.into_iter().skip(topology.blocks.len());
+        topology.blocks.extend(padding);
+    } else {
+        levels::pad(topology);
+    }
+    misnamed
+}
+
+fn has_domain(fabric: &Fabric, name: &NodeName) -> bool {
+    fabric.node(name).is_some_and(|node| node.domain().is_some())
+}
+
+/// An NVLink domain as this run read it. New blocks are named in the order of their nodes.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct SeenDomain {
+    nodes: BTreeSet<NodeName>,
+    id: Domain,
+}
+
+fn seen_domains(fabric: &Fabric, remove: &BTreeSet<NodeName>) -> Vec<SeenDomain> {
+    let domains = fabric.domains().into_iter().map(|(id, nodes)| {
+        let names = nodes.iter().map(|node| node.name).filter(|name| !remove.contains(name));
+        SeenDomain { nodes: names.cloned().collect(), id }
+    });
+    let mut domains: Vec<_> = domains.filter(|domain| !domain.nodes.is_empty()).collect();
+    domains.sort();
+    domains
+}
+
+/// Puts each domain's nodes in one block. Gives the new blocks that could not be named as asked.
+fn place_by_domain(blocks: &mut Vec<Block>, fabric: &Fabric, options: &Options) -> Vec<String> {
+    let domains = seen_domains(fabric, &options.remove);
+    let recorded: BTreeMap<_, _> =
+        (0..).zip(&*blocks).filter_map(|(index, block)| Some((block.domain?, index))).collect();
+    let matches = continuations(
+        &blocks.iter().map(|block| &block.nodes).collect::<Vec<_>>(),
+        &domains.iter().map(|domain| &domain.nodes).collect::<Vec<_>>(),
+        |new| recorded.get(&domains[new].id).copied(),
+    );
+    let seen: BTreeSet<_> = domains.iter().flat_map(|domain| &domain.nodes).collect();
+    for block in blocks.iter_mut() {
+        block.nodes.retain(|node| !seen.contains(node) && !options.remove.contains(node));
+        block.domain.take_if(|id| domains.iter().any(|domain| domain.id == *id));
+    }
+    // Known blocks are filled first, so that none of them passes for a placeholder.
+    let mut matched: Vec<_> = domains.iter().zip(matches).collect();
+    matched.sort_by_key(|(_, index)| index.is_none());
+    let mut misnamed = Vec::new();
+    for (domain, index) in matched {
+        let index = index.unwrap_or_else(|| {
+            let name = options.pattern.name(&domain.nodes, blocks).unwrap_or_else(|| {
+                let name = fresh_name("block", blocks.iter().map(|block| &block.name));
+                misnamed.push(name.clone());
+                name
+            });
+            find_or_add(blocks, &name)
+        });
+        blocks[index].nodes.extend(domain.nodes.iter().cloned());
+        blocks[index].domain = Some(domain.id);
+    }
+    misnamed
+}
+
+fn find_or_add(blocks: &mut Vec<Block>, name: &str) -> usize {
+    blocks.iter().position(|block| block.name == name).unwrap_or_else(|| {
+        blocks.push(Block { name: name.to_owned(), ..Block::default() });
+        blocks.len() - 1
+    })
+}
+
+fn move_into(blocks: &mut Vec<Block>, name: &str, nodes: &BTreeSet<NodeName>) {
+    let index = find_or_add(blocks, name);
+    blocks.iter_mut().for_each(|block| block.nodes.retain(|node| !nodes.contains(node)));
+    blocks[index].nodes.extend(nodes.iter().cloned());
+}
+
+/// The nodes that share a chassis serial.
+#[derive(Default)]
+struct Rack {
+    /// The index of each placed node's block.
+    blocks: Vec<usize>,
+    unplaced: Vec<NodeName>,
+}
+
+/// A node with no domain and no block joins the one block whose nodes share its chassis serial.
+fn place_by_chassis(blocks: &mut [Block], fabric: &Fabric, options: &Options) {
+    let homes: BTreeMap<_, _> = (0..)
+        .zip(&*blocks)
+        .flat_map(|(i, block)| block.nodes.iter().map(move |n| (n.clone(), i)))
+        .collect();
+    let mut racks = BTreeMap::<_, Rack>::new();
+    for node in fabric
+        .nodes
+        .iter()
+        .filter(|node| node.expected.in_domain && !options.remove.contains(node.name))
+    {
+        let Some(serial) = node.chassis_serial() else { continue };
+        let rack = racks.entry(serial).or_default();
+        match homes.get(node.name) {
+            Some(&index) => rack.blocks.push(index),
+            None => rack.unplaced.push(node.name.clone()),
+        }
+    }
+    for rack in racks.into_values() {
+        if let Some(index) = sole(rack.blocks) {
+            blocks[index].nodes.extend(rack.unplaced);
+        }
+    }
+}

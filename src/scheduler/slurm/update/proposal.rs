@@ -1,0 +1,150 @@
+//! From the previous file's text and a run's readings to the new text, and whether it may be written.
+
+use jiff::Timestamp;
+
+use super::error::NoUpdate;
+use super::options::Options;
+use super::{Update, update};
+use crate::fabric::Fabric;
+use crate::model::finding::{Finding, Severity};
+use crate::model::rules;
+use crate::model::text::printable;
+use crate::scheduler::slurm::{File, parse};
+use crate::verdict::Verdict;
+use crate::words::Account;
+
+/// The file that a run updates.
+#[derive(Default)]
+pub struct Previous {
+    /// Its path, for messages.
+    pub name: String,
+    /// Empty where there is none.
+    pub text: String,
+    /// Why it could not be read, if so.
+    pub failure: Option<String>,
+}
+
+pub struct Proposal {
+    pub account: Account,
+    /// None where no valid file came of it.
+    pub update: Option<Update>,
+    pub withheld: Option<Withheld>,
+    /// From the previous file to the new one, whether or not that may be written.
+    pub difference: Option<String>,
+}
+
+pub enum Withheld {
+    /// No domain and no subnet.
+    Nothing(NoUpdate),
+    /// A finding says why.
+    Refused,
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Unusable {
+    #[error("{0}")]
+    Unreadable(String),
+    #[error("of the previous file and these readings, one is SIMULATED and the other is not")]
+    OtherWorld,
+}
+
+fn content(previous: &Previous, fabric: &Fabric, options: &Options) -> Result<File, Unusable> {
+    if let Some(failure) = &previous.failure {
+        return Err(Unusable::Unreadable(failure.clone()));
+    }
+    if previous.text.trim().is_empty() {
+        return Ok(File::default());
+    }
+    let mut file = parse::parse(&previous.text, &options.adopt)
+        .map_err(|flaw| Unusable::Unreadable(flaw.to_string()))?;
+    if file.simulated != fabric.snapshot.simulated && !file.topologies.is_empty() {
+        return Err(Unusable::OtherWorld);
+    }
+    if options.forgets_health {
+        file.records.clear();
+    }
+    if let Some(latest) = options.latest_time {
+        drop_dates_after(&mut file, latest);
+    }
+    Ok(file)
+}
+
+/// Readings older than the file's are ignored, so a date from a clock that ran ahead would keep
+/// out every reading until that date.
+fn drop_dates_after(file: &mut File, latest: Timestamp) {
+    for record in file.records.values_mut() {
+        record.read_at.take_if(|time| *time > latest);
+        for fault in &mut record.faults {
+            fault.as_of.take_if(|time| *time > latest);
+        }
+    }
+}
+
+pub fn propose<'a>(
+    fabric: &'a Fabric<'a>,
+    mut verdict: Verdict,
+    previous: &Previous,
+    options: &Options,
+) -> Proposal {
+    let content = content(previous, fabric, options);
+    let replaced = content
+        .as_ref()
+        .err()
+        .map(|why| format!("the previous file is replaced: {}: {why}", previous.name));
+    let result = update(fabric, &mut verdict, &content.unwrap_or_default(), options);
+    let (mut account, mut update) = match result {
+        Ok(done) => done,
+        Err(error) => {
+            let mut account = Account::new(fabric, &verdict);
+            let withheld = match error {
+                NoUpdate::NothingToWrite => Withheld::Nothing(error),
+                _ => {
+                    let refusal = not_written(error.to_string())
+                        .action("Correct the previous file or the options, and run again.");
+                    account.add([refusal], fabric.settings);
+                    Withheld::Refused
+                }
+            };
+            return Proposal { account, update: None, withheld: Some(withheld), difference: None };
+        }
+    };
+    let is_replaced = replaced.is_some();
+    update.changes.splice(..0, replaced);
+    let has_consent = update.changes.is_empty() || options.accepts_changes;
+    if !has_consent {
+        let refusal = not_written(update.changes.join("; "));
+        let mend =
+            "Correct the previous file. --accept-changes replaces it with only what this run read.";
+        account.add([if is_replaced { refusal.action(mend) } else { refusal }], fabric.settings);
+    }
+    Proposal {
+        account,
+        difference: Some(difference(&previous.text, &update.text)),
+        update: Some(update),
+        withheld: (!has_consent).then_some(Withheld::Refused),
+    }
+}
+
+fn not_written(why: String) -> Finding {
+    Finding::new(&rules::NOT_WRITTEN, Severity::Unknown, format!("not written: {why}")).saw(
+        "topology",
+        why,
+        "only additions",
+    )
+}
+
+/// Comments change at every run, so a difference leaves them out.
+fn without_comments(text: &str) -> String {
+    let lines = text.lines().filter(|line| !line.trim_start().starts_with('#'));
+    lines.map(|line| printable(line) + "\n").collect()
+}
+
+fn difference(old: &str, new: &str) -> String {
+    let old = without_comments(old);
+    let new = without_comments(new);
+    similar::TextDiff::from_lines(&old, &new)
+        .unified_diff()
+        .context_radius(1)
+        .header("previous", "proposed")
+        .to_string()
+}
