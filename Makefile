@@ -4,8 +4,9 @@ FABVET_CACHE ?= $(HOME)/.cache/fabvet
 export FABVET_CACHE
 PREFIX ?= /usr/local
 BINARY ?= target/release/fabvet
+SIMULATION = --locked --profile test -p fabvet-simulation
 
-.PHONY: build demo test nightly lint bench fuzz cross generate dist install
+.PHONY: build demo test simulate nightly lint bench fuzz cross generate dist install
 
 build:
 	scripts/setup build
@@ -18,6 +19,12 @@ demo: build
 test:
 	scripts/setup test
 	cargo test --locked -- --test-threads $$(($$(nproc) + 1))
+	cargo test $(SIMULATION)
+	FABVET=target/debug/fabvet SEEDS=60 cargo run $(SIMULATION)
+
+# docs/simulation.md lists the variables that it takes.
+simulate: $(if $(FABVET),,build)
+	FABVET=$(or $(FABVET),target/release/fabvet) cargo run $(SIMULATION)
 
 # The slower tests.
 nightly:
@@ -29,6 +36,7 @@ lint:
 	cargo fmt --all --check
 	rustfmt --edition 2024 --check fuzz/fuzz_targets/*.rs
 	cargo clippy --locked --all-targets -- -D warnings
+	cargo clippy --locked -p fabvet-simulation --all-targets -- -D warnings
 	cargo clippy --locked --no-default-features -- -D warnings
 	cargo build --locked --no-default-features --target-dir target/no-verbs
 	grep -rlE '^#!.*(/| )(ba)?sh$$|^# shellcheck shell' .ci bench contrib scripts tests | xargs shellcheck -x

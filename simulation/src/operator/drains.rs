@@ -1,0 +1,124 @@
+//! The state folder and a drain's reason as carriers of the past. These checks read live, from made-up sysfs trees.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use std::time::Duration;
+
+use anyhow::Result;
+use jiff::Timestamp;
+
+use super::Operator;
+use super::slurm::Slurm;
+use crate::oracle::{Evidence, Oracle};
+use crate::snapshot::{self, Capture, Plan, sysfs};
+use crate::world::{Fault, Node, Side, hostlist};
+
+#[derive(Default)]
+pub struct Drains {
+    /// What the checks with `--state` read.
+    state: Evidence,
+    /// Every check, each with what it knew.
+    checks: Evidence,
+    /// The faults that were shown to a check while their node was drained.
+    held_for: BTreeMap<Node, Vec<Fault>>,
+}
+
+impl Operator {
+    pub(super) fn health_check(&mut self, nodes: &[Node], state: bool) -> Result<()> {
+        let before = Slurm::load_or_start(&self.shell.path(""), &self.world.layout.nodes())?;
+        // Slurm dates a drain to the second, and only readings from after it can resume the node.
+        while Timestamp::now().as_second() <= before.newest_drain() {
+            std::thread::sleep(Duration::from_millis(20));
+        }
+        for &node in nodes {
+            sysfs::write(&self.world, node, &self.shell.path(&format!("{node}/sys")))?;
+        }
+        let capture = Rc::new(
+            snapshot::take(&mut self.world, &Plan::look_at(nodes.to_vec()), 0, String::new()).0,
+        );
+        let mut arguments = format!(
+            "check --nodes '{}' --launcher 'env -C {{node}}' --sysfs /proc/self/cwd/sys --no-mads --drain",
+            hostlist(nodes)
+        );
+        let mut evidence = Evidence::of(&[Rc::clone(&capture)]);
+        if state {
+            arguments += " --state state";
+            self.drains.state.join(&capture);
+            evidence = self.drains.state.clone();
+        }
+        self.drains.checks.add_run(evidence.captures());
+        // A drain's reason and a node's comment tell this check of what any earlier one saw.
+        for earlier in self.drains.checks.captures() {
+            evidence.allow(earlier);
+        }
+        let report = self.shell.report(&arguments)?;
+        let command = if state { "check-state" } else { "check-drain" };
+        self.judge(command, &evidence, report.as_ref(), |oracle, report| {
+            oracle.check(report, &capture, None)
+        });
+
+        let after = Slurm::load(&self.shell.path(""))?;
+        let shown = Oracle::new(command, &self.world, &evidence, self.today).shown_faults();
+        for &node in nodes {
+            match (before.is_drained(node), after.is_drained(node)) {
+                (false, false) => {}
+                (true, false) => self.resumed_is_sound(node, command),
+                (_, true) => {
+                    self.drained_is_sick(node, command, &capture, &shown, after.reason(node))
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn resumed_is_sound(&mut self, node: Node, command: &str) {
+        let held_for = self.drains.held_for.remove(&node).unwrap_or_default();
+        let open =
+            Oracle::new(command, &self.world, &self.drains.checks, self.today).shown_faults();
+        for fault in held_for.iter().filter(|held| open.iter().any(|fault| fault.is(held))) {
+            let detail = format!("{node} was resumed, but {}, as a check had found", fault.story());
+            self.breach("sick-is-resumed", command, &fault.word(), detail);
+        }
+    }
+
+    fn drained_is_sick(
+        &mut self,
+        node: Node,
+        command: &str,
+        capture: &Capture,
+        shown: &[Fault],
+        reason: &str,
+    ) {
+        let layout = self.world.layout;
+        let on_node = shown.iter().filter(|fault| fault.part.nodes(layout) == [node]);
+        self.drains.held_for.entry(node).or_default().extend(on_node.cloned());
+        if self.world.faults.iter().all(|fault| fault.part.nodes(layout) != [node]) {
+            self.breach("sound-is-drained", command, "", format!("{node} is drained: {reason}"));
+        } else if capture.plan.nodes == layout.nodes()
+            && self.world.active().count() == 0
+            && self.never_counted(node)
+        {
+            self.breach(
+                "repaired-stays-drained",
+                command,
+                "",
+                format!("{node} is still drained: {reason}"),
+            );
+        }
+    }
+
+    /// Whether no check saw an error or a link-down, which would need load or time to disprove.
+    fn never_counted(&self, node: Node) -> bool {
+        let mut checks =
+            self.drains.checks.captures().iter().filter(|capture| capture.plan.reads(node));
+        let Some(first) = checks.next() else { return true };
+        checks.all(|check| {
+            node.links().into_iter().all(|link| {
+                let old = first.last.cable(link).end(Side::Lower);
+                let new = check.last.cable(link).end(Side::Lower);
+                new.errors + new.downs == 0
+                    || (new.errors, new.downs, new.resets) == (old.errors, old.downs, old.resets)
+            })
+        })
+    }
+}

@@ -1,0 +1,129 @@
+//! The history as a carrier of the past.
+
+use std::rc::Rc;
+
+use anyhow::Result;
+
+use super::Operator;
+use crate::snapshot::{Capture, Clock, iso};
+use crate::story::Past;
+use crate::world::Link;
+
+pub const HISTORY: &str = "history.db";
+
+impl Operator {
+    pub(super) fn uses_history(&self, past: Past) -> bool {
+        past == Past::History && self.has_history()
+    }
+
+    fn has_history(&self) -> bool {
+        self.history.captures().iter().any(|capture| capture.plan.clock == Clock::Right)
+    }
+
+    pub(super) fn record(&mut self, capture: &Rc<Capture>, repaired: Option<Link>) -> Result<()> {
+        let mut arguments = format!("record --history {HISTORY} --from {} --json", capture.file);
+        if capture.plan.clock == Clock::YearAhead {
+            return self.record_from_the_future(capture, &arguments);
+        }
+        // A name that fabvet has never seen is rightly refused.
+        let is_known = |link: &Link| {
+            self.world.is_up(*link)
+                && (capture.plan.sweep || link.node().is_some_and(|node| capture.plan.reads(node)))
+        };
+        let repaired = repaired.filter(is_known);
+        if let Some(link) = repaired {
+            arguments += &format!(" --repaired {link}");
+        }
+        let answer = self.shell.fabvet(&arguments)?;
+        if answer.status != 0 {
+            self.history.allow(capture);
+            self.breach("refused", "record", "", answer.stderr);
+        } else if answer.report.is_none_or(|report| report.added == 0) {
+            self.breach(
+                "lost",
+                "record",
+                "nothing-added",
+                "It stored nothing, with status 0".to_owned(),
+            );
+        } else {
+            self.history.join(capture);
+            self.history.marks.extend(repaired.map(|link| (link, self.world.now)));
+        }
+        Ok(())
+    }
+
+    fn record_from_the_future(&mut self, capture: &Rc<Capture>, arguments: &str) -> Result<()> {
+        let before = self.readings_kept()?;
+        self.shell.fabvet(arguments)?;
+        self.history.allow(capture);
+        let after = self.readings_kept()?;
+        if after < before {
+            self.breach(
+                "lost",
+                "record",
+                "year-ahead",
+                format!("The history had {before} readings, and has {after}"),
+            );
+        }
+        Ok(())
+    }
+
+    fn readings_kept(&mut self) -> Result<usize> {
+        if !self.has_history() {
+            return Ok(0);
+        }
+        let answer =
+            self.shell.fabvet(&format!("history --history {HISTORY} --since 2000-01-01 --json"))?;
+        Ok(answer.report.and_then(|report| report.history).map_or(0, |history| history.readings))
+    }
+
+    pub(super) fn ask_history(&mut self, link: Option<Link>, since: bool) -> Result<()> {
+        if !self.has_history() {
+            return Ok(());
+        }
+        let layout = self.world.layout;
+        let name = link.map(|link| format!("{link} ")).unwrap_or_default();
+        let arguments = format!("history {name}--history {HISTORY} --json");
+        let evidence = self.history.clone();
+        let whole = self.shell.fabvet(&arguments)?.report;
+        self.judge("history", &evidence, whole.as_ref(), |oracle, report| {
+            oracle.history(report, link)
+        });
+        if !since {
+            return Ok(());
+        }
+        let recent = self.shell.fabvet(&format!("{arguments} --since 1h"))?.report;
+        if let (Some(link), Some(whole), Some(recent)) = (link, whole, recent)
+            && recent.proves(link, layout)
+            && !whole.proves(link, layout)
+        {
+            self.breach(
+                "commands-disagree",
+                "history",
+                "since",
+                format!("Only --since proves the repair of {link}"),
+            );
+        }
+        Ok(())
+    }
+
+    pub(super) fn triage(&mut self) -> Result<()> {
+        let Some((job, died)) = self.dead_job.filter(|_| self.has_history()) else { return Ok(()) };
+        let file = format!("job{died}.log");
+        let line = format!(
+            "[{}] {}:7:9 [0] net_ib.cc:1 NCCL WARN NET/IB: Got completion from peer {}<4000> with status=12 \
+             vendor err 129 hca mlx5_{}\n",
+            iso(self.epoch + died),
+            job.node,
+            job.peer.address(),
+            job.rail
+        );
+        self.shell.write(&file, &line)?;
+        let report = self.shell.report(&format!("triage {file} --history {HISTORY}"))?;
+        let evidence = self.history.clone();
+        self.judge("triage", &evidence, report.as_ref(), |oracle, report| {
+            oracle.triage(report, job, died)
+        });
+        Ok(())
+    }
+}

@@ -1,0 +1,143 @@
+//! Lives through a story in a folder of its own: lets things happen, runs fabvet, and has each answer judged.
+
+mod drains;
+mod folder;
+mod history;
+mod shell;
+pub mod slurm;
+mod snapshots;
+mod topology;
+
+use std::path::Path;
+use std::rc::Rc;
+
+use anyhow::Result;
+use jiff::Timestamp;
+
+use self::shell::Shell;
+use crate::oracle::{Breach, DeadJob, Evidence, Oracle};
+use crate::report::Report;
+use crate::snapshot::{self, Capture, Clock, Plan};
+use crate::story::{self, Command, PAUSE_S, Step, Story};
+use crate::world::World;
+
+/// What came of one step.
+pub struct Entry {
+    /// Shell commands that repeat what the operator did, each with its exit status in a comment.
+    pub commands: Vec<String>,
+    pub breaches: Vec<Breach>,
+}
+
+struct Operator {
+    shell: Shell,
+    world: World,
+    /// The Unix time at which the story began. It is chosen so that the story ends now.
+    epoch: i64,
+    /// The story's time at which it ends.
+    today: i64,
+    taken: usize,
+    /// Snapshots that can be given again, oldest first.
+    shelf: Vec<Rc<Capture>>,
+    history: Evidence,
+    topology: Evidence,
+    folder: Evidence,
+    drains: drains::Drains,
+    dead_job: Option<(DeadJob, i64)>,
+    has_comment: bool,
+    breaches: Vec<Breach>,
+}
+
+/// Gives an entry for each step. An error is the simulation's own trouble, and never fabvet's.
+pub fn live_through(story: &Story, fabvet: &Path, folder: &Path) -> Result<Vec<Entry>> {
+    let today = story::seconds(&story.steps);
+    let mut operator = Operator {
+        shell: Shell::new(fabvet, folder, story.layout)?,
+        world: World::new(story.layout),
+        epoch: Timestamp::now().as_second() - today,
+        today,
+        taken: 0,
+        shelf: Vec::new(),
+        history: Evidence::default(),
+        topology: Evidence::default(),
+        folder: Evidence::default(),
+        drains: drains::Drains::default(),
+        dead_job: None,
+        has_comment: false,
+        breaches: Vec::new(),
+    };
+    let mut entries = Vec::new();
+    for step in &story.steps {
+        operator.take(step)?;
+        operator.world.wait(PAUSE_S);
+        operator.breaches.append(&mut operator.shell.crashes);
+        let commands = std::mem::take(&mut operator.shell.transcript);
+        entries.push(Entry { commands, breaches: std::mem::take(&mut operator.breaches) });
+    }
+    Ok(entries)
+}
+
+impl Operator {
+    fn take(&mut self, step: &Step) -> Result<()> {
+        match step {
+            Step::Wait(seconds) => self.world.wait(*seconds),
+            Step::Happen(event) => self.world.apply(*event),
+            Step::JobDies(job) => self.dead_job = Some((*job, self.world.now)),
+            Step::Read(plan, command) => self.read_and_run(plan, *command)?,
+            Step::History { link, since } => self.ask_history(*link, *since)?,
+            Step::Triage => self.triage()?,
+            Step::Capacity => self.capacity()?,
+            Step::CommentOnBlock => self.comment_on_block()?,
+            Step::DeleteHealthFile => self.delete_health_file()?,
+            Step::BringupReachesNoNode => self.bringup_reaches_no_node()?,
+            Step::BringupsAtOnce(plans) => self.bringups_at_once(plans)?,
+            Step::Rechecks(plan) => self.rechecks(plan)?,
+            Step::HealthCheck { nodes, state } => self.health_check(nodes, *state)?,
+        }
+        Ok(())
+    }
+
+    fn read_and_run(&mut self, plan: &Plan, command: Command) -> Result<()> {
+        let capture = self.read(plan)?;
+        match command {
+            Command::Check { past, silenced } => self.check(&capture, past, silenced)?,
+            Command::Diff(back) => self.diff(&capture, back)?,
+            Command::CompareCommands(back) => self.compare_commands(&capture, back)?,
+            Command::Topology(past) => self.update_topology(&capture, past)?,
+            Command::Bringup => self.bringup(&capture)?,
+            Command::BringupIntoDamagedFolder => self.bringup_into_damaged_folder(&capture)?,
+            Command::Record { repaired } => self.record(&capture, repaired)?,
+            Command::Trace(ends) => self.trace(&capture, ends)?,
+        }
+        if plan.clock == Clock::Right && !plan.routes {
+            self.shelf.push(capture);
+        }
+        Ok(())
+    }
+
+    fn read(&mut self, plan: &Plan) -> Result<Rc<Capture>> {
+        self.taken += 1;
+        let file = format!("s{}.json", self.taken);
+        let (capture, snapshot) = snapshot::take(&mut self.world, plan, self.epoch, file);
+        self.shell.write(&capture.file, &serde_json::to_string(&snapshot)?)?;
+        Ok(Rc::new(capture))
+    }
+
+    /// Has the oracle judge an answer, unless fabvet gave none.
+    fn judge(
+        &mut self,
+        command: &str,
+        evidence: &Evidence,
+        report: Option<&Report>,
+        invariants: impl FnOnce(&mut Oracle, &Report),
+    ) {
+        if let Some(report) = report {
+            let mut oracle = Oracle::new(command, &self.world, evidence, self.today);
+            invariants(&mut oracle, report);
+            self.breaches.append(&mut oracle.breaches);
+        }
+    }
+
+    fn breach(&mut self, invariant: &str, command: &str, subject: &str, detail: String) {
+        self.breaches.push(Breach::new(invariant, command, subject, detail));
+    }
+}
