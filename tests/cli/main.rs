@@ -9,6 +9,7 @@ mod cables;
 mod capacity;
 mod captures;
 mod causes;
+mod comments;
 mod compatibility;
 mod copies;
 mod counters;

@@ -22,7 +22,7 @@ fn cables_and_the_tree_have_switches_and_not_chips() {
         .exits(0)
         .says("12 switches (48 chips), 144 adapters, 176 cables (752 links)");
     site.report("out/topology.yaml")
-        .says("# sim-leaf-01-0, sim-leaf-01-1, sim-leaf-01-2, sim-leaf-01-3 - switch: leaf01 nodes: sim[0001-0018]");
+        .says("# switches: sim-leaf-01-0, sim-leaf-01-1, sim-leaf-01-2, sim-leaf-01-3 - switch: leaf01 nodes: sim[0001-0018]");
     need!(slurm_oracle);
     site.sh("slurm-oracle check out/topology.yaml")
         .exits(0)

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
+use super::comments::own_lines;
 use super::deployed::{Group, Layout};
 use super::record::{self, Run};
 use crate::fabric::Fabric;
@@ -39,7 +40,7 @@ pub fn availability<'a>(
     let troubles = Troubles::new(&verdict);
     let run = readings.map(|fabric| Run { fabric, verdict: &verdict, troubles: &troubles });
     // To YAML, a carriage return alone ends a line too.
-    let lines: Vec<_> = text.lines().flat_map(|line| line.split('\r')).collect();
+    let lines = own_lines(text.lines().flat_map(|line| line.split('\r')));
     let mut all = Availability::default();
     let unmatched = verdict.faults.iter().filter(|fault| *fault.rule == UNMATCHED);
     let unmatched = unmatched.filter(|fault| fault.severity > Severity::Info);

@@ -56,6 +56,11 @@ fn quoted(text: &str) -> String {
 }
 
 pub fn emit(file: &File, remarks: &Remarks, conf: bool) -> String {
+    file.comments.put_back(own_text(file, remarks, conf), file, conf)
+}
+
+/// The file without a person's comments inside the managed topologies.
+fn own_text(file: &File, remarks: &Remarks, conf: bool) -> String {
     let mut yaml = Yaml::default();
     yaml.line(0, format!("{SIGNATURE} {VERSION} from readings of {}.", remarks.time));
     if file.simulated {

@@ -3,6 +3,7 @@
 pub mod availability;
 mod blocks;
 pub mod capacity;
+mod comments;
 pub mod deployed;
 pub mod drain;
 mod emit;
@@ -34,6 +35,8 @@ const SPARE: &str = "#   spare: ";
 const READ_AT: &str = "read at ";
 const NOT_CHECKED: &str = "not checked";
 const DRAIN: &str = "scontrol update nodename=";
+/// Above a switch, before the names of the real switches that it stands for.
+const SWITCHES: &str = "switches: ";
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct File {
@@ -41,6 +44,8 @@ pub struct File {
     pub topologies: Vec<Topology>,
     /// Someone's comment lines after the last topology.
     pub epilogue: String,
+    /// Someone's comments inside the topologies that fabvet rewrites.
+    comments: comments::Comments,
     /// What the text held that a rewrite drops.
     pub dropped: Vec<String>,
     /// The health that was written above each block.

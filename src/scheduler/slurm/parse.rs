@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::comments::{Comments, Source, own_lines};
 use super::deployed::{self, Kind, Layout};
 use super::{
     Block, Blocks, Body, File, GroupId, MANAGED, NAMES, SIGNATURE, SPARE, Switch, Topology, record,
@@ -21,6 +22,8 @@ struct Item {
 struct Sections<'a> {
     /// The lines of fabvet's own header.
     header: Vec<&'a str>,
+    /// The index of the first of them.
+    header_start: usize,
     /// The list's entries, moved to the left margin.
     items: Vec<Item>,
     /// The comments after them.
@@ -45,7 +48,7 @@ impl Ownership<'_> {
 
 pub fn parse(text: &str, adopt: &[String]) -> Result<File, Flaw> {
     let read = deployed::read(text.as_bytes(), deployed::is_conf(text))?;
-    let Sections { header, mut items, epilogue } = split(text);
+    let Sections { header, header_start, mut items, epilogue } = split(text);
     let managed: Vec<String> = match header.iter().find_map(|line| line.strip_prefix(MANAGED)) {
         Some(names) => serde_json::from_str(names)
             .map_err(|_| Flaw::new(1, "the header's list of managed topologies is damaged"))?,
@@ -83,7 +86,7 @@ pub fn parse(text: &str, adopt: &[String]) -> Result<File, Flaw> {
             .map(|value| Item { text: format!("- {value}\n"), ..Item::default() })
             .collect();
     }
-    let lines = Vec::from_iter(text.lines().map(str::trim));
+    let lines = own_lines(text.lines());
     let mut topologies = Vec::new();
     let mut records = BTreeMap::new();
     for (layout, item) in read.topologies.iter().zip(items) {
@@ -106,11 +109,20 @@ pub fn parse(text: &str, adopt: &[String]) -> Result<File, Flaw> {
             body,
         });
     }
+    let names = topologies.iter().map(|it| (!it.body.is_foreign()).then_some(it.name.as_str()));
+    let comments = Comments::lift(&Source {
+        text,
+        conf: read.conf,
+        header: header_start..header_start + header.len(),
+        topologies: &Vec::from_iter(read.topologies.iter().zip(names)),
+        managed: &managed,
+    });
     let simulated = header.iter().any(|line| line.starts_with("# SIMULATED"));
     Ok(File {
         simulated,
         topologies,
         epilogue: if read.conf { String::new() } else { epilogue },
+        comments,
         dropped,
         records,
     })
@@ -118,17 +130,19 @@ pub fn parse(text: &str, adopt: &[String]) -> Result<File, Flaw> {
 
 fn split(text: &str) -> Sections<'_> {
     let mut header = Vec::new();
+    let mut header_start = 0;
     let mut items = Vec::<Item>::new();
     let mut comments = String::new();
     let mut margin = None;
     let mut in_header = false;
-    for line in text.lines() {
+    for (index, line) in text.lines().enumerate() {
         let content = line.trim_start_matches(' ');
         let indent = line.len() - content.len();
         in_header =
             line.starts_with('#') && (in_header || items.is_empty() && line.starts_with(SIGNATURE));
         let remark = content.trim().is_empty() || content.starts_with('#');
         if in_header {
+            header_start = index - header.len();
             header.push(line);
             in_header = !line.starts_with(MANAGED);
         } else if line.starts_with('%') || ["---", "..."].iter().any(|mark| line.starts_with(mark))
@@ -150,7 +164,7 @@ fn split(text: &str) -> Sections<'_> {
             }
         }
     }
-    Sections { header, items, epilogue: comments }
+    Sections { header, header_start, items, epilogue: comments }
 }
 
 fn body(layout: &Layout, lines: &[&str]) -> Result<Body, Flaw> {

@@ -12,7 +12,7 @@ use crate::model::{hostlist, rules};
 use crate::scheduler::slurm::emit::Remarks;
 use crate::scheduler::slurm::health::{BlockHealth, Health, Notes, assess, drain_commands};
 use crate::scheduler::slurm::record::Run;
-use crate::scheduler::slurm::{Body, File, GroupId};
+use crate::scheduler::slurm::{Body, File, GroupId, SWITCHES};
 use crate::verdict::proof::Lack;
 use crate::words::{Account, coverage, moment};
 
@@ -57,7 +57,8 @@ pub fn remarks(
             real.sort();
             let more = real.split_off(real.len().min(NAMED_SWITCHES)).len();
             real.extend((more > 0).then(|| format!("and {more} more")));
-            let mut notes = Vec::from_iter((!real.is_empty()).then(|| join(real, ", ")));
+            let names = (!real.is_empty()).then(|| format!("{SWITCHES}{}", join(real, ", ")));
+            let mut notes = Vec::from_iter(names);
             let nodes = written.get(name).copied().into_iter().flatten();
             let unseen = hostlist::fold(nodes.filter(|node| !folded.nodes.contains(node)));
             notes.extend((!unseen.is_empty()).then(|| format!("  {unseen}: not checked")));
