@@ -66,11 +66,14 @@ fn render<'a>(fabric: &'a Fabric<'a>, report: Report) {
         ..report.with_probes(fabric.snapshot)
     };
     let _ = (
-        report::table::render(&report, report::layout::View { verbose: true, width: Some(40) }),
+        report::table::render(
+            &report,
+            report::layout::View { verbose: true, width: Some(40), now: None },
+        ),
         report::work::csv(&report.jobs, false),
         report::html::render(&report),
         report::prometheus::render(&report),
-        report::ticket::markdown(&report),
+        report::ticket::markdown(&report, None),
     );
 }
 
@@ -156,7 +159,10 @@ fn log(bytes: &[u8]) {
             now,
         },
     );
-    report::ticket::markdown(&Report { triage: Some(triage), ..Report::new(&fabric, account) });
+    report::ticket::markdown(
+        &Report { triage: Some(triage), ..Report::new(&fabric, account) },
+        None,
+    );
 }
 
 fn plan(bytes: &[u8]) {

@@ -76,19 +76,19 @@ impl Output {
     /// For what goes to standard output, or to the file.
     pub fn view(&self) -> View {
         let width = terminal_width(io::stdout()).filter(|_| self.file().is_none());
-        View { verbose: self.verbose, width }
+        View { verbose: self.verbose, width, now: Some(jiff::Timestamp::now()) }
     }
 
     /// For a table that goes to standard error.
     pub fn render_aside(&self, report: &Report) -> String {
-        table::render(report, View { verbose: self.verbose, width: terminal_width(io::stderr()) })
+        table::render(report, View { width: terminal_width(io::stderr()), ..self.view() })
     }
 
     pub fn render(&self, report: &Report) -> Result<String> {
         Ok(match if self.json { Format::Json } else { self.format } {
             Format::Table => table::render(report, self.view()),
             Format::Json => json::render(report, true)?,
-            Format::Markdown => ticket::markdown(report),
+            Format::Markdown => ticket::markdown(report, self.view().now),
             Format::Html => html::render(report)?,
             Format::Prometheus => prometheus::render(report),
             Format::Csv => match &report.cables {

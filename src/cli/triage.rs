@@ -98,7 +98,9 @@ impl Args {
         let hours = Timestamp::now().duration_since(incident.since()).as_secs_f64() / 3600.0;
         settings.limits.quiet_period_hours = settings.limits.quiet_period_hours.max(hours);
 
+        let is_about_now = self.logs.is_empty() && self.readings.from.is_empty();
         let (mut snapshot, past, states) = self.snapshot(&settings, &mut incident)?;
+        snapshot.arrival.asked_at = is_about_now.then(Timestamp::now);
         if self.readings.live.subnet.sweep {
             self.look_closer(&settings, &mut snapshot, &past, &log, &incident)?;
         }

@@ -17,12 +17,11 @@ impl<'a> Node<'a> {
         let gpus = self.present_gpus();
         let is_a_mesh =
             self.expected.bridged_cards.is_empty() && (2..=MOST_IN_A_MESH).contains(&gpus.len());
-        let is_uneven = |name: &String| ["pascal", "volta"].contains(&name.as_str());
         gpus.iter().filter(move |gpu| {
             gpu.on_nvswitch() && (gpus.len() > 1 || gpu.domain().is_some())
                 || is_a_mesh
                     && gpu.links.get().is_some_and(|links| links.up() > 0)
-                    && !gpu.architecture.get().is_some_and(is_uneven)
+                    && !gpu.has_uneven_mesh()
         })
     }
 

@@ -1,21 +1,22 @@
-//! Fills in what is expected of each node. Each of these outranks the one before: most nodes of its
-//! kind, its own past, what the health check remembers of it, and the settings.
+//! Fills in what is expected of each node: the most that like nodes, its own past and its model call
+//! for. The settings outrank all three.
 
 use std::collections::BTreeMap;
 
 use super::wiring::Wiring;
-use super::{Node, Rail, Slot, kinds, memory, rails, scope};
+use super::{HostPort, Node, Rail, Slot, kinds, memory, rails, scope};
 use crate::model::gpu::{Gpu, Links};
 use crate::model::limits::Limits;
+use crate::model::platform::Mount;
 use crate::model::settings::{Expect, Settings, split_port};
 use crate::model::votes::commonest;
 
 pub fn apply(nodes: &mut [Node], settings: &Settings, wiring: &Wiring) {
     for (kind, members) in kinds::group(nodes).into_iter().enumerate() {
-        members.iter().for_each(|&index| nodes[index].kind = kind);
         let usual = scope::from_like_nodes(nodes, &members);
         for &index in &members {
             let node = &mut nodes[index];
+            node.kind = kind;
             let is_listed = settings.expect_for(node.name).is_some_and(|it| it.ports.is_some());
             node.expected.is_lone =
                 !node.expected.ports_known && !is_listed && settings.compute_adapters.is_empty();
@@ -31,8 +32,12 @@ pub fn apply(nodes: &mut [Node], settings: &Settings, wiring: &Wiring) {
         if let Some(memory) = node.memory {
             from_settings(node, &memory::expectation(memory));
         }
+        from_model(node);
         if let Some(expect) = settings.expect_for(node.name) {
             from_settings(node, expect);
+            for port in &mut node.ports {
+                port.stated_gbps = stated_gbps(port, expect);
+            }
         }
     }
 }
@@ -50,7 +55,9 @@ fn from_selection(nodes: &mut [Node], members: &[usize], settings: &Settings) {
         node.expected.missing.clear();
     }
     let count = commonest(members.iter().map(|&index| nodes[index].judged_ports().count()));
-    members.iter().for_each(|&index| nodes[index].expected.ports = count.unwrap_or(0));
+    for &index in members {
+        nodes[index].expected.ports = count.unwrap_or(0);
+    }
 }
 
 fn gpus_from_like_nodes(nodes: &mut [Node], members: &[usize]) {
@@ -84,19 +91,9 @@ fn bridged_cards<'a>(gpus: impl Iterator<Item = &'a Gpu>) -> BTreeMap<u32, usize
     by_index.into_iter().filter_map(|(index, up)| Some((index, commonest(up)?))).collect()
 }
 
-fn is_model(gpu: &Gpu, models: &[&str]) -> bool {
-    gpu.name.get().is_some_and(|name| models.iter().any(|model| name.contains(model)))
-}
-
-/// Several of these models are only found on a board that joins them.
-fn is_board_model(gpu: &Gpu) -> bool {
-    is_model(gpu, &["B200", "B300"])
-        || is_model(gpu, &["SXM", "HBM3", " H200"]) && !is_model(gpu, &["GH200", "NVL", "PCIe"])
-}
-
 /// A card has links up only if a bridge is fitted, and a bridge joins two or four.
 fn is_card(gpu: &Gpu) -> bool {
-    gpu.name.get().is_some() && !gpu.on_nvswitch() && !is_board_model(gpu)
+    gpu.name.get().is_some() && !gpu.on_nvswitch() && gpu.mount() == Mount::Loose
 }
 
 fn has_domain(node: &Node) -> bool {
@@ -115,9 +112,9 @@ fn from_own_past(node: &mut Node) {
         if port.best.gbps > port.gbps() && port.best.gbps > port.expected_gbps {
             port.expected_gbps = port.best.gbps;
         }
-        let [best, now, expected] =
-            [port.best.pcie, port.adapter.pcie.get().copied(), port.expected_pcie]
-                .map(|link| link.map(|link| link.payload_gbps()));
+        let best = port.best.pcie.map(|link| link.payload_gbps());
+        let now = port.adapter.pcie.get().map(|link| link.payload_gbps());
+        let expected = port.expected_pcie.map(|link| link.payload_gbps());
         if best > now && best > expected {
             port.expected_pcie = port.best.pcie;
         }
@@ -131,12 +128,37 @@ fn from_own_past(node: &mut Node) {
     }
 }
 
+/// A virtual machine can have a half, a quarter or an eighth of a tray. Any other count lacks a GPU.
+fn from_model(node: &mut Node) {
+    let fitted = node.gpu_census().fitted();
+    // The other reports of nvidia-smi are long, and are often cut down.
+    let lists_them_all =
+        node.gpus_read_at.is_some() || node.present_gpus().iter().all(|gpu| gpu.fabric.was_asked());
+    if let Some(whole) = node.gpus_of_model()
+        && lists_them_all
+        && fitted > 0
+        && (fitted == whole || !whole.is_multiple_of(fitted))
+    {
+        node.expected.gpus = node.expected.gpus.max(Some(whole));
+    }
+}
+
+fn stated_gbps(port: &HostPort, expect: &Expect) -> Option<f64> {
+    let own = expect.port_rate_gbps.iter().find(|(name, _)| {
+        let (device, number) = split_port(name);
+        port.is(device, number)
+    });
+    own.map(|(_, gbps)| *gbps).or(expect.rate_gbps)
+}
+
 fn from_settings(node: &mut Node, expect: &Expect) {
     let expected = &mut node.expected;
     expected.gpus = expect.gpus.or(expected.gpus);
     expected.stated_nvlinks = expect.nvlinks.or(expected.stated_nvlinks);
     expected.nvlinks = expect.nvlinks.or(expected.nvlinks);
     expected.in_domain = expect.nvlink_domain.unwrap_or(expected.in_domain);
+    expected.pcie_gbps = expect.pcie_gbps;
+    expected.uplink_gbps = expect.uplink_gbps;
     if let Some(listed) = &expect.ports {
         let listed: Vec<_> = listed.iter().map(|port| split_port(port)).collect();
         for port in &mut node.ports {
@@ -146,18 +168,15 @@ fn from_settings(node: &mut Node, expect: &Expect) {
         }
         let absent =
             listed.iter().filter(|&&(device, n)| !node.ports.iter().any(|p| p.is(device, n)));
-        let slot = |&(place, port): &(&str, u8)| Slot { place: place.to_owned(), port, gbps: None };
-        expected.missing = absent.map(slot).collect();
+        expected.missing = absent
+            .map(|&(place, port)| Slot { place: place.to_owned(), port, gbps: None })
+            .collect();
         expected.ports = listed.len();
         expected.ports_known = true;
         expected.ports_listed = true;
     }
     for port in &mut node.ports {
-        let own = expect.port_rate_gbps.iter().find(|(name, _)| {
-            let (device, number) = split_port(name);
-            port.is(device, number)
-        });
-        port.expected_gbps = own.map(|(_, gbps)| *gbps).or(expect.rate_gbps).or(port.expected_gbps);
+        port.expected_gbps = stated_gbps(port, expect).or(port.expected_gbps);
     }
 }
 
@@ -167,43 +186,37 @@ impl Node<'_> {
         if let Some(stated) = self.expected.stated_nvlinks {
             return stated;
         }
-        let is_in_rack = gpu.is_rack_tray() && self.expected.in_domain;
         let of_like = match self.expected.bridged_cards.get(&gpu.index) {
             Some(0) => None,
             in_its_place => self.expected.nvlinks.max(in_its_place.copied()),
         };
         let earlier =
             self.readings_of(gpu).filter_map(|then| then.links.get()).map(|links| links.up());
-        let others = [
-            Some(self.nvlinks_of_model(gpu)),
-            is_in_rack.then_some(limits.nvlink_rack_links as usize),
-            of_like,
-        ];
-        earlier.chain(others.into_iter().flatten()).max().unwrap_or(0)
+        earlier.chain(of_like).fold(self.nvlinks_of_model(gpu, limits), usize::max)
     }
 
-    /// On an NVSwitch, all the links that a GPU lists must be up.
-    fn nvlinks_of_model(&self, gpu: &Gpu) -> usize {
+    /// On an NVSwitch, all the links that a GPU lists must be up, and it must list all its model's.
+    fn nvlinks_of_model(&self, gpu: &Gpu, limits: &Limits) -> usize {
         let listed = gpu.links.get().map_or(0, |links| links.usable().count()).max(1);
+        let whole = gpu.model().and_then(|model| model.nvlinks(limits)).unwrap_or(0).max(listed);
         let has_several = self.present_gpus().len() > 1;
-        if gpu.on_nvswitch() {
-            listed
-        } else if !is_board_model(gpu) {
-            0
-        } else if gpu.fabric.was_asked() {
+        match gpu.mount() {
+            _ if gpu.is_rack_tray() && self.expected.in_domain => whole,
+            Mount::Rack { .. } if gpu.on_nvswitch() => listed,
+            _ if gpu.on_nvswitch() && self.gpus_read_at.is_some() => whole,
+            _ if gpu.on_nvswitch() => listed,
+            Mount::Loose => 0,
             // The driver knows of no switch, which it also says when NVLink failed to start. A
             // virtual machine can have one GPU, or a part of a board that has no switch.
-            let always_has_switches = is_model(gpu, &[" B200", " B300"]);
-            match (has_several, always_has_switches) {
-                (true, true) => listed,
-                (true, false) => 1,
-                (false, _) => 0,
-            }
-        } else {
+            Mount::SwitchedBoard if gpu.fabric.was_asked() && has_several => listed,
+            _ if gpu.fabric.was_asked() => usize::from(has_several),
             // `nvlink -s` says nothing of switches, and may have been cut down to one GPU.
-            let up = gpu.links.get().map_or(0, Links::up);
-            let has_peers = has_several || gpu.index > 0 || 2 * up > listed;
-            if has_peers || is_model(gpu, &["B200", "B300"]) { listed } else { 0 }
+            Mount::Rack { .. } | Mount::SwitchedBoard => listed,
+            Mount::Board => {
+                let up = gpu.links.get().map_or(0, Links::up);
+                let has_peers = has_several || gpu.index > 0 || 2 * up > listed;
+                if has_peers { listed } else { 0 }
+            }
         }
     }
 }

@@ -44,6 +44,7 @@ pub fn of_node(node: &Node) -> Expect {
         port_rate_gbps: exceptions
             .filter_map(|(port, gbps)| Some((name(port), (*gbps)?)))
             .collect(),
+        pcie_gbps: slow_pcie_gbps(node),
         gpus,
         nvlinks: expected.nvlinks.filter(|up| expected.bridged_cards.values().all(|own| own >= up)),
         nvlink_domain: gpus
@@ -51,4 +52,16 @@ pub fn of_node(node: &Node) -> Expect {
             .filter(|in_domain| *in_domain || node.gpu_census().is_whole()),
         ..Expect::default()
     }
+}
+
+/// Only where it carries less than the ports' model is built for, and no less than it should.
+fn slow_pcie_gbps(node: &Node) -> Option<f64> {
+    let short = node.judged_ports().filter_map(|port| {
+        let gbps = port.adapter.memory_gbps().filter(|_| !port.has_less_pcie_than_expected())?;
+        (gbps < port.pcie_gbps_of_model()?).then_some(gbps.floor())
+    });
+    let short = Vec::from_iter(short);
+    // One slow adapter among sound ones is no design.
+    let is_usual = 2 * short.len() > node.judged_ports().count();
+    short.into_iter().reduce(f64::max).filter(|_| is_usual)
 }

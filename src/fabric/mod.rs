@@ -24,6 +24,7 @@ mod node;
 pub mod outages;
 pub mod planes;
 pub mod planned;
+pub mod probed;
 mod rails;
 pub mod registers;
 pub mod routes;
@@ -51,9 +52,6 @@ pub use node::{HostPort, Node, Rail, Share, Slot};
 use tree::Tree;
 use wiring::Wiring;
 
-/// Nodes in a GB200 or GB300 NVL72 domain.
-pub const RACK_TRAYS: u32 = 18;
-
 pub struct Fabric<'a> {
     pub snapshot: &'a Snapshot,
     pub settings: &'a Settings,
@@ -77,6 +75,7 @@ pub struct Fabric<'a> {
     link_downs: OnceLock<link_downs::LinkDowns>,
     /// What each port sent, and what it received.
     probed: OnceLock<[traffic::Probed; 2]>,
+    last_runs: OnceLock<probed::LastRuns>,
 }
 
 impl<'a> Fabric<'a> {
@@ -116,6 +115,7 @@ impl<'a> Fabric<'a> {
             transfers: Vec::new(),
             link_downs: OnceLock::new(),
             probed: OnceLock::new(),
+            last_runs: OnceLock::new(),
         };
         fabric.tree = Tree::new(&fabric);
         fabric.routing = routes::Routing::new(&fabric);
@@ -141,6 +141,12 @@ impl<'a> Fabric<'a> {
     /// A reading with no time may be of any age, and so is not known to be stale.
     pub fn is_stale(&self, time: Option<Timestamp>) -> bool {
         time.is_some() && time < self.recent_since
+    }
+
+    /// The time from which even the newest reading is too old to speak of the present.
+    pub fn old_from(&self) -> Option<Timestamp> {
+        let newest = self.newest?;
+        newest.checked_add(newest.duration_since(self.recent_since?)).ok()
     }
 
     /// The readings lie ahead of this host's clock, so their age is unknown.

@@ -1,12 +1,11 @@
 //! What a device's description and model say: its host, its name, and its front panel.
 
 use crate::model::ids::NodeName;
+use crate::model::platform::{QUANTUM, QUANTUM_2};
 use crate::model::subnet::{Device, DeviceKind};
 
 /// The device id of the SHARP aggregation node inside a Quantum switch.
 const AGGREGATION_NODE: u32 = 0xcf09;
-const QUANTUM: u32 = 0xd2f0;
-const QUANTUM_2: u32 = 0xd2f2;
 
 /// An adapter in a host, and not one inside a switch.
 pub fn is_host_adapter(device: &Device) -> bool {

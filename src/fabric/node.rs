@@ -10,6 +10,7 @@ use crate::model::gpu_bus::Census;
 use crate::model::ids::{Domain, Guid, NodeName};
 use crate::model::imex::Imex;
 use crate::model::phy::Phy;
+use crate::model::platform::Mount;
 use crate::model::port::{Adapter, Pcie, Port};
 use crate::model::probe::Endpoint;
 use crate::model::snapshot::{Gap, Host, Reading};
@@ -40,7 +41,7 @@ pub struct Node<'a> {
     pub is_held_to_its_past: bool,
 }
 
-/// What a node should have, from the settings, its own past or like nodes.
+/// What a node should have, from the settings, its own past, its model or like nodes.
 #[derive(Default)]
 pub struct Expected {
     /// False for a lone node with no settings, whose inventory cannot be checked.
@@ -62,6 +63,9 @@ pub struct Expected {
     pub bridged_cards: BTreeMap<u32, usize>,
     pub nvlink_mbytes: Option<u64>,
     pub in_domain: bool,
+    /// These two come only from the settings.
+    pub pcie_gbps: Option<f64>,
+    pub uplink_gbps: Option<f64>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -86,6 +90,8 @@ pub struct HostPort<'a> {
     pub judged: bool,
     pub rail: Option<Rail>,
     pub expected_gbps: Option<f64>,
+    /// The same, where the settings give it.
+    pub stated_gbps: Option<f64>,
     pub expected_pcie: Option<Pcie>,
     pub best: Best,
     /// It is dark and not judged, although this many like nodes have it up.
@@ -210,8 +216,29 @@ impl<'a> Node<'a> {
         sole(self.last_seen_gpus().iter().filter_map(Gpu::chassis_serial))
     }
 
+    /// The trays in a full rack of its model. None if it is no such tray.
+    pub fn rack_trays(&self) -> Option<u32> {
+        self.last_seen_gpus().iter().find_map(Gpu::rack_trays)
+    }
+
     pub fn is_rack_tray(&self) -> bool {
-        self.last_seen_gpus().iter().any(Gpu::is_rack_tray)
+        self.rack_trays().is_some()
+    }
+
+    /// The GPUs in a whole tray or board of its model. None for cards, and for a board that may be
+    /// the smaller one, which has no NVSwitches.
+    pub fn gpus_of_model(&self) -> Option<usize> {
+        let gpus = self.last_seen_gpus();
+        gpus.iter().find_map(|gpu| {
+            let whole = gpu.model()?.gpus?;
+            let is_known = match gpu.mount() {
+                Mount::Rack { .. } => gpu.is_rack_tray(),
+                Mount::SwitchedBoard => true,
+                Mount::Board => gpu.on_nvswitch() || 2 * gpus.len() > whole,
+                Mount::Loose => gpu.on_nvswitch(),
+            };
+            is_known.then_some(whole)
+        })
     }
 
     pub fn endpoint(&self, port: &HostPort) -> Endpoint {
@@ -235,6 +262,7 @@ impl<'a> HostPort<'a> {
             judged: false,
             rail: None,
             expected_gbps: None,
+            stated_gbps: None,
             expected_pcie: None,
             best,
             up_elsewhere: None,
@@ -264,6 +292,23 @@ impl<'a> HostPort<'a> {
             Some(1) if self.port.number == 1 => self.adapter.name.clone(),
             _ => format!("{} port {}", self.adapter.name, self.port.number),
         }
+    }
+
+    /// The most that its model can do. None for a model that fabvet does not know.
+    pub fn top_gbps(&self) -> Option<f64> {
+        Some(self.adapter.known_model()?.rates.top_gbps)
+    }
+
+    /// Its own link is below that of like nodes, or below what it once was.
+    pub fn has_less_pcie_than_expected(&self) -> bool {
+        let links = self.adapter.pcie.get().zip(self.expected_pcie);
+        links.is_some_and(|(own, expected)| own.payload_gbps() < expected.payload_gbps())
+    }
+
+    /// What PCIe must carry for it: its rate, as far as its model is built for that.
+    pub fn pcie_gbps_of_model(&self) -> Option<f64> {
+        let rate = self.port.rate.get().filter(|_| self.port.has_link())?;
+        Some(self.adapter.known_model()?.pcie.payload_gbps().min(rate.data_gbps()))
     }
 
     /// The nominal rate. A port with no link prints one too, and a software device's is made up.

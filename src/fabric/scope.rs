@@ -7,7 +7,7 @@
 use std::collections::BTreeMap;
 
 use super::{HostPort, Node, Share, Slot};
-use crate::model::port::{Pcie, PhysicalState};
+use crate::model::port::Pcie;
 use crate::model::votes::{commonest, heaviest};
 
 /// With this many InfiniBand ports and no link on any, a node is cut off, and they are no spare card.
@@ -180,14 +180,14 @@ impl<'a> Kind<'a> {
                 Some(model) => standing.active_models.contains(&Some(model)),
                 None => !standing.active_models.is_empty(),
             };
-            is_infiniband && is_trying(port) && (standing.is_cut_off || has_active_twin)
+            is_infiniband && port.port.is_trying() && (standing.is_cut_off || has_active_twin)
         }
     }
 
     /// For a dark port that a large minority of like nodes have up, on top of the usual links.
     fn up_elsewhere(&self, port: &HostPort<'a>, standing: &Standing) -> Option<Share> {
         let typical = self.typical(port);
-        let is_dark = !port.judged && !port.port.has_link() && is_trying(port);
+        let is_dark = !port.judged && !port.port.has_link() && port.port.is_trying();
         let on_top = typical.linked.min(self.richer);
         let is_common = on_top > 1 && 4 * on_top >= typical.holders;
         (is_dark
@@ -229,10 +229,4 @@ impl<'a> Kind<'a> {
             node.expected.missing = slots.collect();
         }
     }
-}
-
-/// The port looks for a link: it has a module, and nobody has turned it off.
-fn is_trying(port: &HostPort) -> bool {
-    let state = port.port.physical_state.get();
-    state.is_some_and(|state| ![PhysicalState::Disabled, PhysicalState::Sleep].contains(state))
 }

@@ -10,6 +10,8 @@ use super::ids::NodeName;
 pub struct Arrival {
     /// When this run began to read hardware. Every file is older than what it then read.
     pub live_since: Option<Timestamp>,
+    /// The question is about this time, and the readings are what happened to be stored.
+    pub asked_at: Option<Timestamp>,
     /// Those with no time are known to be in order all the same, as in `diff`.
     pub is_in_order: bool,
     pub ahead: Vec<Ahead>,

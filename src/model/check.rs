@@ -101,16 +101,6 @@ pub enum Check {
 }
 
 impl Check {
-    /// What must have run on a node for its block to be verified.
-    pub const TO_VERIFY: [Self; 6] = [
-        Self::Nvlink,
-        Self::NvlinkLinks,
-        Self::NvlinkErrors,
-        Self::Ports,
-        Self::Counters,
-        Self::Probes,
-    ];
-
     /// Whether reports count the nodes on which it ran.
     pub fn is_reported(self) -> bool {
         self <= Self::FabricCopies

@@ -101,12 +101,6 @@ impl Gpu {
     pub fn chassis_serial(&self) -> Option<&str> {
         self.platform.get().map(|platform| platform.chassis_serial.as_str())
     }
-
-    /// A tray of a GB200 or GB300 rack. The name alone does not tell: both also come without one.
-    pub fn is_rack_tray(&self) -> bool {
-        let named = |name: &String| name.contains("GB200") || name.contains("GB300");
-        self.name.get().is_some_and(named) && (self.on_nvswitch() || self.platform.get().is_some())
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

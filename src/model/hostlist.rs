@@ -132,6 +132,14 @@ pub fn fold<S: AsRef<str>>(names: impl IntoIterator<Item = S>) -> String {
     super::text::join(groups.map(fold_group), ",")
 }
 
+/// The runs of consecutive names: two for `n[1-4,9]`.
+pub fn ranges(names: &BTreeSet<NodeName>) -> Vec<Vec<&NodeName>> {
+    let split = names.iter().map(|name| (Numbered::split(name.as_str()), name));
+    let split = Vec::from_iter(BTreeSet::from_iter(split));
+    let runs = split.chunk_by(|(a, _), (b, _)| a.stem == b.stem && b.follows(a));
+    runs.map(|run| run.iter().map(|(_, name)| *name).collect()).collect()
+}
+
 impl AsRef<str> for NodeName {
     fn as_ref(&self) -> &str {
         self.as_str()
@@ -155,6 +163,11 @@ impl<'a> Numbered<'a> {
             _ => Self { stem: name, width: 0, number: 0, digits: "" },
         }
     }
+
+    fn follows(&self, other: &Self) -> bool {
+        self.number == other.number + 1
+            && (self.width == other.width || !self.digits.starts_with('0'))
+    }
 }
 
 fn fold_group(group: &[Numbered]) -> String {
@@ -162,10 +175,8 @@ fn fold_group(group: &[Numbered]) -> String {
     if let [only] = group {
         return format!("{stem}{}", only.digits);
     }
-    let follows = |a: &Numbered, b: &Numbered| {
-        b.number == a.number + 1 && (a.width == b.width || !b.digits.starts_with('0'))
-    };
-    let runs = group.chunk_by(follows).flat_map(|run| run.chunks(MOST_IN_RANGE as usize));
+    let runs = group.chunk_by(|a, b| b.follows(a));
+    let runs = runs.flat_map(|run| run.chunks(MOST_IN_RANGE as usize));
     let ranges = runs.map(|run| match run {
         [low, .., high] => format!("{}-{}", low.digits, high.digits),
         _ => run.iter().map(|name| name.digits).collect(),

@@ -19,6 +19,7 @@ pub mod naming;
 pub mod pcie;
 pub mod phy;
 pub mod planes;
+pub mod platform;
 pub mod port;
 pub mod probe;
 pub mod routes;

@@ -5,9 +5,6 @@ use serde::{Deserialize, Serialize};
 
 use super::port::{Adapter, Pcie};
 
-/// The first adapters that can reach GPU memory by Data Direct: ConnectX-8 and ConnectX-9.
-const DATA_DIRECT_MODELS: [&str; 2] = ["MT4131", "MT4133"];
-
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct PcieHop {
     /// The PCI address of the port at its upper end. Adapters that have one in common share it.
@@ -45,8 +42,7 @@ impl Adapter {
 
     /// Data Direct needs ACS on. Where the host's PCI bus was not read, the model must tell.
     pub fn may_use_data_direct(&self) -> bool {
-        let is_able =
-            self.model.get().is_some_and(|model| DATA_DIRECT_MODELS.contains(&model.as_str()));
+        let is_able = self.known_model().is_some_and(|model| model.has_data_direct);
         self.data_direct.unwrap_or(is_able)
     }
 }

@@ -101,9 +101,20 @@ impl Port {
         self.state.get().is_some_and(|state| *state != State::Down)
     }
 
+    /// It looks for a link: it has a module, and nobody has turned it off.
+    pub fn is_trying(&self) -> bool {
+        let state = self.physical_state.get();
+        state.is_some_and(|state| ![PhysicalState::Disabled, PhysicalState::Sleep].contains(state))
+    }
+
     /// Kernels before RoCE have no `link_layer` file.
     pub fn is_ethernet(&self) -> bool {
         self.link_layer == Value::Read(LinkLayer::Ethernet)
+    }
+
+    /// Its cable is made of planes.
+    pub fn is_xdr(&self) -> bool {
+        !self.is_ethernet() && self.rate.get().is_some_and(Rate::is_xdr)
     }
 
     fn infiniband_gid(&self) -> Option<u128> {
@@ -238,6 +249,10 @@ impl Rate {
         let speed = if speed.is_empty() { "SDR" } else { speed.trim() };
         let gbps = gbps.parse().ok().filter(|gbps: &f64| gbps.is_finite() && *gbps >= 0.0)?;
         Some(Self { gbps, lanes: lanes.parse().ok()?, speed: speed.to_owned() })
+    }
+
+    pub fn is_xdr(&self) -> bool {
+        self.speed == "XDR"
     }
 
     pub fn is_same_mode(&self, other: &Self) -> bool {

@@ -46,7 +46,7 @@ pub struct Settings {
     pub today: Date,
 }
 
-/// What some nodes should have. Whatever is left out comes from like nodes.
+/// What some nodes should have. Whatever is left out comes from their model, their past and like nodes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Expect {
@@ -60,6 +60,12 @@ pub struct Expect {
     pub nvlinks: Option<usize>,
     /// Whether the GPUs belong in a multi-node NVLink domain.
     pub nvlink_domain: Option<bool>,
+    /// What PCIe carries for each port, where that is meant to be less than the port's rate.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pcie_gbps: Option<f64>,
+    /// The rate of the links from their leaves to other switches.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub uplink_gbps: Option<f64>,
     /// The firmware that its compute adapters may run.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub firmware: Option<Versions>,
@@ -296,7 +302,8 @@ impl Expect {
         if pins.any(|all| all.is_empty() || all.iter().any(|version| version.trim().is_empty())) {
             return Err("firmware or driver in this [[expect]] names no version".into());
         }
-        let mut rates = self.rate_gbps.iter().chain(self.port_rate_gbps.values());
+        let rates = [&self.rate_gbps, &self.pcie_gbps, &self.uplink_gbps].into_iter().flatten();
+        let mut rates = rates.chain(self.port_rate_gbps.values());
         if rates.any(|rate| !(rate.is_finite() && *rate > 0.0)) {
             return Err("a rate in this [[expect]] is not a positive number".into());
         }

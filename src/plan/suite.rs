@@ -7,8 +7,8 @@ use serde::Serialize;
 
 use super::turns::Turns;
 use super::{Candidate, Round};
-use crate::fabric::RACK_TRAYS;
 use crate::model::ids::NodeName;
+use crate::model::platform::RACK_TRAYS;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema, clap::ValueEnum)]
 #[serde(rename_all = "snake_case")]

@@ -14,6 +14,8 @@ pub struct View {
     pub verbose: bool,
     /// None for a pipe or a file, which gets no wrapping.
     pub width: Option<usize>,
+    /// By the reader's clock.
+    pub now: Option<jiff::Timestamp>,
 }
 
 #[derive(Default)]

@@ -28,6 +28,9 @@ pub mod ticket;
 mod trace;
 pub mod work;
 
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+
 use jiff::{SignedDuration, Timestamp};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -36,10 +39,11 @@ use crate::fabric::Fabric;
 use crate::fabric::wiring::SubnetCounts;
 use crate::model::copy::GpuCopy;
 use crate::model::finding::{Finding, Severity};
+use crate::model::hostlist;
 use crate::model::ids::NodeName;
 use crate::model::probe::Probe;
 use crate::model::snapshot::Snapshot;
-use crate::model::text::join;
+use crate::model::text::{join, span};
 use crate::rules::Family;
 use crate::scheduler::slurm::health::BlockHealth;
 use crate::verdict;
@@ -119,6 +123,9 @@ pub struct Report {
     /// From `topology`, `bringup` and `demo`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub topology: Option<TopologyOutcome>,
+    /// From the newest reading until it counts as old.
+    #[serde(skip)]
+    pub recent: Option<Range<Timestamp>>,
     #[serde(skip)]
     pub jobs: Vec<work::Job>,
     /// For the page.
@@ -189,6 +196,31 @@ impl Report {
         all.filter(|section| !section.lines.is_empty()).collect()
     }
 
+    /// One line for all the blocks that lack the same to be verified.
+    pub fn what_blocks_lack(&self) -> Vec<String> {
+        let mut lacking = BTreeMap::<_, Vec<_>>::new();
+        for block in &self.blocks {
+            if let Some(lacks) = &block.lacks {
+                lacking.entry(lacks).or_default().push(&block.name);
+            }
+        }
+        let lines = lacking.into_iter().map(|(lacks, blocks)| {
+            let verb = if blocks.len() == 1 { "lacks" } else { "lack" };
+            format!("{} {verb} {lacks}", hostlist::fold(blocks))
+        });
+        BTreeSet::from_iter(lines).into_iter().collect()
+    }
+
+    /// " (read 30 days ago)" for the first line, where even the newest reading is old.
+    pub fn age(&self, now: Option<Timestamp>) -> String {
+        match self.recent.as_ref().zip(now) {
+            Some((recent, now)) if now > recent.end && !self.simulated => {
+                format!(" (read {} ago)", span(now.duration_since(recent.start).unsigned_abs()))
+            }
+            _ => String::new(),
+        }
+    }
+
     pub fn unsilenced(&self) -> impl Iterator<Item = &Finding> {
         self.findings.iter().filter(|finding| finding.silenced.is_none())
     }
@@ -250,6 +282,7 @@ impl Report {
             coverage: account.coverage,
             silences: silences::rows(fabric, &account.findings),
             jobs: work::jobs(fabric, &account.findings, fabric.plan),
+            recent: fabric.newest.zip(fabric.old_from()).map(|(newest, old)| newest..old),
             map: None,
             sign_off: None,
             findings: account.findings,

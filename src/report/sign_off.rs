@@ -17,7 +17,8 @@ use crate::rules::fault::Fault;
 use crate::scheduler::slurm::health::BlockHealth;
 use crate::verdict::Verdict;
 use crate::verdict::nodes::Troubles;
-use crate::words::{coverage, moment};
+use crate::verdict::verified::Unshown;
+use crate::words::{moment, verified};
 
 /// Sixteen racks. Of more nodes than this, those that passed are only counted.
 const MOST_NODES: usize = 288;
@@ -77,14 +78,14 @@ fn or_not_read(value: Option<impl ToString>) -> String {
 }
 
 /// A fault outranks what was not checked, and only what has neither passes.
-fn outcome<'f>(faults: impl Iterator<Item = &'f Fault>, lacking: Vec<Check>) -> Outcome {
+fn outcome<'f>(faults: impl Iterator<Item = &'f Fault>, lacking: Vec<Unshown>) -> Outcome {
     let faults = Vec::from_iter(faults);
     let mut ids = Vec::from_iter(faults.iter().map(|fault| match fault.silence {
         Some(_) => format!("{} (silenced)", fault.rule.id),
         None => fault.rule.id.to_owned(),
     }));
     ids.dedup();
-    let lacks = join(lacking.iter().map(|check| coverage::name(*check)), ", ");
+    let lacks = join(lacking.iter().map(verified::thing), ", ");
     match faults.iter().map(|fault| fault.severity).max() {
         Some(severity) => Outcome { state: severity.to_string(), text: ids.join(", ") },
         None if lacking.is_empty() => Outcome { state: "ok".into(), text: "passed".into() },
@@ -112,8 +113,8 @@ impl<'a> Clerk<'a> {
     }
 
     fn node_outcome(&self, node: &Node) -> Outcome {
-        let lacking = self.verdict.unverified(self.fabric, node.name).map(|(check, _)| check);
-        outcome(self.faults(node.name), lacking.collect())
+        let lacking = self.verdict.unverified(self.fabric, node.name);
+        outcome(self.faults(node.name), lacking.into_iter().collect())
     }
 
     fn node(&self, node: &Node<'a>, rates: &Rates) -> NodeRow {
@@ -139,16 +140,12 @@ impl<'a> Clerk<'a> {
             _ => matches!(fault.rule.needs, Check::Probes | Check::GpuProbes | Check::Answer),
         };
         let probed_at = self.time(Check::Probes, Subject::Link(port.id.clone()));
-        let lacking = self.verdict.unverified(self.fabric, node.name).map(|(check, _)| check);
-        let lacking = lacking.filter(|check| match check {
-            Check::Probes => probed_at.is_none() || self.fabric.is_stale(probed_at),
-            _ => matches!(check, Check::Ports | Check::Counters),
-        });
+        let lacking = self.verdict.unverified_port(self.fabric, port);
         let cable = self.fabric.cable(port.id.clone());
         let probed = Role::BOTH.map(|role| rates.get(&(&port.id, role)).copied());
         PortRow {
             name: port.label(),
-            outcome: outcome(self.faults(node.name).filter(is_its), lacking.collect()),
+            outcome: outcome(self.faults(node.name).filter(is_its), lacking),
             far_end: or_not_read(
                 cable.second.as_ref().map(|it| self.fabric.port_name(it.id.clone())),
             ),
@@ -187,6 +184,11 @@ fn settings_in_words(fabric: &Fabric) -> Vec<String> {
         Vec::from_iter(severities.map(|(id, severity)| format!("{id} counts as {severity}.")));
     for entry in &fabric.settings.expect {
         let nodes = entry.nodes.clone().map_or("every node".into(), String::from);
+        for (what, gbps) in
+            [("Ports", entry.rate_gbps), ("PCIe", entry.pcie_gbps), ("Uplinks", entry.uplink_gbps)]
+        {
+            lines.extend(gbps.map(|gbps| format!("{what} on {nodes}: {gbps} Gb/s.")));
+        }
         for (what, pin) in [("Firmware", &entry.firmware), ("GPU driver", &entry.driver)] {
             lines.extend(
                 pin.iter().map(|pin| format!("{what} on {nodes}: {}.", pin.all().join(" or "))),

@@ -21,7 +21,7 @@ const FEW_BLOCKS: usize = 12;
 pub fn render(report: &Report, view: View) -> String {
     let verbose = view.verbose;
     let mut page = Page::new(view.width);
-    verdict(&mut page, report);
+    verdict(&mut page, report, view);
     if let Some(diff) = &report.diff {
         diff::show(&mut page, diff, verbose);
     }
@@ -65,7 +65,7 @@ pub fn render(report: &Report, view: View) -> String {
     page.text
 }
 
-fn verdict(page: &mut Page, report: &Report) {
+fn verdict(page: &mut Page, report: &Report, view: View) {
     let severity = match report.status {
         Status::Ok => None,
         Status::Warning => Some(Severity::Warning),
@@ -75,7 +75,8 @@ fn verdict(page: &mut Page, report: &Report) {
     let word = report.triage.as_ref().map_or(report.status.word(), ticket::answer);
     let label = if report.simulated { " (SIMULATED)" } else { "" };
     page.names = report.findings.first().map(findings::port_names).unwrap_or_default();
-    page.marked_paragraph(style(severity), word, format!("{label}: {}", report.headline()));
+    let age = report.age(view.now);
+    page.marked_paragraph(style(severity), word, format!("{label}: {}{age}", report.headline()));
 }
 
 /// With no fault to show, all of it is shown: it says what the OK is worth.
@@ -135,6 +136,9 @@ fn blocks(page: &mut Page, report: &Report, verbose: bool) {
             let blocks = plural(healthy.len(), "healthy block");
             page.line(2, format!("{blocks}, {verified} of them verified (--verbose)"));
         }
+    }
+    for line in report.what_blocks_lack() {
+        page.paragraph(2, line);
     }
     let kept = report
         .blocks

@@ -104,12 +104,12 @@ fn plain(text: &str) -> String {
         .collect()
 }
 
-pub fn markdown(report: &Report) -> String {
+pub fn markdown(report: &Report, now: Option<jiff::Timestamp>) -> String {
     let title = report.triage.as_ref().map_or(report.status.word(), answer);
     let label = if report.simulated { " (SIMULATED)" } else { "" };
     let first = report.findings.first().map(|finding| format!(": {}", plain(&finding.summary)));
     let mut lines = vec![
-        format!("# {title}{label}{}\n", first.unwrap_or_default()),
+        format!("# {title}{label}{}{}\n", first.unwrap_or_default(), report.age(now)),
         format!("- {}", plain(&report.coverage.summary)),
     ];
     let time = report.when_read().into_iter();

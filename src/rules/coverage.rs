@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::doubts::Doubt;
 use super::probes::grade::Unrated;
 use crate::fabric::series::Rise;
 use crate::model::check::Check;
@@ -165,8 +166,6 @@ pub enum Skip {
     NoHistory {
         file: String,
     },
-    /// It has no reading after this.
-    HistoryEnds(Timestamp),
     NotInHistory,
     SweptNotInHistory,
     NoCabling,
@@ -181,6 +180,8 @@ pub enum Skip {
     Expectations(Vec<usize>),
     /// These adapter names of the selection match nothing, and nothing was lost by that.
     Patterns(Vec<String>),
+    /// Whether this is meant.
+    Meant(Doubt),
 }
 
 /// What was checked that belongs to no one node.
@@ -210,6 +211,7 @@ pub struct Coverage {
     ran: BTreeMap<Check, HashMap<Subject, When>>,
     /// Each with the nodes that it holds for, or with none if it holds for the run.
     pub skipped: BTreeMap<Skip, BTreeSet<NodeName>>,
+    doubts: HashMap<NodeName, BTreeSet<Doubt>>,
     pub extents: Vec<Extent>,
     /// What the history added. By itself it checks nothing.
     pub history: Option<events::Extent>,
@@ -235,6 +237,15 @@ impl Coverage {
         self.skipped.entry(what).or_default().insert(node.clone());
     }
 
+    pub fn doubt(&mut self, doubt: Doubt, node: &NodeName) {
+        self.doubts.entry(node.clone()).or_default().insert(doubt.clone());
+        self.skip(Skip::Meant(doubt), node);
+    }
+
+    pub fn doubts_of(&self, node: &NodeName) -> impl Iterator<Item = &Doubt> {
+        self.doubts.get(node).into_iter().flatten()
+    }
+
     pub fn skip_everywhere(&mut self, what: Skip) {
         self.skipped.entry(what).or_default();
     }
@@ -250,10 +261,6 @@ impl Coverage {
 
     pub fn has(&self, check: Check, node: &NodeName) -> bool {
         self.when(check, &node.into()).is_some()
-    }
-
-    pub fn ran_anywhere(&self, check: Check) -> bool {
-        self.ran.contains_key(&check)
     }
 
     /// Each check that reports count, on each node on which it ran in full.

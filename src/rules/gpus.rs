@@ -106,7 +106,9 @@ pub fn judge(fabric: &Fabric, found: &mut Found) {
             let steps = fabric_unreadable(node, gpu).or_else(|| registration(node, gpu, limits));
             found.extend(steps.or_else(|| unhealthy(node, gpu)).or_else(|| no_domain(node, gpu)));
         }
-        skips(node).into_iter().for_each(|skip| found.coverage.skip(skip, node.name));
+        for skip in skips(node) {
+            found.coverage.skip(skip, node.name);
+        }
         cover(node, found);
     }
 }

@@ -1,4 +1,7 @@
-//! Rules about what the history holds: repeat offenders, and a file that cannot be read.
+//! Rules about what the history holds: repeat offenders, and a file that cannot be read or is
+//! no longer written.
+
+use jiff::Timestamp;
 
 use super::Found;
 use super::coverage::Skip;
@@ -16,6 +19,8 @@ pub enum Seen {
     Offence(Offence),
     /// The text names the file and the cause.
     Refused(String),
+    /// It has no reading after this.
+    Stopped(Timestamp),
 }
 
 pub fn judge_file(fabric: &Fabric, found: &mut Found) {
@@ -36,7 +41,13 @@ pub fn judge_file(fabric: &Fabric, found: &mut Found) {
         Some(Lookup::Read(extent)) => {
             found.coverage.history = Some(*extent);
             if fabric.is_stale(Some(extent.last)) {
-                found.coverage.skip_everywhere(Skip::HistoryEnds(extent.last));
+                let seen = Seen::Stopped(extent.last);
+                found.add(Fault::new(
+                    &rules::HISTORY_STOPPED,
+                    Subject::Run,
+                    Severity::Unknown,
+                    seen,
+                ));
             }
         }
     }

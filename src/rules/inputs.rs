@@ -2,7 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use jiff::Timestamp;
+
 use super::Found;
+use super::coverage::Coverage;
 use super::fault::Fault;
 use crate::fabric::{Fabric, Node};
 use crate::model::arrival::Ahead;
@@ -27,6 +30,13 @@ pub enum Seen {
     Interrupted,
     NothingChecked,
     Ahead(Ahead),
+    /// The fault's nodes, out of so many, were last read at this time or earlier.
+    MostlyStale {
+        of: usize,
+        last: Timestamp,
+    },
+    /// The newest reading.
+    AllStale(Timestamp),
     /// Files with no time that gave way to another reading, and the faults that only they show.
     Outranked {
         files: Vec<String>,
@@ -46,7 +56,7 @@ pub enum Seen {
     UnmatchedAdapter {
         pattern: String,
     },
-    /// The entry of `[[expect]]`, counted from 1.
+    /// The entry of `[[expect]]`, counted from 1, and the names in it that match nothing.
     UnmatchedNodes {
         entry: usize,
         nodes: Vec<NodeName>,
@@ -66,6 +76,7 @@ pub enum Seen {
 pub fn judge(fabric: &Fabric, found: &mut Found) {
     found.extend(unreadable_files(fabric));
     found.extend(dated_ahead(fabric));
+    found.extend(all_stale(fabric));
     found.extend(interrupted(fabric));
     found.extend(failed_sweeps(fabric));
     found.extend(fabric.nodes.iter().filter_map(unreachable));
@@ -87,6 +98,34 @@ fn dated_ahead(fabric: &Fabric) -> impl Iterator<Item = Fault> {
         let severity = if ahead.is_set_aside { Unknown } else { Info };
         Fault::new(&rules::SET_ASIDE, Subject::Run, severity, Seen::Ahead(ahead.clone()))
     })
+}
+
+fn all_stale(fabric: &Fabric) -> Option<Fault> {
+    let seen = Seen::AllStale(fabric.newest?);
+    (fabric.snapshot.arrival.asked_at? > fabric.old_from()?)
+        .then(|| Fault::new(&rules::STALE, Subject::Run, Unknown, seen))
+}
+
+/// Only what the command has judged counts: beside a new sweep, old readings of the nodes may be
+/// no more than its baseline.
+pub fn mostly_stale(fabric: &Fabric, coverage: &Coverage) -> Option<Fault> {
+    let mut stale = Vec::new();
+    let mut last = None;
+    let mut of = 0;
+    for node in fabric.answering() {
+        let subject = node.name.into();
+        let checks = [Check::Ports, Check::CounterTotals, Check::Nvlink].into_iter();
+        let times = checks.filter_map(|check| coverage.when(check, &subject)?.at);
+        let Some(oldest) = times.min() else { continue };
+        of += 1;
+        if fabric.is_stale(Some(oldest)) {
+            stale.push(node.name);
+            last = last.max(Some(oldest));
+        }
+    }
+    let seen = Seen::MostlyStale { of, last: last? };
+    (2 * stale.len() > of)
+        .then(|| Fault::new(&rules::STALE, Subject::Group, Unknown, seen).on(stale))
 }
 
 fn interrupted(fabric: &Fabric) -> Option<Fault> {

@@ -6,6 +6,7 @@ pub mod congestion;
 pub mod copies;
 pub mod counters;
 pub mod coverage;
+pub mod doubts;
 pub mod fault;
 pub mod flaps;
 pub mod gpus;
@@ -124,12 +125,14 @@ pub fn judge<'a>(
                 ports::judge(fabric, &mut found);
                 adapters::judge(fabric, &mut found);
                 pcie::judge(fabric, &mut found);
+                doubts::of_ports(fabric, &mut found);
                 roce::judge_mtus(fabric, &mut found);
             }
             Family::Counters => counters::cover_nodes(fabric, &mut found),
             Family::Phy => phy::judge(fabric, &mut found),
             Family::Gpus => {
                 gpus::judge(fabric, &mut found);
+                doubts::of_gpus(fabric, &mut found);
                 nvlinks::judge(fabric, &mut found);
                 nvlink_errors::judge(fabric, &mut found);
                 imex::judge(fabric, &mut found);
@@ -143,6 +146,7 @@ pub fn judge<'a>(
             Family::Copies { is_asked } => copies::judge(fabric, *is_asked, &mut found),
             Family::Subnet => {
                 subnet::judge(fabric, &mut found);
+                doubts::of_uplinks(fabric, &mut found);
                 planes::judge_chips(fabric, &mut found);
                 registers::judge(fabric, &mut found);
                 routes::judge(fabric, &mut found);
@@ -153,6 +157,7 @@ pub fn judge<'a>(
     if families.contains(&Family::Ports) || families.contains(&Family::Counters) {
         fabric.answering().for_each(|node| ports::check_listing(node, &mut found));
     }
+    found.extend(inputs::mostly_stale(fabric, &found.coverage));
     found
 }
 

@@ -91,11 +91,8 @@ fn nvlink_down(node: &Node, gpu: &Gpu, limits: &Limits) -> Option<Fault> {
 }
 
 fn nvlink_speed(node: &Node, gpu: &Gpu, limits: &Limits) -> Option<Fault> {
-    let published = match gpu.architecture.get().map(String::as_str).filter(|_| gpu.on_nvswitch()) {
-        Some("hopper") => limits.nvlink_hopper_mbytes,
-        Some("blackwell") => limits.nvlink_blackwell_mbytes,
-        _ => 0.0,
-    };
+    let generation = gpu.nvlink_generation().filter(|_| gpu.on_nvswitch());
+    let published = generation.map_or(0.0, |generation| (generation.mbytes)(limits));
     let earlier = node
         .readings_of(gpu)
         .filter_map(|then| then.links.get()?.speeds().map(|(_, speed)| speed).min());

@@ -82,8 +82,10 @@ pub fn judge<'a>(fabric: &'a Fabric<'a>, found: &mut Found) {
     }
 }
 
-fn port_gbps(port: &HostPort) -> f64 {
-    port.port.rate.get().map_or(0.0, |rate| rate.data_gbps())
+/// What PCIe must carry for the port.
+fn port_gbps(node: &Node, port: &HostPort) -> f64 {
+    let gbps = port.port.rate.get().map_or(0.0, |rate| rate.data_gbps());
+    node.expected.pcie_gbps.map_or(gbps, |stated| stated.min(gbps))
 }
 
 fn shortfall(port: &HostPort, which: PcieLink, expected: Pcie, needed_gbps: f64) -> Option<Seen> {
@@ -102,13 +104,13 @@ fn shortfall(port: &HostPort, which: PcieLink, expected: Pcie, needed_gbps: f64)
 }
 
 fn short_links(node: &Node, port: &HostPort, usual: Option<Usual>) -> Vec<(Severity, Seen)> {
-    let mut short = Vec::from_iter(own_link(port).map(|seen| (Warning, seen)));
+    let mut short = Vec::from_iter(own_link(node, port).map(|seen| (Warning, seen)));
     for (place, hop) in port.adapter.pcie_path.iter().enumerate().skip(short.len()) {
         let sharers = node.judged_ports().filter(|other| {
             other.adapter.pcie_path.iter().any(|theirs| theirs.bridge == hop.bridge)
         });
         let which = if place == 0 { PcieLink::Own } else { PcieLink::Above(place) };
-        let needed_gbps = sharers.map(port_gbps).sum();
+        let needed_gbps = sharers.map(|sharer| port_gbps(node, sharer)).sum();
         let is_usual = usual.is_some_and(|usual| {
             usual.count >= BY_DESIGN && usual.link.payload_gbps() <= hop.link.payload_gbps()
         });
@@ -122,10 +124,10 @@ fn short_links(node: &Node, port: &HostPort, usual: Option<Usual>) -> Vec<(Sever
 }
 
 /// A slot may be slower than its adapter by design, so speed is judged only against like nodes.
-fn own_link(port: &HostPort) -> Option<Seen> {
+fn own_link(node: &Node, port: &HostPort) -> Option<Seen> {
     let lanes = port.adapter.pcie.get()?.lanes;
     let wider = port.adapter.pcie_capable.get().filter(|capable| capable.lanes > lanes).copied();
-    shortfall(port, PcieLink::Own, port.expected_pcie.or(wider)?, port_gbps(port))
+    shortfall(port, PcieLink::Own, port.expected_pcie.or(wider)?, port_gbps(node, port))
 }
 
 /// Against like adapters, and against its own past.
@@ -134,5 +136,5 @@ fn slowest_above(node: &Node, port: &HostPort, usual: Option<Usual>) -> Option<S
     let earlier = readings.filter_map(|reading| predecessor(reading, port.adapter)?.pcie_to_memory);
     let best = earlier.chain(usual.map(|usual| usual.link));
     let best = best.max_by(|a, b| a.payload_gbps().total_cmp(&b.payload_gbps()))?;
-    shortfall(port, PcieLink::SlowestAbove, best, port_gbps(port))
+    shortfall(port, PcieLink::SlowestAbove, best, port_gbps(node, port))
 }

@@ -10,7 +10,8 @@ use crate::fabric::cable::Cable;
 use crate::fabric::names::is_host_adapter;
 use crate::model::check::Check;
 use crate::model::finding::Severity::{self, Critical, Info, Unknown, Warning};
-use crate::model::ids::Guid;
+use crate::model::ids::{Guid, NodeName};
+use crate::model::platform::Rates;
 use crate::model::port::Rate;
 use crate::model::rules;
 use crate::model::value::Value;
@@ -31,6 +32,11 @@ pub enum Seen {
         rate: Rate,
         better: String,
     },
+    /// No cable or switch that its model is sold with gives this.
+    NotSold {
+        rate: Rate,
+        top_gbps: f64,
+    },
     Unreadable(Value<Rate>),
 }
 
@@ -44,10 +50,11 @@ pub enum Yardstick {
     Siblings,
 }
 
-/// Links are alike when the models at their ends are, and for a host the pattern of its name.
+/// Links are alike when the models at their ends are, and the names of the hosts that they serve.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 struct Kind {
     models: [Option<u32>; 2],
+    /// Of a host's own name, or of most of the names under a leaf. None above the leaves.
     host_pattern: Option<String>,
 }
 
@@ -57,29 +64,36 @@ struct Usual {
     gbps: f64,
 }
 
-/// The usual rate of each kind of link, on each switch and anywhere.
-pub struct Peers(BTreeMap<Kind, BTreeMap<Option<Guid>, Usual>>);
+struct Leaf {
+    host_pattern: String,
+    /// From the settings of its hosts.
+    uplink_gbps: Option<f64>,
+}
 
-/// None for a link to a switch's own SHARP node, or to a router.
-fn kind_of(cable: &Cable) -> Option<(Kind, Vec<Guid>)> {
-    let devices = &cable.fabric().wiring.devices;
-    let first = devices.get(&cable.first.in_subnet()?.guid)?;
-    let second = devices.get(&cable.second.as_ref()?.in_subnet()?.guid)?;
-    let mut models = [first.device_id, second.device_id];
-    models.sort();
-    let pattern = || cable.first.node().map(|host| host.pattern()).unwrap_or_default();
-    let kind = Kind { models, host_pattern: is_host_adapter(first).then(pattern) };
-    let switches =
-        [first, second].into_iter().filter(|device| device.is_switch()).map(|device| device.guid);
-    (kind.host_pattern.is_some() || first.is_switch()).then(|| (kind, switches.collect()))
+#[derive(Default)]
+pub struct Peers {
+    leaves: BTreeMap<Guid, Leaf>,
+    /// The usual rate of each kind of link, on each switch and anywhere.
+    rates: BTreeMap<Kind, BTreeMap<Option<Guid>, Usual>>,
+}
+
+fn leaf(fabric: &Fabric, switch: Guid) -> Option<Leaf> {
+    let hosts = fabric.hosts_under(switch);
+    let stated = hosts.iter().filter_map(|host| fabric.settings.expect_for(host)?.uplink_gbps);
+    let uplink_gbps = stated.reduce(f64::max);
+    let host_pattern = commonest(hosts.into_iter().map(NodeName::pattern))?;
+    Some(Leaf { host_pattern, uplink_gbps })
 }
 
 impl Peers {
     pub fn new<'a>(fabric: &'a Fabric<'a>) -> Self {
+        let switches = fabric.wiring.devices.values().filter(|device| device.is_switch());
+        let leaves = switches.filter_map(|switch| Some((switch.guid, leaf(fabric, switch.guid)?)));
+        let mut peers = Self { leaves: leaves.collect(), ..Self::default() };
         let mut rates = BTreeMap::<Kind, BTreeMap<_, Vec<u64>>>::new();
         for link in fabric.wiring.links() {
             let Some(((kind, switches), rate)) =
-                kind_of(&fabric.cable(link.ends[0])).zip(link.rate.get())
+                peers.kind_of(&fabric.cable(link.ends[0])).zip(link.rate.get())
             else {
                 continue;
             };
@@ -88,26 +102,55 @@ impl Peers {
                 places.entry(place).or_default().push((rate.gbps * 1e3) as u64);
             }
         }
-        let usual = |(place, mbps): (_, Vec<u64>)| {
-            (place, Usual { links: mbps.len(), gbps: commonest(mbps).unwrap_or(0) as f64 / 1e3 })
+        for (kind, places) in rates {
+            let usual = places.into_iter().map(|(place, mbps)| {
+                let links = mbps.len();
+                (place, Usual { links, gbps: commonest(mbps).unwrap_or(0) as f64 / 1e3 })
+            });
+            peers.rates.insert(kind, usual.collect());
+        }
+        peers
+    }
+
+    /// With the switches at its ends. None for a link to a switch's own SHARP node, or to a router.
+    fn kind_of(&self, cable: &Cable) -> Option<(Kind, Vec<Guid>)> {
+        let devices = &cable.fabric().wiring.devices;
+        let first = devices.get(&cable.first.in_subnet()?.guid)?;
+        let second = devices.get(&cable.second.as_ref()?.in_subnet()?.guid)?;
+        let mut models = [first.device_id, second.device_id];
+        models.sort();
+        let switches = [first, second].into_iter().filter(|device| device.is_switch());
+        let switches = Vec::from_iter(switches.map(|device| device.guid));
+        let host_pattern = if is_host_adapter(first) {
+            Some(cable.first.node().map(NodeName::pattern).unwrap_or_default())
+        } else if first.is_switch() {
+            self.leaves_of(cable).map(|leaf| &leaf.host_pattern).min().cloned()
+        } else {
+            return None;
         };
-        Self(
-            rates
-                .into_iter()
-                .map(|(kind, places)| (kind, places.into_iter().map(usual).collect()))
-                .collect(),
-        )
+        Some((Kind { models, host_pattern }, switches))
+    }
+
+    fn leaves_of(&self, cable: &Cable) -> impl Iterator<Item = &Leaf> {
+        cable.ends().filter_map(|end| self.leaves.get(&end.id.end()?.guid))
     }
 
     /// Peers are on the same switch, since a storage network can have the same adapters at another
-    /// rate. Where a switch has too few, they are that kind's links anywhere.
+    /// rate. Of two switches the faster counts, so a leaf is held to like leaves on its spines.
+    /// Where a switch has too few, they are that kind's links anywhere.
     fn usual(&self, cable: &Cable) -> Option<Usual> {
-        let (kind, switches) = kind_of(cable)?;
-        let places = self.0.get(&kind)?;
+        let (kind, switches) = self.kind_of(cable)?;
+        let places = self.rates.get(&kind)?;
         let nearby = switches.into_iter().filter_map(|switch| places.get(&Some(switch)));
-        let slowest =
-            nearby.filter(|usual| usual.links >= QUORUM).min_by(|a, b| a.gbps.total_cmp(&b.gbps));
-        slowest.or(places.get(&None)).copied()
+        let fastest =
+            nearby.filter(|usual| usual.links >= QUORUM).max_by(|a, b| a.gbps.total_cmp(&b.gbps));
+        fastest.or(places.get(&None)).copied()
+    }
+
+    /// For a link between switches.
+    fn stated_gbps(&self, cable: &Cable) -> Option<f64> {
+        let leaves = self.leaves_of(cable).filter(|_| cable.first.is_on_switch());
+        leaves.filter_map(|leaf| leaf.uplink_gbps).reduce(f64::min)
     }
 }
 
@@ -119,7 +162,8 @@ pub fn judge(cable: &Cable, peers: &Peers, found: &mut Found) {
         return;
     }
     if cable.has_planes() {
-        found.extend(planes::plane_down(cable, peers.usual(cable).map(|usual| usual.gbps)));
+        let usual_gbps = peers.stated_gbps(cable).or_else(|| Some(peers.usual(cable)?.gbps));
+        found.extend(planes::plane_down(cable, usual_gbps));
         if cable.first.answering_host().is_none() {
             return;
         }
@@ -127,7 +171,7 @@ pub fn judge(cable: &Cable, peers: &Peers, found: &mut Found) {
         && port.judged
         && !port.port.is_ethernet()
         && cable.second.is_none()
-        && cable.rate().is_some_and(|rate| rate.speed == "XDR")
+        && cable.rate().is_some_and(|rate| rate.is_xdr())
     {
         found.coverage.skip(Skip::PlanesUnseen, node.name);
     }
@@ -151,36 +195,78 @@ fn rate_unreadable(cable: &Cable) -> Option<Fault> {
     ))
 }
 
+fn below(
+    cable: &Cable,
+    rate: &Rate,
+    expected_gbps: f64,
+    by: Yardstick,
+    severity: Severity,
+) -> Option<Fault> {
+    (rate.gbps < expected_gbps).then(|| {
+        let seen = Seen::Slow { rate: rate.clone(), expected_gbps, by };
+        Fault::of_cable(&rules::PORT_RATE, cable, severity, seen)
+    })
+}
+
 fn port_rate(cable: &Cable, rate: &Rate, peers: &Peers) -> Option<Fault> {
-    let below = |expected_gbps: f64, by, severity: Severity| {
-        let seen = || Seen::Slow { rate: rate.clone(), expected_gbps, by };
-        (rate.gbps < expected_gbps)
-            .then(|| Fault::of_cable(&rules::PORT_RATE, cable, severity, seen()))
-    };
-    let host = cable.first.answering_host();
-    // What is expected of a host's port takes in its past, its like and the settings.
-    if let Some(expected) = host.and_then(|(_, port)| port.expected_gbps) {
-        return below(expected, Yardstick::Expected, Critical)
-            .or_else(|| could_be(cable, rate, peers));
+    if let Some(stated) = peers.stated_gbps(cable) {
+        return below(cable, rate, stated, Yardstick::Expected, Warning);
     }
-    let worst = if cable.first.node().is_some() { Critical } else { Warning };
+    // What is expected of a host's port takes in its past, its like and the settings.
+    match cable.first.answering_host().and_then(|(_, port)| port.expected_gbps) {
+        Some(expected) => below(cable, rate, expected, Yardstick::Expected, Critical)
+            .or_else(|| could_be(cable, rate, peers))
+            .or_else(|| not_sold(cable, rate)),
+        None => below_its_past(cable, rate)
+            .or_else(|| below_peers(cable, rate, peers))
+            .or_else(|| could_be(cable, rate, peers))
+            .or_else(|| not_sold(cable, rate))
+            .or_else(|| below_siblings(cable, rate)),
+    }
+}
+
+fn worst_severity(cable: &Cable) -> Severity {
+    if cable.first.node().is_some() { Critical } else { Warning }
+}
+
+fn below_its_past(cable: &Cable, rate: &Rate) -> Option<Fault> {
     let fabric = cable.fabric();
-    let earlier = cable
-        .first
-        .in_subnet()
-        .filter(|_| !fabric.past.forgets_hardware && !cable.is_inside_switch());
-    let by_past =
-        earlier.and_then(|end| below(fabric.wiring.best_gbps(end)?, Yardstick::OwnPast, worst));
-    let by_peers = || {
-        let usual = peers.usual(cable)?;
-        below(usual.gbps, Yardstick::Peers, if usual.links >= QUORUM { worst } else { Warning })
+    let counts = !fabric.past.forgets_hardware && !cable.is_inside_switch();
+    let best = fabric.wiring.best_gbps(cable.first.in_subnet().filter(|_| counts)?)?;
+    below(cable, rate, best, Yardstick::OwnPast, worst_severity(cable))
+}
+
+fn below_peers(cable: &Cable, rate: &Rate, peers: &Peers) -> Option<Fault> {
+    let usual = peers.usual(cable)?;
+    let severity = if usual.links >= QUORUM { worst_severity(cable) } else { Warning };
+    below(cable, rate, usual.gbps, Yardstick::Peers, severity)
+}
+
+/// On a lone node a slower port may be its storage port, so that is only pointed out.
+fn below_siblings(cable: &Cable, rate: &Rate) -> Option<Fault> {
+    let (node, _) = cable.first.answering_host()?;
+    let fastest = node.judged_ports().filter_map(|port| port.gbps()).reduce(f64::max)?;
+    below(cable, rate, fastest, Yardstick::Siblings, Info)
+}
+
+/// A warning where the host says so. Tools that are older than a speed show it as SDR, and XDR's
+/// planes as links of one lane, so what only the subnet shows is information.
+fn not_sold(cable: &Cable, rate: &Rate) -> Option<Fault> {
+    let devices = &cable.fabric().wiring.devices;
+    let ends =
+        cable.ends().map(|end| Rates::of_device(devices.get(&end.in_subnet()?.guid)?.device_id?));
+    let (rates, severity) = match cable.first.answering_host() {
+        Some((_, port)) if port.stated_gbps.is_some() || port.port.is_ethernet() => return None,
+        Some((_, port)) if port.gbps() == Some(rate.gbps) => {
+            (ends.flatten().fold(port.adapter.known_model()?.rates, Rates::with), Warning)
+        }
+        _ if rate.is_xdr() || cable.second.is_none() => return None,
+        _ => (ends.reduce(|near, far| Some(near?.with(far?)))??, Info),
     };
-    // On a lone node a slower port may be its storage port, so that is only pointed out.
-    let by_siblings = || {
-        let fastest = host?.0.judged_ports().filter_map(|port| port.gbps()).reduce(f64::max)?;
-        below(fastest, Yardstick::Siblings, Info)
-    };
-    by_past.or_else(by_peers).or_else(|| could_be(cable, rate, peers)).or_else(by_siblings)
+    (!rates.is_sold(rate)).then(|| {
+        let seen = Seen::NotSold { rate: rate.clone(), top_gbps: rates.top_gbps };
+        Fault::of_cable(&rules::PORT_RATE, cable, severity, seen)
+    })
 }
 
 /// A whole fabric can have slower cables than ports by design, but not narrower ones.

@@ -11,9 +11,9 @@ use crate::fabric::names::is_host_adapter;
 use crate::fabric::{Fabric, Node};
 use crate::model::finding::Severity;
 use crate::model::ids::NodeName;
-use crate::model::rules;
-use crate::model::settings::{Expect, matches, split_port};
+use crate::model::settings::{Expect, NodeSet, Settings, matches, split_port};
 use crate::model::subject::Subject;
+use crate::model::{hostlist, rules};
 
 pub fn judge(fabric: &Fabric, found: &mut Found) {
     adapters(fabric, found);
@@ -58,11 +58,37 @@ fn adapters(fabric: &Fabric, found: &mut Found) {
     }
 }
 
-/// One file serves a whole site, so an entry for other nodes is normal, unless some node that was
-/// read is left with no entry at all.
+fn is_read(fabric: &Fabric, node: &NodeName) -> bool {
+    fabric.node(node).is_some() || fabric.tree.hosts.contains_key(node)
+}
+
+fn has_hardware(node: &&Node) -> bool {
+    !node.ports.is_empty() || !node.present_gpus().is_empty()
+}
+
+/// Whether some entry does for the node what this one does for its own.
+fn is_covered(settings: &Settings, like: &Expect, node: &NodeName) -> bool {
+    match like.only_pins() {
+        true => settings.entries_for(node).any(|it| it.firmware.is_some() || it.driver.is_some()),
+        false => settings.expect_for(node).is_some(),
+    }
+}
+
+/// Keeps the nodes that are of the kind of one that is listed, or are named as it is.
+fn keep_like(fabric: &Fabric, listed: &BTreeSet<NodeName>, nodes: &mut Vec<NodeName>) {
+    let read = listed.iter().filter(|node| is_read(fabric, node));
+    let kinds = BTreeSet::from_iter(read.clone().filter_map(|node| Some(fabric.node(node)?.kind)));
+    let patterns = BTreeSet::from_iter(read.map(NodeName::pattern));
+    nodes.retain(|name| {
+        fabric.node(name).is_some_and(|node| kinds.contains(&node.kind))
+            || patterns.contains(&name.pattern())
+    });
+}
+
+/// One file serves a whole site, so names of other nodes are normal. A range of which none was read
+/// is taken for a typo only if a node that it may have meant is left with no entry at all.
 fn expected_nodes(fabric: &Fabric, found: &mut Found) {
     let settings = fabric.settings;
-    let has_hardware = |node: &&Node| !node.ports.is_empty() || !node.present_gpus().is_empty();
     let mut read: Vec<_> = fabric.nodes.iter().filter(has_hardware).map(|node| node.name).collect();
     if fabric.wiring.sweeps().next().is_some() && read.len() <= 1 {
         // The hosts are known only from the sweep.
@@ -70,25 +96,26 @@ fn expected_nodes(fabric: &Fabric, found: &mut Found) {
     }
     let mut spare = Vec::new();
     for (entry, expect) in (1..).zip(&settings.expect) {
-        let Some(listed) = expect.nodes.as_ref().filter(|_| !read.is_empty()) else { continue };
-        if listed
-            .0
-            .iter()
-            .any(|node| fabric.node(node).is_some() || fabric.tree.hosts.contains_key(node))
-        {
+        let Some(NodeSet(listed)) = expect.nodes.as_ref().filter(|_| !read.is_empty()) else {
+            continue;
+        };
+        if listed.iter().all(|node| is_read(fabric, node)) {
             continue;
         }
-        let is_covered = |node: &NodeName| match expect.only_pins() {
-            true => {
-                settings.entries_for(node).any(|it| it.firmware.is_some() || it.driver.is_some())
-            }
-            false => settings.expect_for(node).is_some(),
-        };
-        let uncovered = Vec::from_iter(read.iter().copied().filter(|it| !is_covered(it)).cloned());
-        if uncovered.is_empty() {
+        let uncovered = read.iter().copied().filter(|node| !is_covered(settings, expect, node));
+        let mut uncovered = Vec::from_iter(uncovered.cloned());
+        if listed.iter().any(|node| is_read(fabric, node)) {
+            keep_like(fabric, listed, &mut uncovered);
+        } else if uncovered.is_empty() {
             spare.push(entry);
-        } else {
-            let nodes = listed.0.iter().cloned().collect();
+        }
+        if uncovered.is_empty() {
+            continue;
+        }
+        let ranges = hostlist::ranges(listed).into_iter();
+        let unread = ranges.filter(|range| !range.iter().any(|node| is_read(fabric, node)));
+        let nodes = Vec::from_iter(unread.flatten().cloned());
+        if !nodes.is_empty() {
             found.add(unmatched(Seen::UnmatchedNodes { entry, nodes, uncovered }));
         }
     }

@@ -12,7 +12,7 @@ use super::cuda::Copying;
 use super::{Fault, Generation, RAILS, World, hardware, name, routes, wiring};
 use crate::collect::protocol::{Closing, Failure, Reply, Request};
 use crate::collect::{Agent, Pending};
-use crate::fabric::RACK_TRAYS;
+use crate::model::platform::RACK_TRAYS;
 use crate::model::snapshot::Boot;
 use crate::model::value::Value;
 

@@ -25,9 +25,9 @@ use crate::collect::more::{self, More};
 use crate::collect::sweep::{self, NotSwept};
 use crate::collect::sweeper::{Extras, Sweeper};
 use crate::collect::{Agent, Cluster, NoReply};
-use crate::fabric::RACK_TRAYS;
 use crate::model::ids::NodeName;
 use crate::model::limits::Limits;
+use crate::model::platform::RACK_TRAYS;
 use crate::model::subnet::{End, Subnet};
 
 const RAILS: u32 = 4;

@@ -43,7 +43,11 @@ pub fn faults(fabric: &Fabric, others: &[Fault]) -> Vec<Fault> {
         let graded = grade::grade(fabric, run);
         for (culprit, bad) in culprits(fabric, &graded, &of_gpus) {
             if !bad.iter().all(|graded| is_mended(culprit, graded, &later)) {
-                faults.extend(fault(fabric, culprit, &bad, &of_gpus));
+                let fault = fault(fabric, culprit, &bad, &of_gpus);
+                faults.extend(fault.map(|fault| match culprit {
+                    Culprit::Domain(_) => on_cut_off_trays(fault, &graded),
+                    Culprit::Gpu(_) | Culprit::Node(_) | Culprit::Between(_) => fault,
+                }));
             }
         }
         if runs.peek().is_none() {
@@ -55,6 +59,15 @@ pub fn faults(fabric: &Fabric, others: &[Fault]) -> Vec<Fault> {
         }
     }
     faults
+}
+
+/// A tray that has reached no other is unfit for jobs, although the cause lies beyond it.
+fn on_cut_off_trays(mut fault: Fault, run: &[Graded]) -> Fault {
+    let worked =
+        run.iter().filter(|it| it.copy.path() == CopyPath::Fabric && it.copy.error.is_none());
+    let reached = BTreeSet::from_iter(worked.flat_map(|it| it.copy.ends()).map(|gpu| &gpu.node));
+    let cut_off = Vec::from_iter(fault.touches.extract_if(.., |node| !reached.contains(node)));
+    Fault { may_be_shared: true, ..fault.on(&cut_off) }
 }
 
 impl Culprit<'_> {
@@ -145,7 +158,9 @@ fn mostly_bad<'a>(
     open: &[Graded<'a>],
 ) -> BTreeSet<Culprit<'a>> {
     let mut margins = BTreeMap::<_, i64>::new();
-    open.iter().for_each(|bad| *margins.entry(whole_of(fabric, bad)).or_default() += 1);
+    for bad in open {
+        *margins.entry(whole_of(fabric, bad)).or_default() += 1;
+    }
     for clean in all.iter().filter(|graded| graded.flaw.is_none()) {
         margins.entry(whole_of(fabric, clean)).and_modify(|margin| *margin -= 1);
     }

@@ -60,6 +60,11 @@ fn blamed(speaker: Speaker, place: Place, worst: &Trial, gpus: usize) -> Phrase 
     match place {
         Place::Gpu => Phrase::new(format!("with {}: {result}", plural(gpus.saturating_sub(1), "peer"))),
         Place::Node => Phrase::new(format!("on every GPU: {result}")),
+        Place::Domain(domain) if !speaker.fault.nodes.is_empty() => {
+            Phrase::new(format!("no copy to another tray of the domain works: {result}"))
+                .saw("the domain", domain, "copies that pass")
+                .action("Check the switch trays in NMX-C, and nvidia-imex-ctl -N. No one tray stands out, so reseat none.")
+        }
         Place::Domain(domain) => Phrase::new(format!("throughout the domain of {nodes}: {result}"))
             .saw("the domain", domain, "copies that pass")
             .action("Check the switch trays in NMX-C, and nvidia-imex-ctl -N. No one tray stands out, so drain none."),

@@ -391,9 +391,6 @@ fn skip(skip: &Skip) -> String {
         }
         Skip::LeftOut { tool, counters } => format!("{}, left out by {tool}", counters.join(", ")),
         Skip::NoHistory { file } => format!("the past ({file} holds no earlier reading)"),
-        Skip::HistoryEnds(last) => {
-            format!("the past since {} (nothing was recorded)", moment(*last))
-        }
         Skip::NotInHistory => "the past of ports that were never recorded".into(),
         Skip::SweptNotInHistory => "the past of swept links that were never recorded".into(),
         Skip::NoCabling => "cabling".into(),
@@ -409,6 +406,7 @@ fn skip(skip: &Skip) -> String {
         Skip::Expectations(entries) => {
             format!("[[expect]] {} (none of its nodes was read)", join(entries, ", "))
         }
+        Skip::Meant(doubt) => super::verified::not_checked(doubt),
         Skip::Patterns(patterns) => {
             format!("adapters named {} (there is none)", patterns.join(", "))
         }

@@ -13,6 +13,11 @@ use crate::rules::history::Seen;
 pub(super) fn say(speaker: Speaker, seen: &Seen) -> Phrase {
     match seen {
         Seen::Refused(why) => Phrase::new(why).saw("history", why, "a history that can be read"),
+        Seen::Stopped(last) => Phrase::new(format!(
+            "the history has recorded nothing since {}",
+            moment(*last)
+        ))
+        .saw("history", moment(*last), "a recent reading"),
         Seen::Offence(seen) => {
             let phrase = Phrase::new(offence(seen));
             let phrase = phrase.quoted(speaker.subject(), limit(&speaker.fabric.settings.limits));

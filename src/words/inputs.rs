@@ -37,6 +37,16 @@ pub(super) fn say(speaker: Speaker, seen: &Seen) -> Phrase {
             .saw(file, moment(*time), "a time that has passed")
             .action("Correct the clock of the host that took them, or of this one.")
         }
+        Seen::MostlyStale { of, last } => {
+            let stale = speaker.fault.nodes.len();
+            let text = format!("{stale} of {of} nodes have not been read in full since {}", moment(*last));
+            Phrase::new(text).saw(subject, moment(*last), "a recent reading")
+        }
+        Seen::AllStale(last) => {
+            Phrase::new(format!("nothing has been read or recorded since {}", moment(*last)))
+                .saw("the newest reading", moment(*last), "a recent one")
+                .action("Read it now, with --nodes or --sweep, and see why the timer that stores the readings has stopped.")
+        }
         Seen::Outranked { files, shows } if shows.is_empty() => Phrase::new(
             "a file with no time was set aside for another reading, and shows no other fault",
         )

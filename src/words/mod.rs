@@ -19,6 +19,7 @@ mod probes;
 mod roce;
 mod routes;
 mod subnet;
+pub mod verified;
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;

@@ -80,6 +80,15 @@ pub(super) fn of_rate(speaker: Speaker, seen: &rates::Seen) -> Phrase {
             Phrase::new(format!("link at {rate}, both ends allow {better}"))
                 .saw(subject, rate, better)
         }
+        rates::Seen::NotSold { rate, top_gbps } => {
+            Phrase::new(format!("link at {rate}, and its model can do {top_gbps} Gb/s"))
+                .saw(subject, rate, format!("a rate that it is sold at, up to {top_gbps} Gb/s"))
+                .action(format!(
+                    "Check that the cable is one that both ends support, and their settings for \
+                     speed and width. If the rate is meant, set rate_gbps = {} under [[expect]].",
+                    rate.gbps
+                ))
+        }
         rates::Seen::Unreadable(rate) if !rate.was_asked() => Phrase::new(format!("rate {rate}"))
             .saw(subject, rate, "a rate")
             .action("Give the whole output of ibstat, ibstatus or ibv_devinfo -v."),

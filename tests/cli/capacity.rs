@@ -73,6 +73,18 @@ fn health_comes_from_readings_or_from_the_files_comments() {
 }
 
 #[test]
+fn a_block_that_the_file_calls_unknown_is_counted_only_once_it_is_read() {
+    let site = Site::new();
+    site.saved("both", ".").saved("first", r#"only_nodes(. <= "sim0018")"#);
+    site.run("topology --from both -o t.yaml").exits(0);
+    site.run("topology --from first -o t.yaml --forget-health").exits(0);
+    for (more, usable) in [("", 18), ("--from first", 18), ("--from both", 36)] {
+        let report = site.run(&format!("capacity --json --topology t.yaml --segment 18 {more}"));
+        assert_eq!(report.json()["segments"][0]["usable_nodes"], usable, "{more}");
+    }
+}
+
+#[test]
 fn the_filter_turns_away_forbidden_sizes() {
     need!(lua, slurm_oracle);
     let site = four_racks();

@@ -82,6 +82,43 @@ fn old_readings_and_those_of_other_hardware_verify_nothing() {
 }
 
 #[test]
+fn what_a_block_lacks_is_said_in_every_format() {
+    let site = Site::new();
+    site.saved("no-copies", ".copies = []");
+    let lacks = "NVLink copies: run fabvet bringup on idle GPUs, with CUDA and an IMEX channel";
+    site.run("bringup --from no-copies --out rack").says(&format!("block[01-02] lack {lacks}"));
+    site.report("rack/topology.yaml").says(&format!("lacks {lacks}")).never_says(", verified");
+    site.report("rack/report.html").says(lacks);
+    let report = site.run("topology --json --from no-copies -o rack/topology.yaml").json();
+    assert_eq!(report["blocks"][0]["lacks"], lacks);
+    assert_eq!(report["blocks"][0]["kept_faults"], serde_json::json!([]));
+}
+
+#[test]
+fn old_readings_keep_their_status_and_say_their_age_first() {
+    let site = Site::new();
+    site.saved("old", r#"at("2020-01-01T00:00:00Z")"#);
+    site.saved("new", "at(now - 3600 | floor | todate)");
+    for format in ["table", "markdown"] {
+        for (file, is_old) in [("old", true), ("new", false)] {
+            let out = site.run(&format!("check --format {format} --from {file}")).exits(0).out;
+            assert_eq!(out.lines().next().unwrap().ends_with(" days ago)"), is_old, "{out}");
+        }
+    }
+}
+
+#[test]
+fn a_history_that_is_no_longer_written_is_unknown() {
+    let site = Site::new();
+    site.saved("old", r#"at("2020-01-01T00:00:00Z")"#);
+    site.saved("later", r#"at("2020-03-01T00:00:00Z")"#);
+    site.run("record --history h.db --from old").exits(0);
+    site.run("check --json --history h.db --from later").finds(&["unknown history-stopped"]);
+    site.run("triage --node sim-leaf-01-1 --history h.db").exits(3).says("input-stale");
+    site.run("triage --node sim-leaf-01-1 --from old").exits(0);
+}
+
+#[test]
 fn a_reading_from_the_future_is_set_aside_by_name() {
     let site = Site::new();
     site.saved("burst", BURST).saved("ahead.json", r#"at("2126-01-01T00:00:00Z")"#);

@@ -1,21 +1,18 @@
-//! The main job, with real probes and the NVML double.
+//! The main job, with real probes and the doubles of NVML and CUDA.
 
-use crate::support::{Site, lab, list};
-use crate::{guest, need};
+use crate::gpu_memory::on_gpus;
+use crate::need;
+use crate::support::{Site, list};
 
 #[test]
 fn four_clean_nodes_are_a_verified_block() {
-    need!(rdma_vm, nvml, slurm_oracle);
+    need!(rdma_vm, cuda, slurm_oracle);
     let site = Site::new();
-    (1..=4).for_each(|n| _ = site.node(&format!("node{n}")).gb200(1));
-    guest(
+    site.write("small.toml", "[limits]\ncopy_mib = 1\n");
+    on_gpus(
         &site,
         4,
-        &format!(
-            "save report bringup --out out -w 'node[1-4]' --launcher 'enter {{node}}' -D 1 \
-             --block-size 4 --nvml-lib {:?}",
-            lab::nvml_double("").unwrap()
-        ),
+        r#"fabvet bringup --config small.toml --json --out out -w 'node[1-4]' --block-size 4 "${gpus[@]}" >report"#,
     );
     let report = site.report("report").finds(&[]).json();
     for node in ["node1", "node2", "node3", "node4"] {

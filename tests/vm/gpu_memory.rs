@@ -4,7 +4,7 @@ use crate::support::{Site, cuda, lab, list};
 use crate::{guest, need};
 
 /// In the guest, `offer NODE WAYS` says how that node's adapter can reach GPU memory.
-fn on_gpus(site: &Site, nodes: u32, steps: &str) {
+pub fn on_gpus(site: &Site, nodes: u32, steps: &str) {
     site.cuda_rack(nodes);
     let double = cuda::double("").unwrap();
     site.script(

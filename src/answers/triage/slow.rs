@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::context::JobContext;
 use super::suspect::{LIKELY, PLAUSIBLE, SURE, Suspect};
 use super::{Answer, Case};
+use crate::fabric::Node;
 use crate::fabric::addresses::Addresses;
-use crate::fabric::{Node, RACK_TRAYS};
 use crate::model::event::{Quote, Route};
 use crate::model::finding::{Finding, Severity};
 use crate::model::hostlist;
@@ -193,8 +193,8 @@ impl<'s, 'a> Job<'s, 'a> {
     fn spans_blocks(&self, context: &JobContext) -> Option<Finding> {
         let domains = self.domains();
         let nodes: usize = domains.iter().map(Vec::len).sum();
-        let is_of_racks = self.read.iter().any(|node| node.is_rack_tray());
-        let size = context.fabric.settings.block_size.or(is_of_racks.then_some(RACK_TRAYS))?;
+        let of_model = self.read.iter().find_map(|node| node.rack_trays());
+        let size = context.fabric.settings.block_size.or(of_model)?;
         let needed = nodes.div_ceil(size as usize);
         let severity = if needed == 1 { Severity::Warning } else { Severity::Info };
         let text = format!(

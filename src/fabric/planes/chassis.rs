@@ -4,9 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::fabric::sets::Sets;
 use crate::model::ids::Guid;
+use crate::model::platform::QUANTUM_3;
 use crate::model::subnet::{Device, Link, Subnet};
-
-const QUANTUM_3: u32 = 0xd2f4;
 
 /// "MF0;leaf0:Q3400_RA" and 2, from `MF0;leaf0:Q3400_RA/U2`.
 pub fn split_name(device: &Device) -> Option<(&str, u8)> {

@@ -13,6 +13,10 @@ rules! {
         needs Answer, cause Input, harm None, drains Never, clears Reading,
         "The reading is dated in the future, or it has no time and another reading of the same hardware was used. The severity is unknown if it may show a fault that the others do not.",
         "Correct the clock and read again, leave the file out, or judge it alone with --from.";
+    STALE "input-stale", "Most of the readings are old",
+        needs Answer, cause Input, harm None, drains Never, clears Reading,
+        "Most nodes were last read more than reading_age_hours before the newest reading, or the question is about now and every stored reading is that old. They say nothing of the present.",
+        "Read those nodes again, or leave the old files out. If a timer should save them, see why it has stopped.";
     UNMATCHED "settings-unmatched", "A selection or an expectation matches nothing",
         needs Ports, cause Input, harm None, drains Never, clears Reading,
         "A name in --adapters, compute_adapters or [[expect]] matches nothing that was read, so what it was meant to cover has not been checked.",
@@ -45,6 +49,10 @@ rules! {
         needs Answer, cause Input, harm None, drains Never, clears Reading,
         "The file is absent, damaged, from a newer fabvet or not a history. It was left as it is, and the other readings were judged without it.",
         "Correct the path or the permissions, or upgrade fabvet. Move a damaged file aside, with its -wal and -shm files, and fabvet record starts a new one.";
+    HISTORY_STOPPED "history-stopped", "Nothing has been recorded lately",
+        needs Answer, cause Input, harm None, drains Never, clears Reading,
+        "The history's last reading is more than reading_age_hours older than the readings in hand, so flaps and errors since then may have gone unseen.",
+        "See why the timer that runs fabvet record has stopped, and start it again.";
     SLURM_SILENT "slurm-unreachable", "Slurm did not answer",
         needs Command, cause Input, harm None, drains Never, clears Reading,
         "Its commands failed or timed out, so nothing was compared, drained or resumed.",

@@ -137,12 +137,8 @@ fn slowness(
 
 /// By the model's name, since others of the same architecture, such as H800, have fewer links.
 pub fn floor(gpu: &Gpu, limits: &Limits) -> Option<f64> {
-    let name = gpu.name.get().filter(|_| gpu.on_nvswitch())?;
-    name.split([' ', '-']).find_map(|word| match word {
-        "H100" | "H200" => Some(limits.copy_hopper_gb_per_s),
-        "B200" | "B300" | "GB200" | "GB300" => Some(limits.copy_blackwell_gb_per_s),
-        _ => None,
-    })
+    let generation = gpu.model()?.generation.filter(|_| gpu.on_nvswitch())?;
+    Some((generation.copy_floor)(limits))
 }
 
 pub fn records<'a>(graded: &[Graded<'a>]) -> Records<'a> {
@@ -151,8 +147,10 @@ pub fn records<'a>(graded: &[Graded<'a>]) -> Records<'a> {
         for [gpu, peer] in [[&copy.gpu, &copy.peer], [&copy.peer, &copy.gpu]] {
             let Record { clean, bad } = records.entry((gpu, copy.path())).or_default();
             clean.retain(|known| *known != peer);
-            if !bad.contains(&peer) {
-                if flaw.is_some() { bad } else { clean }.push(peer);
+            match flaw {
+                _ if bad.contains(&peer) => {}
+                Some(_) => bad.push(peer),
+                None => clean.push(peer),
             }
         }
     }

@@ -1,5 +1,7 @@
 //! For each rule that judges readings, a change that raises it.
 
+use jiff::Timestamp;
+
 use super::cluster::*;
 use crate::model::copy::{CopyErrorKind, GpuGap, Hindrance};
 use crate::model::finding::Severity::{self, Critical, Info, Unknown, Warning};
@@ -13,6 +15,8 @@ use crate::model::snapshot::{Snapshot, Source};
 use crate::model::subnet::Manager;
 use crate::model::value::TIMED_OUT;
 use crate::model::value::Value::{self, Read, Unreadable};
+use crate::past::Lookup;
+use crate::past::events::Extent;
 use crate::past::state::Memory;
 
 pub struct Case(pub &'static Rule, pub Severity, pub fn(&mut Cluster));
@@ -35,6 +39,11 @@ const INPUTS: &[Case] = &[
         it.plan.clear();
     }),
     Case(&UNMATCHED, Unknown, |it| it.set("compute_adapters = ['mlx5-0']")),
+    Case(&STALE, Unknown, |it| it.snapshot.arrival.asked_at = Some(Timestamp::MAX)),
+    Case(&HISTORY_STOPPED, Unknown, |it| {
+        let last = Timestamp::UNIX_EPOCH;
+        it.past.lookup = Some(Lookup::Read(Extent { readings: 1, first: last, last }));
+    }),
     Case(&SAME_MACHINE, Unknown, |it| it.gpu().uuid = Read("GPU-simulated-7-0".into())),
     Case(&SET_ASIDE, Unknown, |it| {
         let mut pasted = it.last(Source::Sysfs).clone();

@@ -3,6 +3,7 @@
 
 mod cases;
 mod cluster;
+mod yardsticks;
 
 use std::collections::BTreeSet;
 use std::sync::LazyLock;

@@ -6,7 +6,8 @@ use jiff::Timestamp;
 
 use super::comments::own_lines;
 use super::deployed::{Group, Layout};
-use super::record::{self, Run};
+use super::health::Health;
+use super::record::{self, Record, Run};
 use crate::fabric::Fabric;
 use crate::model::finding::Severity;
 use crate::model::ids::NodeName;
@@ -71,6 +72,12 @@ fn is_in_service(roster: &Roster, name: &str) -> bool {
     name.parse().ok().and_then(|node| states.get(&node)).is_some_and(|node| node.is_in_service())
 }
 
+/// A block that is unknown, and names no node as the cause, is unknown as a whole.
+fn calls_unknown(record: &Record, node: &NodeName) -> bool {
+    record.not_checked.contains(node)
+        || record.health == Health::Unknown && record.not_checked.is_empty()
+}
+
 impl Availability {
     fn add(&mut self, block: &Group, lines: &[&str], run: Option<&Run>) {
         let members: BTreeSet<NodeName> =
@@ -99,14 +106,16 @@ impl Availability {
                 was_read = run.fabric.node(node).is_some_and(|node| node.gap.is_none());
                 is_sick = run.troubles.drain_reason(node).is_some();
             }
-            let recorded = record.as_ref().filter(|record| {
-                node.as_ref().is_some_and(|node| !record.not_checked.contains(node))
-            });
             if is_sick {
                 self.down.insert(name.clone());
             } else if !was_read && !self.down.contains(name) {
-                match recorded {
-                    Some(record) => used.push(record.read_at),
+                match &record {
+                    Some(record) => {
+                        used.push(record.read_at);
+                        if node.as_ref().is_some_and(|node| calls_unknown(record, node)) {
+                            self.down.insert(name.clone());
+                        }
+                    }
                     None => self.not_checked.push(name.clone()),
                 }
             }

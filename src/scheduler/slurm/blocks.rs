@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::matching::{continuations, fresh_name};
 use super::update::options::{Assignment, Options};
 use super::{Block, Blocks, levels};
-use crate::fabric::{Fabric, RACK_TRAYS};
+use crate::fabric::{Fabric, Node};
 use crate::model::ids::{Domain, NodeName};
 use crate::model::votes::sole;
 
@@ -32,8 +32,7 @@ pub fn update(topology: &mut Blocks, fabric: &Fabric, options: &Options) -> Vec<
     let largest = sizes
         .chain(late.iter().map(|assignment| assignment.nodes.len()))
         .fold(1, usize::max) as u32;
-    let nominal =
-        if fabric.nodes.iter().any(|node| node.is_rack_tray()) { RACK_TRAYS } else { largest };
+    let nominal = fabric.nodes.iter().find_map(Node::rack_trays).unwrap_or(largest);
     let old = topology.sizes.first().copied();
     let base = asked.or(old).unwrap_or(nominal);
     for Assignment { block: name, nodes } in late {

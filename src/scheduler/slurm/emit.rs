@@ -149,6 +149,9 @@ fn health_comments(yaml: &mut Yaml, indent: usize, block: &Block, health: &Block
         yaml.comment(indent, format!("{READ_AT}{time}"));
     }
     yaml.comment(indent, format!("health: {}{standing}, {size}{domain}", health.health));
+    if let Some(lacks) = &health.lacks {
+        yaml.comment(indent, format!("  lacks {lacks}"));
+    }
     health.notes.iter().for_each(|note| yaml.comment(indent, format!("  {note}")));
     if !is_unread && !health.never_checked.is_empty() {
         yaml.comment(indent, format!("  {}: {NOT_CHECKED}", hostlist::fold(&health.never_checked)));

@@ -12,6 +12,7 @@ use crate::model::check::Check;
 use crate::model::finding::{Finding, Severity};
 use crate::model::hostlist;
 use crate::model::ids::NodeName;
+use crate::words::verified;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -36,8 +37,10 @@ impl std::fmt::Display for Health {
 pub struct BlockHealth {
     pub name: String,
     pub health: Health,
-    /// It is healthy, and NVLink, ports, counters and probes all ran recently on each of its nodes.
+    /// It is healthy, and recent readings, probes and copies have shown each of its nodes to be sound.
     pub verified: bool,
+    /// For a healthy block that is not verified: what was not shown, and how to show it.
+    pub lacks: Option<String>,
     /// The time of the newest reading behind this health. Null if none has one.
     #[schemars(with = "Option<String>")]
     pub read_at: Option<Timestamp>,
@@ -268,12 +271,11 @@ pub fn assess(
     // Nodes that were put in the block since it was read are not known to be usable.
     let unaccounted = members.well().count() - usable_nodes;
     let health = members.health(usable_nodes, unaccounted, size);
-    let is_proved = match last_known {
-        Some(record) => is_outdated && record.was_verified,
-        None => members
-            .present
-            .iter()
-            .all(|node| run.verdict.unverified(run.fabric, node).next().is_none()),
+    let lacks = match last_known {
+        _ if health != Health::Healthy => None,
+        Some(record) if is_outdated && record.was_verified => None,
+        Some(_) => Some(verified::lacks_readings()),
+        None => verified::lacks(run.fabric, run.verdict, &members.present),
     };
     let current_notes = if is_outdated { Vec::new() } else { notes.of(&block.nodes) };
     let is_silenced = health == Health::Degraded
@@ -284,7 +286,8 @@ pub fn assess(
         is_silenced,
         name: block.name.clone(),
         health,
-        verified: health == Health::Healthy && is_proved && !run.fabric.snapshot.simulated,
+        verified: health == Health::Healthy && lacks.is_none() && !run.fabric.snapshot.simulated,
+        lacks,
         read_at: last_known.map_or_else(
             || run.read_at(&block.nodes).max(record.and_then(|record| record.read_at)),
             |record| record.read_at,

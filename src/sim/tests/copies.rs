@@ -192,7 +192,7 @@ fn a_tray_with_no_channel_is_not_checked_in_a_bringup_and_keeps_its_block_unveri
     let verdict = crate::verdict::judge(&fabric, EVERYTHING);
     assert_eq!(verdict.faults, []);
     let unverified =
-        fabric.nodes.iter().filter(|it| verdict.unverified(&fabric, it.name).next().is_some());
+        fabric.nodes.iter().filter(|it| !verdict.unverified(&fabric, it.name).is_empty());
     assert_eq!(Vec::from_iter(unverified.map(|node| node.name.as_str())), ["sim0006"]);
     let not_checked = Report::of(&fabric, EVERYTHING).coverage.not_checked.join("; ");
     assert!(not_checked.contains("channel0 for this user) on sim0006"), "{not_checked}");

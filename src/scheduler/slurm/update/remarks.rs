@@ -4,17 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::fabric::Fabric;
 use crate::fabric::names::switch_name;
-use crate::model::check::Check;
 use crate::model::finding::{Finding, Severity};
 use crate::model::ids::NodeName;
 use crate::model::text::{join, plural};
 use crate::model::{hostlist, rules};
 use crate::scheduler::slurm::emit::Remarks;
-use crate::scheduler::slurm::health::{BlockHealth, Health, Notes, assess, drain_commands};
+use crate::scheduler::slurm::health::{BlockHealth, Notes, assess, drain_commands};
 use crate::scheduler::slurm::record::Run;
 use crate::scheduler::slurm::{Body, File, GroupId, SWITCHES};
-use crate::verdict::proof::Lack;
-use crate::words::{Account, coverage, moment};
+use crate::words::{Account, moment};
 
 /// The most real switches that a comment names.
 const NAMED_SWITCHES: usize = 8;
@@ -133,37 +131,15 @@ fn belongs_in_header(finding: &Finding, in_blocks: &BTreeSet<&NodeName>) -> bool
     finding.severity > Severity::Info && !is_in_a_block || shapes_the_tree
 }
 
-fn check_names(checks: BTreeSet<Check>) -> String {
-    join(checks.into_iter().map(coverage::name), ", ")
-}
-
 fn why_not(run: &Run, blocks: &[&BlockHealth]) -> String {
-    if run.fabric.snapshot.simulated {
-        return "the readings are simulated".into();
+    let mut lacks = blocks.iter().filter_map(|block| block.lacks.as_ref());
+    match lacks.next() {
+        _ if run.fabric.snapshot.simulated => "the readings are simulated".into(),
+        _ if blocks.is_empty() => "no NVLink domain was read".into(),
+        None => "no block is healthy".into(),
+        Some(first) if lacks.all(|other| other == first) => {
+            format!("each healthy block lacks {first}")
+        }
+        Some(_) => "each healthy block says what it lacks".into(),
     }
-    if blocks.is_empty() {
-        return "no NVLink domain was read".into();
-    }
-    let read = blocks
-        .iter()
-        .filter(|block| !block.last_known)
-        .flat_map(|block| block.nodes.iter().filter(|node| !block.not_checked.contains(node)));
-    let mut not_run = BTreeSet::new();
-    let mut too_old = BTreeSet::new();
-    for (check, lack) in read.flat_map(|node| run.verdict.unverified(run.fabric, node)) {
-        if lack == Lack::TooOld { &mut too_old } else { &mut not_run }.insert(check);
-    }
-
-    let reasons = [
-        blocks
-            .iter()
-            .all(|block| block.health != Health::Healthy)
-            .then(|| "no block is healthy".to_owned()),
-        (!not_run.is_empty()).then(|| format!("not run on every node: {}", check_names(not_run))),
-        (!too_old.is_empty())
-            .then(|| format!("not known to be recent on every node: {}", check_names(too_old))),
-    ];
-    Some(join(reasons.into_iter().flatten(), "; "))
-        .filter(|why| !why.is_empty())
-        .unwrap_or("no block was read anew".into())
 }

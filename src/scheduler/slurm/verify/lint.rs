@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::{about, homes};
-use crate::fabric::RACK_TRAYS;
 use crate::model::finding::{Finding, Severity};
 use crate::model::hostlist::{self, fold};
+use crate::model::platform::RACK_TRAYS;
 use crate::model::rules::{self, Rule};
 use crate::model::text::plural;
 use crate::scheduler::slurm::deployed::{Deployed, Kind, Layout, at, rejected};

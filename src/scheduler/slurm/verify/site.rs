@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::{about, homes};
-use crate::fabric::RACK_TRAYS;
 use crate::model::finding::{Finding, Severity};
 use crate::model::hostlist::{self, fold};
+use crate::model::platform::RACK_TRAYS;
 use crate::model::rules;
 use crate::model::text::Flaw;
 use crate::scheduler::slurm::deployed::{Deployed, Entry, Group, Kind, Layout, at, bytes, entries};

@@ -1,0 +1,277 @@
+//! What each model of GPU, adapter and switch is built to be. No other file knows a product's name.
+//!
+//! A model that has no row here is held only to the settings, its past and its peers.
+
+use super::gpu::Gpu;
+use super::limits::Limits;
+use super::port::{Adapter, Pcie, Rate};
+
+/// Trays in an NVL72 rack, which is also the guess where no GPU was read.
+pub const RACK_TRAYS: u32 = 18;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Mount {
+    /// A tray of a rack whose switch trays join them all. These GPUs are also sold without one.
+    Rack { trays: u32 },
+    /// A board that always has NVSwitches of its own.
+    SwitchedBoard,
+    /// A board that joins its GPUs, by NVSwitches or directly.
+    Board,
+    /// A card or a module, which has links only if something else is fitted.
+    Loose,
+}
+
+#[derive(Debug)]
+pub struct NvlinkGeneration {
+    architecture: &'static str,
+    /// The speed of a link to an NVSwitch, in MB/s.
+    pub mbytes: fn(&Limits) -> f64,
+    /// The least for a copy between GPUs that have all this generation's links, in GB/s.
+    pub copy_floor: fn(&Limits) -> f64,
+}
+
+const HOPPER: NvlinkGeneration = NvlinkGeneration {
+    architecture: "hopper",
+    mbytes: |limits| limits.nvlink_hopper_mbytes,
+    copy_floor: |limits| limits.copy_hopper_gb_per_s,
+};
+const BLACKWELL: NvlinkGeneration = NvlinkGeneration {
+    architecture: "blackwell",
+    mbytes: |limits| limits.nvlink_blackwell_mbytes,
+    copy_floor: |limits| limits.copy_blackwell_gb_per_s,
+};
+
+/// Their boards link some pairs of GPUs twice, and others not at all.
+const UNEVEN_MESHES: [&str; 2] = ["pascal", "volta"];
+
+#[derive(Debug)]
+pub struct GpuModel {
+    /// Each begins a word of the GPU's name.
+    words: &'static [&'static str],
+    pub mount: Mount,
+    /// In a whole tray, or on a whole board with NVSwitches.
+    pub gpus: Option<usize>,
+    /// From each GPU to NVSwitches.
+    nvlinks: Option<usize>,
+    /// None for a model with fewer links than its generation, such as the H800.
+    pub generation: Option<&'static NvlinkGeneration>,
+}
+
+const fn gpu(
+    words: &'static [&'static str],
+    mount: Mount,
+    gpus: Option<usize>,
+    nvlinks: Option<usize>,
+    generation: Option<&'static NvlinkGeneration>,
+) -> GpuModel {
+    GpuModel { words, mount, gpus, nvlinks, generation }
+}
+
+const NVL72: Mount = Mount::Rack { trays: RACK_TRAYS };
+
+/// The first row that fits a name is its model.
+#[rustfmt::skip]
+const GPU_MODELS: &[GpuModel] = &[
+    //  words              mount                 GPUs     NVLinks   generation
+    gpu(&["GB200"],        NVL72,                Some(4), Some(18), Some(&BLACKWELL)),
+    gpu(&["GB300"],        NVL72,                Some(4), Some(18), Some(&BLACKWELL)),
+    gpu(&["B200"],         Mount::SwitchedBoard, Some(8), Some(18), Some(&BLACKWELL)),
+    gpu(&["B300"],         Mount::SwitchedBoard, Some(8), Some(18), Some(&BLACKWELL)),
+    gpu(&["GH200"],        Mount::Loose,         None,    None,     None),
+    gpu(&["NVL"],          Mount::Loose,         None,    None,     None),
+    gpu(&["PCIe"],         Mount::Loose,         None,    None,     None),
+    gpu(&["H200"],         Mount::Board,         Some(8), Some(18), Some(&HOPPER)),
+    gpu(&["H100", "HBM3"], Mount::Board,         Some(8), Some(18), Some(&HOPPER)),
+    gpu(&["H100", "SXM"],  Mount::Board,         Some(8), Some(18), Some(&HOPPER)),
+    gpu(&["H100"],         Mount::Loose,         Some(8), Some(18), Some(&HOPPER)),
+    gpu(&["A100", "SXM"],  Mount::Board,         Some(8), Some(12), None),
+    gpu(&["SXM"],          Mount::Board,         None,    None,     None),
+    gpu(&["HBM3"],         Mount::Board,         None,    None,     None),
+];
+
+impl GpuModel {
+    fn named(name: &str) -> Option<&'static Self> {
+        let words = name.split([' ', '-', '_']);
+        GPU_MODELS.iter().find(|model| {
+            model.words.iter().all(|start| words.clone().any(|word| word.starts_with(start)))
+        })
+    }
+
+    /// Those that each GPU has up when it is on NVSwitches.
+    pub fn nvlinks(&self, limits: &Limits) -> Option<usize> {
+        match self.mount {
+            Mount::Rack { .. } => Some(limits.nvlink_rack_links as usize),
+            Mount::SwitchedBoard | Mount::Board | Mount::Loose => self.nvlinks,
+        }
+    }
+}
+
+impl Gpu {
+    pub fn model(&self) -> Option<&'static GpuModel> {
+        GpuModel::named(self.name.get()?)
+    }
+
+    pub fn mount(&self) -> Mount {
+        self.model().map_or(Mount::Loose, |model| model.mount)
+    }
+
+    /// The trays in its rack. The name alone does not tell that it is in one.
+    pub fn rack_trays(&self) -> Option<u32> {
+        let Mount::Rack { trays } = self.mount() else { return None };
+        (self.on_nvswitch() || self.platform.get().is_some()).then_some(trays)
+    }
+
+    pub fn is_rack_tray(&self) -> bool {
+        self.rack_trays().is_some()
+    }
+
+    /// By its architecture, which a model with no row has too.
+    pub fn nvlink_generation(&self) -> Option<&'static NvlinkGeneration> {
+        let architecture = self.architecture.get()?;
+        [&HOPPER, &BLACKWELL].into_iter().find(|it| it.architecture == architecture)
+    }
+
+    pub fn has_uneven_mesh(&self) -> bool {
+        self.architecture.get().is_some_and(|name| UNEVEN_MESHES.contains(&name.as_str()))
+    }
+}
+
+/// The InfiniBand rates at which a model is sold, in Gb/s. The least is what it reaches with the
+/// oldest switches that it is used with.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Rates {
+    pub least_gbps: f64,
+    pub top_gbps: f64,
+}
+
+impl Rates {
+    /// Split cables, with two lanes, came with HDR. No link is sold with one.
+    pub fn is_sold(self, rate: &Rate) -> bool {
+        const HDR_LANE_GBPS: f64 = 50.0;
+        let is_whole = match rate.lanes {
+            1 => false,
+            2 => rate.gbps >= 2.0 * HDR_LANE_GBPS,
+            _ => true,
+        };
+        is_whole && rate.gbps >= self.least_gbps
+    }
+
+    /// Those of a link between the two.
+    pub fn with(self, other: Self) -> Self {
+        Self {
+            least_gbps: self.least_gbps.min(other.least_gbps),
+            top_gbps: self.top_gbps.min(other.top_gbps),
+        }
+    }
+
+    /// Of an adapter or a switch, by the device id that it gives the subnet.
+    pub fn of_device(id: u32) -> Option<Self> {
+        let switch = SWITCH_MODELS.iter().find(|(own, _)| *own == id).map(|(_, rates)| *rates);
+        switch.or_else(|| Some(AdapterModel::with_id(id)?.rates))
+    }
+}
+
+#[derive(Debug)]
+pub struct AdapterModel {
+    /// Its PCI device id. Its model string is the same in decimal: MT4129 for 0x1021.
+    id: u32,
+    pub rates: Rates,
+    /// The way to host memory that it is built for.
+    pub pcie: Pcie,
+    /// It can reach GPU memory by a function of its own.
+    pub has_data_direct: bool,
+}
+
+const fn rates(least_gbps: f64, top_gbps: f64) -> Rates {
+    Rates { least_gbps, top_gbps }
+}
+
+const fn adapter(id: u32, rates: Rates, pcie: Pcie) -> AdapterModel {
+    AdapterModel { id, rates, pcie, has_data_direct: false }
+}
+
+const fn data_direct(model: AdapterModel) -> AdapterModel {
+    AdapterModel { has_data_direct: true, ..model }
+}
+
+const GEN3_X8: Pcie = Pcie { gigatransfers: 8.0, lanes: 8 };
+const GEN3_X16: Pcie = Pcie { gigatransfers: 8.0, lanes: 16 };
+const GEN4_X16: Pcie = Pcie { gigatransfers: 16.0, lanes: 16 };
+const GEN5_X16: Pcie = Pcie { gigatransfers: 32.0, lanes: 16 };
+
+/// Those with Data Direct are sold on Grace, whose Gen5 slots carry half of their link.
+#[rustfmt::skip]
+const ADAPTER_MODELS: &[AdapterModel] = &[
+    adapter(0x1003, rates(20.0, 56.0),  GEN3_X8),                // ConnectX-3
+    adapter(0x1007, rates(20.0, 56.0),  GEN3_X8),                // ConnectX-3 Pro
+    adapter(0x1011, rates(40.0, 56.0),  GEN3_X8),                // Connect-IB
+    adapter(0x1013, rates(40.0, 100.0), GEN3_X16),               // ConnectX-4
+    adapter(0x1017, rates(40.0, 100.0), GEN3_X16),               // ConnectX-5
+    adapter(0x1019, rates(40.0, 100.0), GEN3_X16),               // ConnectX-5 Ex
+    adapter(0x101b, rates(40.0, 200.0), GEN4_X16),               // ConnectX-6
+    adapter(0x1021, rates(56.0, 400.0), GEN5_X16),               // ConnectX-7
+    adapter(0xa2dc, rates(56.0, 400.0), GEN5_X16),               // BlueField-3
+    data_direct(adapter(0x1023, rates(100.0, 800.0), GEN5_X16)), // ConnectX-8
+    data_direct(adapter(0x1025, rates(100.0, 800.0), GEN5_X16)), // ConnectX-9
+];
+
+impl AdapterModel {
+    fn with_id(id: u32) -> Option<&'static Self> {
+        ADAPTER_MODELS.iter().find(|model| model.id == id)
+    }
+}
+
+impl Adapter {
+    /// None for a virtual function too, which has one id whatever its card is.
+    pub fn known_model(&self) -> Option<&'static AdapterModel> {
+        AdapterModel::with_id(self.model.get()?.strip_prefix("MT")?.parse().ok()?)
+    }
+}
+
+pub const QUANTUM: u32 = 0xd2f0;
+pub const QUANTUM_2: u32 = 0xd2f2;
+pub const QUANTUM_3: u32 = 0xd2f4;
+const SWITCH_IB: u32 = 0xcb20;
+const SWITCH_IB_2: u32 = 0xcf08;
+
+const SWITCH_MODELS: [(u32, Rates); 5] = [
+    (SWITCH_IB, rates(40.0, 100.0)),
+    (SWITCH_IB_2, rates(40.0, 100.0)),
+    (QUANTUM, rates(40.0, 200.0)),
+    (QUANTUM_2, rates(56.0, 400.0)),
+    (QUANTUM_3, rates(100.0, 800.0)),
+];
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::value::Value::Read;
+
+    #[test]
+    fn a_gpu_is_known_by_whole_words_of_its_name() {
+        for (name, mount) in [
+            ("NVIDIA GB200", Some(NVL72)),
+            ("NVIDIA B300 SXM6 AC", Some(Mount::SwitchedBoard)),
+            ("NVIDIA H100 80GB HBM3", Some(Mount::Board)),
+            ("NVIDIA A100-SXM4-80GB", Some(Mount::Board)),
+            ("NVIDIA GH200 144G HBM3e", Some(Mount::Loose)),
+            ("NVIDIA H200 NVL", Some(Mount::Loose)),
+            ("NVIDIA H20", None),
+            ("NVIDIA Graphics Device", None),
+        ] {
+            assert_eq!(GpuModel::named(name).map(|model| model.mount), mount, "{name}");
+        }
+    }
+
+    #[test]
+    fn split_cables_and_older_switches_are_sold_and_one_lane_or_sdr_is_not() {
+        let adapter = Adapter { model: Read("MT4129".into()), ..Adapter::default() };
+        let rates = adapter.known_model().unwrap().rates;
+        for (lanes, speed) in [(4, "NDR"), (2, "NDR"), (4, "HDR"), (2, "HDR"), (4, "EDR")] {
+            assert!(rates.is_sold(&Rate::new(lanes, speed).unwrap()), "{lanes}X {speed}");
+        }
+        for (lanes, speed) in [(1, "NDR"), (2, "EDR"), (4, "SDR"), (4, "QDR")] {
+            assert!(!rates.is_sold(&Rate::new(lanes, speed).unwrap()), "{lanes}X {speed}");
+        }
+    }
+}

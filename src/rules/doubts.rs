@@ -1,0 +1,240 @@
+//! What is built as some sites build it on purpose, and as a fault would leave it too. Such a node
+//! raises no alarm, and is not verified until the settings say that it is meant.
+
+use foldhash::HashMap;
+
+use super::Found;
+use crate::fabric::names::is_host_adapter;
+use crate::fabric::{Fabric, HostPort, Node};
+use crate::model::ids::Guid;
+use crate::model::platform::Rates;
+use crate::model::settings::Expect;
+use crate::model::subnet::End;
+
+/// Rates are in whole Gb/s, and ports go by their labels.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Doubt {
+    /// A virtual machine can have a half or a quarter of a tray.
+    Gpus {
+        found: usize,
+        of_model: usize,
+    },
+    /// The GPUs have too few rails, or cannot share them evenly.
+    Rails {
+        found: usize,
+        gpus: usize,
+        dark: Vec<String>,
+    },
+    SlowerThanItsRails {
+        port: String,
+        gbps: u32,
+        others_gbps: u32,
+    },
+    SlowerThanLikeNodes {
+        port: String,
+        gbps: u32,
+        others_gbps: u32,
+    },
+    /// PCIe carries less than its ports do, and than their model is built for.
+    Pcie {
+        gbps: u32,
+        needed_gbps: u32,
+    },
+    /// Its leaf has an uplink that is slower than its hosts' links, or than like uplinks.
+    Uplinks {
+        gbps: u32,
+        others_gbps: u32,
+    },
+}
+
+/// The same place on nodes of one kind, with the same card in it.
+#[derive(PartialEq, Eq, Hash)]
+struct Likeness<'a> {
+    node_kind: usize,
+    place: &'a str,
+    number: u8,
+    board: Option<&'a String>,
+}
+
+fn likeness<'a>(node: &Node, port: &HostPort<'a>) -> Likeness<'a> {
+    Likeness {
+        node_kind: node.kind,
+        place: port.place(),
+        number: port.port.number,
+        board: port.adapter.board.get(),
+    }
+}
+
+/// A file with no time verifies nothing, and may have been cut down, so it raises no doubt.
+fn with_timed_ports<'f, 'a>(fabric: &'f Fabric<'a>) -> impl Iterator<Item = &'f Node<'a>> {
+    fabric.answering().filter(|node| node.ports_read_at.is_some() && gpus_in(node) > 0)
+}
+
+fn gpus_in(node: &Node) -> usize {
+    node.gpu_census().fitted().max(node.expected.gpus.unwrap_or(0))
+}
+
+pub fn of_gpus(fabric: &Fabric, found: &mut Found) {
+    for node in fabric.answering().filter(|node| node.gpus_read_at.is_some()) {
+        let fitted = node.gpu_census().fitted();
+        let is_stated = fabric.settings.expect_for(node.name).is_some_and(|it| it.gpus.is_some());
+        let is_a_fault = Some(fitted) < node.expected.gpus;
+        if let Some(of_model) = node.gpus_of_model().filter(|of_model| fitted < *of_model)
+            && !is_stated
+            && !is_a_fault
+        {
+            found.coverage.doubt(Doubt::Gpus { found: fitted, of_model }, node.name);
+        }
+    }
+}
+
+pub fn of_ports(fabric: &Fabric, found: &mut Found) {
+    let mut fastest = HashMap::<_, f64>::default();
+    for node in with_timed_ports(fabric) {
+        for port in node.judged_ports() {
+            let known = fastest.entry(likeness(node, port)).or_default();
+            *known = known.max(port.gbps().unwrap_or(0.0));
+        }
+    }
+    let nothing = Expect::default();
+    for node in with_timed_ports(fabric) {
+        let expect = fabric.settings.expect_for(node.name).unwrap_or(&nothing);
+        let are_chosen = expect.ports.is_some() || !fabric.settings.compute_adapters.is_empty();
+        let of_rails = if are_chosen { None } else { few_rails(node) };
+        let of_rates = node
+            .judged_ports()
+            .filter(|port| port.stated_gbps.is_none())
+            .filter_map(|port| slow_port(node, port, *fastest.get(&likeness(node, port))?));
+        for doubt in of_rails.into_iter().chain(of_rates).chain(slow_pcie(node)) {
+            found.coverage.doubt(doubt, node.name);
+        }
+    }
+}
+
+/// Nodes are built with a rail for each GPU, for each two or four of them, or with two for each.
+/// Beside a rail for each GPU, a dark port is taken to be spare.
+fn few_rails(node: &Node) -> Option<Doubt> {
+    let rail = node.judged_ports().next()?;
+    let gpus = gpus_in(node);
+    let found = node.judged_ports().count().max(node.expected.ports);
+    let dark = Vec::from_iter(node.ports.iter().filter(|port| {
+        !port.judged
+            && !port.port.has_link()
+            && port.adapter.model == rail.adapter.model
+            && port.port.is_ethernet() == rail.port.is_ethernet()
+    }));
+    let is_doubtful = match found < gpus {
+        true => !gpus.is_multiple_of(found) || dark.iter().any(|port| port.port.is_trying()),
+        false => found + dark.len() >= found.next_multiple_of(gpus) && found % gpus > gpus / 2,
+    };
+    is_doubtful.then(|| Doubt::Rails {
+        found,
+        gpus,
+        dark: dark.iter().map(|port| port.label()).collect(),
+    })
+}
+
+/// One that is below what is expected of it has a fault instead.
+fn slow_port(node: &Node, port: &HostPort, like_gbps: f64) -> Option<Doubt> {
+    let own = port.gbps().filter(|own| Some(*own) >= port.expected_gbps)?;
+    let faster = node.judged_ports().filter_map(HostPort::gbps).filter(|other| *other > own);
+    let gbps = own as u32;
+    // Beside a faster rail for each GPU, it is the storage port.
+    match faster.clone().reduce(f64::max) {
+        Some(_) if faster.count() >= gpus_in(node) => None,
+        Some(others) => {
+            Some(Doubt::SlowerThanItsRails { port: port.label(), gbps, others_gbps: others as u32 })
+        }
+        None => (own < like_gbps).then(|| Doubt::SlowerThanLikeNodes {
+            port: port.label(),
+            gbps,
+            others_gbps: like_gbps as u32,
+        }),
+    }
+}
+
+fn slow_pcie(node: &Node) -> Option<Doubt> {
+    let short = node.judged_ports().filter_map(|port| {
+        let gbps = port.adapter.memory_gbps().filter(|_| !port.has_less_pcie_than_expected())?;
+        let needed = port.pcie_gbps_of_model()?.min(node.expected.pcie_gbps.unwrap_or(f64::MAX));
+        (gbps < needed).then_some(Doubt::Pcie { gbps: gbps as u32, needed_gbps: needed as u32 })
+    });
+    short.min()
+}
+
+/// A link from a switch to another, by the device ids of the two.
+struct Uplink {
+    models: [Option<u32>; 2],
+    gbps: f64,
+}
+
+impl Uplink {
+    /// The most that both its ends can do. None unless both are known.
+    fn top_gbps(&self) -> Option<f64> {
+        let [near, far] = self.models.map(|id| Rates::of_device(id?));
+        Some(near?.with(far?).top_gbps)
+    }
+}
+
+#[derive(Default)]
+struct Leaf {
+    fastest_host_gbps: f64,
+    uplinks: Vec<Uplink>,
+}
+
+fn leaf(fabric: &Fabric, guid: Guid) -> Leaf {
+    let wiring = &fabric.wiring;
+    let mut leaf = Leaf::default();
+    for (near, far) in wiring.links_of(guid) {
+        let Some((device, gbps)) = wiring.devices.get(&far.guid).zip(gbps_now(fabric, near, far))
+        else {
+            continue;
+        };
+        if device.is_switch() {
+            let own = wiring.devices.get(&guid).and_then(|own| own.device_id);
+            leaf.uplinks.push(Uplink { models: [own, device.device_id], gbps });
+        } else if is_host_adapter(device) {
+            leaf.fastest_host_gbps = leaf.fastest_host_gbps.max(gbps);
+        }
+    }
+    leaf
+}
+
+/// None for one plane of an XDR cable whose other planes could not be told.
+fn gbps_now(fabric: &Fabric, near: End, far: End) -> Option<f64> {
+    let link = fabric.wiring.current.iter().find_map(|subnet| subnet.link(near, far))?;
+    let rate = link.rate.get()?;
+    (!rate.is_xdr() || !link.planes.is_empty()).then_some(rate.gbps)
+}
+
+pub fn of_uplinks(fabric: &Fabric, found: &mut Found) {
+    let mut leaves = HashMap::<Guid, Leaf>::default();
+    let mut under = Vec::new();
+    for node in with_timed_ports(fabric) {
+        for far in node.judged_ports().filter_map(|port| fabric.wiring.far_end(port)) {
+            leaves.entry(far.guid).or_insert_with(|| leaf(fabric, far.guid));
+            under.push((node, far.guid));
+        }
+    }
+    let mut fastest = HashMap::<_, f64>::default();
+    for uplink in leaves.values().flat_map(|leaf| &leaf.uplinks) {
+        let known = fastest.entry(uplink.models).or_default();
+        *known = known.max(uplink.gbps);
+    }
+    let doubts = HashMap::from_iter(leaves.iter().filter_map(|(guid, leaf)| {
+        let slow = leaf.uplinks.iter().filter_map(|uplink| {
+            let of_hosts = leaf.fastest_host_gbps.min(uplink.top_gbps().unwrap_or(0.0));
+            let others = of_hosts.max(*fastest.get(&uplink.models)?);
+            (uplink.gbps < others)
+                .then_some(Doubt::Uplinks { gbps: uplink.gbps as u32, others_gbps: others as u32 })
+        });
+        // A few slow ones among sound ones are faults.
+        let slow = Vec::from_iter(slow);
+        Some((*guid, slow.iter().min().filter(|_| 2 * slow.len() > leaf.uplinks.len())?.clone()))
+    }));
+    for (node, leaf) in under.into_iter().filter(|(node, _)| node.expected.uplink_gbps.is_none()) {
+        if let Some(doubt) = doubts.get(&leaf) {
+            found.coverage.doubt(doubt.clone(), node.name);
+        }
+    }
+}
