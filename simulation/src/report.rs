@@ -24,6 +24,7 @@ pub struct Finding {
     pub id: String,
     pub severity: String,
     pub summary: String,
+    pub confidence: Option<String>,
     pub nodes: Vec<String>,
     pub ports: Vec<Port>,
 }

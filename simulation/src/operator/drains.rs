@@ -11,13 +11,14 @@ use super::Operator;
 use super::slurm::Slurm;
 use crate::oracle::{Evidence, Oracle};
 use crate::snapshot::{self, Capture, Plan, sysfs};
+use crate::story::Settings;
 use crate::world::{Fault, Node, Side, hostlist};
 
 #[derive(Default)]
 pub struct Drains {
     /// What the checks with `--state` read.
     state: Evidence,
-    /// Every check, each with what it knew.
+    /// Every check, with the baseline that it had.
     checks: Evidence,
     /// The faults that were shown to a check while their node was drained.
     held_for: BTreeMap<Node, Vec<Fault>>,
@@ -54,7 +55,7 @@ impl Operator {
         let report = self.shell.report(&arguments)?;
         let command = if state { "check-state" } else { "check-drain" };
         self.judge(command, &evidence, report.as_ref(), |oracle, report| {
-            oracle.check(report, &capture, None)
+            oracle.check(report, &capture, Settings::Plain)
         });
 
         let after = Slurm::load(&self.shell.path(""))?;

@@ -17,7 +17,8 @@ impl Operator {
     }
 
     fn has_history(&self) -> bool {
-        self.history.captures().iter().any(|capture| capture.plan.clock == Clock::Right)
+        !self.history_is_misled
+            && self.history.captures().iter().any(|capture| capture.plan.clock == Clock::Right)
     }
 
     pub(super) fn record(&mut self, capture: &Rc<Capture>, repaired: Option<Link>) -> Result<()> {
@@ -37,7 +38,9 @@ impl Operator {
         let answer = self.shell.fabvet(&arguments)?;
         if answer.status != 0 {
             self.history.allow(capture);
-            self.breach("refused", "record", "", answer.stderr);
+            if !self.history_is_misled {
+                self.breach("refused", "record", "", answer.stderr);
+            }
         } else if answer.report.is_none_or(|report| report.added == 0) {
             self.breach(
                 "lost",
@@ -53,10 +56,15 @@ impl Operator {
     }
 
     fn record_from_the_future(&mut self, capture: &Rc<Capture>, arguments: &str) -> Result<()> {
+        // Several readings of the same future are more than a history can be asked to doubt.
+        if self.is_believably_ahead(capture) && (self.history_is_misled || capture.plan.looks > 1) {
+            return Ok(());
+        }
         let before = self.readings_kept()?;
         self.shell.fabvet(arguments)?;
         self.history.allow(capture);
         let after = self.readings_kept()?;
+        self.history_is_misled |= self.is_believably_ahead(capture);
         if after < before {
             self.breach(
                 "lost",
@@ -77,7 +85,7 @@ impl Operator {
         Ok(answer.report.and_then(|report| report.history).map_or(0, |history| history.readings))
     }
 
-    pub(super) fn ask_history(&mut self, link: Option<Link>, since: bool) -> Result<()> {
+    pub(super) fn ask_history(&mut self, link: Option<Link>, since_s: Option<i64>) -> Result<()> {
         if !self.has_history() {
             return Ok(());
         }
@@ -89,11 +97,9 @@ impl Operator {
         self.judge("history", &evidence, whole.as_ref(), |oracle, report| {
             oracle.history(report, link)
         });
-        if !since {
-            return Ok(());
-        }
-        let recent = self.shell.fabvet(&format!("{arguments} --since 1h"))?.report;
-        if let (Some(link), Some(whole), Some(recent)) = (link, whole, recent)
+        let Some((link, since_s)) = link.zip(since_s) else { return Ok(()) };
+        let recent = self.shell.fabvet(&format!("{arguments} --since {since_s}s"))?.report;
+        if let Some((whole, recent)) = whole.zip(recent)
             && recent.proves(link, layout)
             && !whole.proves(link, layout)
         {

@@ -17,9 +17,9 @@ use jiff::Timestamp;
 use self::shell::Shell;
 use crate::oracle::{Breach, DeadJob, Evidence, Oracle};
 use crate::report::Report;
-use crate::snapshot::{self, Capture, Clock, Plan};
+use crate::snapshot::{self, AHEAD_S, Capture, Clock, Plan};
 use crate::story::{self, Command, PAUSE_S, Step, Story};
-use crate::world::World;
+use crate::world::{DAY, World};
 
 /// What came of one step.
 pub struct Entry {
@@ -39,6 +39,8 @@ struct Operator {
     /// Snapshots that can be given again, oldest first.
     shelf: Vec<Rc<Capture>>,
     history: Evidence,
+    /// Whether the history took a reading of a year ahead for the present.
+    history_is_misled: bool,
     topology: Evidence,
     folder: Evidence,
     drains: drains::Drains,
@@ -58,6 +60,7 @@ pub fn live_through(story: &Story, fabvet: &Path, folder: &Path) -> Result<Vec<E
         taken: 0,
         shelf: Vec::new(),
         history: Evidence::default(),
+        history_is_misled: false,
         topology: Evidence::default(),
         folder: Evidence::default(),
         drains: drains::Drains::default(),
@@ -83,7 +86,7 @@ impl Operator {
             Step::Happen(event) => self.world.apply(*event),
             Step::JobDies(job) => self.dead_job = Some((*job, self.world.now)),
             Step::Read(plan, command) => self.read_and_run(plan, *command)?,
-            Step::History { link, since } => self.ask_history(*link, *since)?,
+            Step::History { link, since_s } => self.ask_history(*link, *since_s)?,
             Step::Triage => self.triage()?,
             Step::Capacity => self.capacity()?,
             Step::CommentOnBlock => self.comment_on_block()?,
@@ -99,7 +102,9 @@ impl Operator {
     fn read_and_run(&mut self, plan: &Plan, command: Command) -> Result<()> {
         let capture = self.read(plan)?;
         match command {
-            Command::Check { past, silenced } => self.check(&capture, past, silenced)?,
+            // fabvet cannot doubt a date that is not ahead of the real clock. Only the history must outlast it.
+            Command::Topology(_) | Command::Bringup if self.is_believably_ahead(&capture) => {}
+            Command::Check(past, settings) => self.check(&capture, past, settings)?,
             Command::Diff(back) => self.diff(&capture, back)?,
             Command::CompareCommands(back) => self.compare_commands(&capture, back)?,
             Command::Topology(past) => self.update_topology(&capture, past)?,
@@ -120,6 +125,10 @@ impl Operator {
         let (capture, snapshot) = snapshot::take(&mut self.world, plan, self.epoch, file);
         self.shell.write(&capture.file, &serde_json::to_string(&snapshot)?)?;
         Ok(Rc::new(capture))
+    }
+
+    fn is_believably_ahead(&self, capture: &Capture) -> bool {
+        capture.plan.clock == Clock::YearAhead && self.today - capture.last.now > AHEAD_S - DAY
     }
 
     /// Has the oracle judge an answer, unless fabvet gave none.

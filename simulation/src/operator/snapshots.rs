@@ -10,40 +10,55 @@ use super::shell::SETTINGS;
 use crate::oracle::Evidence;
 use crate::report::{Finding, Report};
 use crate::snapshot::Capture;
-use crate::story::Past;
-use crate::world::{Link, Node};
+use crate::story::{Past, Settings};
+use crate::world::{GPUS, Node, hostlist};
 
 impl Operator {
     pub(super) fn check(
         &mut self,
         capture: &Rc<Capture>,
         past: Past,
-        silenced: Option<Link>,
+        settings: Settings,
     ) -> Result<()> {
         let given = self.given(capture, past);
-        let mut arguments = format!("check --from {}", files(&given));
-        let mut evidence = Evidence::of(&given);
-        let mut command = if given.len() > 1 { "check-snapshots" } else { "check" };
+        let file = self.write_settings(settings)?;
+        let arguments = format!("check --from {} --config {file}", files(&given));
         if self.uses_history(past) {
-            arguments += &format!(" --history {HISTORY}");
-            evidence = self.history.clone();
+            let mut evidence = self.history.clone();
             evidence.join(capture);
-            command = "check-history";
+            let report = self.shell.report(&format!("{arguments} --history {HISTORY}"))?;
+            self.judge("check-history", &evidence, report.as_ref(), |oracle, report| {
+                oracle.check(report, capture, settings);
+            });
+        } else {
+            let command = if given.len() > 1 { "check-snapshots" } else { "check" };
+            let report = self.shell.report(&arguments)?;
+            self.judge(command, &Evidence::of(&given), report.as_ref(), |oracle, report| {
+                oracle.check(report, capture, settings);
+                oracle.stale_is_not_ok(report, capture);
+            });
         }
-        if let Some(link) = silenced {
-            let file = format!("silence{}.toml", self.taken);
-            let site = self.shell.read(SETTINGS).unwrap_or_default();
-            let silence = format!(
-                "on = '{link}'\nfinding = 'ib-crc-errors'\nuntil = 2999-01-01\nreason = 'known'"
-            );
-            self.shell.write(&file, &format!("{site}[[silence]]\n{silence}\n"))?;
-            arguments += &format!(" --config {file}");
-        }
-        let report = self.shell.report(&arguments)?;
-        self.judge(command, &evidence, report.as_ref(), |oracle, report| {
-            oracle.check(report, capture, silenced)
-        });
         Ok(())
+    }
+
+    fn write_settings(&self, settings: Settings) -> Result<String> {
+        let (name, more) = match settings {
+            Settings::Plain => return Ok(SETTINGS.to_owned()),
+            Settings::Silence(link) => {
+                let rest = "finding = 'ib-crc-errors'\nuntil = 2999-01-01\nreason = 'known'";
+                ("crc-silenced", format!("[[silence]]\non = '{link}'\n{rest}\n"))
+            }
+            Settings::HalfMistyped => {
+                let nodes = self.world.layout.nodes();
+                let (right, wrong) = nodes.split_at(nodes.len() / 2);
+                let list =
+                    format!("{},{}", hostlist(right), hostlist(wrong).replace("node", "nod"));
+                ("mistyped", format!("[[expect]]\nnodes = '{list}'\ngpus = {GPUS}\n"))
+            }
+        };
+        let file = format!("{name}{}.toml", self.taken);
+        self.shell.write(&file, &(self.shell.read(SETTINGS).unwrap_or_default() + &more))?;
+        Ok(file)
     }
 
     pub(super) fn trace(&mut self, capture: &Rc<Capture>, ends: [Node; 2]) -> Result<()> {

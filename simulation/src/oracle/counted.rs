@@ -9,10 +9,12 @@ const ERRORS: u64 = 20;
 /// The manual excuses up to 100 errors beside a link-down.
 const ERRORS_BESIDE_A_LINK_DOWN: u64 = 300;
 const DOWNS: u64 = 3;
+/// Between two runs, someone may have reseated the cable a few times.
+const DOWNS_BETWEEN_RUNS: u64 = 6;
 /// The manual takes up to 5 link-downs for a reboot.
 const DOWNS_BESIDE_A_REBOOT: u64 = 12;
-/// Half of the three errors that a clean window must be expected to hold.
-const EXPECTED_IN_NO_PROOF: f64 = 1.5;
+/// A clean window is proof once it was expected to hold three errors.
+const EXPECTED_IN_NO_PROOF: f64 = 2.0;
 
 pub fn shows(
     fault: &Fault,
@@ -108,7 +110,13 @@ fn flaps_show(fault: &Fault, meter: Meter, before: Look, after: Look) -> bool {
             world.faults.iter().filter(|other| other.part.nodes(world.layout).contains(&node));
         before.world.tray(node).reboots != world.tray(node).reboots || on_tray.count() > 2
     });
-    let least = if may_be_a_reboot { DOWNS_BESIDE_A_REBOOT } else { DOWNS };
+    let least = if may_be_a_reboot {
+        DOWNS_BESIDE_A_REBOOT
+    } else if before.is_last() {
+        DOWNS_BETWEEN_RUNS
+    } else {
+        DOWNS
+    };
     let mut others = others_on(fault, before, after);
     meter.rise(before, after) >= least
         && others.all(|other| matches!(other.defect, Defect::Errors { .. }))

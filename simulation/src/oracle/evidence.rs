@@ -7,14 +7,21 @@ use crate::world::{Link, Node, World};
 
 #[derive(Clone, Default)]
 pub struct Evidence {
-    /// Within a run, the manual promises that each reading is held against those before it.
-    runs: Vec<Vec<Rc<Capture>>>,
+    runs: Vec<Run>,
     /// Also what fabvet may have kept or joined without promising to. Oldest first.
     captures: Vec<Rc<Capture>>,
     /// When a person declared each of these links repaired.
     pub marks: Vec<(Link, i64)>,
     /// When the carrier last lost its figures. It may then ask for any amount of proof.
     pub figures_lost: Option<i64>,
+}
+
+/// Readings of which the manual promises that each is held against those before it.
+#[derive(Clone)]
+pub struct Run {
+    captures: Vec<Rc<Capture>>,
+    /// Earlier looks need only serve as the baseline.
+    pub judged_from: i64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,19 +51,21 @@ impl Evidence {
         self.allow(capture);
         if capture.plan.clock != Clock::YearAhead {
             match self.runs.first_mut() {
-                Some(run) => run.push(Rc::clone(capture)),
-                None => self.runs.push(vec![Rc::clone(capture)]),
+                Some(run) => run.captures.push(Rc::clone(capture)),
+                None => self.runs.push(Run { captures: vec![Rc::clone(capture)], judged_from: 0 }),
             }
         }
     }
 
-    /// Adds readings that are held only against each other.
-    pub fn add_run(&mut self, run: &[Rc<Capture>]) {
-        for capture in run {
+    /// Adds to a carrier that keeps only faults: those of the last capture, with the others as its baseline.
+    pub fn add_run(&mut self, captures: &[Rc<Capture>]) {
+        for capture in captures {
             self.allow(capture);
         }
-        if run.iter().all(|capture| capture.plan.clock != Clock::YearAhead) {
-            self.runs.push(run.to_vec());
+        if let Some(newest) = captures.last().filter(|newest| newest.plan.clock != Clock::YearAhead)
+        {
+            let judged_from = newest.last.now - newest.plan.seconds();
+            self.runs.push(Run { captures: captures.to_vec(), judged_from });
         }
     }
 
@@ -76,12 +85,18 @@ impl Evidence {
         looks_of(&self.captures)
     }
 
-    pub fn runs(&self) -> impl Iterator<Item = Vec<Look<'_>>> {
-        self.runs.iter().map(|run| looks_of(run))
+    pub fn runs(&self) -> &[Run] {
+        &self.runs
     }
 
     pub fn has_wrong_clock(&self) -> bool {
         self.captures.iter().any(|capture| capture.plan.clock != Clock::Right)
+    }
+}
+
+impl Run {
+    pub fn looks(&self) -> Vec<Look<'_>> {
+        looks_of(&self.captures)
     }
 }
 

@@ -3,6 +3,7 @@
 
 use super::evidence::{Look, Source};
 use super::signs::Strength;
+use crate::snapshot::Probes;
 use crate::world::{Defect, Fault, Link, LowRate, MINUTE, Node, Part};
 
 pub fn strength(fault: &Fault, source: Source, earlier: &[Look], look: Look) -> Option<Strength> {
@@ -40,7 +41,9 @@ fn on_host(fault: &Fault, node: Node, look: Look, was_sound: bool) -> Option<Str
         Defect::SlowCopies | Defect::FailedCopies => {
             (look.is_last() && plan.copies_from(node, look.world.layout), false)
         }
-        Defect::PlaneDown => (false, true),
+        Defect::PlaneDown => {
+            (false, plan.probes == Probes::FromHostAndGpu && has_peer(fault, look))
+        }
         Defect::BadBer
         | Defect::Errors { .. }
         | Defect::Flaps { .. }
@@ -76,6 +79,13 @@ fn in_sweep(fault: &Fault, look: Look, was_sound: bool) -> bool {
             _,
         ) => false,
     }
+}
+
+/// Whether another node that was read has a link on the same rail, so that a probe could run.
+fn has_peer(fault: &Fault, look: Look) -> bool {
+    let Part::Link(Link::Host { rail, .. }) = fault.part else { return false };
+    let read = look.capture.plan.nodes.iter();
+    read.filter(|&&node| look.world.is_up(Link::Host { node, rail })).count() > 1
 }
 
 fn has_sound_peers(look: Look) -> bool {

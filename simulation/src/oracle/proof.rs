@@ -2,7 +2,7 @@
 
 use super::evidence::{Evidence, Look};
 use crate::snapshot::{Capture, Clock};
-use crate::world::{Defect, Fault, HOUR, Link, Part, Side, World};
+use crate::world::{Defect, Fault, HOUR, Link, Node, Part, Side, World};
 
 /// A proof lasts this many times as long as its fault can have taken to show, under as many times the packets.
 pub const AMPLE: i64 = 10;
@@ -17,15 +17,34 @@ pub fn suspects(world: &World, evidence: &Evidence) -> Vec<Part> {
     let unsettled = world.faults.iter().filter(|fault| !is_settled(fault, world, evidence));
     let mut parts: Vec<Part> = unsettled.map(|fault| fault.part).collect();
     for node in layout.nodes() {
-        // A sweep knows a reboot by the links that went down together, which a faulty one of them can hide.
-        let reboots = world.tray(node).reboots;
-        let has_suspect_link =
-            parts.iter().any(|part| node.links().iter().any(|&link| part.has_link(layout, link)));
-        if reboots > PLAUSIBLE_REBOOTS || (reboots > 0 && has_suspect_link) {
+        if reboot_may_pass_for_flaps(node, &parts, world, evidence) {
             parts.extend(node.links().map(Part::Link));
         }
     }
     parts
+}
+
+/// A sweep knows a reboot by the links that went down together. A faulty one of them can hide that, and so can a
+/// counter that was cleared and has come back to its old total.
+fn reboot_may_pass_for_flaps(
+    node: Node,
+    suspects: &[Part],
+    world: &World,
+    evidence: &Evidence,
+) -> bool {
+    let reboots = world.tray(node).reboots;
+    let has_suspect_link = suspects
+        .iter()
+        .any(|part| node.links().iter().any(|&link| part.has_link(world.layout, link)));
+    let mut sweeps = evidence.looks();
+    sweeps.retain(|look| look.capture.plan.sweep);
+    let has_uneven_totals = sweeps.windows(2).any(|pair| {
+        let old = node.links().map(|link| pair[0].world.cable(link).end(Side::Upper));
+        let new = node.links().map(|link| pair[1].world.cable(link).end(Side::Upper));
+        old.iter().any(|counters| counters.downs != old[0].downs)
+            && old.iter().zip(new).any(|(old, new)| old.resets < new.resets && new.downs > 0)
+    });
+    reboots > PLAUSIBLE_REBOOTS || (reboots > 0 && (has_suspect_link || has_uneven_totals))
 }
 
 fn is_settled(fault: &Fault, world: &World, evidence: &Evidence) -> bool {

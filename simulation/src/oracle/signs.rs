@@ -22,27 +22,28 @@ pub enum Strength {
 pub fn signs<'a>(world: &'a World, evidence: &'a Evidence) -> Vec<Sign<'a>> {
     let mut signs = Vec::new();
     for fault in world.active() {
-        let nodes = fault.part.nodes(world.layout);
-        let sources = nodes.iter().copied().map(Source::Host).chain([Source::Sweep]);
-        for source in sources {
-            for mut looks in evidence.runs() {
-                looks.retain(|look| source.is_in(look.capture));
-                // A new tray is other hardware, of which the old one's readings say nothing.
+        let hosts = fault.part.nodes(world.layout).into_iter().map(Source::Host);
+        for source in hosts.chain([Source::Sweep]) {
+            for run in evidence.runs() {
+                let mut looks = run.looks();
                 looks.retain(|look| {
-                    nodes.iter().all(|&node| {
-                        look.world.tray(node).generation == world.tray(node).generation
-                    })
+                    source.is_in(look.capture) && has_same_trays(fault, look.world, world)
                 });
-                for (index, &look) in looks.iter().enumerate() {
-                    if let Some(strength) = strength(fault, source, &looks[..index], look, evidence)
-                    {
-                        signs.push(Sign { fault, look, source, strength });
-                    }
+                let judged = looks.partition_point(|look| look.time() < run.judged_from);
+                for (index, &look) in looks.iter().enumerate().skip(judged) {
+                    let strength = strength(fault, source, &looks[..index], look, evidence);
+                    signs.extend(strength.map(|strength| Sign { fault, look, source, strength }));
                 }
             }
         }
     }
     signs
+}
+
+/// A new tray is other hardware, of which the old one's readings say nothing.
+fn has_same_trays(fault: &Fault, then: &World, now: &World) -> bool {
+    let mut nodes = fault.part.nodes(now.layout).into_iter();
+    nodes.all(|node| then.tray(node).generation == now.tray(node).generation)
 }
 
 fn strength(

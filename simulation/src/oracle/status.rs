@@ -5,6 +5,7 @@ use super::signs::Sign;
 use super::{Oracle, Strength};
 use crate::report::Report;
 use crate::snapshot::Capture;
+use crate::story::Settings;
 use crate::world::{DAY, Defect, Fault, HOUR, Link, MINUTE, Node, Part};
 
 /// The manual lets a status forget what is a day old. Files that list faults may not.
@@ -13,18 +14,22 @@ const REMEMBERED_S: i64 = 20 * HOUR;
 pub const STALE_S: i64 = 30 * HOUR;
 
 impl<'a> Oracle<'a> {
-    /// `silenced` is a link whose CRC errors are silenced.
-    pub fn check(&mut self, report: &Report, current: &Capture, silenced: Option<Link>) {
+    pub fn check(&mut self, report: &Report, current: &Capture, settings: Settings) {
         self.nothing_sound_is_blamed(report);
-        self.sound_is_ok(report, current);
         let mut due = self.due(current);
-        due.retain(|fault| {
-            !matches!(fault.defect, Defect::Errors { .. })
-                || silenced.map(Part::Link) != Some(fault.part)
-        });
+        match settings {
+            Settings::Plain => self.sound_is_ok(report, current),
+            Settings::Silence(link) => due.retain(|fault| {
+                fault.part != Part::Link(link) || !matches!(fault.defect, Defect::Errors { .. })
+            }),
+            Settings::HalfMistyped if report.is_ok() => {
+                let detail = "The status is ok, but half of the settings' hostlist matches nothing";
+                self.breach("mistyped-is-ok", "", detail.to_owned());
+            }
+            Settings::HalfMistyped => {}
+        }
         if report.is_ok() {
             self.missed("sick-is-ok", due, "The status is ok");
-            self.stale_is_not_ok(current);
         } else {
             due.retain(|fault| {
                 self.is_plain_to_see(fault, current) && !self.is_named(fault, report)
@@ -139,7 +144,11 @@ impl<'a> Oracle<'a> {
         let is_whole =
             current.plan.reads_all(self.world.layout) || self.evidence.captures().len() == 1;
         let is_certain = is_whole && self.is_fresh(current) && !self.evidence.has_wrong_clock();
-        if is_certain && self.suspects.is_empty() && report.status == "unknown" {
+        // An earlier reading that is old may be a history whose timer has stopped.
+        let mut captures = self.evidence.captures().iter().rev();
+        let is_watched =
+            captures.nth(1).is_none_or(|previous| self.today - previous.last.now < HOUR / 4);
+        if is_certain && is_watched && self.suspects.is_empty() && report.status == "unknown" {
             self.breach(
                 "sound-is-unknown",
                 "",
@@ -148,7 +157,8 @@ impl<'a> Oracle<'a> {
         }
     }
 
-    fn stale_is_not_ok(&mut self, current: &Capture) {
+    /// For snapshots that are given together, whose every node is judged.
+    pub fn stale_is_not_ok(&mut self, report: &Report, current: &Capture) {
         let mut read = 0;
         let mut stale = 0;
         for node in self.world.layout.nodes() {
@@ -159,7 +169,7 @@ impl<'a> Oracle<'a> {
                 stale += usize::from(current.last.now - newest.last.now > STALE_S);
             }
         }
-        if self.command == "check-snapshots" && stale * 4 > read * 3 {
+        if report.is_ok() && !current.plan.sweep && stale * 3 >= read * 2 {
             self.breach(
                 "stale-is-ok",
                 "",

@@ -33,11 +33,16 @@ impl Oracle<'_> {
         if self.evidence.has_wrong_clock() {
             return;
         }
-        if answer == "cable" && self.was_sound_until_long_after(&looks, died) {
-            let detail = format!(
-                "Every link was clean until a day after the job died: {}",
-                report.headline()
-            );
+        if let Some(first) = report.findings.first()
+            && answer == "cable"
+            && first.confidence.as_deref() != Some("low")
+            && self.world.layout.links().into_iter().any(|link| {
+                first.names_link(link, self.world.layout)
+                    && self.was_sound_until_long_after(link, &looks, died)
+            })
+        {
+            let detail =
+                format!("The link was clean until a day after the job died: {}", first.line());
             self.breach("sound-is-blamed", "later-errors", detail);
         }
         let link = Link::Host { node: job.peer, rail: job.rail };
@@ -52,14 +57,13 @@ impl Oracle<'_> {
         }
     }
 
-    fn was_sound_until_long_after(&self, looks: &[Look], died: i64) -> bool {
-        let only_errors =
-            self.world.faults.iter().all(|fault| matches!(fault.defect, Defect::Errors { .. }));
-        let layout = self.world.layout;
-        let bounced = layout.links().into_iter().any(|link| self.world.cable(link).bounces > 0);
-        only_errors
-            && !bounced
-            && looks.iter().any(|look| look.time() > died + DAY && look.world.faults.is_empty())
+    fn was_sound_until_long_after(&self, link: Link, looks: &[Look], died: i64) -> bool {
+        let Some(later) = looks.iter().find(|look| look.time() > died + DAY) else { return false };
+        let mut own =
+            self.world.faults.iter().filter(|fault| fault.part.has_link(self.world.layout, link));
+        // A fault that lasts may have been there unseen, but errors are dated by their counter.
+        later.world.cable(link).bounces == 0
+            && own.all(|fault| fault.defect.is_counted() && fault.began > later.time())
     }
 
     fn surely_killed_it(&self, link: Link, before: Look, after: Look, died: i64) -> bool {

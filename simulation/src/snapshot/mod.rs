@@ -12,6 +12,9 @@ use crate::world::{
     DAY, Device, Event, Fabric, Layout, Link, LowRate, MINUTE, Node, RAILS, Switch, World,
 };
 
+/// How far ahead a wrong clock is.
+pub const AHEAD_S: i64 = 400 * DAY;
+
 /// What is read, how often, and under what traffic.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Plan {
@@ -51,7 +54,7 @@ pub struct Capture {
     pub looks: Vec<World>,
     /// The truth at the last look.
     pub last: World,
-    /// The links whose probes had to send packets again.
+    /// The links whose errors made probes send packets again.
     pub resent: Vec<Link>,
 }
 
@@ -69,6 +72,11 @@ impl Plan {
             during: None,
             clock: Clock::Right,
         }
+    }
+
+    /// One look at every node and the subnet.
+    pub fn timer(layout: Layout) -> Self {
+        Self { sweep: true, ..Self::look_at(layout.nodes()) }
     }
 
     /// All that `bringup` does, on every node.
@@ -108,7 +116,7 @@ impl Plan {
 /// Lets the plan's time pass in the world, and gives what was read with its snapshot.
 /// `epoch` is the Unix time at which the story began.
 pub fn take(world: &mut World, plan: &Plan, epoch: i64, file: String) -> (Capture, Value) {
-    let mut epoch = if plan.clock == Clock::YearAhead { epoch + 400 * DAY } else { epoch };
+    let mut epoch = if plan.clock == Clock::YearAhead { epoch + AHEAD_S } else { epoch };
     let mut looks = Vec::new();
     let mut readings = Vec::new();
     let mut subnets = Vec::new();

@@ -83,9 +83,11 @@ impl Probe {
         let bytes = (gbps * 1e9 / 8.0 * PROBE_S) as u64;
         // The world's links carry as much one way as the other, so each of a port's two probes brings half.
         let packets = bytes / MTU / 2;
-        let resends = world.carry(sender, packets) + world.carry(receiver, packets);
-        if resends > 0 {
-            sent.resent.extend([sender, receiver]);
+        let mut resends = 0;
+        for link in [sender, receiver] {
+            let errors = world.carry(link, packets);
+            resends += errors;
+            sent.resent.extend((errors > 0).then_some(link));
         }
         let racks = [self.from, self.to].map(|node| world.layout.rack_of(node));
         if racks[0] != racks[1] {

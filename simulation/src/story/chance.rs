@@ -10,7 +10,7 @@ use crate::world::{
 pub struct Chance {
     pub rng: Rng,
     pub layout: Layout,
-    /// Oldest first, whether or not they were repaired since.
+    /// The parts that broke or that a dead job used, whether or not they were repaired since.
     pub broken: Vec<Part>,
 }
 
@@ -57,8 +57,8 @@ impl Chance {
 
     fn link(&mut self) -> Link {
         match (self.rng.u32(..10), self.broken_link()) {
-            (0..3, Some(again)) => again,
-            (3..5, _) => Link::Uplink {
+            (0..4, Some(again)) => again,
+            (4..6, _) => Link::Uplink {
                 rack: self.rack(),
                 rail: self.rng.usize(..RAILS),
                 spine: self.rng.usize(..SPINES),
@@ -76,7 +76,7 @@ impl Chance {
         }
     }
 
-    /// One fault, or the same on several trays.
+    /// One fault, the same on several trays, or two on one cable.
     pub fn faults(&mut self) -> Vec<Event> {
         let (defect, part) = self.fault();
         let mut parts = vec![part];
@@ -93,7 +93,16 @@ impl Chance {
             }
         }
         self.broken.extend(&parts);
-        parts.into_iter().map(|part| Event::Break(defect, part)).collect()
+        let mut events: Vec<Event> =
+            parts.into_iter().map(|part| Event::Break(defect, part)).collect();
+        if matches!(defect, Defect::Errors { .. }) && self.percent(20) {
+            events.push(Event::Break(self.flaps(), part));
+        }
+        events
+    }
+
+    fn flaps(&mut self) -> Defect {
+        Defect::Flaps { period_s: self.one_of([MINUTE, 20 * MINUTE, 6 * HOUR, 2 * DAY]) }
     }
 
     fn fault(&mut self) -> (Defect, Part) {
@@ -109,10 +118,7 @@ impl Chance {
             0..24 => {
                 (Defect::Errors { side: self.one_of(Side::BOTH), heavy: self.rng.bool() }, link)
             }
-            24..34 => (
-                Defect::Flaps { period_s: self.one_of([MINUTE, 20 * MINUTE, 6 * HOUR, 2 * DAY]) },
-                link,
-            ),
+            24..34 => (self.flaps(), link),
             34..41 => (Defect::Down, link),
             41..49 => (Defect::Slow(low), link),
             49..53 => (Defect::BadBer, link),
@@ -150,14 +156,18 @@ impl Chance {
 
     /// What also happens to sound clusters.
     pub fn routine(&mut self) -> Event {
-        match self.rng.u32(..20) {
-            0..4 => Event::Reboot(self.node()),
-            4 => Event::RebootRack(self.rack()),
-            5..7 => Event::Swap(self.node()),
-            7..9 => Event::Clear(None),
-            9..11 => Event::Clear(self.broken_link()),
-            11..13 => Event::SymbolError(self.host_link()),
-            _ => Event::Jobs(self.rng.bool()),
+        if self.percent(40) { Event::Jobs(self.rng.bool()) } else { self.disturbance() }
+    }
+
+    /// What moves or clears counters, and is no fault.
+    pub fn disturbance(&mut self) -> Event {
+        match self.rng.u32(..14) {
+            0..5 => Event::Reboot(self.node()),
+            5 => Event::RebootRack(self.rack()),
+            6 => Event::Swap(self.node()),
+            7..10 => Event::Clear(None),
+            10..13 => Event::Clear(self.broken_link()),
+            _ => Event::SymbolError(self.host_link()),
         }
     }
 }

@@ -1,7 +1,9 @@
 //! A story is a cluster and a list of steps. Any steps can be left out, and the rest are still a story.
 
 mod chance;
+mod chores;
 mod drains;
+mod habit;
 mod invent;
 mod words;
 
@@ -30,7 +32,7 @@ pub enum Step {
     Read(Plan, Command),
     History {
         link: Option<Link>,
-        since: bool,
+        since_s: Option<i64>,
     },
     Triage,
     Capacity,
@@ -48,11 +50,7 @@ pub enum Step {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Command {
-    /// `silenced` is a link whose CRC errors the settings silence.
-    Check {
-        past: Past,
-        silenced: Option<Link>,
-    },
+    Check(Past, Settings),
     /// Against the snapshot that was taken so many before this one.
     Diff(usize),
     /// `diff`, `check` and `topology` on the same two snapshots.
@@ -72,6 +70,15 @@ pub enum Past {
     /// The last so many.
     Snapshots(usize),
     History,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Settings {
+    Plain,
+    /// Of the CRC errors of this link.
+    Silence(Link),
+    /// The hostlist of an `[[expect]]` misspells half of the nodes.
+    HalfMistyped,
 }
 
 pub fn seconds(steps: &[Step]) -> i64 {

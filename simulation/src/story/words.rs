@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Command, Past, RECHECKS, Step};
+use super::{Command, Past, RECHECKS, Settings, Step};
 use crate::snapshot::{Clock, Plan, Probes};
 use crate::world::{
     DAY, Defect, Event, Fabric, Fault, HOUR, Layout, LowRate, MINUTE, Outcome, Part, Side, hostlist,
@@ -49,9 +49,12 @@ impl fmt::Display for Step {
 
 fn purpose(command: Command) -> &'static str {
     match command {
-        Command::Check { past: Past::None, .. } => "checks that",
-        Command::Check { past: Past::Snapshots(_), .. } => "checks that with older snapshots",
-        Command::Check { past: Past::History, .. } => "checks that with the history",
+        Command::Check(_, Settings::HalfMistyped) => {
+            "checks that with a mistyped hostlist in the settings"
+        }
+        Command::Check(Past::None, _) => "checks that",
+        Command::Check(Past::Snapshots(_), _) => "checks that with older snapshots",
+        Command::Check(Past::History, _) => "checks that with the history",
         Command::Diff(_) => "asks what was fixed",
         Command::CompareCommands(_) => "asks three commands about it",
         Command::Topology(_) => "updates the topology",

@@ -133,8 +133,8 @@ impl World {
                 && fault.is_active()
                 && fault.part == Part::Link(link)
             {
-                // A light fault gives some 30 errors in an hour of jobs, and mostly none under one round of probes.
-                let (errors, every) = if heavy { (3, 1_000_000) } else { (8, 1_000_000_000) };
+                // A light fault gives some 20 errors in an hour of jobs, and mostly none under one round of probes.
+                let (errors, every) = if heavy { (3, 1_000_000) } else { (6, 1_000_000_000) };
                 fault.wear += packets;
                 cable.end_mut(side).errors += fault.wear / every * errors;
                 fault.wear %= every;
