@@ -27,11 +27,8 @@ impl Operator {
             return self.record_from_the_future(capture, &arguments);
         }
         // A name that fabvet has never seen is rightly refused.
-        let is_known = |link: &Link| {
-            self.world.is_up(*link)
-                && (capture.plan.sweep || link.node().is_some_and(|node| capture.plan.reads(node)))
-        };
-        let repaired = repaired.filter(is_known);
+        let repaired =
+            repaired.filter(|&link| self.world.is_up(link) && capture.plan.reads_link(link));
         if let Some(link) = repaired {
             arguments += &format!(" --repaired {link}");
         }

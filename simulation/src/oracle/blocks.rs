@@ -6,7 +6,7 @@ use super::status::STALE_S;
 use super::{Oracle, Strength};
 use crate::report::{Block, Report};
 use crate::snapshot::{Capture, Probes};
-use crate::world::{DAY, Defect, Fabric, Fault, Link, Node, Part};
+use crate::world::{DAY, Defect, Fabric, Fault, Node, Part};
 
 impl<'a> Oracle<'a> {
     pub fn blocks(&mut self, report: &Report, current: &Capture) {
@@ -105,7 +105,7 @@ impl<'a> Oracle<'a> {
                 && capture.last.tray(node).generation == newest.last.tray(node).generation
         });
         let probes = recent.iter().map(|capture| capture.plan.probes).max().unwrap_or(Probes::None);
-        let has_resent = current.resent.iter().any(|&link: &Link| link.node() == Some(node));
+        let has_resent = current.resent.iter().any(|link| link.node() == Some(node));
         if probes == Probes::None {
             Some("probes")
         } else if !recent.iter().any(|capture| capture.plan.copies_from(node, layout)) {

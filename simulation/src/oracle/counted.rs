@@ -1,7 +1,7 @@
 //! When two looks show a fault that only a counter's rise can show, and nothing since could pass for proof.
 
 use super::evidence::{Evidence, Look, Source};
-use crate::world::{Defect, Fault, HOUR, Link, Part, Side};
+use crate::world::{Defect, Fault, Gpu, HOUR, Link, Part, Side};
 
 /// Twice the manual's limit.
 const ERRORS_PER_HOUR: u64 = 15;
@@ -23,27 +23,26 @@ pub fn shows(
     after: Look,
     evidence: &Evidence,
 ) -> bool {
-    match (fault.defect, fault.part, source) {
-        (Defect::NvlinkErrors, Part::Gpu(gpu), Source::Host(node)) => {
-            let old = before.world.tray(node);
-            let new = after.world.tray(node);
-            old.reboots == new.reboots
-                && new.nvlink_errors[gpu.index] > old.nvlink_errors[gpu.index]
+    match fault.part {
+        Part::Gpu(gpu) => source != Source::Sweep && nvlink_errors_show(gpu, before, after),
+        Part::Link(link) => {
+            let meter = Meter::of(fault, link);
+            let is_plain = match meter.counts {
+                Counts::Errors => errors_show(fault, meter, before, after),
+                Counts::Downs => flaps_show(fault, meter, before, after),
+            };
+            let is_read = meter.side == Side::Lower || source == Source::Sweep;
+            is_read && is_plain && !may_be_proved(meter, before, after, evidence)
         }
-        (Defect::Errors { side, .. }, Part::Link(link), _)
-            if side == Side::Lower || source == Source::Sweep =>
-        {
-            let meter = Meter { link, side, counts: Counts::Errors };
-            errors_show(fault, meter, before, after)
-                && !may_be_proved(meter, before, after, evidence)
-        }
-        (Defect::Flaps { .. }, Part::Link(link), _) => {
-            let meter = Meter { link, side: Side::Lower, counts: Counts::Downs };
-            flaps_show(fault, meter, before, after)
-                && !may_be_proved(meter, before, after, evidence)
-        }
-        _ => false,
+        Part::Switch(_) | Part::Rail { .. } | Part::Rack(_) => false,
     }
+}
+
+/// Only copies could prove these gone, and every copy brings more of them.
+fn nvlink_errors_show(gpu: Gpu, before: Look, after: Look) -> bool {
+    let old = before.world.tray(gpu.node);
+    let new = after.world.tray(gpu.node);
+    old.reboots == new.reboots && new.nvlink_errors[gpu.index] > old.nvlink_errors[gpu.index]
 }
 
 /// One counter of one port.
@@ -61,6 +60,14 @@ enum Counts {
 }
 
 impl Meter {
+    fn of(fault: &Fault, link: Link) -> Self {
+        if let Defect::Errors { side, .. } = fault.defect {
+            Self { link, side, counts: Counts::Errors }
+        } else {
+            Self { link, side: Side::Lower, counts: Counts::Downs }
+        }
+    }
+
     /// The least that any reader must see as new.
     fn rise(self, before: Look, after: Look) -> u64 {
         let old = self.total(before);
@@ -138,7 +145,7 @@ fn others_on<'a>(
 /// Whether enough has passed over the link since `after` that a fair judge could take it for proof.
 fn may_be_proved(meter: Meter, before: Look, after: Look, evidence: &Evidence) -> bool {
     let mut looks = evidence.looks();
-    looks.retain(|look| look.reads_link(meter.link));
+    looks.retain(|look| look.capture.plan.reads_link(meter.link));
     let since = looks.last().map_or(0.0, |&latest| meter.exposure(after, latest));
     if since <= 0.0 {
         return false;

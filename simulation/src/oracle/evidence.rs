@@ -125,8 +125,4 @@ impl Look<'_> {
     pub fn is_last(self) -> bool {
         self.world.now == self.capture.last.now
     }
-
-    pub fn reads_link(self, link: Link) -> bool {
-        self.capture.plan.sweep || link.node().is_some_and(|node| self.capture.plan.reads(node))
-    }
 }

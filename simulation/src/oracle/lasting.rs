@@ -39,7 +39,7 @@ fn on_host(fault: &Fault, node: Node, look: Look, was_sound: bool) -> Option<Str
         Defect::NoAdapter => (stands_out, false),
         Defect::NvlinkDown => (true, true),
         Defect::SlowCopies | Defect::FailedCopies => {
-            (look.is_last() && plan.copies_from(node, look.world.layout), false)
+            (plan.copies_from(node, look.world.layout), false)
         }
         Defect::PlaneDown => {
             (false, plan.probes == Probes::FromHostAndGpu && has_peer(fault, look))

@@ -11,6 +11,8 @@ pub const SHORTEST_PROOF_S: i64 = 25 * HOUR;
 const BUSY_PACKETS_PER_S: u64 = 100_000;
 /// The manual takes no more than 5 link-downs for reboots.
 const PLAUSIBLE_REBOOTS: usize = 3;
+/// Half of the total at which the manual warns.
+const MANY_DOWNS: u64 = 5;
 
 pub fn suspects(world: &World, evidence: &Evidence) -> Vec<Part> {
     let layout = world.layout;
@@ -71,7 +73,7 @@ fn shows_scar(fault: &Fault, look: Look) -> bool {
         && links.any(|link| {
             Side::BOTH.into_iter().any(|side| {
                 let counters = look.world.cable(link).end(side);
-                let is_large = counters.errors > 0 || counters.downs >= 5;
+                let is_large = counters.errors > 0 || counters.downs >= MANY_DOWNS;
                 counters.is_stuck() || (is_large && look.capture.plan.looks == 1)
             })
         })

@@ -62,7 +62,8 @@ fn strength(
     } else if fault.defect.is_counted() {
         counted::shows(fault, source, *earlier.last()?, look, evidence).then_some(Strength::Alarm)
     } else {
-        lasting::strength(fault, source, earlier, look)
+        // A run judges its newest readings.
+        lasting::strength(fault, source, earlier, look).filter(|_| look.is_last())
     }
 }
 

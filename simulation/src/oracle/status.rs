@@ -1,7 +1,7 @@
 //! The invariants on the answers of `check`, `trace`, `diff` and `history`.
 
 use super::evidence::Source;
-use super::signs::Sign;
+
 use super::{Oracle, Strength};
 use crate::report::Report;
 use crate::snapshot::Capture;
@@ -95,15 +95,22 @@ impl<'a> Oracle<'a> {
         if is_running && named.is_none() {
             self.sound_is_ok(report, latest);
         }
-        if !report.is_ok() {
-            return;
-        }
         let mut due = self.due(latest);
         due.retain(|fault| match (fault.part, named) {
             (Part::Link(link), Some(asked)) => link == asked && !fault.defect.is_in_tray(),
             (Part::Link(_), None) => fault.defect.is_counted(),
             (Part::Switch(_) | Part::Gpu(_) | Part::Rail { .. } | Part::Rack(_), _) => false,
         });
+        if !report.is_ok() {
+            // Most of a story lies in the past, where the history's age alone makes the status unknown.
+            // A link that was never up has no name in it.
+            due.retain(|fault| fault.defect != Defect::Down);
+            if report.findings.iter().all(|finding| !finding.is_alarm() && finding.ports.is_empty())
+            {
+                self.missed("sick-is-unnamed", due, "No finding names a link");
+            }
+            return;
+        }
         self.missed("sick-is-ok", due, "The status is ok");
         let days = (self.today - latest.last.now) / DAY;
         let longest_gap =
@@ -180,7 +187,7 @@ impl<'a> Oracle<'a> {
 
     /// Whether the newest readings show it, with no other fault that one finding might stand for.
     fn is_plain_to_see(&self, fault: &Fault, current: &Capture) -> bool {
-        let is_current = self.signs.iter().any(|sign: &Sign| {
+        let is_current = self.signs.iter().any(|sign| {
             sign.fault.is(fault)
                 && sign.strength == Strength::Alarm
                 && sign.look.time() == current.last.now

@@ -2,7 +2,7 @@ use std::rc::Rc;
 
 use super::signs::Strength;
 use super::{Evidence, proof, signs};
-use crate::snapshot::{self, Capture, Plan};
+use crate::snapshot::{self, Plan};
 use crate::world::{
     DAY, Defect, Event, Fabric, HOUR, Layout, Link, LowRate, Node, Outcome, Part, Side, World,
 };
@@ -29,7 +29,7 @@ impl Cluster {
     }
 
     fn read(&mut self, plan: &Plan) {
-        let capture: Capture = snapshot::take(&mut self.world, plan, 0, String::new()).0;
+        let capture = snapshot::take(&mut self.world, plan, 0, String::new()).0;
         self.evidence.join(&Rc::new(capture));
         self.world.wait(1);
     }

@@ -5,6 +5,9 @@ use super::evidence::Look;
 use crate::report::Report;
 use crate::world::{DAY, Defect, HOUR, Link, Node, Part};
 
+/// Far above every limit, in a window of at most an hour.
+const FATAL_ERRORS: u64 = 300;
+
 /// A job whose log says that retries ran out between two nodes.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct DeadJob {
@@ -78,7 +81,7 @@ impl Oracle<'_> {
             && !rebooted
             && after.time() - before.time() <= HOUR
             && old.is_undisturbed_until(new)
-            && new.end(side).narrow().errors >= old.end(side).narrow().errors + 300
+            && new.end(side).narrow().errors >= old.end(side).narrow().errors + FATAL_ERRORS
             && self
                 .evidence
                 .looks()

@@ -98,6 +98,10 @@ impl Plan {
         self.nodes.contains(&node)
     }
 
+    pub fn reads_link(&self, link: Link) -> bool {
+        self.sweep || link.node().is_some_and(|node| self.reads(node))
+    }
+
     pub fn reads_all(&self, layout: Layout) -> bool {
         self.sweep && self.nodes == layout.nodes()
     }

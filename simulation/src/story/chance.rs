@@ -95,7 +95,7 @@ impl Chance {
         self.broken.extend(&parts);
         let mut events: Vec<Event> =
             parts.into_iter().map(|part| Event::Break(defect, part)).collect();
-        if matches!(defect, Defect::Errors { .. }) && self.percent(20) {
+        if matches!(defect, Defect::Errors { .. }) && self.percent(35) {
             events.push(Event::Break(self.flaps(), part));
         }
         events

@@ -4,11 +4,20 @@ use super::habit::Habit;
 use super::invent::Author;
 use super::{Command, Step};
 use crate::oracle::DeadJob;
-use crate::snapshot::Plan;
+use crate::snapshot::{Clock, Plan};
 use crate::world::{DAY, Event, Fabric, HOUR, Layout, Link, Node, Part};
 
 impl Author {
-    pub fn run(&mut self, habit: Habit, plan: Plan) {
+    pub fn run(&mut self, habit: Habit, mut plan: Plan) {
+        if habit == Habit::Snapshots && !plan.nodes.is_empty() && self.chance.percent(10) {
+            // Only a node's uptime tells the true order, and a sweep or a probe has none.
+            plan = Plan {
+                looks: 2,
+                interval_s: plan.interval_s,
+                clock: Clock::StepsBack,
+                ..Plan::look_at(plan.nodes)
+            };
+        }
         let command = habit.command(&plan, &mut self.chance);
         self.steps.push(Step::Read(plan, command));
         if matches!(command, Command::Record { .. }) && self.chance.percent(60) {

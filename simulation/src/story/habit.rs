@@ -44,15 +44,6 @@ impl Habit {
             plan.interval_s = chance.one_of([MINUTE, MINUTE, MINUTE, 20 * MINUTE, 3 * HOUR]);
             plan.during = chance.percent(35).then(|| chance.disturbance());
         }
-        if self == Self::Snapshots && plan.looks > 1 && !plan.sweep && chance.percent(30) {
-            // Only a node's uptime tells the true order, and a sweep or a probe has none.
-            return Plan {
-                looks: 2,
-                interval_s: plan.interval_s,
-                clock: Clock::StepsBack,
-                ..Plan::look_at(plan.nodes)
-            };
-        }
         if self != Self::Snapshots && chance.percent(3) {
             plan.clock = Clock::YearAhead;
         }
@@ -62,8 +53,8 @@ impl Habit {
     pub fn command(self, plan: &Plan, chance: &mut Chance) -> Command {
         let back = chance.rng.usize(1..4);
         let settings = match (chance.rng.u32(..100), chance.broken_link()) {
-            (0..25, Some(link)) => Settings::Silence(link),
-            (25..29, _) if plan.nodes == chance.layout.nodes() => Settings::HalfMistyped,
+            (0..40, Some(link)) => Settings::Silence(link),
+            (40..43, _) if plan.nodes == chance.layout.nodes() => Settings::HalfMistyped,
             _ => Settings::Plain,
         };
         match (self, chance.rng.u32(..20)) {

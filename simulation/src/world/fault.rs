@@ -105,10 +105,13 @@ impl Part {
     }
 
     pub fn overlaps(self, other: Self, layout: Layout) -> bool {
-        match (self, other) {
-            (Self::Gpu(gpu), part) | (part, Self::Gpu(gpu)) => part.has_gpu(layout, gpu),
-            (Self::Link(link), part) | (part, Self::Link(link)) => part.has_link(layout, link),
-            _ => self.links(layout).into_iter().any(|link| other.has_link(layout, link)),
+        match self {
+            Self::Link(link) => other.has_link(layout, link),
+            Self::Gpu(gpu) => other.has_gpu(layout, gpu),
+            Self::Switch(_) | Self::Rail { .. } | Self::Rack(_) => {
+                matches!(other, Self::Gpu(gpu) if self.has_gpu(layout, gpu))
+                    || self.links(layout).into_iter().any(|link| other.has_link(layout, link))
+            }
         }
     }
 }

@@ -17,6 +17,8 @@ pub const HOUR: i64 = 60 * MINUTE;
 pub const DAY: i64 = 24 * HOUR;
 
 const JOB_PACKETS_PER_S: u64 = 1_000_000;
+/// They move the packet counters of an idle link, and bring out no fault.
+const MANAGEMENT_PACKETS_PER_S: u64 = 5;
 const DOWNS_PER_FLAP: u64 = 3;
 const NVLINK_ERRORS_PER_RUN: u64 = 40;
 const NARROW_ERRORS_MAX: u64 = 65_535;
@@ -67,7 +69,12 @@ pub struct Counters {
 impl World {
     pub fn new(layout: Layout) -> Self {
         let tray = Tray { booted: -100 * DAY, ..Tray::default() };
-        let cable = Cable { up_since: tray.booted, ..Cable::default() };
+        let counters = Counters {
+            packets: tray.booted.unsigned_abs() * MANAGEMENT_PACKETS_PER_S,
+            ..Counters::default()
+        };
+        let cable =
+            Cable { up_since: tray.booted, lower: counters, upper: counters, ..Cable::default() };
         Self {
             layout,
             now: 0,
@@ -113,6 +120,11 @@ impl World {
         for link in self.layout.links() {
             if self.jobs_run {
                 self.carry(link, seconds * JOB_PACKETS_PER_S);
+            }
+            if self.is_up(link) {
+                let cable = self.cables.entry(link).or_default();
+                cable.lower.packets += seconds * MANAGEMENT_PACKETS_PER_S;
+                cable.upper.packets += seconds * MANAGEMENT_PACKETS_PER_S;
             }
             self.age(link, seconds);
         }
