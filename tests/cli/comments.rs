@@ -84,6 +84,17 @@ fn comments_in_a_topology_conf_stay() {
 }
 
 #[test]
+fn no_comment_of_fabvets_is_left_over_from_an_earlier_run() {
+    let site = site();
+    for readings in ["idle", "sick"] {
+        site.run(&format!("topology --from {readings} -o t.yaml --forget-health")).exits(0);
+        let written = site.read("t.yaml");
+        site.run(&format!("topology --from {readings} -o t.yaml")).exits(0);
+        assert_eq!(site.read("t.yaml"), written);
+    }
+}
+
+#[test]
 fn the_comments_of_an_adopted_topology_stay() {
     let site = site();
     let own = "- topology: ours\n  tree:\n    switches:\n    # OPS-55\n    - switch: s1 # row A\n      \

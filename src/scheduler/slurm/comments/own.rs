@@ -63,8 +63,10 @@ fn is_detail(line: &str, is_below_health: bool) -> bool {
     let Some(text) = line.strip_prefix(DETAIL) else { return false };
     let unseen = text.strip_suffix(NOT_CHECKED).and_then(|text| text.strip_suffix(": "));
     let is_drain = text.starts_with(DRAIN) && text.contains("reason=\"fabvet: ");
+    let is_lack = text.starts_with("lacks ")
+        && (text.contains(": run fabvet ") || text.contains("[[expect]]"));
     unseen.or(line.strip_prefix(SPARE)).is_some_and(is_hostlist)
-        || is_below_health && (is_drain || is_fault(text))
+        || is_below_health && (is_drain || is_lack || is_fault(text))
 }
 
 /// It ends in the id of a rule, which may be a later release's, and perhaps in a source and a date.
@@ -114,6 +116,8 @@ mod tests {
             "#   leaf port 3, errors (ib-crc-errors), by sweep, as of an earlier run",
             "#   n[1-2,4]: not checked",
             "#   scontrol update nodename=n1 state=drain reason=\"fabvet: nvlink-slow\"",
+            "#   lacks probes: run fabvet bringup",
+            "#   lacks a reason for 2 rails: repair it, or list the ports under [[expect]]",
             "#   spare: n9",
             "# switches: Quantum Mellanox Technologies",
             "# not checked",
@@ -128,6 +132,7 @@ mod tests {
             "# health: degraded, ask Ann",
             "#   cable swapped (OPS-55)",
             "#   moved here (temporary)",
+            "#   lacks a door: ordered",
             "# n1: errors (ib-crc-errors)",
             "#   the power feed: not checked",
             "#   spare: two cables in the cupboard",
