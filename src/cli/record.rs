@@ -15,7 +15,7 @@ use crate::run::history::record::{Notes, Recorded, record};
 #[derive(clap::Args)]
 #[command(
     after_help = "The status is 0 once they are stored, whatever their health. It is 3 if a sweep, a file or a name \
-of --repaired failed, and the rest is stored all the same.
+of --repaired failed, and the rest is stored all the same. It is 3 too if all are too old to be stored.
 
 Examples:
   fabvet record --history fabric.db --sweep
@@ -59,7 +59,14 @@ impl Args {
         let fabric = Fabric::without_past(&snapshot, &settings);
         let recorded =
             record(path, &fabric, &Notes { repaired: &self.repaired, forgets: self.forget })?;
-        recorded.not_repaired.iter().for_each(note);
+        for why in &recorded.not_repaired {
+            note(why);
+        }
+        if recorded.is_all_too_old() {
+            note(
+                "nothing was stored; check the clock, raise history_days, or give another --history",
+            );
+        }
         let simulated = snapshot.simulated;
         common.output.text(&match common.output.is_json() {
             true => json::render(
@@ -68,7 +75,8 @@ impl Args {
             )?,
             false => printable(&summary(&recorded, simulated)) + "\n",
         })?;
-        Ok(if is_whole && recorded.not_repaired.is_empty() { Status::Ok } else { Status::Unknown })
+        let is_done = is_whole && recorded.not_repaired.is_empty() && !recorded.is_all_too_old();
+        Ok(if is_done { Status::Ok } else { Status::Unknown })
     }
 }
 
@@ -105,6 +113,10 @@ pub fn summary(recorded: &Recorded, is_simulated: bool) -> String {
     }
     for (count, what) in [(known, "known already"), (too_old, "older than history_days")] {
         text.extend((*count > 0).then(|| format!("; {count} {what}")));
+    }
+    if recorded.misdated > 0 {
+        let count = plural(recorded.misdated, "earlier reading");
+        text += &format!(". Dropped {count}, recorded while the clock was ahead");
     }
     text.extend(
         (!repaired.is_empty()).then(|| format!(". Marked as repaired: {}", join(repaired, ", "))),

@@ -358,6 +358,7 @@ fn retention_counts_back_from_the_newest_reading_and_keeps_the_totals_right() {
     assert_eq!(site.sql("h", "SELECT readings, first FROM coverage"), "4|2026-01-06 00:00:00");
     assert_eq!(links(&site, "")[0]["crc_errors"], 7);
     site.run("record --history h --from series/001")
+        .exits(3)
         .says("Recorded 0 readings; 1 older than history_days");
 }
 

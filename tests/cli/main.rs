@@ -23,6 +23,7 @@ mod gpus;
 mod health_check;
 mod hermetic;
 mod history;
+mod history_clock;
 mod history_file;
 mod history_past;
 mod hostlists;

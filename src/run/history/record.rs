@@ -10,7 +10,6 @@ use crate::fabric::Fabric;
 use crate::fabric::directory::NotNamed;
 use crate::fabric::history::observe;
 use crate::model::copy::gpu_results;
-use crate::model::limits::hours_before;
 use crate::model::naming::Fit;
 use crate::model::subject::PortId;
 use crate::past::events::{KnownPorts, Observer};
@@ -33,6 +32,8 @@ pub struct Recorded {
     pub known: usize,
     /// They are older than what the history keeps.
     pub too_old: usize,
+    /// Earlier ones, which were dropped because the clock was ahead when they were recorded.
+    pub misdated: usize,
     pub probes_added: usize,
     pub gpu_results_added: usize,
     /// The links that were marked, each by one of its ends.
@@ -42,6 +43,12 @@ pub struct Recorded {
     pub not_repaired: Vec<String>,
 }
 
+impl Recorded {
+    pub fn is_all_too_old(&self) -> bool {
+        self.too_old > 0 && self.added + self.known == 0
+    }
+}
+
 pub fn record<'a>(
     path: &Path,
     fabric: &'a Fabric<'a>,
@@ -49,13 +56,14 @@ pub fn record<'a>(
 ) -> Result<Recorded, HistoryError> {
     history::write(path, |writer| {
         writer.declare(fabric.snapshot.simulated)?;
+        let now = Timestamp::now();
+        let misdated = writer.drop_misdated(now)?;
         let stored_last = writer.history.first_and_last()?.map(|(_, last)| last);
-        // One reading from a clock that ran ahead must not cost all the others.
-        let newest = stored_last.max(fabric.newest).unwrap_or_default().min(Timestamp::now());
-        let retention = hours_before(newest, 24.0 * fabric.settings.limits.history_days);
+        let newest = stored_last.max(fabric.newest).unwrap_or_default().min(now);
+        let retention = writer.history.kept_from(newest, fabric.settings.limits.history_days)?;
         let oldest = retention.max(writer.pruned_before()?.unwrap_or(retention));
 
-        let mut recorded = Recorded::default();
+        let mut recorded = Recorded { misdated, ..Recorded::default() };
         add_readings(writer, fabric, oldest, notes.forgets, &mut recorded)?;
         for probe in observe::probes(fabric).iter().filter(|probe| probe.time >= oldest) {
             recorded.probes_added += usize::from(writer.add_probe(probe)?);

@@ -7,7 +7,8 @@ use flate2::write::GzEncoder;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{Cause, History, Result, Writer};
+use super::pauses::before_pause;
+use super::{Cause, History, Result, Writer, columns};
 use crate::fabric::latest::latest;
 use crate::import;
 use crate::model::ids::NodeName;
@@ -54,6 +55,7 @@ impl History {
     }
 
     fn subnets(&self, source: i64, part: Part, before: i64, most: i64) -> Result<Vec<Subnet>> {
+        let before = self.hidden_after.map_or(before, |it| before.min(it.as_millisecond() + 1));
         Ok(self
             .baselines(source, part, before, most)?
             .into_iter()
@@ -75,7 +77,9 @@ impl History {
     pub fn readings_of(&self, node: &NodeName) -> Result<Vec<Reading>> {
         let Some(source) = self.node_source("node", node.as_str())? else { return Ok(Vec::new()) };
         let kept = self.baselines(source, Part::Whole, i64::MAX, 1)?;
-        Ok(kept.into_iter().flat_map(|snapshot| snapshot.readings).collect())
+        let readings = kept.into_iter().flat_map(|snapshot| snapshot.readings);
+        let last = self.hidden_after.unwrap_or(Timestamp::MAX);
+        Ok(readings.filter(|reading| reading.time <= Some(last)).collect())
     }
 }
 
@@ -111,12 +115,36 @@ impl Writer<'_> {
             }
         }
         self.keep_subnet(source, Part::Whole, subnet.as_baseline())?;
-        history.run(
-            "DELETE FROM baselines WHERE source = ?1 AND is_whole AND time NOT IN
-                (SELECT time FROM baselines WHERE source = ?1 AND is_whole ORDER BY time DESC LIMIT 2)",
+        let times: Vec<_> = history.rows(
+            "SELECT time FROM baselines WHERE source = ? AND is_whole ORDER BY time",
             [source],
+            |row| columns::time(row, 0),
         )?;
+        let last_before_pause = before_pause(&times);
+        for time in times.iter().rev().skip(2).filter(|time| Some(**time) != last_before_pause) {
+            let delete = "DELETE FROM baselines WHERE source = ? AND is_whole AND time = ?";
+            history.run(delete, (source, time.as_millisecond()))?;
+        }
         Ok(())
+    }
+
+    pub(super) fn drop_baselines_after(&self, last: Timestamp) -> Result<()> {
+        let history = self.history;
+        let sources: Vec<i64> = history.rows(
+            "SELECT id FROM sources JOIN baselines ON source = id WHERE kind = 'node' AND time > ?",
+            [last.as_millisecond()],
+            |row| row.get(0),
+        )?;
+        // All of a node's readings are in one row, which is dated by the newest.
+        for source in sources {
+            for mut kept in history.baselines(source, Part::Whole, i64::MAX, 1)? {
+                kept.split_off_after(last);
+                if !kept.readings.is_empty() {
+                    self.keep(source, Part::Whole, &kept)?;
+                }
+            }
+        }
+        history.run("DELETE FROM baselines WHERE time > ?", [last.as_millisecond()]).map(drop)
     }
 
     /// Leaves only the newest sweep of this subnet.
@@ -126,8 +154,8 @@ impl Writer<'_> {
         self.history.run(delete, [source]).map(drop)
     }
 
-    /// Of these and the earlier ones from `since` on: the two newest of each kind, and any that
-    /// shows more hardware.
+    /// Of these and the earlier ones from `since` on: the two newest of each kind, the last before
+    /// a pause, and any that shows more hardware.
     pub fn keep_readings(&self, node: &NodeName, new: &[Reading], since: Timestamp) -> Result<()> {
         let source = self.source(&Observer::Node(node.clone()), std::iter::empty())?;
         let stored = self.history.readings_of(node)?;
@@ -139,10 +167,14 @@ impl Writer<'_> {
         all.normalise();
         let mut kept = latest(&all);
         for newest in std::mem::take(&mut kept.readings) {
-            let like = all.readings.iter().rev().filter(|other| other.source == newest.source);
-            let two = Vec::from_iter(like.take(2).cloned());
-            kept.readings.extend(two.iter().all(|it| it.time != newest.time).then_some(newest));
-            kept.readings.extend(two);
+            let like = Vec::from_iter(all.readings.iter().filter(|it| it.source == newest.source));
+            let times = Vec::from_iter(like.iter().filter_map(|it| it.time));
+            let (older, two) = like.split_at(like.len().saturating_sub(2));
+            let last_before_pause = before_pause(&times);
+            let whole = older.iter().filter(|it| it.time == last_before_pause).chain(two);
+            let whole = Vec::from_iter(whole.map(|it| (*it).clone()));
+            kept.readings.extend(whole.iter().all(|it| it.time != newest.time).then_some(newest));
+            kept.readings.extend(whole);
         }
         kept.simulated = self.history.is_simulated()?;
         kept.normalise();

@@ -4,6 +4,7 @@
 mod baselines;
 mod columns;
 mod copies;
+mod pauses;
 mod prune;
 mod read;
 mod states;
@@ -12,6 +13,7 @@ mod write;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use jiff::Timestamp;
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension};
 
@@ -47,6 +49,10 @@ pub enum Cause {
     Damaged(String),
     #[error("SIMULATED readings and real ones are never kept in one file")]
     Mixed,
+    #[error(
+        "its first reading is of {0:.0}, which is ahead of this host's clock, so nothing was recorded; correct the clock, or move the file away if its dates are wrong"
+    )]
+    Ahead(Timestamp),
     #[error("{0}")]
     Sqlite(rusqlite::Error),
     #[error(transparent)]
@@ -72,6 +78,8 @@ impl From<rusqlite::Error> for Cause {
 
 pub struct History {
     db: Connection,
+    /// What is dated after this was recorded while the clock was ahead, and is left out.
+    pub hidden_after: Option<Timestamp>,
 }
 
 /// Runs the steps on one state of the file, whatever is written meanwhile.
@@ -83,12 +91,13 @@ pub fn read<T>(
         if !path.try_exists()? {
             return Err(Cause::Empty);
         }
-        let history = History::open(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+        let mut history = History::open(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
         history.db.execute_batch("BEGIN")?;
         if !history.has_tables()? {
             return Err(Cause::Empty);
         }
         history.check_pages(path)?;
+        history.hide_misdated(Timestamp::now())?;
         steps(&history)
     };
     attempt().map_err(|cause| HistoryError { path: path.to_owned(), cause })
@@ -126,7 +135,7 @@ impl History {
         db.set_prepared_statement_cache_capacity(32);
         // This also keeps the -wal and -shm files, without which only a writer could read.
         db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
-        Ok(Self { db })
+        Ok(Self { db, hidden_after: None })
     }
 
     /// False for an empty database. Any but ours is refused.

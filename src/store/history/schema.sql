@@ -116,8 +116,8 @@ CREATE TABLE copies (
     PRIMARY KEY (node, time, gpu)
 ) STRICT, WITHOUT ROWID;
 
--- Snapshots, as gzip, that open the next window: a source's two newest readings, and the parts of
--- older ones that show what has since been lost.
+-- Snapshots, as gzip, that open the next window: a source's two newest readings, its last before a
+-- pause, and the parts of older ones that show what has since been lost.
 CREATE TABLE baselines (
     source INTEGER NOT NULL,
     is_whole INTEGER NOT NULL,
