@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Result, anyhow, ensure};
 
 use super::Common;
-use super::bringup::{FILES, make_folder, write_files};
+use super::bringup::note_written;
 use super::output::Format;
 use super::topology_file::TopologyOptions;
 use crate::collect::pair::Tuning;
@@ -19,8 +19,9 @@ use crate::plan::budget::Order;
 use crate::plan::suite::Suite;
 use crate::report::Status;
 use crate::run::topology::Files;
-use crate::run::{Context, Parts, Run, Sweeps};
+use crate::run::{Context, Parts, Run, Sweeps, bringup};
 use crate::sim::{Generation, Simulation};
+use crate::store::folder::{Folder, TOPOLOGY};
 
 /// Run bringup on a simulated cluster with planted faults
 #[derive(clap::Args)]
@@ -53,9 +54,12 @@ impl Args {
             if common.config.is_some() { common.settings()? } else { Settings::default() };
         let most = self.fabric.most_racks();
         ensure!(self.racks <= most, "that fabric can be simulated with at most {most} racks");
-        if let Some(folder) = &self.out {
-            FILES.iter().try_for_each(|name| ensure_not_real(&folder.join(name)))?;
-            make_folder(folder)?;
+        let folder = self.out.as_deref().map(|path| Folder { path, topology: TOPOLOGY });
+        if let Some(folder) = folder {
+            for path in folder.results() {
+                ensure_not_real(&path)?;
+            }
+            folder.make()?;
         }
         let cluster = Simulation::new(self.fabric, self.racks, self.seed, self.healthy);
         let snapshot = rehearse(&cluster, &cluster.nodes(), &settings)?;
@@ -71,9 +75,10 @@ impl Args {
             text.extend(["\n", topology]);
         }
         common.output.text(&text)?;
-        self.out
-            .iter()
-            .try_for_each(|folder| write_files(folder, FILES[0], &snapshot, &outcome))?;
+        if let Some(folder) = folder {
+            bringup::save(folder, &snapshot, &outcome)?;
+            note_written(folder, &outcome);
+        }
         Ok(Status::Ok)
     }
 }

@@ -5,7 +5,7 @@ use anyhow::{Result, anyhow};
 
 use super::output::save_snapshot;
 use super::readings::Readings;
-use super::suite::{SuiteOptions, dry_run};
+use super::suite::{SuiteOptions, dry_run, ensure_writable};
 use super::{Common, probe_nvlink, units};
 use crate::collect::pair::{Overrides, Tuning, check_size};
 use crate::fabric::Fabric;
@@ -156,10 +156,12 @@ impl Command {
         if args.suite.dry_run {
             return dry_run(&args.readings, &settings, &order, &common.output);
         }
+        ensure_writable(&common.output, args.save.as_deref())?;
         let interval = args.readings.interval.unwrap_or_default();
         let (snapshot, past) = args.readings.run(&settings, |run, _| {
             run.probes(choice, &order, &tuning, interval).map_err(|why| anyhow!(why))
         })?;
+        let saved = args.save.as_ref().map_or(Ok(()), |path| save_snapshot(path, &snapshot));
         let mut fabric = Fabric::new(&snapshot, &past, &settings);
         if choice.device.is_some() {
             fabric.focus_on_probes();
@@ -171,7 +173,6 @@ impl Command {
         }
         let report = Report::of(&fabric, &families).with_probes(&snapshot);
         let status = common.output.report(&common.output.drawn(&fabric, report));
-        args.save.iter().try_for_each(|path| save_snapshot(path, &snapshot))?;
-        status
+        saved.and(status)
     }
 }

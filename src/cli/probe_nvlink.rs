@@ -5,7 +5,7 @@ use anyhow::Result;
 
 use super::output::save_snapshot;
 use super::readings::Readings;
-use super::suite::GpuOptions;
+use super::suite::{GpuOptions, ensure_writable};
 use super::{Common, units};
 use crate::collect::interrupt;
 use crate::fabric::Fabric;
@@ -48,6 +48,7 @@ fn size(text: &str) -> Result<u32, &'static str> {
 impl Args {
     pub fn run(mut self, common: &Common) -> Result<Status> {
         let settings = common.settings()?;
+        ensure_writable(&common.output, self.save.as_deref())?;
         self.gpus.apply(&mut self.readings);
         if self.readings.is_live() {
             interrupt::keep_results();
@@ -58,10 +59,10 @@ impl Args {
             run.probe_nvlink(order, self.readings.interval.unwrap_or_default());
             Ok(())
         })?;
+        let saved = self.save.as_ref().map_or(Ok(()), |path| save_snapshot(path, &snapshot));
         let fabric = Fabric::new(&snapshot, &past, &settings);
         let report = Report::of(&fabric, &[Family::Gpus, Family::Copies { is_asked: true }]);
         let status = common.output.report(&Report { copies: snapshot.copies.clone(), ..report });
-        self.save.iter().try_for_each(|path| save_snapshot(path, &snapshot))?;
-        status
+        saved.and(status)
     }
 }

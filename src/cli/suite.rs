@@ -1,6 +1,6 @@
 //! The options with which `bringup` and `probe` choose their rounds.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
@@ -15,6 +15,7 @@ use crate::plan::budget::{Order, Shard};
 use crate::plan::suite::Suite;
 use crate::report::{Status, json, schedule};
 use crate::run::Parts;
+use crate::store;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Plan")]
@@ -78,6 +79,14 @@ impl SuiteOptions {
             with_gpus: false,
         })
     }
+}
+
+/// Before the first probe: its results must have somewhere to go.
+pub fn ensure_writable(output: &Output, save: Option<&Path>) -> Result<()> {
+    for path in output.file().into_iter().chain(save) {
+        store::ensure_writable(path)?;
+    }
+    Ok(())
 }
 
 /// With only `--from`, the plan is for the nodes in those files.

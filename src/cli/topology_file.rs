@@ -1,13 +1,11 @@
 //! The options that `topology`, `bringup` and `demo` share.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
 use crate::fabric::Fabric;
 use crate::model::hostlist::Hostlist;
-use crate::model::ids::NodeName;
 use crate::model::settings::LARGEST_BLOCK;
 use crate::run::topology::{self, Files, Outcome};
 use crate::scheduler::slurm::naming::{self, Pattern};
@@ -19,7 +17,7 @@ use crate::scheduler::slurm::version::Version;
 pub struct TopologyOptions {
     /// Update this topology.yaml [default: the output file]
     #[arg(long, value_name = "FILE")]
-    previous: Option<PathBuf>,
+    pub previous: Option<PathBuf>,
     /// Allow moving nodes, changing sizes or the default, and replacing an unreadable file
     #[arg(long)]
     accept_changes: bool,
@@ -89,7 +87,7 @@ impl TopologyOptions {
         }
     }
 
-    fn options(&self, output: Option<&Path>) -> Options {
+    pub fn options(&self, output: Option<&Path>) -> Options {
         let sets = |list: &[(String, Hostlist)]| {
             list.iter()
                 .map(|(name, nodes)| Assignment {
@@ -121,11 +119,5 @@ impl TopologyOptions {
     pub fn apply<'a>(&self, fabric: &'a Fabric<'a>, files: Files) -> Result<Outcome> {
         let files = Files { previous: self.previous.as_deref(), ..files };
         Ok(topology::update(fabric, self.options(files.output), files)?)
-    }
-
-    /// The nodes whose earlier readings are not to be carried over. None for all of them.
-    pub fn forgotten(&self) -> Option<BTreeSet<NodeName>> {
-        let removed = self.remove.iter().flat_map(|nodes| nodes.0.iter().cloned());
-        (!self.forget_health).then(|| removed.collect())
     }
 }

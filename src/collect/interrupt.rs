@@ -1,5 +1,5 @@
-//! Ctrl-C and TERM. During probes the first ends the run and keeps its results. Otherwise fabvet
-//! ends at once, but leaves no child and no half-written file.
+//! Ctrl-C, TERM and HUP. During probes the first ends the run and keeps its results. Otherwise
+//! fabvet ends at once, but leaves no child and no half-written file.
 
 use std::os::unix::process::CommandExt;
 use std::process::Command;
@@ -8,7 +8,7 @@ use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use rustix::process::{Pid, Signal, getpid};
-use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
 use super::descendants;
@@ -27,8 +27,17 @@ static SPARED: Mutex<Vec<Pid>> = Mutex::new(Vec::new());
 
 /// `exit` ends the program after a second Ctrl-C during probes.
 pub fn watch(exit: fn()) -> std::io::Result<()> {
-    let signals = Signals::new([SIGINT, SIGTERM])?;
+    let hangup = (!ignores_hangup()).then_some(SIGHUP);
+    let signals = Signals::new([SIGINT, SIGTERM].into_iter().chain(hangup))?;
     std::thread::Builder::new().spawn(move || handle(signals, exit)).map(drop)
+}
+
+/// Under nohup, a run is meant to outlast its terminal.
+fn ignores_hangup() -> bool {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
+    let mask = mask.and_then(|mask| u128::from_str_radix(mask.trim(), 16).ok());
+    mask.is_none_or(|mask| mask & (1 << (SIGHUP - 1)) != 0)
 }
 
 fn handle(mut signals: Signals, exit: fn()) {

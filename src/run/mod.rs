@@ -1,6 +1,7 @@
 //! Drives one run: connects to the nodes, reads them, probes, and keeps it all in a snapshot.
 
 pub mod accumulate;
+pub mod bringup;
 pub mod check;
 pub mod copies;
 mod drain;

@@ -1,5 +1,6 @@
 //! Files on disk: bounded reads, and writes that leave the old file or the whole new one.
 
+pub mod folder;
 pub mod history;
 pub mod lock;
 pub mod state;
@@ -14,7 +15,7 @@ use flate2::write::GzEncoder;
 
 use crate::import::text;
 use crate::model::snapshot::Snapshot;
-pub use write::{WriteError, is_special, write, write_text, write_topology};
+pub use write::{WriteError, ensure_writable, is_special, write, write_text, write_topology};
 
 /// For settings and topology files.
 pub const SMALL: u64 = 64 << 20;

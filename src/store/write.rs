@@ -92,6 +92,19 @@ pub fn write(
     Staged::new(path, content)?.commit()
 }
 
+/// Fails as a write there would, and leaves nothing behind. A device or a pipe is not tried.
+pub fn ensure_writable(path: &Path) -> Result<(), WriteError> {
+    if path.is_dir() {
+        return Err(failed(path)(io::ErrorKind::IsADirectory.into()));
+    }
+    if is_special(path) {
+        return Ok(());
+    }
+    let _whole = writing();
+    // A full disk takes an empty file.
+    Staged::new(path, |out| out.write_all(b"\n")).map(drop)
+}
+
 pub fn write_text(path: &Path, text: &str) -> Result<(), WriteError> {
     write(path, |out| out.write_all(text.as_bytes()))
 }

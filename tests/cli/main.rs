@@ -17,6 +17,7 @@ mod demo;
 mod diff;
 mod excerpts;
 mod fleet;
+mod folder;
 mod formats;
 mod gpu_bus;
 mod gpus;

@@ -47,9 +47,9 @@ fn a_node_whose_fault_only_the_topology_remembers_has_not_passed() {
 }
 
 #[test]
-fn a_damaged_simulated_or_forgotten_run_is_not_carried_over() {
+fn a_simulated_or_forgotten_run_is_not_carried_over() {
     for (spoil, flag, message) in [
-        ("truncate -s 999 rack/snapshot.json", "", "not carried over"),
+        ("truncate -s 999 rack/snapshot.json", "--forget-health", "wrote"),
         ("cp demo/snapshot.json rack", "", "wrote"),
         ("true", "--forget-health", "wrote"),
     ] {

@@ -19,9 +19,15 @@ fn four_clean_nodes_are_a_verified_block() {
         for end in ["from", "to"] {
             assert!(list(&report["probes"]).any(|p| p[end]["node"] == node && p["gbps"].is_f64()));
         }
+        let copies = list(&report["copies"]).filter(|copy| copy["error"].is_null());
+        let mut trays = copies.map(|copy| [&copy["gpu"]["node"], &copy["peer"]["node"]]);
+        assert!(trays.any(|[a, b]| a != b && (a == node || b == node)), "{node}");
     }
+    assert_eq!(site.read("complaints"), "");
+    site.sh("zcat out/runs/*.json.gz | jq -e '.probes != [] and .copies != []'").exits(0);
     site.report("out/topology.yaml")
         .says("# Verified: 1 of 1 block.")
+        .says("NVLink copies between nodes")
         .says("healthy, verified, 4 of 4");
     site.sh("slurm-oracle check out/topology.yaml").exits(0).says("Nodes=node[1-4] BlockSize=4");
 }
