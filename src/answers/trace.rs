@@ -11,14 +11,19 @@ use crate::fabric::directory::{Directory, Named, NotNamed};
 use crate::fabric::routes::Network;
 use crate::fabric::routes::paths::{Ending, Route};
 use crate::model::check::Check;
+use crate::model::counter::Signal;
 use crate::model::finding::{PortName, Severity};
 use crate::model::ids::{NodeName, natural_order};
 use crate::model::rules::{Cause, Clears};
 use crate::model::subject::{PortId, Subject};
-use crate::model::subnet::End;
+use crate::model::subnet::{End, Tally};
+use crate::past::events::kept_counters;
 use crate::rules::fault::{Fault, Quantity};
 use crate::rules::routes;
 use crate::verdict::Verdict;
+
+/// Without these, the other counters of a port do not show that its link is sound.
+const TELLING_COUNTERS: [&str; 2] = ["port_rcv_errors", "symbol_error"];
 
 #[derive(Serialize, JsonSchema)]
 pub struct Trace {
@@ -69,8 +74,10 @@ pub struct Hop {
 #[derive(Clone, Copy, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum LinkHealth {
-    /// Both ends' counters were read, and it has no finding above information.
+    /// Both ends' counters were read and hold no error, and it has no finding above information.
     Ok,
+    /// It has no finding above information. Its counters hold errors that are few, old or undated.
+    HoldsErrors,
     NotChecked,
     Warning,
     Unknown,
@@ -186,10 +193,13 @@ pub fn trace<'a>(
     let others = verdict.faults.iter().enumerate().filter(|(_, it)| it.rule.needs != Check::Routes);
     let mut on_the_way = BTreeSet::new();
     for (place, fault) in others {
-        fault.ports.iter().for_each(|port| faults_at.entry(port).or_default().push(place));
+        for port in fault.ports.iter().chain(&fault.explains) {
+            faults_at.entry(port).or_default().push(place);
+        }
         let is_of_all = fault.subject == Subject::Run || fault.rule.cause == Cause::Manager;
         // A host's port that is down or missing is in no pair, so no hop would bring up its fault.
         let is_a_lack = [Clears::LinkUp, Clears::Inventory].contains(&fault.rule.clears)
+            || fault.rule.cause == Cause::Switch
             || fault
                 .evidence
                 .iter()
@@ -253,9 +263,26 @@ impl Tracer<'_> {
         places.filter(|place| self.verdict.faults[*place].severity > Severity::Info).collect()
     }
 
-    fn has_fresh_counters(&self, port: &PortId) -> bool {
-        let when = self.verdict.coverage.when(Check::CounterTotals, &port.into());
-        when.is_some_and(|when| !self.fabric.is_stale(when.at))
+    /// Of a link with no finding above information.
+    fn health_by_counters(&self, ports: &[PortId]) -> LinkHealth {
+        let mut is_judged = true;
+        for port in ports {
+            let counters = self.fabric.end(port.clone()).counters();
+            // Every reboot of a host or a switch leaves a link-down.
+            for (name, meaning) in kept_counters().filter(|(_, it)| it.signal != Signal::LinkDown) {
+                let series = counters.series_of(name, meaning);
+                let has_risen = series.whole().is_some_and(|rise| rise.count > 0);
+                if has_risen || series.largest_total() > Some(0) {
+                    return LinkHealth::HoldsErrors;
+                }
+            }
+            let when = self.verdict.coverage.when(Check::CounterTotals, &port.into());
+            let swept = port.end().and_then(|end| self.fabric.wiring.swept(end)?.counters.get());
+            is_judged &= when.is_some_and(|when| !self.fabric.is_stale(when.at))
+                && !swept.is_some_and(Tally::has_blanks)
+                && TELLING_COUNTERS.iter().all(|name| counters.series(name).is_read());
+        }
+        if is_judged { LinkHealth::Ok } else { LinkHealth::NotChecked }
     }
 
     fn hop(&mut self, exit: End) -> Option<Hop> {
@@ -270,8 +297,7 @@ impl Tracer<'_> {
             Some(Severity::Critical) => LinkHealth::Critical,
             Some(Severity::Unknown) => LinkHealth::Unknown,
             Some(_) => LinkHealth::Warning,
-            None if ports.iter().all(|port| self.has_fresh_counters(port)) => LinkHealth::Ok,
-            None => LinkHealth::NotChecked,
+            None => self.health_by_counters(&ports),
         };
         Some(Hop {
             from: self.fabric.port_name(exit),

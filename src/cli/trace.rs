@@ -64,6 +64,11 @@ impl Args {
         if trace.hops().any(|hop| hop.health == trace::LinkHealth::NotChecked) {
             account.coverage.skipped("the health of some links (no recent counters)");
         }
+        if trace.hops().any(|hop| hop.health == trace::LinkHealth::HoldsErrors) {
+            account.coverage.skipped(
+                "whether the links that hold errors still make them (use --interval under load)",
+            );
+        }
         let report = Report::new(&fabric, account);
         common.output.report(&Report { trace: Some(trace), silences: Vec::new(), ..report })
     }

@@ -5,7 +5,7 @@ use crate::answers::trace::{Hop, LinkHealth, Outcome, Trace, TracedPair, TracedR
 use crate::model::finding::PortName;
 use crate::model::text::{join, plural};
 
-/// Of more other links than this, only those with a finding are listed.
+/// Of more other links than this, only those with a finding or errors are listed.
 const FEW_LINKS: usize = 8;
 
 pub fn sections(trace: &Trace) -> Vec<Section> {
@@ -28,6 +28,7 @@ pub fn sections(trace: &Trace) -> Vec<Section> {
 fn hop(hop: &Hop) -> String {
     let health = match hop.health {
         LinkHealth::Ok => "ok",
+        LinkHealth::HoldsErrors => "holds errors",
         LinkHealth::NotChecked => "not checked",
         LinkHealth::Warning => "warning",
         LinkHealth::Unknown => "unknown",
@@ -53,11 +54,14 @@ fn route(from: &PortName, to: &PortName, route: &TracedRoute) -> Section {
     )
 }
 
+fn is_suspect(link: &Hop) -> bool {
+    !link.findings.is_empty() || link.health == LinkHealth::HoldsErrors
+}
+
 fn others(pair: &TracedPair) -> Section {
     let links = &pair.other_links;
-    let has_finding = |link: &&Hop| !link.findings.is_empty();
     let mut lines = Vec::from_iter(
-        links.iter().filter(|it| links.len() <= FEW_LINKS || has_finding(it)).map(hop),
+        links.iter().filter(|it| links.len() <= FEW_LINKS || is_suspect(it)).map(hop),
     );
     for (health, words) in [(LinkHealth::Ok, "ok"), (LinkHealth::NotChecked, "not checked")] {
         let count = links.iter().filter(|link| link.health == health).count();

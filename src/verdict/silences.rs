@@ -3,10 +3,9 @@
 use crate::fabric::Fabric;
 use crate::fabric::directory::{Directory, Named, NotNamed};
 use crate::model::finding::Severity;
-use crate::model::ids::NodeName;
 use crate::model::silence::Silence;
 use crate::model::subject::{PortId, Subject};
-use crate::rules::fault::Fault;
+use crate::rules::fault::{Fault, Measure};
 
 /// Each silence that has not expired, with what its name stands for in these readings.
 pub fn in_force<'a>(fabric: &'a Fabric<'a>) -> Vec<(&'a Silence, Result<Named, NotNamed>)> {
@@ -22,17 +21,26 @@ pub fn apply<'a>(fabric: &'a Fabric<'a>, faults: &mut [Fault]) {
     let known = in_force(fabric).into_iter().filter_map(|(it, named)| Some((it, named.ok()?)));
     let silences = Vec::from_iter(known);
     for fault in faults.iter_mut().filter(|fault| fault.severity != Severity::Unknown) {
-        let of_rule = || silences.iter().filter(|(silence, _)| silence.is_for(fault.rule));
-        let on_node = |node: &NodeName| {
-            of_rule().find(|(_, named)| matches!(named, Named::Node(own) if own == node))
-        };
+        let of_rule = silences.iter().filter(|(silence, _)| is_for(silence, fault));
+        let on_nodes = fault.nodes.iter().map(|node| {
+            of_rule.clone().find(|(_, named)| matches!(named, Named::Node(own) if own == node))
+        });
         // A fault of several nodes needs a silence on each, and a switch's is none of its nodes'.
-        let of_nodes = Option::<Vec<_>>::from_iter(fault.nodes.iter().map(on_node))
+        let of_nodes = Option::<Vec<_>>::from_iter(on_nodes)
             .filter(|_| !matches!(fault.subject, Subject::Switch(_)))
             .and_then(|each| each.first().copied());
-        let of_hardware = of_rule().find(|(_, named)| covers(fabric, named, fault));
+        let of_hardware = of_rule.clone().find(|(_, named)| covers(fabric, named, fault));
         fault.silence = of_hardware.or(of_nodes).map(|(silence, _)| Box::new((*silence).clone()));
     }
+}
+
+/// An outage stands for the errors that most of its links counted. A silence that names the outage
+/// does not name those, and so does not hold while they may be what makes it critical.
+fn is_for(silence: &Silence, fault: &Fault) -> bool {
+    let has_taken_in_errors = !fault.explains.is_empty()
+        && fault.severity == Severity::Critical
+        && fault.evidence.iter().any(|seen| matches!(seen, Measure::Counter(_)));
+    silence.is_for(fault.rule) && !(has_taken_in_errors && silence.finding.is_some())
 }
 
 /// Whether the fault is of that hardware. A switch's name covers its links too.

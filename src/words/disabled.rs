@@ -1,17 +1,24 @@
 //! Words for a link that is missing because its port is turned off. Nobody need touch its cable.
 
+use std::collections::BTreeSet;
+
 use super::{Phrase, Speaker, first_few};
+use crate::fabric::cable::CableEnd;
 use crate::model::ids::Guid;
 use crate::model::subject::PortId;
 use crate::model::subnet::End;
 use crate::model::text::shell_word;
+use crate::model::votes::sole;
 
 const IF_MEANT: &str = "If that is meant to last, add a [[silence]].";
 
 /// In place of the phrase, if an end of the fault's cable is disabled.
 pub(super) fn of_cable(speaker: Speaker, otherwise: Phrase) -> Phrase {
     let ends = speaker.fault.ports.iter().map(|port| speaker.fabric.end(port.clone()));
-    let Some(end) = ends.rev().find(|end| end.is_disabled()) else { return otherwise };
+    let known = ends.rev().find(|end| end.is_disabled());
+    let probably = if known.is_some() { "" } else { "probably " };
+    let end = known.or_else(|| likely_far_end(speaker).filter(CableEnd::is_disabled));
+    let Some(end) = end else { return otherwise };
     let name = speaker.port(&end.id);
     let action = match end.host {
         Some((_, port)) => format!(
@@ -24,8 +31,27 @@ pub(super) fn of_cable(speaker: Speaker, otherwise: Phrase) -> Phrase {
             end.port_state_commands("enable").join("; ")
         ),
     };
-    let text = format!("link is disabled at {name}");
+    let text = format!("link is {probably}disabled at {name}");
     Phrase { text, ..otherwise }.saw(name, "Disabled", "LinkUp").action(action)
+}
+
+/// For a host's port whose cable no reading shows: the port of its rail's leaf with the number that
+/// the host's other links have on theirs.
+fn likely_far_end<'a>(Speaker { fabric, fault }: Speaker<'a, '_>) -> Option<CableEnd<'a>> {
+    let [port] = &fault.ports[..] else { return None };
+    let (node, _) = fabric.owner_of(port)?;
+    let linked = Vec::from_iter(node.judged_ports().filter_map(|it| fabric.wiring.far_end(it)));
+    let number = sole(linked.iter().map(|end| end.port))?;
+    let label = fabric.adapter_label(port);
+    let mates = fabric.hosts_under(linked.first()?.guid);
+    let leaves = mates.into_iter().filter_map(|mate| fabric.tree.hosts.get(mate)).flatten();
+    let of_rail = BTreeSet::from_iter(leaves).into_iter().filter(|leaf| {
+        fabric.wiring.links_of(**leaf).any(|(_, far)| {
+            !fabric.wiring.is_switch(far.guid) && fabric.adapter_label(&far.into()) == label
+        })
+    });
+    let end = End { guid: sole(of_rail.copied())?, port: number };
+    (!fabric.wiring.peers.contains_key(&end)).then(|| fabric.end(end))
 }
 
 pub(super) fn of_ports(speaker: Speaker) -> Phrase {

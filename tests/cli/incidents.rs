@@ -199,3 +199,52 @@ fn node_takes_a_switch_or_a_link_and_reaches_out_to_neither() {
         .says("no switch or link of that name");
     site.run("triage --node sim-spine-9 --from series").exits(3).says("For a switch, add --sweep");
 }
+
+const UPLINK_DURING: &str = r#"crc("sim-leaf-01-1"; 34; if $n > 2 then 900 else 0 end)"#;
+
+#[test]
+fn errors_on_the_way_while_the_job_ran_outrank_later_ones_on_the_named_port() {
+    for hour in [5, 7, 13] {
+        let later = burst("sim0003", "mlx5_1", 5000, hour);
+        let ran = after_the_fact(14, &format!("{UPLINK_DURING} | {later}"));
+        assert_eq!(verdict(&ran), "cable ib-crc-errors medium sim-leaf-01-1", "hour {hour}");
+    }
+}
+
+#[test]
+fn the_later_errors_began_the_less_they_explain() {
+    let from = |hour| after_the_fact(14, &burst("sim0003", "mlx5_1", 5000, hour));
+    assert_eq!(verdict(&from(5)), "cable ib-crc-errors high sim0003 mlx5_1");
+    assert_eq!(verdict(&from(7)), "cable ib-crc-errors low sim0003 mlx5_1");
+    let ran = from(13).exits(3).says("long after the job had failed, and is not its cause");
+    assert_eq!(verdict(&ran.never_says("no fault since")), "cannot_tell triage-cannot-tell low");
+}
+
+#[test]
+fn errors_long_after_are_no_cause_without_a_history_either() {
+    let site = job_site(14, &burst("sim0003", "mlx5_1", 5000, 13));
+    let ran = site.run("triage --json --job 7 --from series/01[23]").says("is not its cause");
+    assert_eq!(verdict(&ran), "cannot_tell triage-cannot-tell low");
+}
+
+#[test]
+fn errors_long_before_are_no_cause_once_later_readings_show_that_they_stopped() {
+    let site = job_site(14, &burst("sim0003", "mlx5_1", 5000, 1));
+    site.write("log", format!("[2026-01-01T12:30:00Z] {}", site.read("slurm-7.out")));
+    let with = |files| verdict(&site.run(&format!("triage --json log --from {files}")));
+    assert_eq!(with("series"), "cannot_tell triage-cannot-tell low");
+    assert_eq!(with("series/00[01]"), "cable ib-crc-errors medium sim0003 mlx5_1");
+}
+
+#[test]
+fn a_link_that_went_down_long_after_the_job_did_not_end_it() {
+    let from = |hour| {
+        let down = r#"unplug("sim-leaf-01-1"; 3)"#;
+        verdict(&after_the_fact(
+            14,
+            &format!("only_sweeps | if $n >= {hour} then {down} else . end"),
+        ))
+    };
+    assert!(from(4).starts_with("cable ib-port-down"), "{}", from(4));
+    assert_eq!(from(12), "cannot_tell triage-cannot-tell low");
+}

@@ -124,3 +124,19 @@ fn a_switchs_last_path_is_refused() {
     let last = site.report("last").finds(&["critical isolate-last-path"]);
     last.says("last path between leaf-g001-r1 and the rest").never_says("ibportstate");
 }
+
+#[test]
+fn a_host_whose_switch_port_is_disabled_has_no_cable_to_reseat_even_with_no_earlier_reading() {
+    let with_disabled = |port: u8| {
+        let site = Site::new();
+        let change = format!(
+            r#"unplug("sim-leaf-01-2"; 5) | last_sweep.devices |= map(select(.description != "sim0005 mlx5_2"))
+            | (adapter("sim0005"; "mlx5_2").ports.read[0] |= down)
+            | (last_sweep | swept("sim-leaf-01-2"; {port})).physical_state = "disabled""#
+        );
+        site.series("series", 1, 1, &change);
+        site.run("check --from series").exits(2)
+    };
+    with_disabled(5).says("probably disabled at sim-leaf-01-2 port 5").never_says("eseat");
+    with_disabled(25).says("Reseat the cable");
+}

@@ -67,6 +67,7 @@ mod structure;
 mod support;
 mod sweep;
 mod terminal;
+mod trace;
 mod tree;
 mod triage;
 mod twins;

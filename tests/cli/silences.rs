@@ -154,3 +154,15 @@ fn an_entry_that_lacks_a_part_is_refused_and_a_whole_one_survives_config() {
     let kept = &site.run("config --json").json()["silence"][0];
     assert_eq!([&kept["until"], &kept["finding"]], ["2999-01-01", "ib-crc-errors"]);
 }
+
+#[test]
+fn a_silenced_restart_hides_no_errors_on_the_switchs_links() {
+    let site = Site::new();
+    let restart = r#"only_sweeps | restart("sim-leaf-01-1")"#;
+    let errors = r#"(last_sweep | swept("sim-leaf-01-1"; range(1; 19))).counters.read.values.port_rcv_errors = 900"#;
+    site.saved("clean", restart).saved("damaged", &format!("{restart} | {errors}"));
+    let named = format!("{FAR_OFF}\nfinding = \"subnet-switch-restart\"");
+    site.write("fabvet.toml", silence("sim-leaf-01-1", &named));
+    site.run("check --from clean").exits(0).says("1 silenced");
+    site.run("check --from damaged").exits(2);
+}

@@ -2,6 +2,7 @@
 
 use crate::need;
 use crate::support::{Site, list};
+use crate::triage::completion;
 
 fn demo() -> Site {
     let site = Site::new();
@@ -139,4 +140,17 @@ fn an_smi_device_is_known_by_its_capabilities_and_its_keys_are_not_read() {
         .map(|it| (it["management"] == true, it["ports"]["read"][0]["pkeys"] == "not_read"));
     assert_eq!(Vec::from_iter(kinds), [(false, false), (true, true), (false, false)]);
     site.on("n1", "check --json").exits(0).finds(&[]);
+}
+
+#[test]
+fn a_lost_plane_is_the_cause_of_a_job_that_died_on_that_cable_alone() {
+    let site = Site::new();
+    site.write("short", ibnetdiscover((2, 1)));
+    site.node("n2").rails(2).file("mlx5_0", "node_guid", "0000:0000:0000:00b2");
+    site.node("n2").port("mlx5_0", "gids/0", "fe80:0000:0000:0000:0000:0000:0000:00b2");
+    let triage = |adapter| {
+        site.write("log", completion("n2", "198.18.0.3", 12, &format!("hca {adapter}")));
+        site.run("triage --json log --from short n2").json()["triage"]["answer"].clone()
+    };
+    assert_eq!([triage("mlx5_0"), triage("mlx5_1")], ["cable", "cannot_tell"]);
 }

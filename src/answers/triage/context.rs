@@ -90,14 +90,15 @@ impl<'a> JobContext<'a> {
             paths: FailedPaths::new(fabric, &leads, first_of(&leads)),
             leads,
             unrelated_lines,
-            span: JobSpan { start: case.started, failure: case.failed_by },
+            span: JobSpan { start: case.started, failure: case.failed_by, is_logged: false },
             hardware: case.hardware.clone(),
             involved,
             pointed: BTreeMap::new(),
         };
         context.pointed = context.singled_out(case);
-        context.span.failure =
-            context.first().and_then(|lead| lead.event.time).unwrap_or(case.failed_by);
+        if let Some(failure) = context.first().and_then(|lead| lead.event.time) {
+            context.span = JobSpan { failure, is_logged: true, ..context.span };
+        }
         context
     }
 

@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::Answer;
 use super::context::JobContext;
 use super::suspect::{PLAUSIBLE, Suspect};
-use crate::model::finding::Finding;
+use super::timing::Timing;
+use crate::model::finding::{Finding, Severity};
 use crate::model::rules::Cause;
 use crate::model::subject::Subject;
 use crate::rules::fault::Fault;
@@ -16,6 +17,12 @@ use crate::words;
 struct Rating {
     score: u32,
     answer: Answer,
+    timing: Timing,
+}
+
+struct Rated<'f> {
+    fault: &'f Fault,
+    rating: Rating,
 }
 
 impl JobContext<'_> {
@@ -23,10 +30,9 @@ impl JobContext<'_> {
     pub fn suspects(&self, faults: &[&Fault], is_fresh: bool) -> Vec<Suspect> {
         let mut alike = BTreeMap::<_, Vec<_>>::new();
         let mut explained = BTreeSet::new();
-        for fault in faults {
-            let Some(score) = self.score(fault, is_fresh) else { continue };
-            explained.insert(&fault.subject);
-            alike.entry(Rating { score, answer: answer_for(fault) }).or_default().push(*fault);
+        for Rated { fault, rating } in self.rated(faults, is_fresh) {
+            explained.extend((!rating.timing.is_long_apart()).then_some(&fault.subject));
+            alike.entry(rating).or_default().push(fault);
         }
         let named = self.named_ports().map(|port| self.fabric.cable(port.clone()));
         let unexplained = named.filter(|cable| !explained.contains(&cable.subject()));
@@ -34,20 +40,41 @@ impl JobContext<'_> {
             unexplained.filter_map(|cable| Some((cable.subject(), self.span.totals(&cable)?)));
         let totals = BTreeMap::from_iter(totals);
         for fault in totals.values().filter(|fault| self.has_symptom_of(fault)) {
-            alike
-                .entry(Rating { score: PLAUSIBLE + 5, answer: Answer::Cable })
-                .or_default()
-                .push(fault);
+            let rating =
+                Rating { score: PLAUSIBLE + 5, answer: Answer::Cable, timing: Timing::Near };
+            alike.entry(rating).or_default().push(fault);
         }
         let mut suspects = Vec::new();
-        for (Rating { score, answer }, faults) in alike {
-            let findings = words::findings(self.fabric, faults.clone()).into_iter();
-            let findings = findings.map(|finding| self.with_repair(finding, &faults));
-            suspects.extend(
-                findings.map(|finding| Suspect::new(self.with_log_line(finding), score, answer)),
-            );
+        for (Rating { score, answer, timing }, faults) in alike {
+            for finding in words::findings(self.fabric, faults.clone()) {
+                let finding = with_timing(self.with_repair(finding, &faults), timing);
+                suspects.push(Suspect::new(self.with_log_line(finding), score, answer));
+            }
         }
         suspects
+    }
+
+    /// What was counted on the job's way while it ran outranks what was counted at other times.
+    fn rated<'f>(&self, faults: &[&'f Fault], is_fresh: bool) -> Vec<Rated<'f>> {
+        let mut all = Vec::new();
+        for fault in faults {
+            let timing = self.timing(fault, is_fresh);
+            let Some(score) = self.score(fault, timing, is_fresh) else { continue };
+            all.push(Rated { fault, rating: Rating { score, answer: answer_for(fault), timing } });
+        }
+        let during = all.iter().filter(|Rated { fault, rating }| {
+            rating.timing == Timing::During
+                && rating.score > PLAUSIBLE
+                && fault.severity > Severity::Info
+                && self.is_on_the_way(fault)
+        });
+        let Some(best) = during.map(|it| it.rating.score).max() else { return all };
+        for Rated { rating, .. } in &mut all {
+            if rating.timing == Timing::Near || rating.timing.is_apart() {
+                rating.score = rating.score.min(best - 1);
+            }
+        }
+        all
     }
 
     /// If the history records a repair of the cable after the failure, the next step is to watch it
@@ -76,6 +103,21 @@ impl JobContext<'_> {
             None => finding,
         }
     }
+}
+
+fn with_timing(finding: Finding, timing: Timing) -> Finding {
+    let when = match timing {
+        Timing::During | Timing::Lasting | Timing::Near => return finding,
+        Timing::Before => "before the job",
+        Timing::After => "after the job had failed",
+        Timing::LongBefore => "long before the job",
+        Timing::LongAfter => "long after the job had failed",
+    };
+    let action = match timing.is_long_apart() {
+        true => format!("This was {when}, and is not its cause. {}", finding.action),
+        false => finding.action.clone(),
+    };
+    finding.saw("time", when, "while the job ran").action(action)
 }
 
 fn answer_for(fault: &Fault) -> Answer {

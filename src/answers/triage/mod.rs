@@ -33,6 +33,7 @@ use crate::rules::coverage::Coverage;
 use crate::verdict::{self, one_per_cable};
 use crate::words::{self, Account};
 use context::JobContext;
+use suspect::Suspect;
 
 /// A longer list would bury the answer. `fabvet check` shows every fault.
 const MOST_SUSPECTS: usize = 5;
@@ -106,7 +107,10 @@ pub fn triage<'a>(fabric: &'a Fabric<'a>, case: &Case<'a>) -> (Account, Triage) 
         .filter(|link| suspects.iter().all(|it| it.finding.ports != link.finding.ports));
     suspects.extend(shared_link);
     slow::add(&context, case, &mut suspects);
-    suspects.sort_by_key(|suspect| std::cmp::Reverse((suspect.score, suspect.finding.severity)));
+    // A silenced fault was known before the job, so a new one that fits as well is likelier.
+    suspects.sort_by_key(|Suspect { score, finding, .. }| {
+        std::cmp::Reverse((*score, finding.silenced.is_none(), finding.severity))
+    });
     // Of two that explain the log equally well, neither is sure.
     if let [a, b, ..] = &mut suspects[..]
         && a.score == b.score
@@ -135,8 +139,7 @@ pub fn triage<'a>(fabric: &'a Fabric<'a>, case: &Case<'a>) -> (Account, Triage) 
     let rest = suspects.split_off(suspects.len().min(MOST_SUSPECTS)).len();
     let mut findings: Vec<_> = suspects.into_iter().map(|suspect| suspect.finding).collect();
     if answer == Answer::CannotTell {
-        let why =
-            first.map(|first| undecided::cannot_tell(&context, first, &verdict.coverage, fresh));
+        let why = first.map(|first| undecided::cannot_tell(&context, first, &verdict, fresh));
         findings.splice(..0, why.or_else(|| is_unread.then(undecided::unread_node)));
     }
     findings.extend(not_text);

@@ -8,6 +8,7 @@ use crate::model::event::Kind;
 use crate::model::finding::Severity;
 use crate::model::ids::NodeName;
 use crate::model::rules::{self, Cause, Clears, Harm};
+use crate::model::subject::Subject;
 use crate::rules::fault::{Fault, Measure};
 use crate::rules::routes;
 use crate::verdict::silences::covers;
@@ -20,10 +21,26 @@ impl JobContext<'_> {
         self.leads.iter().any(|lead| is_symptom(lead.kind, fault))
     }
 
+    pub fn timing(&self, fault: &Fault, is_fresh: bool) -> Timing {
+        if self.without_log {
+            Timing::Lasting
+        } else {
+            self.span.timing(self.fabric, fault, is_fresh)
+        }
+    }
+
+    /// It is on a port that the log names, on that port's switch, or on a link between the ranks.
+    pub fn is_on_the_way(&self, fault: &Fault) -> bool {
+        let mut switches = self.named_ports().filter_map(|port| {
+            self.fabric.cable(port.clone()).second?.id.end().map(|end| Subject::Switch(end.guid))
+        });
+        self.nearness_by_name(fault) == Some(ON_THE_PORT)
+            || self.paths.position_of(fault).is_some_and(|it| it != Position::Elsewhere)
+            || switches.any(|switch| switch == fault.subject)
+    }
+
     /// None for a fault that has nothing to do with the job.
-    pub fn score(&self, fault: &Fault, is_fresh: bool) -> Option<u32> {
-        let timing =
-            if self.without_log { Timing::Other } else { self.span.timing(self.fabric, fault) };
+    pub fn score(&self, fault: &Fault, timing: Timing, is_fresh: bool) -> Option<u32> {
         // A handful of errors is below every limit, and so only information. It still counts if it
         // is on the port that the log names, and rose while the job ran.
         let is_telling = timing == Timing::During
@@ -40,16 +57,17 @@ impl JobContext<'_> {
             // The error is in no known form, so nothing ties the fault to it: list it, but too low
             // to decide the answer.
             self.score_as_cause(fault, is_current)?.min(PLAUSIBLE / 2)
-        } else if self.first().is_none() && timing != Timing::Before {
+        } else if self.first().is_none() && !timing.is_apart() {
             return self.score_as_slowdown(fault);
         } else {
             return None;
         };
         Some(match timing {
             Timing::During if score >= PLAUSIBLE => score + 1,
-            Timing::Before => score.min(LIKELY - 10),
+            Timing::Before | Timing::After => score.min(LIKELY - 10),
+            Timing::LongBefore | Timing::LongAfter => score.min(PLAUSIBLE - 5),
             _ if fault.rule == &rules::LIFETIME_ERRORS => score.min(LIKELY - 10),
-            _ => score,
+            Timing::During | Timing::Lasting | Timing::Near => score,
         })
     }
 
@@ -84,7 +102,10 @@ impl JobContext<'_> {
                 None => self.nearness_by_path(fault)?,
             },
         };
+        // A cable or a switch goes on without a plane, but what was in flight on it is lost.
+        let is_of_plane = [&rules::PLANE_DOWN, &rules::CHIP_GONE].contains(&fault.rule);
         let weight = match (fault.rule.harm, fault.severity) {
+            _ if is_of_plane && !self.without_log && self.is_on_the_way(fault) => 15,
             (Harm::SlowsJobs | Harm::Advice | Harm::None, _) => {
                 return Some(if self.without_log { nearness } else { nearness / 2 });
             }

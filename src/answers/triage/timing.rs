@@ -7,15 +7,18 @@ use jiff::{SignedDuration, Timestamp};
 use crate::fabric::Fabric;
 use crate::fabric::cable::{Cable, CableEnd};
 use crate::fabric::link_downs::LinkDown;
+use crate::fabric::series::Series;
 use crate::model::counter::Signal;
 use crate::model::finding::Severity;
+use crate::model::ids::NodeName;
 use crate::model::rules;
 use crate::model::subject::Subject;
+use crate::model::subnet::Subnet;
 use crate::past::events::kept_counters;
-use crate::past::rise::Rise;
+use crate::past::rise::{Rise, total};
 use crate::rules::counters::{Seen, Value};
 use crate::rules::fault::{Fault, Measure};
-use crate::rules::flaps;
+use crate::rules::{flaps, nvlink_errors};
 
 /// Clocks differ, and a rank logs its error only once its retries have run out.
 const SLACK: SignedDuration = SignedDuration::from_mins(1);
@@ -24,20 +27,42 @@ const LAST_MOMENTS: SignedDuration = SignedDuration::from_mins(10);
 /// A step that is this much longer than the job does not place its errors in it.
 const BLUR: Duration = Duration::from_secs(2 * 3600);
 
+/// Errors this close to a job may be of the fault that ended it.
+const NEAR: SignedDuration = SignedDuration::from_hours(1);
+/// Errors further than this from a job are not its cause.
+const FAR: SignedDuration = SignedDuration::from_hours(6);
+
 /// From a job's start to its failure.
 #[derive(Clone, Copy)]
 pub struct JobSpan {
     pub start: Option<Timestamp>,
     pub failure: Timestamp,
+    /// Otherwise `failure` is only a time by which it had failed.
+    pub is_logged: bool,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+/// When a fault showed, beside the job. The nearest comes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Timing {
     During,
-    /// All of it was over when the job started.
+    /// It is a state that lasts, and may have held while the job ran.
+    Lasting,
+    /// It was counted close to the job, or at a time that cannot be told from the job's.
+    Near,
     Before,
-    /// Since the failure, at an unknown time, or it is a state that lasts.
-    Other,
+    After,
+    LongBefore,
+    LongAfter,
+}
+
+impl Timing {
+    pub fn is_apart(self) -> bool {
+        matches!(self, Self::Before | Self::After) || self.is_long_apart()
+    }
+
+    pub fn is_long_apart(self) -> bool {
+        matches!(self, Self::LongBefore | Self::LongAfter)
+    }
 }
 
 impl JobSpan {
@@ -45,23 +70,40 @@ impl JobSpan {
         self.start.or(self.failure.checked_sub(LAST_MOMENTS).ok()).unwrap_or(self.failure)
     }
 
-    pub fn timing<'a>(&self, fabric: &'a Fabric<'a>, fault: &Fault) -> Timing {
-        let rises =
-            Vec::from_iter(fault.evidence.iter().flat_map(|seen| rises(fabric, fault, seen)));
-        let job = Rise {
-            count: 0,
-            from: self.from(),
-            to: self.failure.checked_add(SLACK).unwrap_or(self.failure),
-        };
-        let is_during = rises
-            .iter()
-            .any(|rise| rise.overlaps(job.from, job.to) && rise.span() <= job.span() + BLUR);
+    /// `is_fresh` says that there are readings from after the failure.
+    pub fn timing<'a>(&self, fabric: &'a Fabric<'a>, fault: &Fault, is_fresh: bool) -> Timing {
+        let rises = fault.evidence.iter().flat_map(|seen| rises(fabric, fault, seen));
+        let counted = rises.map(|rise| self.of_rise(&rise, is_fresh));
         let is_state = fault.evidence.first().is_some_and(|lead| lead.rise().is_none());
-        match rises.iter().map(|rise| rise.to).max() {
-            _ if is_state => Timing::Other,
-            _ if is_during => Timing::During,
-            Some(last) if Some(last) <= self.start => Timing::Before,
-            _ => Timing::Other,
+        let state = is_state.then(|| {
+            last_seen_sound(fabric, fault)
+                .and_then(|time| self.after(time))
+                .unwrap_or(Timing::Lasting)
+        });
+        counted.chain(state).min().unwrap_or(Timing::Near)
+    }
+
+    /// Of what began after this time. None unless that is well after the failure.
+    fn after(&self, time: Timestamp) -> Option<Timing> {
+        let since = time.duration_since(self.failure);
+        (since > NEAR).then_some(if since > FAR { Timing::LongAfter } else { Timing::After })
+    }
+
+    fn of_rise(&self, rise: &Rise, is_fresh: bool) -> Timing {
+        let to = self.failure.checked_add(SLACK).unwrap_or(self.failure);
+        let job = Rise { count: 0, from: self.from(), to };
+        if rise.overlaps(job.from, job.to) && rise.span() <= job.span() + BLUR {
+            return Timing::During;
+        }
+        let until = job.from.duration_since(rise.to);
+        // With no later reading, nothing shows that the errors had stopped.
+        let was_over = is_fresh && (self.start.is_some() || self.is_logged);
+        if was_over && until > FAR {
+            Timing::LongBefore
+        } else if was_over && until > NEAR || Some(rise.to) <= self.start {
+            Timing::Before
+        } else {
+            self.after(rise.from).unwrap_or(Timing::Near)
         }
     }
 
@@ -75,7 +117,8 @@ impl JobSpan {
             for (name, meaning) in kept_counters().filter(|(_, it)| it.signal != Signal::LinkDown) {
                 let series = counters.series_of(name, meaning);
                 let has_baseline = series.steps().iter().any(|step| step.rise.from <= self.from());
-                let total = series.largest_total().filter(|total| *total as f64 >= limit);
+                let total = series.largest_total().map(|it| it.saturating_sub(self.later(&series)));
+                let total = total.filter(|total| *total as f64 >= limit);
                 large.extend(total.filter(|_| !has_baseline).map(|total| Seen {
                     port: end.id.clone(),
                     plane: None,
@@ -89,6 +132,14 @@ impl JobSpan {
             Fault::of_cable(&rules::LIFETIME_ERRORS, cable, Severity::Warning, large.next()?)
                 .and(large),
         )
+    }
+
+    /// What it counted well after the failure.
+    fn later(&self, series: &Series) -> u64 {
+        let counts = series
+            .rises_by_origin()
+            .map(|rises| total(rises.into_iter().filter(|rise| self.after(rise.from).is_some())));
+        counts.max().unwrap_or(0)
     }
 
     fn was_recorded(&self, end: &CableEnd) -> bool {
@@ -116,7 +167,91 @@ fn rises<'a>(fabric: &'a Fabric<'a>, fault: &Fault, seen: &Measure) -> Vec<Rise>
             .flatten()
             .map(LinkDown::own)
             .collect(),
+        (Measure::Flap(flaps::Seen::Outage { .. }), _) => {
+            let mut outages = fabric.link_downs().outages.iter();
+            let own = outages.find(|outage| outage.cables.iter().eq(&fault.explains));
+            own.map_or_else(|| Vec::from_iter(seen.rise()), |outage| outage.times.clone())
+        }
+        (
+            Measure::NvlinkCounter(nvlink_errors::Seen { link, counter, .. }),
+            Subject::Gpu(node, index),
+        ) if seen.rise().is_some() => {
+            let series = nvlink_series(fabric, node, *index, counter, *link).unwrap_or_default();
+            series.steps().iter().map(|step| step.rise).collect()
+        }
         _ => Vec::from_iter(seen.rise()),
     };
     all.into_iter().filter(|rise| rise.count > 0).collect()
+}
+
+fn nvlink_series(
+    fabric: &Fabric,
+    node: &NodeName,
+    gpu: u32,
+    counter: &str,
+    link: usize,
+) -> Option<Series> {
+    let node = fabric.node(node)?;
+    let gpus = node.present_gpus();
+    let gpu = gpus.iter().find(|it| it.index == gpu)?;
+    Some(node.nvlink_counters(gpu).series(counter, link, &fabric.settings.limits))
+}
+
+/// For a link that is down or a switch that is gone, the newest reading that still had it.
+fn last_seen_sound<'a>(fabric: &'a Fabric<'a>, fault: &Fault) -> Option<Timestamp> {
+    let subnets = fabric.wiring.subnets.iter();
+    match &fault.subject {
+        Subject::Switch(guid) if fault.rule == &rules::SWITCH_GONE => {
+            subnets.filter(|it| it.device(*guid).is_some()).filter_map(Subnet::time).max()
+        }
+        Subject::Link(port) if fault.rule == &rules::PORT_DOWN => {
+            let cable = fabric.cable(port.clone());
+            let ends =
+                cable.first.in_subnet().zip(cable.second.as_ref().and_then(CableEnd::in_subnet));
+            let swept = subnets.filter(|it| ends.is_some_and(|(a, b)| it.link(a, b).is_some()));
+            swept.filter_map(Subnet::time).chain(last_active(&cable.first)).max()
+        }
+        _ => None,
+    }
+}
+
+/// By its host's own readings.
+fn last_active(end: &CableEnd) -> Option<Timestamp> {
+    let (node, own) = end.host?;
+    let active = node.readings.iter().filter(|reading| {
+        let adapters = reading.adapters.get().into_iter().flatten();
+        let same = adapters.filter(|adapter| adapter.name == own.adapter.name);
+        let mut ports = same.filter_map(|adapter| adapter.ports.get()).flatten();
+        ports.any(|port| port.number == own.port.number && port.is_active())
+    });
+    active.filter_map(|reading| reading.time).max()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn minute(number: i64) -> Timestamp {
+        Timestamp::UNIX_EPOCH + SignedDuration::from_mins(number)
+    }
+
+    /// Of errors in the five minutes up to this one, for a job that failed at minute 0.
+    fn timing(to: i64, is_logged: bool, is_fresh: bool) -> Timing {
+        let span = JobSpan { start: None, failure: minute(0), is_logged };
+        span.of_rise(&Rise { count: 9, from: minute(to - 5), to: minute(to) }, is_fresh)
+    }
+
+    #[test]
+    fn errors_are_placed_by_their_distance_from_the_job() {
+        use Timing::*;
+        let minutes = [-1200, -120, -30, 2, 30, 120, 1200];
+        let expected = [LongBefore, Before, Near, During, Near, After, LongAfter];
+        assert_eq!(minutes.map(|to| timing(to, true, true)), expected);
+    }
+
+    #[test]
+    fn earlier_errors_are_not_ruled_out_without_a_later_reading_or_the_failures_time() {
+        assert_eq!([timing(-1200, true, false), timing(-1200, false, true)], [Timing::Near; 2]);
+        assert_eq!(timing(1200, false, true), Timing::LongAfter);
+    }
 }

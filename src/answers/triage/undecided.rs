@@ -9,7 +9,7 @@ use crate::model::hostlist;
 use crate::model::ids::NodeName;
 use crate::model::rules;
 use crate::model::text::{join, plural, shell_word};
-use crate::rules::coverage::Coverage;
+use crate::verdict::Verdict;
 
 const MOST_QUOTED: usize = 3;
 
@@ -42,11 +42,11 @@ fn with_quotes(context: &JobContext, finding: Finding) -> Finding {
     unexplained_leads(context).take(MOST_QUOTED).fold(finding, |finding, lead| lead.quoted(finding))
 }
 
-pub fn cannot_tell(context: &JobContext, first: &Lead, checked: &Coverage, fresh: bool) -> Finding {
+pub fn cannot_tell(context: &JobContext, first: &Lead, verdict: &Verdict, fresh: bool) -> Finding {
     let finding = if first.kind == Kind::Unexplained {
         unknown_form(context, first)
     } else {
-        first.quoted(unlocated(context, first, checked, fresh))
+        first.quoted(unlocated(context, first, verdict, fresh))
     };
     Finding { confidence: Some(Confidence::Low), ..finding }
 }
@@ -62,10 +62,16 @@ fn unknown_form(context: &JobContext, first: &Lead) -> Finding {
     with_quotes(context, Finding::new(&rules::CANNOT_TELL, Severity::Unknown, text).action(action))
 }
 
-fn unlocated(context: &JobContext, first: &Lead, checked: &Coverage, fresh: bool) -> Finding {
+fn unlocated(context: &JobContext, first: &Lead, verdict: &Verdict, fresh: bool) -> Finding {
     let ends: Vec<_> = first.ends().collect();
     let names: Vec<NodeName> = ends.iter().filter_map(|end| end.node()).collect();
+    let checked = &verdict.coverage;
+    let mut of_cables = verdict
+        .faults
+        .iter()
+        .filter(|fault| fault.severity > Severity::Info && fault.rule.sign_rank().is_some());
     let cleared = fresh
+        && !of_cables.any(|fault| names.iter().any(|node| fault.names(node)))
         && names.len() == 2
         && names.iter().all(|node| checked.has(Check::Counters, node))
         && checked.swept().is_some_and(|swept| swept.counters > 0);
