@@ -11,6 +11,7 @@ mod captures;
 mod causes;
 mod comments;
 mod compatibility;
+mod compatibility_faults;
 mod copies;
 mod counters;
 mod demo;

@@ -5,7 +5,7 @@ use super::saved::VOCABULARY;
 
 /// In a change, `$n` is the reading's place from 0. `crc` and `count` set a swept port's counter,
 /// and `on_host` a node's own.
-const MORE: &str = r#"
+pub const MORE: &str = r#"
     def count($name; $port; $counter; $total): (last_sweep | swept($name; $port)).counters.read.values[$counter] = $total;
     def crc($name; $port; $total): count($name; $port; "port_rcv_errors"; $total);
     def on_host($node; $name; $counter; $total): (adapter($node; $name).ports.read[0].counters.read[$counter]) = $total;
