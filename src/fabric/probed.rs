@@ -13,7 +13,7 @@ use crate::model::subject::PortId;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct LastRun {
     /// The reading of the port's node with which it began.
-    began: Option<Timestamp>,
+    pub began: Option<Timestamp>,
     pub best_gbps: f64,
     /// Both ends' counters were read around each probe, and show that nothing was sent twice.
     pub had_no_resend: bool,

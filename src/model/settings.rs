@@ -17,6 +17,7 @@ use super::limits::{LIMITS, Limits};
 use super::rules::{self, Harm, Rule};
 use super::silence::{self, Silence};
 use super::text::{Flaw, line_at};
+use super::votes::sole;
 
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
@@ -234,6 +235,12 @@ impl Settings {
     /// versions stay in force, in entries of their own.
     pub fn learn(&mut self, mut learnt: Vec<Expect>) {
         let pins = Vec::from_iter(self.expect.iter().filter_map(Expect::pins));
+        // Nothing learns the uplinks' rate, so it stays where all of an entry's nodes had the same.
+        for entry in &mut learnt {
+            let nodes = entry.nodes.iter().flat_map(|set| &set.0);
+            entry.uplink_gbps =
+                sole(nodes.map(|node| self.expect_for(node)?.uplink_gbps)).flatten();
+        }
         self.expect.retain(|entry| !entry.only_pins());
         for entry in &mut self.expect {
             entry.firmware = None;

@@ -8,6 +8,8 @@ pub enum Target {
     Port(PortId),
     Switch(Guid),
     Node(NodeName),
+    /// What they share, where no reading names it.
+    Nodes(Vec<NodeName>),
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -1,6 +1,7 @@
 //! The work list: a row for each job at the racks, in the order in which someone would walk them.
 
 use std::cmp::Ordering;
+use std::collections::HashSet;
 
 use super::sheet;
 use crate::fabric::Fabric;
@@ -65,6 +66,7 @@ fn place<'a>(fabric: &'a Fabric<'a>, locations: &Locations, target: &Target) -> 
     match target {
         Target::Port(id) => place_of_port(fabric, locations, id),
         Target::Node(node) => whole(node.to_string(), locations.of_node(node)),
+        Target::Nodes(nodes) => whole(hostlist::fold(nodes), None),
         Target::Switch(guid) => Place {
             // Port 0 stands for a whole switch.
             end: Some(End { guid: *guid, port: 0 }),
@@ -144,7 +146,13 @@ pub fn jobs<'a>(fabric: &'a Fabric<'a>, findings: &[Finding], plan: &[PlannedCab
                 _ => job(nodes, None),
             });
         }
+        let mut shared = HashSet::new();
         for task in finding.tasks.iter().chain(&of_whole) {
+            if let Target::Nodes(nodes) = &task.near
+                && !shared.insert(nodes)
+            {
+                continue;
+            }
             jobs.push(job(place(fabric, &locations, &task.near), Some(task)));
         }
     }

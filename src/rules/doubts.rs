@@ -14,10 +14,10 @@ use crate::model::subnet::End;
 /// Rates are in whole Gb/s, and ports go by their labels.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Doubt {
-    /// A virtual machine can have a half or a quarter of a tray.
+    /// Fewer than its model or a like tray has. A virtual machine can have a half or a quarter.
     Gpus {
         found: usize,
-        of_model: usize,
+        whole: usize,
     },
     /// The GPUs have too few rails, or cannot share them evenly.
     Rails {
@@ -74,16 +74,29 @@ fn gpus_in(node: &Node) -> usize {
     node.gpu_census().fitted().max(node.expected.gpus.unwrap_or(0))
 }
 
+/// The most that any node of each kind has.
+fn most_by_kind<'f, 'a: 'f>(
+    nodes: impl Iterator<Item = &'f Node<'a>>,
+    count: fn(&Node) -> usize,
+) -> HashMap<usize, usize> {
+    let mut most = HashMap::<usize, usize>::default();
+    for node in nodes {
+        let known = most.entry(node.kind).or_default();
+        *known = count(node).max(*known);
+    }
+    most
+}
+
 pub fn of_gpus(fabric: &Fabric, found: &mut Found) {
+    let trays = fabric.answering().filter(|node| node.expected.in_domain);
+    let most = most_by_kind(trays, |node| node.gpu_census().fitted());
     for node in fabric.answering().filter(|node| node.gpus_read_at.is_some()) {
         let fitted = node.gpu_census().fitted();
+        let whole = node.gpus_of_model().or(most.get(&node.kind).copied()).unwrap_or(0);
         let is_stated = fabric.settings.expect_for(node.name).is_some_and(|it| it.gpus.is_some());
         let is_a_fault = Some(fitted) < node.expected.gpus;
-        if let Some(of_model) = node.gpus_of_model().filter(|of_model| fitted < *of_model)
-            && !is_stated
-            && !is_a_fault
-        {
-            found.coverage.doubt(Doubt::Gpus { found: fitted, of_model }, node.name);
+        if (1..whole).contains(&fitted) && !is_stated && !is_a_fault {
+            found.coverage.doubt(Doubt::Gpus { found: fitted, whole }, node.name);
         }
     }
 }
@@ -96,11 +109,13 @@ pub fn of_ports(fabric: &Fabric, found: &mut Found) {
             *known = known.max(port.gbps().unwrap_or(0.0));
         }
     }
+    let most_rails = most_by_kind(with_timed_ports(fabric), even_rails);
     let nothing = Expect::default();
     for node in with_timed_ports(fabric) {
         let expect = fabric.settings.expect_for(node.name).unwrap_or(&nothing);
         let are_chosen = expect.ports.is_some() || !fabric.settings.compute_adapters.is_empty();
-        let of_rails = if are_chosen { None } else { few_rails(node) };
+        let of_like = most_rails.get(&node.kind).copied().unwrap_or(0);
+        let of_rails = if are_chosen { None } else { few_rails(node, of_like) };
         let of_rates = node
             .judged_ports()
             .filter(|port| port.stated_gbps.is_none())
@@ -111,21 +126,39 @@ pub fn of_ports(fabric: &Fabric, found: &mut Found) {
     }
 }
 
+/// Its ports of the model and link layer of its compute ports, whether or not they are judged.
+fn like_its_rails<'n, 'a>(node: &'n Node<'a>) -> impl Iterator<Item = &'n HostPort<'a>> {
+    let rail = node.judged_ports().next();
+    node.ports.iter().filter(move |port| {
+        rail.is_some_and(|rail| {
+            port.adapter.model == rail.adapter.model
+                && port.port.is_ethernet() == rail.port.is_ethernet()
+        })
+    })
+}
+
+/// The most rails that its links would give its GPUs in equal shares.
+fn even_rails(node: &Node) -> usize {
+    let linked = like_its_rails(node).filter(|port| port.port.has_link());
+    let gpus = gpus_in(node);
+    (1..=linked.count()).rfind(|rails| gpus.is_multiple_of(*rails)).unwrap_or(0)
+}
+
 /// Nodes are built with a rail for each GPU, for each two or four of them, or with two for each.
 /// Beside a rail for each GPU, a dark port is taken to be spare.
-fn few_rails(node: &Node) -> Option<Doubt> {
-    let rail = node.judged_ports().next()?;
+fn few_rails(node: &Node, of_like: usize) -> Option<Doubt> {
     let gpus = gpus_in(node);
     let found = node.judged_ports().count().max(node.expected.ports);
-    let dark = Vec::from_iter(node.ports.iter().filter(|port| {
-        !port.judged
-            && !port.port.has_link()
-            && port.adapter.model == rail.adapter.model
-            && port.port.is_ethernet() == rail.port.is_ethernet()
-    }));
-    let is_doubtful = match found < gpus {
-        true => !gpus.is_multiple_of(found) || dark.iter().any(|port| port.port.is_trying()),
-        false => found + dark.len() >= found.next_multiple_of(gpus) && found % gpus > gpus / 2,
+    let dark =
+        Vec::from_iter(like_its_rails(node).filter(|port| !port.judged && !port.port.has_link()));
+    let is_doubtful = if found < gpus {
+        let has_fewer = even_rails(node).max(found) < of_like;
+        found > 0
+            && (!gpus.is_multiple_of(found)
+                || has_fewer
+                || dark.iter().any(|port| port.port.is_trying()))
+    } else {
+        found + dark.len() >= found.next_multiple_of(gpus) && found % gpus > gpus / 2
     };
     is_doubtful.then(|| Doubt::Rails {
         found,

@@ -1,13 +1,16 @@
 //! Rules about a node's ports: all there, and Active.
 
+use std::collections::BTreeMap;
+
 use super::Found;
 use super::coverage::Skip;
 use super::fault::{Fault, Quantity, Shortfall};
 use super::lone_ports::{Suspicion, suspicion};
 use crate::fabric::cable::Cable;
-use crate::fabric::{Fabric, HostPort, Node, Share, Slot};
+use crate::fabric::{Fabric, HostPort, Node, Rail, Share, Slot};
 use crate::model::check::Check;
 use crate::model::finding::Severity::{Critical, Info, Unknown, Warning};
+use crate::model::ids::{Domain, NodeName};
 use crate::model::port::{PhysicalState, State};
 use crate::model::rules;
 use crate::model::value::Value;
@@ -28,6 +31,8 @@ pub enum Seen {
     Down {
         condition: Condition,
         was_up: bool,
+        /// The trays of its rack that have this rail down, where nearly all do. Otherwise empty.
+        whole_rail: Vec<NodeName>,
     },
     Suspect {
         condition: Condition,
@@ -50,7 +55,28 @@ fn condition(port: &HostPort) -> Condition {
     Condition { state: port.port.state.clone(), physical: port.port.physical_state.get().copied() }
 }
 
+type DarkRails = BTreeMap<(Domain, Rail), Vec<NodeName>>;
+
+/// With no sweep to name its leaf, a rack stands for the hosts that share one.
+fn dark_rails(fabric: &Fabric) -> DarkRails {
+    let mut trays = BTreeMap::<Domain, usize>::new();
+    let mut dark = DarkRails::new();
+    for node in fabric.answering() {
+        let Some(domain) = node.domain() else { continue };
+        *trays.entry(domain).or_default() += 1;
+        let down = node.judged_ports().filter(|port| !port.port.has_link());
+        let unplaced = down.filter(|port| fabric.wiring.far_end(port).is_none());
+        for rail in unplaced.filter_map(|port| port.rail) {
+            dark.entry((domain, rail)).or_default().push(node.name.clone());
+        }
+    }
+    let fewest = fabric.settings.limits.shared_cause_links as usize;
+    dark.retain(|(domain, _), down| down.len() >= fewest && 4 * down.len() > 3 * trays[domain]);
+    dark
+}
+
 pub fn judge<'a>(fabric: &'a Fabric<'a>, found: &mut Found) {
+    let dark_rails = dark_rails(fabric);
     for node in fabric.answering().filter(|node| node.adapters.get().is_some()) {
         found.extend(port_missing(node));
         for port in &node.ports {
@@ -63,7 +89,9 @@ pub fn judge<'a>(fabric: &'a Fabric<'a>, found: &mut Found) {
                 let seen = Seen::StateUnreadable(condition(port));
                 found.add(Fault::of_port(&rules::PORTS_UNREADABLE, &cable.first, Unknown, seen));
             } else {
-                found.extend(port_down(&cable, port).or_else(|| port_init(&cable, port)));
+                found.extend(
+                    port_down(&cable, node, port, &dark_rails).or_else(|| port_init(&cable, port)),
+                );
                 found.coverage.ran(Check::Ports, cable.subject(), node.ports_read_at);
             }
         }
@@ -124,15 +152,13 @@ pub fn is_waiting(port: &HostPort) -> bool {
     !port.port.is_ethernet() && matches!(port.port.state.get(), Some(State::Init | State::Armed))
 }
 
-fn port_down(cable: &Cable, port: &HostPort) -> Option<Fault> {
+fn port_down(cable: &Cable, node: &Node, port: &HostPort, dark: &DarkRails) -> Option<Fault> {
     (!port.port.is_active() && !is_waiting(port)).then(|| {
         let was_up = port.best.had_link && !port.port.has_link();
-        Fault::of_cable(
-            &rules::PORT_DOWN,
-            cable,
-            Critical,
-            Seen::Down { condition: condition(port), was_up },
-        )
+        let whole_rail = node.domain().zip(port.rail).and_then(|rail| dark.get(&rail));
+        let whole_rail = whole_rail.cloned().unwrap_or_default();
+        let seen = Seen::Down { condition: condition(port), was_up, whole_rail };
+        Fault::of_cable(&rules::PORT_DOWN, cable, Critical, seen)
     })
 }
 

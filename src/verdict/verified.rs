@@ -109,9 +109,11 @@ impl Verdict {
         }
         let cable = fabric.cable(port.id.clone());
         let far_end = cable.ends().find(|end| end.id != port.id);
-        let is_counted = far_end.is_some_and(|end| {
-            self.unchecked(fabric, Check::Counters, &Subject::Port(end.id.clone())).is_none()
-        });
+        let counted = far_end
+            .and_then(|end| self.coverage.when(Check::Counters, &Subject::Port(end.id.clone())));
+        // A sweep from before the probes has not counted their errors.
+        let is_counted =
+            counted.is_some_and(|when| is_recent(fabric, when) && when.at >= sent.began);
         let mut unshown = Vec::new();
         if !(is_counted || sent.had_no_resend && received.had_no_resend) {
             unshown.push(Unshown::FarEnd);

@@ -3,6 +3,7 @@
 use super::{Phrase, Speaker, disabled};
 use crate::fabric::Share;
 use crate::model::pcie::PcieLink;
+use crate::model::task::{Target, Task};
 use crate::model::text::{join, plural};
 use crate::rules::lone_ports::Suspicion;
 use crate::rules::ports::{Condition, Seen};
@@ -32,9 +33,15 @@ pub(super) fn of_state(speaker: Speaker, seen: &Seen) -> Phrase {
             };
             Phrase::new(text).saw(subject, plural(count.found, "compute port"), count.expected)
         }
-        Seen::Down { condition, was_up } => {
+        Seen::Down { condition, was_up, whole_rail } => {
             let expected = if *was_up { format!("{UP}, as in another reading") } else { UP.into() };
-            let phrase = Phrase::new(format!("link is {}", state(condition)));
+            let mut phrase = Phrase::new(format!("link is {}", state(condition)));
+            if !whole_rail.is_empty() {
+                phrase = phrase.task(Task::at(Target::Nodes(whole_rail.clone())).saying(
+                    format!("the rail of {} is down on each", speaker.label().unwrap_or_default()),
+                    "Check the power and the ports of that rail's leaf switch before any host's cable.",
+                ));
+            }
             disabled::of_cable(speaker, phrase.saw(subject, state(condition), expected))
         }
         Seen::Suspect { condition, why } => {

@@ -69,7 +69,7 @@ fn remedy(unshown: &Unshown, has_probes: bool) -> String {
 
 fn doubted(doubt: &Doubt) -> String {
     match doubt {
-        Doubt::Gpus { found, of_model } => format!("{found} of the model's {of_model} GPUs"),
+        Doubt::Gpus { found, whole } => format!("{found} of {whole} GPUs"),
         Doubt::Rails { found, gpus, dark } => {
             let rails = format!("{} for {}", plural(found, "rail"), plural(gpus, "GPU"));
             if dark.is_empty() { rails } else { format!("{rails} with {} dark", listed(dark)) }

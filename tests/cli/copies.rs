@@ -106,7 +106,8 @@ fn another_channel_or_a_hung_imex_is_the_trays_fault_and_on_all_trays_the_domain
     for node in ["node1", "node3"] {
         site.cuda(node, "cuMemImportFromShareableHandle=12345");
     }
-    let ran = site.on_gpus("node[1-3]", PROBE).finds(&["critical nvlink-copy-failed"]);
+    let ran =
+        site.on_gpus("node[1-3]", PROBE).finds(&["critical nvlink-copy-failed node1,node2,node3"]);
     assert_eq!(ran.finding("nvlink-copy-failed")["blame"], "domain");
 }
 

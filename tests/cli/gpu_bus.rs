@@ -115,6 +115,8 @@ fn a_gpu_that_the_driver_has_not_taken_is_missing() {
     need!(nvml);
     let site = rack(&["nvidia", "nvidia", "", "nvidia"], 3);
     judge(&site).finds(&["critical gpu-missing node2"]);
+    site.on("node2", "nvlink --json").finds(&["critical gpu-missing node2"]);
+    site.node("node2").gpus("name=NVIDIA_Graphics_Device");
     let alone = site.on("node2", "nvlink --json");
     alone.finds(&["unknown gpu-hidden node2"]).says("no driver is bound to 1");
 }

@@ -92,6 +92,8 @@ fn what_a_block_lacks_is_said_in_every_format() {
     let report = site.run("topology --json --from no-copies -o rack/topology.yaml").json();
     assert_eq!(report["blocks"][0]["lacks"], lacks);
     assert_eq!(report["blocks"][0]["kept_faults"], serde_json::json!([]));
+    site.saved("later", AN_HOUR_LATER).run("topology --from later -o rack/topology.yaml").exits(0);
+    site.report("rack/topology.yaml").says("healthy, verified").never_says("lacks");
 }
 
 #[test]

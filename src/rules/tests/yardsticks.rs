@@ -15,6 +15,8 @@ use crate::model::ids::Guid;
 use crate::model::port::{Adapter, Pcie, PhysicalState, Rate};
 use crate::model::snapshot::Source;
 use crate::model::value::Value::Read;
+use crate::report::Report;
+use crate::rules::EVERYTHING;
 use crate::rules::doubts::Doubt;
 use crate::verdict::nodes::Troubles;
 use crate::verdict::verified::Unshown;
@@ -142,7 +144,7 @@ fn half_a_tray_raises_no_alarm_and_needs_a_setting() {
     let mut cluster = hosts();
     cluster.keep_gpus(2);
     assert_eq!(cluster.alarms(), NOTHING);
-    assert_eq!(cluster.doubts(), [Doubt::Gpus { found: 2, of_model: 4 }]);
+    assert_eq!(cluster.doubts(), [Doubt::Gpus { found: 2, whole: 4 }]);
     cluster.set("[[expect]]\ngpus = 2");
     cluster.is_quiet();
 }
@@ -255,6 +257,48 @@ fn a_rail_that_is_dark_or_absent_everywhere_needs_a_setting() {
         cluster.set("[[expect]]\nports = ['mlx5_0', 'mlx5_1']");
         cluster.is_quiet();
     }
+}
+
+#[test]
+fn a_majority_that_lacks_half_its_rails_or_an_unknown_gpu_needs_a_setting() {
+    let mut cluster = hosts();
+    for reading in cluster.snapshot.readings.iter_mut().filter(|it| it.node.as_str() < "sim0030") {
+        if let Some(adapters) = reading.adapters.get_mut() {
+            adapters.truncate(2);
+        }
+    }
+    assert_eq!(cluster.doubts(), [Doubt::Rails { found: 2, gpus: 4, dark: Vec::new() }]);
+
+    let mut cluster = hosts();
+    for (place, tray) in cluster.trays().enumerate() {
+        tray.devices.truncate(if place < 60 { 3 } else { 4 });
+        for gpu in &mut tray.devices {
+            gpu.name = Read("NVIDIA Graphics Device".into());
+        }
+    }
+    assert_eq!(cluster.doubts(), [Doubt::Gpus { found: 3, whole: 4 }]);
+}
+
+#[test]
+fn a_rail_that_is_down_on_a_whole_rack_is_one_job_without_a_sweep() {
+    let mut cluster = hosts();
+    cluster.darken("mlx5_2", PhysicalState::Polling);
+    cluster.set("[[expect]]\nports = ['mlx5_0', 'mlx5_1', 'mlx5_2', 'mlx5_3']");
+    let report = Report::of(&cluster.fabric(), EVERYTHING);
+    assert_eq!(report.findings.len(), 1);
+    let racks = Vec::from_iter(report.jobs.iter().map(|job| job.near.device.as_str()));
+    assert_eq!(racks, ["sim[0001-0018]", "sim[0019-0036]"]);
+}
+
+#[test]
+fn a_sweep_from_before_the_probes_does_not_explain_their_resends() {
+    let mut cluster = HEALTHY.clone();
+    for sweep in cluster.snapshot.subnets.iter_mut().filter_map(|it| it.sweep.as_mut()) {
+        sweep.time -= SignedDuration::from_hours(2);
+    }
+    let probe = cluster.probes().next().unwrap();
+    probe.from_end.counters = Some([("packet_seq_err".into(), 1)].into());
+    assert_eq!(cluster.unshown(), [Unshown::FarEnd]);
 }
 
 #[test]
