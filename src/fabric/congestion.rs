@@ -58,7 +58,7 @@ impl Flow {
     }
 }
 
-/// The planes of a port add up. A counter that is stuck or was cleared gives no rise of 0.
+/// The planes of a port add up. A counter that was cleared gives no rate, and a stuck one no rise of 0.
 fn rise(end: &CableEnd, counter: &str) -> Option<Rise> {
     let all = end.counters_by_plane();
     let has_planes = all.len() > 1;
@@ -66,7 +66,7 @@ fn rise(end: &CableEnd, counter: &str) -> Option<Rise> {
     let rises = parts.map(|(_, counters)| {
         let series = counters.series(counter);
         let is_stuck = series.largest_total() == Some(u32::MAX.into());
-        series.whole().filter(|rise| rise.count > 0 || !is_stuck && !series.was_reset())
+        series.whole().filter(|rise| !series.was_reset() && (rise.count > 0 || !is_stuck))
     });
     rises.reduce(|a, b| Some(Rise { count: a?.count.saturating_add(b?.count), ..a? }))?
 }

@@ -7,22 +7,25 @@ use jiff::Timestamp;
 use super::best::{same_gpu, same_port};
 use super::cable::CableEnd;
 use super::planes::Plane;
-use super::series::{Origin, Sample, Series};
-use super::{HostPort, Node};
+use super::series::{Epoch, Origin, Rise, Sample, Series};
+use super::{Fabric, HostPort, Node};
 use crate::model::compact::ByName;
-use crate::model::counter::{Counter, is_a_count};
+use crate::model::counter::{Counter, Signal, is_a_count};
 use crate::model::gpu::{Gpu, Links};
 use crate::model::limits::Limits;
 use crate::model::phy::Phy;
 use crate::model::port::Port;
 use crate::model::snapshot::Reading;
+use crate::model::subject::PortId;
 use crate::model::subnet::{End, Tally};
 use crate::past::events::Errors;
+use crate::past::outages::FEW_ERRORS;
 
 /// One reading of all of a port's counters.
 struct Look<'a> {
     time: Option<Timestamp>,
-    epoch: Option<u32>,
+    epoch: Option<Epoch>,
+    is_by_another_tool: bool,
     values: Values<'a>,
 }
 
@@ -39,7 +42,8 @@ enum Values<'a> {
 pub struct PortCounters<'a> {
     looks: Vec<Look<'a>>,
     past: Vec<&'a Errors>,
-    limits: &'a Limits,
+    fabric: &'a Fabric<'a>,
+    port: PortId,
 }
 
 impl Look<'_> {
@@ -61,8 +65,15 @@ impl Look<'_> {
             Values::Listed(tally) => (Origin::Listing, *tally.values.get(name)?, tally.wide),
         };
         let is_stuck = counter.is_saturated(value, is_wide);
-        let sample =
-            Sample { origin, time: self.time, epoch: self.epoch, value, is_wide, is_stuck };
+        let sample = Sample {
+            origin,
+            time: self.time,
+            epoch: self.epoch,
+            value,
+            is_wide,
+            is_stuck,
+            may_be_a_glance: self.is_by_another_tool,
+        };
         (value != Tally::BLANK).then_some(sample)
     }
 }
@@ -77,10 +88,29 @@ impl<'a> PortCounters<'a> {
         self.series_of(name, &Counter::named(name))
     }
 
+    /// Without the errors that came of a reboot or an outage.
     pub fn series_of(&self, name: &str, counter: &Counter) -> Series {
+        let mut series = self.in_hand(name, counter);
+        if matches!(counter.signal, Signal::Crc | Signal::Symbol | Signal::Recovery) {
+            series = series.excusing(|step| {
+                let excused = self.fabric.link_downs().excused_errors.get(&self.port);
+                excused.is_some_and(|all| all.contains(&(counter.signal, step.rise)))
+            });
+        }
+        series.with_past(self.past_rises(name))
+    }
+
+    pub fn series_as_read(&self, name: &str, counter: &Counter) -> Series {
+        self.in_hand(name, counter).with_past(self.past_rises(name))
+    }
+
+    fn in_hand(&self, name: &str, counter: &Counter) -> Series {
         let samples = self.looks.iter().filter_map(|look| look.sample(name, counter));
-        let past = self.past.iter().find(|errors| errors.counter == name);
-        Series::new(samples, self.limits).with_past(past.map_or(&[], |errors| &errors.rises))
+        Series::new(samples, &self.fabric.settings.limits)
+    }
+
+    fn past_rises(&self, name: &str) -> &'a [Rise] {
+        self.past.iter().find(|errors| errors.counter == name).map_or(&[], |errors| &errors.rises)
     }
 
     /// The counters that some reading has above 0.
@@ -148,7 +178,7 @@ impl<'a> CableEnd<'a> {
     }
 
     fn gather(&self, looks: Vec<Look<'a>>) -> PortCounters<'a> {
-        PortCounters { looks, past: Vec::new(), limits: &self.fabric.settings.limits }
+        PortCounters { looks, past: Vec::new(), fabric: self.fabric, port: self.id.clone() }
     }
 
     pub fn planes(&self) -> &'a [Plane] {
@@ -161,7 +191,7 @@ impl<'a> CableEnd<'a> {
 
     fn looks_in_listings(&self) -> impl Iterator<Item = Look<'a>> {
         let listed = self.listed().iter().map(|listed| Values::Listed(&listed.tally));
-        listed.map(|values| Look { time: None, epoch: None, values })
+        listed.map(|values| Look { time: None, epoch: None, is_by_another_tool: true, values })
     }
 
     fn sweeps_of_plane(&self, plane: Plane) -> Vec<Look<'a>> {
@@ -179,7 +209,12 @@ impl<'a> CableEnd<'a> {
             let port = as_read.device(read_as.guid).and_then(|device| device.port(read_as.port));
             let Some(tally) = port.and_then(|port| port.counters.get()) else { continue };
             if peer.is_none_or(|peer| subnet.link(end, *peer).is_some()) {
-                let look = |values| Look { time: subnet.time(), epoch: Some(0), values };
+                let look = |values| Look {
+                    time: subnet.time(),
+                    epoch: Some(Epoch::default()),
+                    is_by_another_tool: subnet.sweep.as_ref().is_some_and(|it| it.tool.is_some()),
+                    values,
+                };
                 looks.push(look(Values::Swept(tally, plane)));
                 wide_looks.extend(tally.wide.then(|| look(Values::SweptWide(tally, plane))));
             }
@@ -189,15 +224,30 @@ impl<'a> CableEnd<'a> {
     }
 }
 
-fn host_sample(reading: &Reading, epoch: Option<u32>, value: u64) -> Sample {
-    let is_stuck = false;
-    Sample { origin: Origin::Host, time: reading.time, epoch, value, is_wide: true, is_stuck }
+fn host_sample(reading: &Reading, epoch: Option<Epoch>, value: u64) -> Sample {
+    Sample {
+        origin: Origin::Host,
+        time: reading.time,
+        epoch,
+        value,
+        is_wide: true,
+        is_stuck: false,
+        may_be_a_glance: false,
+    }
+}
+
+/// A reboot does not clear every adapter. One that it did clear has sent fewer packets than before,
+/// until a job raises the count again.
+fn may_have_kept_its_counts(was: &Port, now: &Port) -> bool {
+    let sent = |port: &Port| port.counter("port_xmit_packets")?.get();
+    sent(was) > Some(0) && sent(was) <= sent(now)
 }
 
 /// Every reading of one GPU's links, oldest first.
-pub struct NvlinkCounters<'a>(Vec<(&'a Reading, Option<u32>, &'a Links)>);
+pub struct NvlinkCounters<'a>(Vec<(&'a Reading, Option<Epoch>, &'a Links)>);
 
 impl NvlinkCounters<'_> {
+    /// Without the few errors that a link counts as it trains at a boot.
     pub fn series(&self, name: &str, link: usize, limits: &Limits) -> Series {
         let samples = self.0.iter().filter_map(|(reading, boot, links)| {
             let value = links.counters.get(name)?.get(link)?.get()?;
@@ -205,6 +255,7 @@ impl NvlinkCounters<'_> {
             Some(Sample { is_stuck, ..host_sample(reading, *boot, value) })
         });
         Series::new(samples, limits)
+            .excusing(|step| step.has_a_boot && step.rise.count <= FEW_ERRORS)
     }
 
     /// It is 0 on every link in every reading, so one link stands for all.
@@ -214,21 +265,53 @@ impl NvlinkCounters<'_> {
 }
 
 impl<'a> Node<'a> {
-    /// Each reading, with a number that is the same for those of one boot.
-    fn readings_by_boot(&self) -> impl Iterator<Item = (&'a Reading, Option<u32>)> + use<'a> {
+    fn readings_by_boot(&self) -> impl Iterator<Item = (&'a Reading, Option<Epoch>)> + use<'a> {
         let mut last_boot = None;
-        let mut number = 0;
+        let mut epoch = Epoch::default();
         self.readings.iter().map(move |reading| {
             let Some(boot) = &reading.boot else { return (reading, None) };
-            number += u32::from(last_boot.replace(&boot.id) != Some(&boot.id));
-            (reading, Some(number))
+            if last_boot.replace(&boot.id).is_some_and(|last| *last != boot.id) {
+                epoch = Epoch { number: epoch.number + 1, cleared_at: reading.booted_at() };
+            }
+            (reading, Some(epoch))
         })
     }
 
+    /// Each step between two readings of its ports in which it booted. A boot before the first of
+    /// them is a moment.
+    pub(super) fn boots(&self) -> Vec<Rise> {
+        let mut boots = Vec::new();
+        let mut last = None;
+        for (reading, epoch) in self.readings_by_boot().filter(|(it, _)| it.adapters.was_asked()) {
+            let Some((epoch, to)) = epoch.zip(reading.time) else { continue };
+            match last.replace((epoch.number, to)) {
+                Some((number, _)) if number == epoch.number => {}
+                Some((_, from)) => boots.push(Rise { count: 0, from, to }),
+                None => boots.extend(reading.booted_at().map(|to| Rise { count: 0, from: to, to })),
+            }
+        }
+        boots
+    }
+
+    pub(super) fn has_rebooted(&self) -> bool {
+        self.readings_by_boot().any(|(_, epoch)| epoch.is_some_and(|epoch| epoch.number > 0))
+    }
+
+    /// From its first known boot to its last reading.
+    pub(super) fn running(&self) -> Option<Rise> {
+        let from = self.readings.iter().find_map(Reading::booted_at)?;
+        Some(Rise { count: 0, from, to: self.read_at()? })
+    }
+
     fn looks_at(&self, port: &HostPort<'a>) -> impl Iterator<Item = Look<'a>> {
-        self.readings_by_boot().filter_map(move |(reading, epoch)| {
+        let mut last = None;
+        self.readings_by_boot().filter_map(move |(reading, mut epoch)| {
             let then = same_port(reading, port.adapter, port.port.number)?;
-            Some(Look { time: reading.time, epoch, values: Values::Host(then) })
+            if let Some((was, epoch)) = last.replace(then).zip(epoch.as_mut()) {
+                epoch.cleared_at.take_if(|_| may_have_kept_its_counts(was, then));
+            }
+            let values = Values::Host(then);
+            Some(Look { time: reading.time, epoch, is_by_another_tool: false, values })
         })
     }
 

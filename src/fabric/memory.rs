@@ -91,11 +91,11 @@ pub fn after_this_check<'a>(fabric: &'a Fabric<'a>, node: &Node, mut memory: Mem
         memory.flaps.retain(|flap| flap.port != port.slot());
         let recent = downs
             .iter()
-            .filter(|down| !down.host_restarted && down.rise.span() < DAY.unsigned_abs());
+            .filter(|down| down.unplanned().count > 0 && down.rise.span() < DAY.unsigned_abs());
         memory.flaps.extend(recent.map(|down| Flap {
             port: port.slot(),
             time: down.rise.to,
-            count: down.rise.count,
+            count: down.unplanned().count,
             since: Some(down.rise.from),
             shared: down.shared,
         }));

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::Fabric;
 use super::cable::CableEnd;
-use super::series::{Origin, Sample, Series};
+use super::series::{Epoch, Origin, Sample, Series};
 use crate::model::finding::PortName;
 use crate::model::phy::Phy;
 use crate::model::subnet::{End, Subnet};
@@ -51,10 +51,11 @@ impl<'a> Fabric<'a> {
             Some(Sample {
                 origin: Origin::Sweep(0),
                 time: subnet.time(),
-                epoch: Some(0),
+                epoch: Some(Epoch::default()),
                 value: *phy_of(subnet, registers.read_as)?.icrc_errors.get()?,
                 is_wide: true,
                 is_stuck: false,
+                may_be_a_glance: false,
             })
         });
         Series::new(samples, &self.settings.limits)

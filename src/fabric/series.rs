@@ -4,8 +4,10 @@ use jiff::Timestamp;
 
 use crate::model::counter::is_a_count;
 use crate::model::limits::Limits;
+use crate::model::subnet::Sweep;
 pub use crate::past::rise::Rise;
 use crate::past::rise::total;
+use crate::past::step;
 
 /// Counts of two origins are never subtracted: they can differ in width, and in when they were cleared.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -21,26 +23,39 @@ pub enum Origin {
     History,
 }
 
+/// One boot of a host. A sweep cannot tell them apart, and always has the default.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Epoch {
+    pub number: u32,
+    /// When the host booted, if that may have cleared the counter.
+    pub cleared_at: Option<Timestamp>,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Sample {
     pub origin: Origin,
     pub time: Option<Timestamp>,
-    /// Changes when counting starts anew, as at a reboot. None where that cannot be told.
-    pub epoch: Option<u32>,
+    /// None for a reading that does not say which boot it is of.
+    pub epoch: Option<Epoch>,
     pub value: u64,
     /// It does not stop at the standard's width.
     pub is_wide: bool,
     /// It stands at its maximum.
     pub is_stuck: bool,
+    /// Another tool read it, which may have looked again a mere moment later.
+    pub may_be_a_glance: bool,
 }
 
-/// Between two successive samples of one origin and epoch.
+/// Between two successive samples of one origin.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Step {
     pub origin: Origin,
     pub rise: Rise,
-    /// The counter went down, so someone cleared it, and the rise is unknown.
+    /// Someone cleared the counter with no reboot, so the rise is what it has counted since.
     pub was_reset: bool,
+    pub has_a_boot: bool,
+    /// The errors that came of the link's going down, and have been taken out of the rise.
+    pub excused: u64,
 }
 
 #[derive(Debug, Default)]
@@ -68,15 +83,19 @@ pub fn stretches(rises: &[Rise]) -> Vec<Rise> {
 }
 
 fn step(earlier: &Sample, later: &Sample) -> Option<Step> {
-    let from = earlier.time?;
-    let to = later.time.filter(|to| *to > from)?;
-    let is_comparable = earlier.origin == later.origin
-        && earlier.is_wide == later.is_wide
-        && earlier.epoch? == later.epoch?;
-    (is_comparable && is_a_count(later.value)).then_some(Step {
+    let read_at = earlier.time?;
+    let to = later.time.filter(|to| *to > read_at && earlier.is_wide == later.is_wide)?;
+    let counted = step::between(earlier.value, later.value)?;
+    let epoch = later.epoch?;
+    let has_a_boot = earlier.epoch?.number != epoch.number;
+    let may_be_cleared = has_a_boot && (counted.was_reset || earlier.value == 0);
+    let boot = epoch.cleared_at.filter(|boot| may_be_cleared && read_at < *boot && *boot < to);
+    Some(Step {
         origin: later.origin,
-        rise: Rise { count: later.value.saturating_sub(earlier.value), from, to },
-        was_reset: later.value < earlier.value,
+        rise: Rise { count: counted.count, from: boot.unwrap_or(read_at), to },
+        was_reset: counted.was_reset && !has_a_boot,
+        has_a_boot,
+        excused: 0,
     })
 }
 
@@ -88,7 +107,10 @@ impl Series {
             let is_its_last =
                 |last: &mut Sample| last.origin == sample.origin && last.time.is_some();
             if let Some(earlier) = series.totals.pop_if(is_its_last) {
-                series.steps.extend(step(&earlier, &sample));
+                match step(&earlier, &sample) {
+                    Some(step) if earlier.may_be_a_glance => series.add_unless_a_glance(step),
+                    step => series.steps.extend(step),
+                }
             }
             series.totals.push(sample);
         }
@@ -99,6 +121,26 @@ impl Series {
             series.totals.retain(|sample| sample.time.is_none_or(counts));
         }
         series
+    }
+
+    /// A quiet glance is no window. It only lengthens the one before it.
+    fn add_unless_a_glance(&mut self, step: Step) {
+        let Rise { count, from, to } = step.rise;
+        if count > 0 || to.duration_since(from) >= Sweep::GLANCE {
+            self.steps.push(step);
+        } else if let Some(last) = self.steps.last_mut()
+            && (last.origin, last.rise.to) == (step.origin, from)
+        {
+            last.rise.to = to;
+        }
+    }
+
+    /// Takes the errors of these steps out of their rises.
+    pub fn excusing(mut self, is_excused: impl Fn(&Step) -> bool) -> Self {
+        for step in self.steps.iter_mut().filter(|step| step.rise.count > 0 && is_excused(step)) {
+            step.excused = std::mem::take(&mut step.rise.count);
+        }
+        self
     }
 
     /// Adds recorded rises, oldest first, as an origin that goes on with the steps after them.
@@ -114,6 +156,8 @@ impl Series {
             origin: Origin::History,
             rise,
             was_reset: false,
+            has_a_boot: false,
+            excused: 0,
         }));
         self
     }
@@ -157,10 +201,11 @@ impl Series {
         self.steps.iter().any(|step| step.was_reset)
     }
 
-    /// The step that ends at this total, unless the counter was cleared in it.
+    /// The step that ends at this total, unless all that the counter holds was excused in it.
     fn step_up_to(&self, total: &Sample) -> Option<&Step> {
         let last = self.steps.iter().rfind(|step| step.origin == total.origin)?;
-        (Some(last.rise.to) == total.time && !last.was_reset).then_some(last)
+        let is_all_excused = last.excused > 0 && last.excused == total.value;
+        (Some(last.rise.to) == total.time && !is_all_excused).then_some(last)
     }
 
     /// Whether a new error would show in it. A wide counter below its narrow twin may not count at all.
@@ -173,11 +218,11 @@ impl Series {
         !total.is_stuck && !is_below_its_twin
     }
 
-    /// The newest step in which a new error would have shown.
+    /// The newest step in which a new error would have shown. One with excused errors clears no link.
     pub fn last_watched(&self) -> Option<Rise> {
         let counting = self.totals.iter().filter(|total| self.is_counting(total));
         let steps = counting.filter_map(|total| self.step_up_to(total));
-        steps.map(|step| step.rise).max_by_key(|rise| rise.to)
+        steps.filter(|step| step.excused == 0).map(|step| step.rise).max_by_key(|rise| rise.to)
     }
 
     pub fn is_read(&self) -> bool {
@@ -229,7 +274,9 @@ mod tests {
 
     fn at(origin: Origin, minute: i64, value: u64) -> Sample {
         let time = Timestamp::from_second(60 * minute).ok();
-        Sample { origin, time, epoch: Some(0), value, is_wide: false, is_stuck: value == 65_535 }
+        let epoch = Some(Epoch::default());
+        let is_stuck = value == 65_535;
+        Sample { origin, time, epoch, value, is_wide: false, is_stuck, may_be_a_glance: false }
     }
 
     fn series(samples: &[Sample]) -> Series {
@@ -254,11 +301,37 @@ mod tests {
     }
 
     #[test]
-    fn errors_before_a_reboot_still_count_and_the_reboot_opens_no_window() {
-        let rebooted = Sample { epoch: Some(1), ..at(Origin::Host, 9, 2) };
-        let series = series(&[at(Origin::Host, 0, 0), at(Origin::Host, 1, 50), rebooted]);
-        assert_eq!(series.worst(|_| ()).map(|rise| rise.count), Some(50));
-        assert_eq!((series.last_watched(), series.unexplained_total()), (None, Some(2)));
+    fn a_reset_opens_a_watched_window_at_zero() {
+        for (was, now) in [(950, 900), (65_535, 3), (50, 0)] {
+            let series = series(&[at(Origin::Host, 0, was), at(Origin::Host, 1, now)]);
+            assert_eq!(series.last_watched().map(|rise| rise.count), Some(now));
+            assert_eq!((series.was_reset(), series.unexplained_total()), (true, None));
+        }
+    }
+
+    /// The host boots in the seventh minute of nine.
+    fn across_a_boot(was: u64, now: u64) -> Series {
+        let epoch = Some(Epoch { number: 1, cleared_at: Timestamp::from_second(420).ok() });
+        series(&[at(Origin::Host, 0, was), Sample { epoch, ..at(Origin::Host, 9, now) }])
+    }
+
+    #[test]
+    fn a_window_starts_at_the_boot_unless_the_counter_has_outlived_it() {
+        for (was, now, count, seconds) in [(50, 20, 20, 120), (0, 20, 20, 120), (50, 50, 0, 540)] {
+            let series = across_a_boot(was, now);
+            let rise = series.last_watched().unwrap();
+            assert_eq!((rise.count, rise.span().as_secs()), (count, seconds));
+            assert!(!series.was_reset());
+        }
+    }
+
+    #[test]
+    fn excused_errors_are_no_rise_and_clear_no_link() {
+        for (was, now, total) in [(0, 2, Some(2)), (5000, 5002, None)] {
+            let series = across_a_boot(was, now).excusing(|step| step.has_a_boot);
+            assert_eq!((series.worst(|_| ()), series.last_watched()), (None, None));
+            assert_eq!(series.unexplained_total(), total);
+        }
     }
 
     #[test]

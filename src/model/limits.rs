@@ -59,6 +59,9 @@ limits! {
     errors_warning_per_hour = 7.2, up to ANY,
         "CRC-bearing or symbol errors above this rate are a warning",
         "NVIDIA InfiniBand Cluster Bring-up Procedure: a symbol BER of 5e-15, at 400 Gb/s";
+    sound_symbol_errors_per_hour = 2.88, up to ANY,
+        "Symbol errors that chance explains at this rate are no finding",
+        "NVIDIA UFM's table of bit error rates, V06: a normal symbol BER of 1e-15, at 800 Gb/s";
     errors_critical_per_hour = 120.0, up to ANY,
         "CRC-bearing or symbol errors above this rate are critical",
         "NVIDIA NVSentinel's limit for symbol errors";
@@ -172,7 +175,7 @@ limits! {
     ber_warning = 5e-15, up to 1.0, "On a link with retransmission (PLR), a symbol bit error rate of this or more is a warning", BER_TABLE;
     ber_resent_warning = 5e-12, up to 1.0, "The same for the effective rate of such a link, at NDR or faster", BER_TABLE;
     ber_plain_warning = 5e-14, up to 1.0, "The same for every other symbol or effective rate. It follows ber_warning where only that is set", BER_TABLE;
-    ber_minutes = 125.0, up to ANY, "A bit error rate over fewer minutes than this is only information", BRING_UP;
+    ber_minutes = 125.0, up to ANY, "A bit error rate over fewer minutes than this clears no link, and is judged only if its errors already fill that time's limit", BRING_UP;
     module_warning_c = 70.0, up to 1000.0, "A module at this temperature is a warning", BRING_UP;
     module_critical_c = 80.0, up to 1000.0, "A module at this temperature is critical", BRING_UP;
     lane_spread_db = 2.0, up to 100.0, "Lanes whose light differs by more than this are pointed out", BRING_UP;

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -88,6 +88,9 @@ pub struct Manager {
 }
 
 impl Sweep {
+    /// Another tool's window that is shorter than this shows errors, and not that there are none.
+    pub const GLANCE: SignedDuration = SignedDuration::from_mins(1);
+
     pub fn new(time: Timestamp, from: String) -> Self {
         Self {
             time,

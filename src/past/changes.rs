@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use super::events::{
     Banks, Change, ERROR_RATES, Event, ICRC, Link, PortState, REGISTERS, kept_counters,
 };
+use super::step;
 use crate::model::counter::Signal;
 use crate::model::subject::PortId;
 
@@ -96,8 +97,8 @@ fn differ<T: PartialEq>(was: &Option<T>, now: &Option<T>) -> bool {
 
 fn of_counters(was: &PortState, now: &PortState) -> Vec<Change> {
     let mut changes = Vec::from_iter((now.is_blind && !was.is_blind).then_some(Change::Blind));
-    // A boot may or may not clear an adapter, and errors on another cable are not this one's.
-    if differ(&was.boot, &now.boot) || differ(&was.far, &now.far) {
+    // Errors on another cable are not this one's.
+    if differ(&was.far, &now.far) {
         return changes;
     }
     let mut was_reset = false;
@@ -114,7 +115,7 @@ fn of_counters(was: &PortState, now: &PortState) -> Vec<Change> {
     }
     changes.extend((link_downs > 0).then_some(Change::LinkDowns(link_downs)));
     changes.extend(of_registers(was, now));
-    changes.extend(was_reset.then_some(Change::Reset));
+    changes.extend((was_reset && !differ(&was.boot, &now.boot)).then_some(Change::Reset));
     changes
 }
 
@@ -122,7 +123,7 @@ fn of_counters(was: &PortState, now: &PortState) -> Vec<Change> {
 fn of_registers(was: &PortState, now: &PortState) -> Vec<Change> {
     let value = |state: &PortState, name: &str| *state.counters.get(REGISTERS)?.get(name)?;
     let both = |name| value(was, name).zip(value(now, name));
-    let icrc = both(ICRC).map(|(was, now)| now.checked_sub(was).unwrap_or(now));
+    let icrc = both(ICRC).and_then(|(was, now)| Some(step::between(was, now)?.count));
     let rates = ERROR_RATES.into_iter().filter_map(|rate| {
         let (was, now) = both(rate)?;
         (was != now).then_some(Change::ErrorRate { rate, was, now })
@@ -130,7 +131,7 @@ fn of_registers(was: &PortState, now: &PortState) -> Vec<Change> {
     icrc.filter(|count| *count > 0).map(Change::Icrc).into_iter().chain(rates).collect()
 }
 
-/// For each plane, what the width that counted more has added. After a reset, that is all it holds.
+/// For each plane, what the width that counted more has added.
 fn rises<'b>(
     was: &Banks,
     now: &'b Banks,
@@ -141,11 +142,12 @@ fn rises<'b>(
     for (bank, totals) in now {
         let total =
             |totals: &BTreeMap<String, Option<u64>>| *totals.get(counter).unwrap_or(&Some(0));
-        let Some((old, new)) = was.get(bank).and_then(total).zip(total(totals)) else { continue };
-        *was_reset |= new < old;
+        let both = was.get(bank).and_then(total).zip(total(totals));
+        let Some(step) = both.and_then(|(was, now)| step::between(was, now)) else { continue };
+        *was_reset |= step.was_reset;
         let plane = bank.split_once('.').map_or("", |(_, plane)| plane);
         let most = by_plane.entry(plane).or_insert(0);
-        *most = new.checked_sub(old).unwrap_or(new).max(*most);
+        *most = step.count.max(*most);
     }
     by_plane
 }
@@ -186,14 +188,19 @@ mod tests {
     }
 
     #[test]
-    fn what_a_counter_holds_after_a_reset_is_new_but_not_after_a_boot() {
+    fn what_a_counter_holds_after_a_reset_or_a_boot_is_new() {
         let [old, new] = [r#"{"host":{"crc":50}}"#, r#"{"host":{"crc":4}}"#].map(up);
         assert_eq!(
             changes(vec![old.clone(), new.clone()]),
             [(30, 40, crc(4)), (30, 40, Change::Reset)]
         );
         let booted = |id: &str, state| PortState { boot: Some(id.into()), ..state };
-        assert_eq!(changes(vec![booted("a", old), booted("b", new)]), [(30, 40, Change::Restart)]);
+        let kept = vec![booted("a", old.clone()), booted("b", old.clone())];
+        assert_eq!(changes(kept), [(30, 40, Change::Restart)]);
+        assert_eq!(
+            changes(vec![booted("a", old), booted("b", new)]),
+            [(30, 40, Change::Restart), (30, 40, crc(4))]
+        );
     }
 
     #[test]

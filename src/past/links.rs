@@ -1,14 +1,16 @@
 //! The ports' events, gathered by cable. What two sources or both ends saw is counted once.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use foldhash::{HashMap, HashMapExt};
 use jiff::Timestamp;
 
 use super::events::{Change, Errors, Event, KnownPorts, Link};
+use super::outages::{self, Outage};
 use super::rise::{Rise, best_of, total};
 use super::{Offence, PastDown, Troubles};
-use super::{excuses, trend};
+use super::{chance, trend};
 use crate::model::counter::Signal;
 use crate::model::limits::Limits;
 use crate::model::subject::PortId;
@@ -24,8 +26,18 @@ pub struct LinkHistory {
     /// These two are oldest first.
     pub link_downs: Vec<PastDown>,
     pub other_events: Vec<Event>,
-    /// The link-downs that the host itself counted, which shows that it had not restarted.
-    pub downs_seen_by_host: Vec<Rise>,
+    /// Those that it was part of, each with all its times.
+    pub outages: Vec<Arc<Outage>>,
+    pub counted: CountedDowns,
+}
+
+/// Who counted a link's link-downs, which tells a reboot from a flap. Each is oldest first.
+#[derive(Clone, Debug, Default)]
+pub struct CountedDowns {
+    pub at_first_end: Vec<Rise>,
+    pub at_second_end: Vec<Rise>,
+    /// In its own readings.
+    pub by_host: Vec<Rise>,
 }
 
 /// The ends of the cable that this port was last seen in.
@@ -65,7 +77,7 @@ pub fn gather(known: &KnownPorts, events: Vec<Event>, limits: &Limits) -> Vec<Li
         let is_former = ends.iter().any(|end| ends_now(known, end) != ends);
         LinkHistory { is_former, ..LinkHistory::new(ends, events) }
     }));
-    excuses::apply(known, &mut links, limits);
+    outages::recorded::excuse(known, &mut links, limits);
     links
 }
 
@@ -75,7 +87,7 @@ impl LinkHistory {
         let mut errors = BTreeMap::<_, Vec<_>>::new();
         let mut downs = Vec::new();
         let mut other_events = Vec::new();
-        let mut downs_seen_by_host = Vec::new();
+        let mut by_host = Vec::new();
         for event in events {
             let is_first_end = ends.first() == Some(&event.port);
             match event.change {
@@ -84,7 +96,7 @@ impl LinkHistory {
                     views.push((event.source, event.rise(count)));
                 }
                 Change::LinkDowns(count) => {
-                    downs_seen_by_host.extend(event.far.is_none().then(|| event.rise(count)));
+                    by_host.extend(event.far.is_none().then(|| event.rise(count)));
                     downs.push(((event.source, is_first_end, false), event.rise(count)));
                 }
                 // Its counter can be read only once it is up again.
@@ -96,6 +108,13 @@ impl LinkHistory {
             }
         }
         let errors = errors.into_iter();
+        let (at_first_end, at_second_end) =
+            downs.iter().copied().partition(|((_, is_first, _), _)| *is_first);
+        let counted = CountedDowns {
+            at_first_end: best_of(at_first_end),
+            at_second_end: best_of(at_second_end),
+            by_host,
+        };
         let downs = best_of(downs).into_iter();
         Self {
             ends,
@@ -105,7 +124,8 @@ impl LinkHistory {
                 .collect(),
             link_downs: downs.map(|rise| PastDown { rise, excused: None }).collect(),
             other_events,
-            downs_seen_by_host,
+            outages: Vec::new(),
+            counted,
         }
     }
 
@@ -118,7 +138,8 @@ impl LinkHistory {
         Self {
             ends: self.ends.clone(),
             is_former: self.is_former,
-            downs_seen_by_host: self.downs_seen_by_host.iter().copied().filter(&keeps).collect(),
+            outages: self.outages.clone(),
+            counted: CountedDowns::default(),
             errors: self.errors.iter().filter_map(of_counter).collect(),
             link_downs: self.link_downs.iter().filter(|it| keeps(&it.rise)).copied().collect(),
             other_events: self
@@ -203,5 +224,12 @@ impl LinkHistory {
 }
 
 pub fn is_telling(signal: Signal, rise: &Rise, limits: &Limits) -> bool {
-    matches!(signal, Signal::Crc | Signal::Integrity) || rise.count as f64 >= limits.offender_errors
+    let is_many = rise.count as f64 >= limits.offender_errors;
+    match signal {
+        Signal::Crc | Signal::Integrity => true,
+        Signal::Symbol => is_many && !chance::explains(rise, limits),
+        Signal::Recovery | Signal::LinkDown | Signal::AckTimeout | Signal::Loss | Signal::None => {
+            is_many
+        }
+    }
 }

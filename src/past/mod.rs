@@ -1,13 +1,15 @@
 //! What is known from before the readings in hand, whichever file or comment has carried it.
 
+pub mod chance;
 pub mod changes;
 pub mod events;
-mod excuses;
 pub mod links;
 pub mod losses;
+pub mod outages;
 pub mod recall;
 pub mod rise;
 pub mod state;
+pub mod step;
 pub mod successors;
 pub mod trend;
 

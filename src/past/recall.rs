@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 
+use super::chance;
 use super::events::Errors;
 use super::links::{LinkHistory, is_telling};
 use super::rise::{Rise, total};
@@ -59,7 +60,9 @@ impl LinkHistory {
 /// Or one stray error would be a warning for a whole day.
 fn is_enough(errors: &Errors, limits: &Limits) -> bool {
     let telling = errors.rises.iter().filter(|rise| is_telling(errors.signal, rise, limits));
-    errors.signal == Signal::Integrity || total(telling.copied()) as f64 >= limits.offender_errors
+    errors.signal == Signal::Integrity
+        || total(telling.copied()) as f64 >= limits.offender_errors
+        || errors.signal == Signal::Symbol && chance::has_a_run_beyond(&errors.rises, limits)
 }
 
 fn coarsen(rises: &mut Vec<Rise>) {

@@ -29,6 +29,10 @@ impl Rise {
         }
     }
 
+    pub fn holds(&self, moment: Timestamp) -> bool {
+        self.from < moment && moment <= self.to
+    }
+
     pub fn overlaps(&self, from: Timestamp, to: Timestamp) -> bool {
         self.from < to && from < self.to
     }

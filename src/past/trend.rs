@@ -6,6 +6,7 @@ use jiff::Timestamp;
 
 use super::events::{Packets, Watch};
 use super::rise::Rise;
+use super::step;
 
 /// The last third must have this many errors.
 const FEWEST_TO_CLIMB: f64 = 10.0;
@@ -60,10 +61,8 @@ impl Watch {
         let by = |total: fn(&Packets) -> Option<u64>| {
             let within = self.packets.iter().filter(|(time, _)| (from..=to).contains(time));
             let totals = Vec::from_iter(within.filter_map(|(_, packets)| total(packets)));
-            // After a reset, all that a counter holds is new.
-            let steps =
-                totals.windows(2).map(|it| it[1].checked_sub(it[0]).unwrap_or(it[1]) as f64);
-            steps.reduce(|a, b| a + b)
+            let steps = totals.windows(2).filter_map(|pair| step::between(pair[0], pair[1]));
+            steps.map(|step| step.count as f64).reduce(|a, b| a + b)
         };
         [by(|it| it.received), by(|it| it.sent_by_far_end)].into_iter().flatten().reduce(f64::max)
     }

@@ -44,7 +44,7 @@ pub fn rows<'a>(fabric: &'a Fabric<'a>) -> Vec<CounterRow> {
                 let ethernet = port.port.is_ethernet();
                 let saturated =
                     count.get().is_some_and(|total| counter.is_saturated(total, ethernet));
-                let series = counters.series_of(name, &counter);
+                let series = counters.series_as_read(name, &counter);
                 let rise = series.whole().filter(|_| count.get().is_some());
                 rows.push(CounterRow {
                     endpoint: node.endpoint(port),
@@ -58,9 +58,7 @@ pub fn rows<'a>(fabric: &'a Fabric<'a>) -> Vec<CounterRow> {
                     total: count.get(),
                     unavailable: count.get().is_none().then(|| count.0.to_string()),
                     saturated,
-                    rise: rise
-                        .filter(|rise| !series.was_reset() && (!saturated || rise.count > 0))
-                        .map(|rise| rise.count),
+                    rise: rise.filter(|rise| !saturated || rise.count > 0).map(|rise| rise.count),
                     window_s: rise.map(|rise| rise.span().as_secs_f64()),
                 });
             }

@@ -64,9 +64,14 @@ impl Watched<'_> {
         self.meaning.class == Class::Physical && self.meaning.counts_errors()
     }
 
+    /// None if it has not risen, or by no more than chance explains.
     fn worst(&self, limits: &Limits) -> Option<(Rise, Severity)> {
-        let grade = |rise: &Rise| rises::grade(self.meaning.signal, rise, limits);
-        self.series.worst(grade).map(|worst| (worst, grade(&worst)))
+        let signal = self.meaning.signal;
+        let grade = |rise: &Rise| {
+            (!rises::is_chance(signal, rise, limits)).then(|| rises::grade(signal, rise, limits))
+        };
+        let worst = self.series.worst(grade)?;
+        Some((worst, grade(&worst)?))
     }
 }
 

@@ -5,7 +5,6 @@ use super::rises::grade;
 use crate::fabric::Fabric;
 use crate::fabric::cable::Cable;
 use crate::fabric::link_downs::LinkDown;
-use crate::fabric::outages::Outage;
 use crate::fabric::series::{Rise, stretches};
 use crate::model::counter::Signal;
 use crate::model::finding::Severity;
@@ -13,6 +12,7 @@ use crate::model::ids::NodeName;
 use crate::model::limits::Limits;
 use crate::model::rules;
 use crate::model::subject::{PortId, Subject};
+use crate::past::outages::Outage;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Seen {
@@ -35,7 +35,8 @@ pub enum Seen {
     },
 }
 
-fn worst(rises: &[Rise], limits: &Limits) -> Option<(Rise, Severity)> {
+/// The stretch of link-downs that gets the worst grade.
+pub fn worst(rises: &[Rise], limits: &Limits) -> Option<(Rise, Severity)> {
     let graded =
         stretches(rises).into_iter().map(|rise| (rise, grade(Signal::LinkDown, &rise, limits)));
     graded.max_by_key(|(rise, severity)| (*severity, rise.count))
@@ -45,11 +46,13 @@ fn worst(rises: &[Rise], limits: &Limits) -> Option<(Rise, Severity)> {
 pub fn link_flap(cable: &Cable) -> Option<Fault> {
     let limits = &cable.fabric().settings.limits;
     let downs = cable.fabric().link_downs().by_cable.get(&cable.first.id)?;
-    let port = downs.last()?.seen_at.clone();
+    let port = cable.worst_downs().0.id.clone();
     let own: Vec<_> = downs.iter().map(LinkDown::own).collect();
     let Some((worst, severity)) = worst(&own, limits) else {
-        let seen =
-            Seen::HostRestarted { port, rise: downs.iter().find(|down| down.host_restarted)?.rise };
+        let seen = Seen::HostRestarted {
+            port,
+            rise: downs.iter().find(|down| down.excused.is_some())?.rise,
+        };
         return Some(Fault::of_cable(&rules::LINK_FLAP, cable, Severity::Info, seen));
     };
     let mut counted = downs.iter().filter(|down| down.own().count > 0);

@@ -36,7 +36,7 @@ pub enum Seen {
         total: u64,
         limit: f64,
     },
-    /// `after_minutes` is set where that is too short a time to judge.
+    /// `after_minutes` is set where that is less than `ber_minutes`.
     ErrorRate {
         is_of_symbols: bool,
         rate: f64,
@@ -100,7 +100,7 @@ pub fn judge<'a>(fabric: &'a Fabric<'a>, found: &mut Found) {
             }
             judged.push((phy, icrc));
         }
-        cover(node, &judged, found);
+        cover(node, &judged, limits, found);
     }
 }
 
@@ -119,18 +119,26 @@ pub(super) fn signs(
 }
 
 /// A part of the report covers a node only if every report of its ports has that part.
-fn cover(node: &Node, judged: &[(&Phy, Series)], found: &mut Found) {
+fn cover(node: &Node, judged: &[(&Phy, Series)], limits: &Limits, found: &mut Found) {
     let Some(reading) = node.phy_reading() else { return };
-    let on_all = |has: fn(&Phy) -> bool| {
+    let on_all = |has: &dyn Fn(&Phy) -> bool| {
         When::of_all(judged.iter().map(|(phy, _)| has(phy).then_some(reading.time.into())))
     };
     let coverage = &mut found.coverage;
     if judged.iter().any(|(phy, _)| phy.failure.is_none()) {
         coverage.ran(Check::Phy, node.name, reading.time);
     }
-    coverage.ran_if(Check::PhyStatus, node.name, on_all(Phy::has_status));
-    coverage.ran_if(Check::PhyErrorRates, node.name, on_all(Phy::has_error_rates));
-    coverage.ran_if(Check::PhyModule, node.name, on_all(Phy::has_module));
+    coverage.ran_if(Check::PhyStatus, node.name, on_all(&Phy::has_status));
+    let error_rates = on_all(&|phy| has_settled_error_rates(phy, limits));
+    coverage.ran_if(Check::PhyErrorRates, node.name, error_rates);
+    for (phy, _) in judged {
+        if let Some(minutes) = early_minutes(phy, limits).filter(|_| phy.has_error_rates()) {
+            let error =
+                format!("its error rates cover only {minutes} of {} min", limits.ber_minutes);
+            coverage.skip(Skip::PhySection { device: phy.device.clone(), error }, node.name);
+        }
+    }
+    coverage.ran_if(Check::PhyModule, node.name, on_all(&Phy::has_module));
     let windows = judged.iter().map(|(_, icrc)| icrc.last_watched().map(When::from));
     coverage.ran_if(Check::Icrc, node.name, When::of_all(windows));
 }
@@ -163,6 +171,15 @@ fn ber_limits(phy: &Phy, speed: Option<&str>, limits: &Limits) -> [f64; 2] {
     }
 }
 
+/// How long the error rates have been counted, if that is too short a time to clear the link.
+fn early_minutes(phy: &Phy, limits: &Limits) -> Option<f64> {
+    phy.minutes_counted.filter(|minutes| *minutes < limits.ber_minutes)
+}
+
+pub(super) fn has_settled_error_rates(phy: &Phy, limits: &Limits) -> bool {
+    phy.has_error_rates() && early_minutes(phy, limits).is_none()
+}
+
 /// The raw rate is not judged: any limit that could warn in time flags 1% of a healthy fabric.
 fn error_rates(
     phy: &Phy,
@@ -170,14 +187,15 @@ fn error_rates(
     limits: &Limits,
 ) -> impl Iterator<Item = Sign> + use<> {
     let [symbol_limit, effective_limit] = ber_limits(phy, speed, limits);
-    let after_minutes = phy.minutes_counted.filter(|minutes| *minutes < limits.ber_minutes);
-    let severity = if after_minutes.is_some() { Info } else { Warning };
+    let after_minutes = early_minutes(phy, limits);
+    // With no further error in the rest of the time, the rate would fall to this share.
+    let share = after_minutes.map_or(1.0, |minutes| minutes / limits.ber_minutes);
     let rates = [(true, phy.symbol_ber, symbol_limit), (false, phy.effective_ber, effective_limit)];
     rates.into_iter().filter_map(move |(is_of_symbols, rate, limit)| {
         let rate = rate.filter(|rate| *rate >= limit && *rate > 0.0)?;
         Some(Sign(
             &rules::PHY_BER,
-            severity,
+            if rate * share >= limit { Warning } else { Info },
             Seen::ErrorRate { is_of_symbols, rate, limit, after_minutes },
         ))
     })

@@ -71,7 +71,8 @@ fn judge_port<'a>(
     }
     let read = |is_read: bool| is_read.then_some(When::from(registers.time));
     let icrc = icrc.last_watched().map(When::from);
-    [read(phy.has_status()), read(phy.has_error_rates()), read(phy.has_module()), icrc]
+    let has_error_rates = phy::has_settled_error_rates(phy, &fabric.settings.limits);
+    [read(phy.has_status()), read(has_error_rates), read(phy.has_module()), icrc]
 }
 
 /// A port is covered when all its planes are, and a node when all its compute ports are.

@@ -5,6 +5,7 @@ use crate::model::counter::{Class, Counter, Signal};
 use crate::model::finding::Severity;
 use crate::model::limits::Limits;
 use crate::model::rules::{self, Rule};
+use crate::past::chance;
 
 /// The rate or the count from which a rise is more than information.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -42,7 +43,15 @@ pub fn limit(signal: Signal, limits: &Limits) -> Limit {
     }
 }
 
+/// A sound link makes a symbol error now and then. It makes no other error.
+pub fn is_chance(signal: Signal, rise: &Rise, limits: &Limits) -> bool {
+    signal == Signal::Symbol && chance::explains(rise, limits)
+}
+
 pub fn grade(signal: Signal, rise: &Rise, limits: &Limits) -> Severity {
+    if is_chance(signal, rise, limits) {
+        return Severity::Info;
+    }
     let count = rise.count as f64;
     let per_hour = rise.per_second() * 3600.0;
     let is_critical = match signal {
@@ -53,7 +62,7 @@ pub fn grade(signal: Signal, rise: &Rise, limits: &Limits) -> Severity {
         Signal::LinkDown => {
             crate::fabric::link_downs::per_day(rise) >= limits.link_downs_critical_per_day
         }
-        _ => false,
+        Signal::Recovery | Signal::AckTimeout | Signal::Loss | Signal::None => false,
     };
     let is_over_limit = match limit(signal, limits) {
         Limit::PerHour(most) => per_hour > most,

@@ -134,11 +134,10 @@ pub fn recall_readings(past: &mut Past, snapshot: &mut Snapshot, amnesty: Amnest
                 ..Memory::default()
             };
         }
-        // A kept reading can be dated after the new one, if the clock was set back or another check
-        // started later. It is dropped, or it would pass for the newest.
+        // A kept reading that is not known to be the earlier is dropped, or it would pass for the newest.
         memory.readings.retain(|kept| {
             let same_source = own.iter().rfind(|new| new.source == kept.source);
-            let is_earlier = kept.time < same_source.map_or(now, |new| new.time);
+            let is_earlier = same_source.map_or(kept.time < now, |new| kept.is_before(new));
             kept.node == node && kept.time.is_some() && is_earlier
         });
         for reading in own.iter_mut().filter(|reading| reading.time.is_some()) {
@@ -146,7 +145,7 @@ pub fn recall_readings(past: &mut Past, snapshot: &mut Snapshot, amnesty: Amnest
             let is_counted = memory
                 .readings
                 .iter()
-                .any(|kept| kept.source == reading.source && kept.time > reading.time);
+                .any(|kept| kept.source == reading.source && reading.is_before(kept));
             if is_counted || amnesty.acknowledges && !arrival.is_live(reading.time) {
                 reading.forget_counters();
             }

@@ -176,7 +176,7 @@ pub(super) fn of_flaps(speaker: Speaker, seen: &flaps::Seen) -> Phrase {
             plural(rise.count, "link-down"),
             span(rise.span())
         ))
-        .saw(counter(port), rose(rise, rise), "any, at a reboot"),
+        .saw(counter(port), rose(rise, rise), "a few on each of its links, at a reboot"),
         flaps::Seen::Outage { whole, links, witnesses } => {
             let times = match whole.count {
                 1 => format!("within {}", span(whole.span())),

@@ -374,6 +374,12 @@ fn skip(skip: &Skip) -> String {
         Skip::PartOfRegisters { check: Check::PhyStatus, ports } => {
             format!("the firmware's link status on {} (not given)", plural(ports, "port"))
         }
+        Skip::PartOfRegisters { check: Check::PhyErrorRates, ports } => {
+            format!(
+                "bit error rates on {} (not given, or counted too briefly)",
+                plural(ports, "port")
+            )
+        }
         Skip::PartOfRegisters { check, ports } => {
             format!("{} on {} (not given)", name(*check), plural(ports, "port"))
         }

@@ -53,7 +53,7 @@ fn a_restart_hides_no_cable_that_has_more_to_show() {
         (count("3", "port_rcv_errors", 12), "ib-crc-errors 1"),
         (count("3", "link_downed", 6), "ib-link-flap 1"),
     ] {
-        assert_eq!(found(&site, &format!("{cut} | {more}")), ["subnet-switch-restart 18", id]);
+        assert_eq!(found(&site, &format!("{cut} | {more}")), [id, "subnet-switch-restart 18"]);
     }
 }
 

@@ -1,6 +1,6 @@
 //! Counters: totals, windows, resets, saturation, and files that cannot be read.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::support::{Ran, Site, list, ports};
 
@@ -16,6 +16,7 @@ fn save(site: &Site, name: &str, hours: f64) {
     let time = jiff::Timestamp::from_second(1_760_000_000 + (hours * 3600.0) as i64).unwrap();
     for reading in snapshot["readings"].as_array_mut().unwrap() {
         reading["time"] = time.to_string().into();
+        reading["boot"] = json!({"id": "first", "uptime_s": 9000.0 + hours * 3600.0});
     }
     site.write(&format!("saved/{name}.json"), snapshot.to_string());
 }
@@ -72,23 +73,32 @@ fn a_lifetime_total_is_never_critical_and_a_quiet_window_outranks_it() {
 }
 
 #[test]
-fn a_decrease_is_someone_elses_reset() {
-    let site = fleet();
-    site.node("n1").counter("mlx5_0", "port_rcv_errors", 500);
-    let ran = minute(&site, || _ = site.node("n1").counter("mlx5_0", "port_rcv_errors", 0));
-    assert!(row(&ran, "port_rcv_errors")["rise"].is_null());
-    assert_eq!(
-        ran.finds(&[]).says("reset by someone else").json()["coverage"]["checked"]["counters"],
-        2
-    );
+fn what_a_counter_holds_after_someone_elses_reset_is_new() {
+    for (now, findings) in [(0, &[][..]), (400, &["critical ib-crc-errors n1"])] {
+        let site = fleet();
+        site.node("n1").counter("mlx5_0", "port_rcv_errors", 500);
+        let ran = minute(&site, || _ = site.node("n1").counter("mlx5_0", "port_rcv_errors", now));
+        assert_eq!(row(&ran, "port_rcv_errors")["rise"], now);
+        let ran = ran.finds(findings).says("reset by someone else");
+        assert_eq!(ran.json()["coverage"]["checked"]["counters"], 3);
+    }
 }
 
 #[test]
-fn a_reboot_ends_the_window() {
-    let site = fleet();
-    minute(&site, || _ = site.node("n1").counter("mlx5_0", "link_downed", 2)).exits(2);
-    site.sh("sed -i 's/\"id\":\"/&rebooted/g' saved/b.json").exits(0);
-    site.run("counters --json --from saved").finds(&[]).says("no window");
+fn a_reboot_excuses_the_link_downs_that_the_hosts_links_share() {
+    for (other, findings) in [(3, &[][..]), (1, &["critical ib-link-flap n1"])] {
+        let site = fleet();
+        let ran = minute(&site, || {
+            site.node("n1").counter("mlx5_0", "link_downed", 3).counter(
+                "mlx5_1",
+                "link_downed",
+                other,
+            );
+        });
+        ran.exits(2);
+        site.sh("sed -i s/first/second/g saved/b.json").exits(0);
+        site.run("counters --json --from saved").finds(findings).never_says("no window");
+    }
 }
 
 #[test]

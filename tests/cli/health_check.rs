@@ -20,7 +20,7 @@ fn each_run_judges_since_the_last_and_knows_a_reboot() {
         .says("83 CRC-bearing errors");
     check(&site, "").exits(0);
     site.write("node1/proc/sys/kernel/random/boot_id", "second\n");
-    let node = node.counter("mlx5_0", "port_rcv_errors", 200).counter("mlx5_1", "link_downed", 2);
+    let node = node.counter("mlx5_0", "port_rcv_errors", 3).counter("mlx5_1", "link_downed", 2);
     check(&site, "").exits(0);
     node.counter("mlx5_1", "link_downed", 3);
     check(&site, "").finds(&["critical ib-link-flap node1"]).says("2 link-downs in 24 h");
@@ -146,6 +146,7 @@ fn grace_sightings_silence_and_probes_govern_a_drain() {
     site.write("slurm", "node1|node1|all*|idle|Unknown|none\n");
     site.write("node1/proc/uptime", "9000 0\n");
     check(&site, "--drain").says("seen 2 of 3 times");
+    site.write("node1/proc/sys/kernel/random/boot_id", "second\n");
     site.write("node1/proc/uptime", "500 0\n");
     check(&site, "--drain").says("only just booted");
     assert_eq!(site.read("calls"), "");

@@ -63,10 +63,22 @@ fn stray_errors_all_over_a_healthy_fabric_raise_nothing() {
         30,
         5,
         r#"only_sweeps | reduce range(1; 9) as $port (.;
-            count("sim-spine-01"; $port; "symbol_error"; [$n, 28] | min) | crc("sim-spine-00"; $port; $n / 10 | floor))"#,
+            count("sim-spine-01"; $port; "symbol_error"; $n / 4 | floor) | crc("sim-spine-00"; $port; $n / 10 | floor))"#,
     );
     site.run("sweep --json --history h --from series/029").finds(&[]);
     site.run("history --json --history h").finds(&[]);
+}
+
+#[test]
+fn symbol_errors_count_by_their_rate_whether_the_steps_are_short_or_long() {
+    let over = ["warning ib-symbol-errors"];
+    for (minutes, each, findings) in [(5, 1, &over[..]), (1440, 60, &[])] {
+        let site = Site::new();
+        let errors = format!(r#"count("sim-spine-01"; 5; "symbol_error"; {each} * $n)"#);
+        site.recorded(30, minutes, &format!("only_sweeps | {errors}"));
+        site.run("sweep --json --history h --from series/029").finds(findings);
+        site.run("history --json --history h").finds(findings);
+    }
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! ibdiagnet's folder, as `--from` takes it.
 
-use crate::support::{Site, repository};
+use crate::support::{Ran, Site, repository};
 
 /// One run's files, less the rows that had no answer.
 fn site() -> Site {
@@ -63,6 +63,35 @@ fn two_runs_make_a_window() {
     site.sh(&format!("cp {seed:?} a.db_csv; sed 's/10:00:00/10:05:00/; s/65535,0,0,7,/65535,0,0,907,/' a.db_csv >b.db_csv")).exits(0);
     let crc = site.run("--json sweep --from b.db_csv a.db_csv").exits(2).finding("ib-crc-errors");
     assert!(crc["summary"].to_string().contains("900"), "{crc}");
+}
+
+/// One run, in whose pause the adapter's count of 7000 CRC errors rose by this many.
+fn with_a_pause(arguments: &str, errors: u32) -> Ran {
+    let site = Site::new();
+    let seed =
+        std::fs::read_to_string(repository("fuzz/seeds/readings-ibdiagnet2.db_csv")).unwrap();
+    let header = seed.lines().find(|line| line.contains("SymbolErrorCounter")).unwrap();
+    let header = Vec::from_iter(header.split(',').take(14)).join(",");
+    let row = format!("0x0200000000000020,1,0,0,0,{errors},0,0,0,0,0,0,0,0");
+    let run = seed.replace("65535,0,0,7,", "0,0,0,7000,");
+    let run = run.replace(r#"+0100","""#, &format!(r#"+0100","{arguments}""#));
+    site.write("a.db_csv", format!("{run}\nSTART_PM_DELTA\n{header}\n{row}\nEND_PM_DELTA\n"));
+    site.run("--json sweep --from a.db_csv")
+}
+
+#[test]
+fn the_pause_of_one_run_is_a_window() {
+    for arguments in ["-pc --pm_pause_time 600", "--pm_pause_time=600"] {
+        with_a_pause(arguments, 900).exits(2).says("900 CRC-bearing errors in 10 min");
+        with_a_pause(arguments, 0).never_says("ib-lifetime-errors").never_says("ib-crc-errors");
+    }
+    with_a_pause("--pm_pause_time 600", 9000).exits(2).says("9000 CRC-bearing errors");
+}
+
+#[test]
+fn the_usual_second_shows_errors_and_does_not_outrank_a_total() {
+    with_a_pause("", 20).exits(2).says("20 CRC-bearing errors in 1");
+    with_a_pause("", 0).says("port_rcv_errors 7000");
 }
 
 #[test]

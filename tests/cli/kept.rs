@@ -24,7 +24,8 @@ fn a_fault_stays_until_a_run_could_have_seen_it() {
     site.saved("idle", &format!(".probes = [] | {AN_HOUR_LATER}"));
     site.saved("unswept", &format!(".subnets = [] | {AN_HOUR_LATER}"));
     site.saved("other-rack", &format!(r#"only_nodes(. > "sim0018") | {AN_HOUR_LATER}"#));
-    site.saved("brief", &format!("only_hosts | {AN_HOUR_LATER}"));
+    let sooner = "(last_readings | .boot | values).uptime_s -= 59";
+    site.saved("brief", &format!("only_hosts | {sooner} | {AN_HOUR_LATER}"));
     site.write("brief", site.read("brief").replace("01:01:00Z", "01:00:01Z"));
     let halved = ".rate.read |= (.gbps = 200 | .lanes = 2)";
     site.saved("slow", &format!(r#"only_hosts | last_port("sim0003"; "mlx5_1") |= ({halved})"#));

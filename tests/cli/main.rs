@@ -53,6 +53,7 @@ mod port_lists;
 mod ports;
 mod previous;
 mod proof;
+mod reboots;
 mod registers;
 mod resume;
 mod roce;

@@ -30,7 +30,9 @@ fn minute(change: impl FnOnce(Node) -> Node) -> Ran {
     let site = fleet();
     let save = |minute: u32| {
         site.write("now", site.on("n[1-3]", "collect").exits(0).out);
-        let date = format!(r#".readings[].time = "2026-01-01T00:0{minute}:00Z""#);
+        let date = format!(
+            r#".readings[] |= (.time = "2026-01-01T00:0{minute}:00Z" | .boot.uptime_s = 9000 + 60 * {minute})"#
+        );
         site.sh(&format!("mkdir -p saved; jq '{date}' now >saved/{minute}.json")).exits(0);
     };
     save(0);

@@ -5,6 +5,7 @@ use super::Site;
 /// The demo reads at 0 and 60 s after its start, which `at` moves to another time.
 pub const VOCABULARY: &str = r#"
     def at($start): (($start | fromdate) - ("2026-01-01T00:00:00Z" | fromdate)) as $shift
+        | (.readings[].boot | values).uptime_s += $shift
         | (.readings[].time, .probes[].time, .subnets[].sweep.time, (.copies[]? | .time, .run))
             |= (.[:19] + "Z" | fromdate + $shift | todate)[:19] + .[19:];
     def is_last: endswith(":01:00Z");

@@ -40,7 +40,7 @@ fn errors(row: &Row, ending: &str) -> Option<Vec<(String, u64)>> {
     counts.iter().any(|(_, count)| count.is_some()).then(|| listed.collect())
 }
 
-fn tally(row: &Row) -> Value<Tally> {
+pub(super) fn tally(row: &Row) -> Value<Tally> {
     let others = NAMES[ERROR_COUNTERS..].iter().filter_map(|(theirs, ours)| {
         let widest = ["extended", "ext", ""].iter().find_map(|ending| count(row, theirs, ending));
         Some((ours.to_string(), widest?))

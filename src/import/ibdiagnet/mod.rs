@@ -6,11 +6,12 @@ mod sections;
 #[cfg(test)]
 mod tests;
 mod topology;
+mod window;
 
 use jiff::Timestamp;
 
 use crate::model::snapshot::Snapshot;
-use crate::model::subnet::{Subnet, Sweep};
+use crate::model::subnet::Sweep;
 use crate::model::text::Flaw;
 use optics::Optics;
 use sections::Sections;
@@ -69,7 +70,9 @@ pub fn read_with(text: &str, companions: &[Companion]) -> Result<Snapshot, Flaw>
         sweep.set_aside.extend(why_not.map(|why| format!("{name} ({why})")));
     }
     optics.add_to(&mut subnet);
-    let subnets = vec![Subnet { sweep: Some(sweep), ..subnet }].into();
+    subnet.sweep = Some(sweep);
+    let earlier = window::earlier(&sections, &mut subnet)?;
+    let subnets = earlier.into_iter().chain([subnet]).collect();
     Ok(Snapshot { subnets, ..Snapshot::default() })
 }
 

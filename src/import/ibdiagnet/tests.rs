@@ -6,7 +6,7 @@ use proptest::test_runner::RngSeed;
 use super::*;
 use crate::model::ids::Guid;
 use crate::model::port::State;
-use crate::model::subnet::{ManagerState, SweptPort, Tally};
+use crate::model::subnet::{ManagerState, Subnet, SweptPort, Tally};
 use crate::model::value::Value;
 
 const DATABASE: &str = include_str!("../../../fuzz/seeds/readings-ibdiagnet2.db_csv");

@@ -11,7 +11,7 @@ rules! {
         "Clean and reseat the cable at both ends, then replace it. If errors go on, try another switch port.";
     SYMBOL_ERRORS "ib-symbol-errors", "Bit errors get past error correction",
         needs Counters, cause Cable, harm EndsJobs, drains AtOnce, clears Traffic,
-        "symbol_error rose: the signal towards this port is too poor for error correction to repair.",
+        "symbol_error rose by more than chance explains: the signal towards this port is too poor for error correction to repair.",
         "Clean and reseat the cable at both ends, then replace it. mlxlink -d DEVICE -m -c shows the optics.";
     LINK_INTEGRITY "ib-link-integrity", "A link had a burst of errors",
         needs Counters, cause Cable, harm EndsJobs, drains AtOnce, clears Traffic,
@@ -19,7 +19,7 @@ rules! {
         "Drain the node and replace the cable.";
     LINK_FLAP "ib-link-flap", "A link went down",
         needs Counters, cause CableOrSwitch, harm EndsJobs, drains AtOnce, clears Time,
-        "link_downed rose with no reboot between the readings. The finding ends once the port has been quiet for quiet_period_hours.",
+        "link_downed rose by more than a reboot or an outage of its switch explains. The finding ends once the port has been quiet for quiet_period_hours.",
         "Unless the cable or its switch was worked on, reseat the cable, then replace it.";
     PLANE_DOWN "ib-plane-down", "A cable has lost a plane",
         needs Wiring, cause Cable, harm SlowsJobs, drains AtOnce, clears Reading,

@@ -67,8 +67,8 @@ rules! {
         "Reset the port's counters with perfquery -R, then check again.";
     COUNTER_RESET "counter-reset", "Someone else reset a counter",
         needs Counters, cause Input, harm None, drains Never, clears Reading,
-        "A counter went down between two readings with no reboot, so that window cannot be judged.",
-        "Check again. If it recurs, find the monitor that clears counters.";
+        "A counter went down between two readings with no reboot. What it holds now is judged as new, and what it counted before the reset is lost.",
+        "If it recurs, find the monitor that clears counters.";
     PROBE_NOT_RUN "probe-not-run", "A probe could not be run",
         needs Probes, cause Input, harm None, drains Never, clears Reading,
         "The probe could not be set up on this node, or gave an impossible result. That says nothing of the fabric.",

@@ -3,6 +3,7 @@
 
 mod cases;
 mod cluster;
+mod resets;
 mod yardsticks;
 
 use std::collections::BTreeSet;

@@ -176,7 +176,7 @@ fn earlier_sweeps(
 
 /// Whether it is older than the first of `given` that has the same source.
 fn precedes(old: &Reading, given: &[Reading]) -> bool {
-    given.iter().find(|new| new.source == old.source).is_some_and(|new| old.time < new.time)
+    given.iter().find(|new| new.source == old.source).is_some_and(|new| old.is_before(new))
 }
 
 fn has_readings_of(snapshot: &Snapshot, node: &NodeName) -> bool {

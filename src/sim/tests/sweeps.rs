@@ -87,18 +87,19 @@ fn a_wide_counter_passes_16_bits_and_a_narrow_one_is_blind_there() {
 
 #[test]
 fn a_hosts_restart_is_no_flap() {
-    let far = healthy().links.iter().find(|link| link.ends[0] == end(20, 1)).unwrap().ends[1];
-    let after = |packets| {
-        let mut subnet = counting(true, &[("port_xmit_packets", packets)]);
-        port(&mut subnet, far).counters = Value::Read(Tally {
-            wide: true,
-            values: [("link_downed".into(), 2)].into_iter().collect(),
-            narrow: None,
-        });
-        brief(&findings(&swept(&[&counting(true, &[("port_xmit_packets", 900)]), &subnet])))
+    let after = |rails: std::ops::Range<u32>| {
+        let mut subnet = healthy();
+        for rail in rails {
+            let link = subnet.links.iter().find(|link| link.ends[0] == end(20, rail));
+            let far = link.unwrap().ends[1];
+            let values = [("link_downed".into(), 2)].into_iter().collect();
+            port(&mut subnet, far).counters =
+                Value::Read(Tally { wide: true, values, narrow: None });
+        }
+        brief(&findings(&swept(&[&healthy(), &subnet])))
     };
-    assert_eq!(after(5), [""; 0]);
-    assert_eq!(after(901), ["ib-link-flap sim0021 [sim0021 mlx5_1]"]);
+    assert_eq!(after(0..RAILS), [""; 0]);
+    assert_eq!(after(1..2), ["ib-link-flap sim0021 [sim0021 mlx5_1]"]);
 }
 
 #[test]

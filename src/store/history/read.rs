@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
 
 use super::columns::{self, CHANGE};
@@ -130,8 +130,8 @@ impl History {
         Ok(Ports { known: ports.into_iter().map(|(_, id, port)| (id, port)).collect(), ids })
     }
 
-    /// Those that ended in the period, oldest first. With `errors_of`, only those ports' errors are
-    /// given. The rest always are, since a link-down is judged beside its neighbours'.
+    /// Those that ended in the period, oldest first. With `errors_of`, other ports' errors are given
+    /// only where their links went down too, since a link-down is judged beside its neighbours'.
     pub fn events(
         &self,
         ports: &Ports,
@@ -157,6 +157,15 @@ impl History {
         };
         let mut events: Vec<_> =
             self.rows(&format!("{select} AND kind <> 'errors'"), (start, end), event)?;
+        let of_link_downs = format!(
+            "{select} AND rowid IN (SELECT errors.rowid FROM events AS down JOIN events AS errors
+                ON errors.port IN (down.port, down.far) AND errors.time = down.time
+                WHERE down.time BETWEEN ?1 AND ?2 AND down.kind <> 'errors'
+                    AND down.kind IN ('link_downs', 'restart') AND errors.kind = 'errors')"
+        );
+        let beside: Vec<Event> = self.rows(&of_link_downs, (start, end), event)?;
+        let is_chosen = HashSet::from_iter(chosen);
+        events.extend(beside.into_iter().filter(|event| !is_chosen.contains(&event.port)));
         let of_port =
             format!("{select} AND kind = 'errors' AND port = (SELECT id FROM ports WHERE key = ?)");
         for port in chosen {

@@ -238,18 +238,6 @@ impl<'h> Writer<'h> {
                 self.add_traffic(entry.source, old.row, time, old.packets)?;
             }
         }
-        // All that a sweep sees of a boot is that the adapter's count of packets starts anew.
-        let has_started_anew = entry.next.is_none()
-            && port.packets.sent_by_far_end.is_some()
-            && port.packets.sent_by_far_end < old.packets.sent_by_far_end;
-        let down = events.iter().find(|event| matches!(event.change, Change::LinkDowns(_)));
-        if let Some((down, far)) = down.zip(port.state.far.as_ref()).filter(|_| has_started_anew) {
-            let is_host = "SELECT node NOT NULL FROM ports WHERE key = ?";
-            if self.history.value(is_host, [far.to_string()])? == Some(true) {
-                let far_end = Event { port: far.clone(), far: Some(id.clone()), ..down.clone() };
-                self.history.add_event(&Event { change: Change::Restart, ..far_end }, true)?;
-            }
-        }
         Ok(())
     }
 

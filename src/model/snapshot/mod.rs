@@ -1,5 +1,7 @@
 //! Raw readings with their times, and the gaps with their reasons. No verdicts.
 
+mod clock;
+
 use std::cmp::Ordering;
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -220,9 +222,13 @@ impl Snapshot {
             items.sort_unstable_by(|a, b| order(a, b).then_with(|| content(a).cmp(&content(b))));
             items.dedup();
         }
-        settle(&mut self.readings, |a, b| {
+        fn by_node_and_time(a: &Reading, b: &Reading) -> Ordering {
             (&a.node, a.time, a.source as u8).cmp(&(&b.node, b.time, b.source as u8))
-        });
+        }
+        settle(&mut self.readings, by_node_and_time);
+        if clock::follow_uptimes(self) {
+            settle(&mut self.readings, by_node_and_time);
+        }
         // Each of a tool's reports on a node has a part of the whole.
         self.readings.dedup_by(|next, first| {
             let is_part = (&next.node, next.source, next.time, first.time)
