@@ -36,7 +36,7 @@ fn vanished_hardware_is_missed_until_it_is_forgotten() {
     let site = Site::new();
     site.rack(1, [1]);
     check(&site, "").exits(0);
-    site.node("node1").without("mlx5_1", "").gpus("gpus=3").port(
+    site.node("node1").without("mlx5_1", "").gpus("gpus=2").port(
         "mlx5_0",
         "rate",
         "200 Gb/sec (2X NDR)",
@@ -209,6 +209,8 @@ fn a_check_that_could_not_see_the_fault_resumes_nothing() {
         drained_for(&site, id);
         check(&site, "--drain").says("could not be checked in full");
     }
+    // Nothing says how many GPUs an unknown model has.
+    site.node("node1").gpus("name=NVIDIA_Graphics_Device");
     drained_for(&site, "gpu-missing");
     check(&site, "--drain").says("drain-held");
     site.on("node1", "check --drain").says("drain-held");

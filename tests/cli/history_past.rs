@@ -113,7 +113,8 @@ fn what_the_history_lacks_is_not_checked_and_verifies_nothing() {
     site.saved("now", r#"only_hosts | only_first | at("2026-01-05T00:00:00Z")"#);
     site.run("check --history h --from now")
         .says("the past of ports that were never recorded on sim0003")
-        .says("the past since 2026-01-01T01:00:00Z (nothing was recorded)");
+        .exits(3)
+        .says("the history has recorded nothing since 2026-01-01T01:00:00Z");
     site.run("check --history absent --from now").exits(3).says("history-unreadable");
     site.write("fabvet.toml", "history = \"absent\"");
     site.run("check --from now").exits(0).says("the past (absent holds no earlier reading)");

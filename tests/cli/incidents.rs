@@ -185,6 +185,8 @@ fn node_takes_a_switch_or_a_link_and_reaches_out_to_neither() {
         job_site(2, r#"crc("sim-spine-01"; 5; 400 * $n) | crc("sim-leaf-01-1"; 3; 400 * $n)"#);
     site.script("bin/ssh", "touch called; exit 255");
     site.run("record --history h --from series").exits(0);
+    site.run("triage --node sim-leaf-02-3 --history h").exits(3).says("input-stale");
+    site.write("fabvet.toml", "[limits]\nreading_age_hours = 1e6\n");
     for readings in ["--from series", "--history h"] {
         let ask = |name| site.run(&format!("triage --json --node {name} {readings}"));
         for name in ["sim-spine-01", "sim-leaf-02-0:33"] {

@@ -79,5 +79,7 @@ fn capacity_takes_unread_nodes_from_the_comments_and_names_the_rest() {
     site.run("topology --from r1 -o t.yaml").exits(0);
     site.run("capacity --topology t.yaml").says("Unavailable: n22");
     site.run("topology --from r1 -o t.yaml --forget-health").exits(0);
-    site.run("capacity --topology t.yaml").says("counted as available: n[19-36]");
+    site.run("capacity --topology t.yaml").says("Unavailable: n[19-36]");
+    site.sh("grep -v '#' t.yaml >bare.yaml").exits(0);
+    site.run("capacity --topology bare.yaml --from r1").says("counted as available: n[19-36]");
 }

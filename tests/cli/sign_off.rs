@@ -7,13 +7,14 @@ use crate::support::saved::{AN_HOUR_LATER, LEAF_BURST};
 fn site() -> Site {
     let site = Site::new();
     site.run("demo --healthy --racks 1 --out demo").exits(0);
-    site.write("before.jq", r#".simulated = false | .subnets = [] | .copies = []
+    site.write("before.jq", r#".simulated = false | .subnets = []
         | (.readings[] | select(.node == "sim0005") | .adapters.read?[0].ports.read[0].rate.read | values) |= (.gbps = 200 | .lanes = 2)
         | (.probes[] | select(any(.from, .to; .node == "sim0005" and .device == "mlx5_0"))) |= (.gbps = 196 | .worst_gbps = 196)"#);
     site.write("after.jq", r#"def ours: . == "sim0005" or . == "sim0006";
-        .simulated = false | .subnets = [] | .copies = []
+        .simulated = false | .subnets = []
+        | .copies |= map(select((.gpu.node | ours) and (.peer.node | ours)))
         | .readings |= map(select(.node | ours)) | .probes |= map(select((.from.node | ours) and (.to.node | ours)))
-        | (.readings[].time, .probes[].time) |= sub("T00"; "T01")"#);
+        | (.readings[].time, .probes[].time, .copies[].time, .copies[].run) |= sub("T00"; "T01")"#);
     site.sh("for run in before after; do jq -f $run.jq demo/snapshot.json >$run.json; done")
         .exits(0);
     site.run("bringup --from before.json --out rack").exits(2).says("sim0005");
