@@ -25,7 +25,7 @@ pub fn latest(snapshot: &Snapshot) -> Snapshot {
         }
         latest.readings.push((*newest).clone());
     }
-    latest.normalise();
+    latest.sort();
     latest
 }
 

@@ -15,8 +15,12 @@ fn site() -> Site {
 const RECORD: &str =
     "record -w 'n[1-3]' --launcher 'env -C {node}' --sysfs /proc/self/cwd/sys --nvml-lib /dev/null";
 
-/// Runs fabvet on the history `h`, with this host's clock at that time.
+/// Runs fabvet on the history `h`, with this host's clock at that time. Only its hour is true.
 fn at(site: &Site, time: &str, arguments: &str) -> Ran {
+    let uptime_s = 3600 * time[11..13].parse::<u32>().unwrap();
+    for node in ["n1", "n2", "n3"] {
+        site.write(&format!("{node}/proc/uptime"), format!("{uptime_s} 0\n"));
+    }
     site.sh(&format!(
         "TZ=UTC FAKETIME='@{time}:00' FAKETIME_DONT_FAKE_MONOTONIC=1 NO_FAKE_STAT=1 \
          LD_PRELOAD=$(echo /usr/lib/*/faketime/libfaketimeMT.so.1) \

@@ -160,11 +160,11 @@ fn a_replaced_adapter_does_not_pass_the_blame_to_the_peer() {
 }
 
 #[test]
-fn errors_since_a_boot_that_the_history_did_not_count_are_still_a_suspect() {
+fn errors_since_a_boot_are_counted_by_the_history() {
     let boot = r#"if $n > 2 then (.readings[] | select(.boot and .node == "sim0003")).boot.id = "again" else . end"#;
     let ran =
         after_the_fact(6, &format!("only_hosts | {boot} | {}", burst("sim0003", "mlx5_1", 700, 3)));
-    assert_eq!(verdict(&ran), "cable ib-lifetime-errors low sim0003 mlx5_1");
+    assert_eq!(verdict(&ran), "cable ib-crc-errors high sim0003 mlx5_1");
 }
 
 #[test]

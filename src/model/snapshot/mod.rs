@@ -217,18 +217,23 @@ impl Snapshot {
 
     /// Puts everything in one order, so that the order of arrival changes no result.
     pub fn normalise(&mut self) {
+        self.sort();
+        if clock::follow_uptimes(self) {
+            self.sort();
+        }
+    }
+
+    /// The same with every time left as it was stamped, for readings that are kept for later. The
+    /// clock that is wrong may be today's.
+    pub fn sort(&mut self) {
         fn settle<T: Serialize + PartialEq>(items: &mut Vec<T>, order: fn(&T, &T) -> Ordering) {
             let content = |item: &T| serde_json::to_string(item).unwrap_or_default();
             items.sort_unstable_by(|a, b| order(a, b).then_with(|| content(a).cmp(&content(b))));
             items.dedup();
         }
-        fn by_node_and_time(a: &Reading, b: &Reading) -> Ordering {
+        settle(&mut self.readings, |a, b| {
             (&a.node, a.time, a.source as u8).cmp(&(&b.node, b.time, b.source as u8))
-        }
-        settle(&mut self.readings, by_node_and_time);
-        if clock::follow_uptimes(self) {
-            settle(&mut self.readings, by_node_and_time);
-        }
+        });
         // Each of a tool's reports on a node has a part of the whole.
         self.readings.dedup_by(|next, first| {
             let is_part = (&next.node, next.source, next.time, first.time)

@@ -38,7 +38,7 @@ fn unpack(packed: &[u8]) -> Result<Snapshot> {
     let text = io::read_to_string(io::Read::take(GzDecoder::new(packed), MOST_BYTES));
     let text = text.map_err(|error| damaged(error.to_string()))?;
     let mut snapshot = import::snapshot::read(&text).map_err(|flaw| damaged(flaw.cause))?;
-    snapshot.normalise();
+    snapshot.sort();
     Ok(snapshot)
 }
 
@@ -164,7 +164,7 @@ impl Writer<'_> {
             |old: &Reading| new.iter().any(|it| (it.time, it.source) == (old.time, old.source));
         all.readings.extend(stored.into_iter().filter(|old| !is_given(old)));
         all.readings.retain(|reading| reading.time >= Some(since));
-        all.normalise();
+        all.sort();
         let mut kept = latest(&all);
         for newest in std::mem::take(&mut kept.readings) {
             let like = Vec::from_iter(all.readings.iter().filter(|it| it.source == newest.source));
@@ -177,7 +177,7 @@ impl Writer<'_> {
             kept.readings.extend(whole);
         }
         kept.simulated = self.history.is_simulated()?;
-        kept.normalise();
+        kept.sort();
         self.history.run("DELETE FROM baselines WHERE source = ?", [source])?;
         if kept.readings.is_empty() { Ok(()) } else { self.keep(source, Part::Whole, &kept) }
     }
