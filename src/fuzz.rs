@@ -12,9 +12,10 @@ use crate::past::Past;
 use crate::past::state::Memory;
 use crate::report::{self, Report};
 use crate::rules::{EVERYTHING, Family};
+use crate::scheduler::slurm::record::Stored;
 use crate::scheduler::slurm::update::proposal::{Previous, propose};
 use crate::scheduler::slurm::verify::{lint, live, readings, site};
-use crate::scheduler::slurm::{availability, capacity, deployed, drain, update};
+use crate::scheduler::slurm::{availability, capacity, deployed, update};
 use crate::words::Account;
 use crate::{import, verdict};
 
@@ -84,8 +85,7 @@ fn from(bytes: &[u8]) {
     let joined = crate::answers::diff::joined(known(), &snapshot, true);
     let across = Fabric::without_past(&joined, &settings);
     crate::answers::diff::diff(&before, &across, &across);
-    let verdict = verdict::judge(&fabric, EVERYTHING);
-    let proposal = propose(&fabric, verdict, &Previous::default(), &Default::default());
+    let proposal = propose(&fabric, &Previous::default(), &Default::default());
     let blocks = proposal.update.map(|update| update.blocks).unwrap_or_default();
     render(&fabric, Report { blocks, ..Report::new(&fabric, proposal.account) });
 }
@@ -125,7 +125,8 @@ fn topology(bytes: &[u8]) {
         site::judge(&file, &conf, true);
         readings::judge(&file, &fabric, &mut Account::new(&fabric, &Default::default()).coverage);
         for layout in &file.topologies {
-            availability::availability(layout, &text, Some(&fabric), None);
+            let stored = Stored::read(&text, [(layout.name.as_str(), layout)].into_iter());
+            availability::availability(layout, stored.unwrap_or_default(), &fabric, None);
             live::judge(layout, &text);
             let _ = is_valid
                 .then(|| capacity::capacity(layout, &[], |node| node.ends_with('1'), Some(0.05)));
@@ -134,7 +135,7 @@ fn topology(bytes: &[u8]) {
     let adopted = update::Options { adopt: vec!["t".into()], ..Default::default() };
     let previous = Previous { text: text.into_owned(), ..Previous::default() };
     for options in [Default::default(), adopted] {
-        propose(&fabric, verdict::judge(&fabric, EVERYTHING), &previous, &options);
+        propose(&fabric, &previous, &options);
     }
 }
 
@@ -180,7 +181,7 @@ fn settings(bytes: &[u8]) {
         import::name_map::read(&text),
         import::keys::one(&text),
         import::keys::by_guid(&text),
-        drain::witness::flaps(&text),
+        crate::scheduler::witness::flaps(&text),
         text.parse::<Hostlist>().map(|Hostlist(nodes)| hostlist::fold(nodes)),
     );
     if let Ok(settings) = Settings::parse(&text) {

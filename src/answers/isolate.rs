@@ -10,9 +10,9 @@ use crate::fabric::levels::Levels;
 use crate::model::finding::{Finding, PortName, Severity};
 use crate::model::ids::{Guid, NodeName};
 use crate::model::rules;
-use crate::model::scheduler::RunningJob;
 use crate::model::subject::Subject;
 use crate::model::subnet::{End, ManagerState};
+use crate::scheduler::slurm::nodes::RunningJob;
 use crate::verdict::Verdict;
 
 #[derive(Serialize, JsonSchema)]

@@ -11,8 +11,10 @@ use crate::report::{self, Status, json};
 use crate::run::Parts;
 use crate::scheduler::slurm::availability::availability;
 use crate::scheduler::slurm::deployed::Kind;
+use crate::scheduler::slurm::record::Stored;
 use crate::scheduler::slurm::{capacity, verify};
 use crate::words::moment;
+use jiff::Timestamp;
 
 /// Count the nodes that jobs can use at each --segment size
 #[derive(clap::Args)]
@@ -80,19 +82,22 @@ impl Args {
             layout.kind == Kind::Block && self.name.as_ref().is_none_or(|name| *name == layout.name)
         });
         let layout = layout.with_context(|| format!("{path}: it holds no such block topology"))?;
-        let taken = self
-            .readings
-            .is_given()
-            .then(|| self.readings.take(&settings, Parts::Both))
-            .transpose()?;
-        if let Some((snapshot, _)) = &taken {
-            note_bad_files(snapshot);
+        let (snapshot, past) = match self.readings.is_given() {
+            true => self.readings.take(&settings, Parts::Both)?,
+            false => Default::default(),
+        };
+        note_bad_files(&snapshot);
+        let stored = Stored::read(&text, [(layout.name.as_str(), layout)].into_iter());
+        let mut stored = stored.map_err(|flaw| anyhow!("{path}: {flaw}"))?;
+        if let Some(latest) =
+            settings.limits.latest_believable(Timestamp::now()).max(snapshot.newest())
+        {
+            stored.drop_dates_after(latest);
         }
         let roster = self.live.then(|| slurm::roster(slurm::DEADLINE)).transpose();
         let roster = roster.map_err(|why| anyhow!("cannot ask Slurm for its nodes: {why}"))?;
-        let readings =
-            taken.as_ref().map(|(snapshot, past)| Fabric::new(snapshot, past, &settings));
-        let known = availability(layout, &text, readings.as_ref(), roster.as_ref());
+        let fabric = Fabric::new(&snapshot, &past, &settings);
+        let known = availability(layout, stored, &fabric, roster.as_ref());
         if let Some(why) = known.unmatched {
             bail!("{why}");
         }
@@ -103,8 +108,7 @@ impl Args {
             self.unavailable,
         );
         let counted = capacity::Capacity {
-            simulated: text.contains("\n# SIMULATED")
-                || taken.as_ref().is_some_and(|(snapshot, _)| snapshot.simulated),
+            simulated: text.contains("\n# SIMULATED") || snapshot.simulated,
             health_from: known.sources,
             comments_as_of: known.comments_as_of.map(moment),
             not_checked: known.not_checked,

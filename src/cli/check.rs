@@ -4,12 +4,12 @@ use anyhow::{Result, ensure};
 
 use super::Common;
 use super::readings::Readings;
+use crate::collect::slurm::control::Slurm;
 use crate::model::settings::Settings;
 use crate::past::recall::Depth;
 use crate::report::{Report, Status, ports};
 use crate::run::Parts;
-use crate::run::check::{Housekeeping, check};
-use crate::run::remembered::Amnesty;
+use crate::run::check::{Duties, check};
 
 /// Judge ports, counters, GPUs and NVLink, without sending traffic
 #[derive(clap::Args, Default)]
@@ -40,20 +40,22 @@ impl Args {
     }
 
     pub fn run_with(mut self, common: &Common, settings: Settings) -> Result<Status> {
-        let amnesty = Amnesty { forgets: self.forget, acknowledges: self.acknowledge };
-        let house = Housekeeping { state: self.state.as_deref(), drains: self.drain, amnesty };
+        let duties =
+            Duties { state: self.state.as_deref(), scheduler: self.drain.then_some(&Slurm) };
         self.readings.live.nodes.only_here =
-            house.is_asked() && !self.readings.live.nodes.names_nodes();
-        self.readings.always_nodes = house.is_asked();
+            duties.has_any() && !self.readings.live.nodes.names_nodes();
+        self.readings.always_nodes = duties.has_any();
         // The state has a baseline of its own, and a drain needs a fault that is there now.
         self.readings.recalls =
-            Some(if house.is_asked() { Depth::Offences } else { Depth::Recent });
-        let (snapshot, past) = self.readings.take(&settings, Parts::Both)?;
+            Some(if duties.has_any() { Depth::Offences } else { Depth::Recent });
+        let (snapshot, mut past) = self.readings.take(&settings, Parts::Both)?;
+        past.forgets_hardware = self.forget;
+        past.is_acknowledged = self.acknowledge;
         ensure!(
-            !(house.is_asked() && snapshot.simulated),
+            !(duties.has_any() && snapshot.simulated),
             "SIMULATED readings drain nothing and are not remembered"
         );
-        check(snapshot, past, &settings, house, |fabric, report| {
+        check(snapshot, past, &settings, duties, |fabric, report| {
             let report = Report { ports: Some(ports::rows(fabric)), ..report };
             common.output.report(&common.output.detailed(fabric, report))
         })

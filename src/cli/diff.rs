@@ -40,7 +40,7 @@ impl Args {
             depth: Depth::Offences,
             nodes: None,
             other_events: &[],
-            limits: &settings.limits,
+            settings: &settings,
         };
         let old_past = recall(&mut old, self.history.source(&settings), question);
         let past = recall(&mut new, self.history.source(&settings), question);

@@ -10,9 +10,9 @@ use crate::collect::launcher::{Hosts, Launcher, own_name};
 use crate::collect::slurm::{self, allocation::Allocation, parts::Terms, reservation};
 use crate::model::hostlist::{self, Hostlist};
 use crate::model::ids::NodeName;
-use crate::model::scheduler::Roster;
 use crate::model::settings::Settings;
 use crate::model::text::{join, shell_word};
+use crate::scheduler::slurm::nodes::Roster;
 
 #[derive(clap::Args, Default)]
 #[command(next_help_heading = "Readings")]

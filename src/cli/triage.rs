@@ -273,7 +273,7 @@ impl Args {
             depth: Depth::Incident,
             nodes: Some(nodes).filter(|nodes| !nodes.is_empty() || self.node.is_some()),
             other_events: &states.add_to(&mut snapshot),
-            limits: &settings.limits,
+            settings,
         };
         let past = recall(&mut snapshot, self.readings.history.source(settings), question);
         Ok((snapshot, past, states))

@@ -12,7 +12,7 @@ use super::link::{Link, OWN_BINARY};
 use super::slurm::allocation::Allocation;
 use super::{Agent, Cluster, NoReply, slurm};
 use crate::model::ids::NodeName;
-use crate::model::scheduler::Roster;
+use crate::scheduler::slurm::nodes::Roster;
 
 /// Each holds three descriptors and three threads here.
 const MOST_CONNECTIONS: u64 = 4096;

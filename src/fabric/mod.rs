@@ -31,6 +31,7 @@ pub mod routes;
 mod scope;
 pub mod series;
 pub mod sets;
+mod successors;
 pub mod traffic;
 pub mod transfers;
 pub mod tree;

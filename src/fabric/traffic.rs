@@ -1,93 +1,111 @@
-//! How long a port was watched, and how much it received meanwhile.
+//! How long a port or a node's NVLinks were watched, and what they carried meanwhile.
 
 use std::collections::HashMap;
 
 use jiff::Timestamp;
 
-use super::Fabric;
 use super::cable::CableEnd;
-use super::series::Rise;
-use crate::model::limits::Limits;
-use crate::model::probe::Probe;
+use super::series::{Origin, Rise, Series};
+use super::{Fabric, Node};
+use crate::model::open_fault::Watched;
+use crate::model::probe::{Probe, Purpose};
 use crate::model::subject::PortId;
 
-/// When each probe towards a port began, and the packets that it sent.
-pub(super) type Probed = HashMap<PortId, Vec<(Timestamp, f64)>>;
+/// The probes that a port sent, or those that it received, by their places among the transfers.
+pub(super) type Probed = HashMap<PortId, Vec<usize>>;
 
-#[derive(Clone, Copy, Debug)]
-pub struct Exposure {
-    pub seconds: f64,
-    /// None where neither end counts packets, and no probe ran.
-    pub packets: Option<f64>,
+/// The steps that lie between these times as one rise, from the source that counted the most.
+fn between(series: &Series, from: Timestamp, to: Timestamp) -> Option<Rise> {
+    let origins = series.steps().chunk_by(|a, b| a.origin == b.origin);
+    let wholes = origins.filter_map(|steps| {
+        let read = steps.iter().filter(|step| step.origin != Origin::History).map(|step| step.rise);
+        read.filter(|rise| from <= rise.from && rise.to <= to).reduce(Rise::and)
+    });
+    wholes.max_by_key(|rise| (rise.count, rise.span()))
 }
 
-impl Exposure {
-    /// A short job in a long window is load all the same.
-    pub fn is_busy(&self, limits: &Limits) -> bool {
-        let needed = limits.busy_packets_per_second * self.seconds.min(3600.0);
-        self.packets.is_some_and(|packets| packets >= needed.max(limits.busy_packets_per_second))
-    }
-}
-
-fn counted(end: &CableEnd, name: &str) -> Option<f64> {
+/// The readings of one run are not all taken at one moment, so a step counts by its middle.
+fn counted(end: &CableEnd, name: &str, window: Rise) -> Option<f64> {
     let series = end.counters().series(name);
+    let totals = series.rises_by_origin().filter_map(|rises| {
+        let within = rises.into_iter().filter(|rise| {
+            let middle = rise.from.saturating_add(rise.span() / 2).unwrap_or(rise.to);
+            (window.from..=window.to).contains(&middle)
+        });
+        within.reduce(Rise::and)
+    });
     // The 32-bit counters stop at their maximum, and then count nothing.
     let is_full = series.largest_total() == Some(u32::MAX.into());
-    series.whole().filter(|rise| rise.count > 0 || !is_full).map(|rise| rise.count as f64)
+    let most = totals.map(|rise| rise.count).max()?;
+    (most > 0 || !is_full).then_some(most as f64)
 }
 
 pub(super) fn packets_of(probe: &Probe) -> Option<f64> {
-    let by_rate = || {
-        Some(
-            probe.gbps? * 1e9 / 8.0 * probe.workload.duration_s
-                / f64::from(probe.mtu.unwrap_or(4096).max(1)),
-        )
-    };
-    probe.packets().or_else(by_rate).filter(|_| probe.error.is_none() && !probe.is_loopback())
+    let mtu = f64::from(probe.mtu.unwrap_or(4096).max(1));
+    let by_rate = probe.gbps.map(|gbps| gbps * 1e9 / 8.0 * probe.workload.duration_s / mtu);
+    probe.packets().or(by_rate).filter(|_| probe.error.is_none() && !probe.is_loopback())
 }
 
 impl<'a> Fabric<'a> {
-    /// None for a port whose error counters have no window.
-    pub fn exposure(&'a self, port: &PortId) -> Option<Exposure> {
-        let cable = self.cable(port.clone());
+    /// The window of the port's error counters that begins at this time or later.
+    pub fn watched(&'a self, port: &PortId, since: Timestamp) -> Option<Watched> {
         let end = self.end(port.clone());
         let counters = end.counters();
-        let window = ["port_rcv_errors", "link_downed"]
-            .into_iter()
-            .find_map(|name| counters.series(name).whole())?;
-        let far = cable.other_end(&end);
-        let packets = [
-            counted(&end, "port_rcv_packets"),
-            far.and_then(|far| counted(far, "port_xmit_packets")),
-            self.probe_packets(&cable.first.id, window),
-        ];
-        Some(Exposure {
-            seconds: window.span().as_secs_f64(),
-            packets: packets.into_iter().flatten().reduce(f64::max),
-        })
+        let mut names = ["port_rcv_errors", "link_downed", end.link_down_counter()].into_iter();
+        let window =
+            names.find_map(|name| between(&counters.series(name), since, Timestamp::MAX))?;
+        let packets = self.packets_towards(port, window);
+        Some(Watched { seconds: window.span().as_secs_f64(), packets, until: window.to })
     }
 
-    /// What the probes carried over a host's cable in this window, in its less used direction.
-    fn probe_packets(&self, port: &PortId, window: Rise) -> Option<f64> {
+    /// By its own count, by the far end's or by the probes, whichever saw the most.
+    pub fn packets_towards(&'a self, port: &PortId, window: Rise) -> Option<f64> {
+        let cable = self.cable(port.clone());
+        let end = self.end(port.clone());
+        let [sent, received] = self.probes_over(&cable.first.id, window);
+        let by_probes = if cable.first.id == *port { received } else { sent };
+        let counts = [
+            counted(&end, "port_rcv_packets", window),
+            cable.other_end(&end).and_then(|far| counted(far, "port_xmit_packets", window)),
+            by_probes.into_iter().filter_map(packets_of).reduce(|a, b| a + b),
+        ];
+        counts.into_iter().flatten().reduce(f64::max)
+    }
+
+    /// Whether `--soak` loaded the port's cable in this window.
+    pub fn was_soaked(&'a self, port: &PortId, window: Rise) -> bool {
+        let probes = self.probes_over(&self.cable(port.clone()).first.id, window);
+        probes.iter().flatten().any(|probe| probe.purpose == Purpose::Soak)
+    }
+
+    /// Those that a host's port sent in this window, and those that it received.
+    fn probes_over(&self, port: &PortId, window: Rise) -> [Vec<&'a Probe>; 2] {
         let directions = self.probed.get_or_init(|| {
-            let mut directions = [Probed::new(), Probed::new()];
-            for transfer in self.transfers() {
-                let Some(packets) = packets_of(transfer.probe) else { continue };
-                for (probed, port) in
-                    directions.iter_mut().zip([&transfer.sender, &transfer.receiver])
-                {
-                    probed.entry(port.clone()).or_default().push((transfer.probe.time, packets));
-                }
+            let mut sent = Probed::new();
+            let mut received = Probed::new();
+            for (place, transfer) in self.transfers.iter().enumerate() {
+                sent.entry(transfer.sender.clone()).or_default().push(place);
+                received.entry(transfer.receiver.clone()).or_default().push(place);
             }
-            directions
+            [sent, received]
         });
-        let [sent, received] = directions.each_ref().map(|probed| {
-            let within = probed
-                .get(port)?
-                .iter()
-                .filter(|(time, _)| (window.from..window.to).contains(time));
-            within.map(|(_, packets)| *packets).reduce(|a, b| a + b)
+        directions.each_ref().map(|probed| {
+            let own =
+                probed.get(port).into_iter().flatten().map(|place| self.transfers[*place].probe);
+            own.filter(|probe| (window.from..window.to).contains(&probe.time)).collect()
+        })
+    }
+}
+
+impl Node<'_> {
+    /// From the first reading of its NVLink counters at this time or later, to the last.
+    pub fn nvlink_window(&self, since: Timestamp) -> Option<Rise> {
+        let with_counters = self.readings.iter().filter(|reading| {
+            let mut gpus = reading.gpus.get().into_iter().flat_map(|gpus| &gpus.devices);
+            gpus.any(|gpu| gpu.links.get().is_some_and(|links| !links.counters.is_empty()))
         });
-        Some(sent?.min(received?))
+        let mut times =
+            with_counters.filter_map(|reading| reading.time).filter(|time| *time >= since);
+        Some(Rise { count: 0, from: times.next()?, to: times.next_back()? })
     }
 }

@@ -28,7 +28,9 @@ impl Display for Severity {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[derive(
+    Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 pub struct PortName {
     /// Null where the input holds none.
     pub guid: Option<Guid>,
@@ -122,7 +124,7 @@ pub struct Finding {
     /// Where probes went wrong.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub blame: Option<Blame>,
-    /// From `diff`: why the new snapshot does not prove it fixed.
+    /// For a fault that was found earlier: why these readings do not prove it gone.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unproved: Option<String>,
     /// The silence that keeps it out of the status, the metrics of findings and drains.

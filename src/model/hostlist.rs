@@ -56,6 +56,27 @@ impl FromStr for Hostlist {
     }
 }
 
+/// Stores nodes as one hostlist, and gives them back in order of name.
+pub mod folded {
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    use super::{Hostlist, NodeName, fold};
+
+    pub fn serialize<S: Serializer>(nodes: &[NodeName], out: S) -> Result<S::Ok, S::Error> {
+        out.serialize_str(&fold(nodes))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<NodeName>, D::Error> {
+        let text = String::deserialize(input)?;
+        if text.is_empty() {
+            return Ok(Vec::new());
+        }
+        let Hostlist(mut nodes) = text.parse().map_err(serde::de::Error::custom)?;
+        nodes.sort();
+        Ok(nodes)
+    }
+}
+
 /// Every name, in Slurm's order, repeats included.
 pub fn expand(text: &str) -> Result<Vec<String>, BadHostlist> {
     let mut inside = false;

@@ -94,7 +94,10 @@ limits! {
         "A repair is proved by a clean window in which the old rate would have given this many errors",
         "fabvet's own: an unrepaired link passes such a window one time in 20";
     repair_idle_s = 60.0, up to ANY,
-        "Without load, a shorter window than this proves no repair of flaps or NVLink errors", OWN;
+        "Without load, a shorter window than this proves no repair of flaps", OWN;
+    soak_packets = 1e10, up to ANY,
+        "Errors in a step with this many packets, or with a soak, are proved gone only by as many",
+        "fabvet's own: a quarter of an hour at 400 Gb/s, in which a module can heat up";
     busy_packets_per_second = 1000.0, up to ANY,
         "A link that receives fewer packets than this is idle, and proves no repair of errors",
         "fabvet's own: above what management datagrams alone give";

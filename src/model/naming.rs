@@ -11,7 +11,7 @@ pub struct Name<'a> {
 }
 
 /// All that a port may be called.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct PortLabel {
     pub name: PortName,
     pub host: Option<NodeName>,

@@ -15,7 +15,8 @@ pub struct PcieHop {
 }
 
 /// One of an adapter's links.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum PcieLink {
     Own,
     /// By its place on the way up, where the adapter's own link is 0.

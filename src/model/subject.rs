@@ -3,13 +3,16 @@
 use std::fmt;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::copy::GpuName;
 use super::ids::{Guid, NodeName};
 use super::probe::Endpoint;
 use super::subnet::End;
 
 /// One port, whichever source speaks of it. The fabric resolves it once.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
 pub enum PortId {
     /// Its device's GUID and its number.
     Guid(End),
@@ -34,6 +37,20 @@ impl fmt::Display for PortId {
     }
 }
 
+impl From<PortId> for String {
+    fn from(port: PortId) -> Self {
+        port.to_string()
+    }
+}
+
+impl TryFrom<String> for PortId {
+    type Error = &'static str;
+
+    fn try_from(key: String) -> Result<Self, Self::Error> {
+        Self::from_key(&key).ok_or("a port is GUID:NUMBER or NODE/ADDRESS/NUMBER")
+    }
+}
+
 impl PortId {
     /// The reverse of its `Display`.
     pub fn from_key(key: &str) -> Option<Self> {
@@ -55,7 +72,8 @@ impl PortId {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Subject {
     /// A cable, by its first end: the adapter's, or else the one with the lower GUID.
     Link(PortId),

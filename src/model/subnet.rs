@@ -338,6 +338,10 @@ impl Device {
 }
 
 impl Subnet {
+    pub fn shares_a_device_with(&self, other: &Self) -> bool {
+        self.devices.iter().any(|device| other.device(device.guid).is_some())
+    }
+
     pub fn time(&self) -> Option<Timestamp> {
         self.sweep.as_ref().map(|sweep| sweep.time)
     }

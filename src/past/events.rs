@@ -175,12 +175,10 @@ pub struct Extent {
     pub last: Timestamp,
 }
 
-/// How closely one observer has watched one port. Both lists are oldest first.
+/// How closely one observer has watched one port.
 pub struct Watch {
-    /// Each reading of the observer, and whether a new error at this port would have shown in it.
+    /// Each reading of the observer, oldest first, and whether a new error at this port would have shown in it.
     pub readings: Vec<(Timestamp, bool)>,
-    /// Only for a port that has had errors.
-    pub packets: Vec<(Timestamp, Packets)>,
 }
 
 /// A probe to or from a port.

@@ -166,6 +166,12 @@ impl LinkHistory {
         marked.chain(self.replacements()).map(|event| event.to).max()
     }
 
+    /// Its repair, or the end of its last trouble if that is later. None if it has had no trouble.
+    pub fn clean_since(&self, limits: &Limits) -> Option<Timestamp> {
+        let troubles = self.telling_errors(limits).into_iter().chain(self.own_link_downs());
+        Some(troubles.map(|rise| rise.to).max()?).max(self.last_repair())
+    }
+
     /// The errors that tell against the cable, each occasion once. A healthy link has a symbol
     /// error now and then, and a few errors whenever it goes down.
     pub fn telling_errors(&self, limits: &Limits) -> Vec<Rise> {

@@ -5,6 +5,7 @@ pub mod changes;
 pub mod events;
 pub mod links;
 pub mod losses;
+pub mod open;
 pub mod outages;
 pub mod recall;
 pub mod rise;
@@ -19,6 +20,7 @@ use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
 
 use crate::model::ids::{Guid, NodeName};
+use crate::model::open_fault::{OpenFault, Watched};
 use crate::model::subject::PortId;
 use events::{Errors, Extent};
 use rise::Rise;
@@ -26,6 +28,10 @@ use state::{Flap, Memory};
 
 #[derive(Clone, Default)]
 pub struct Past {
+    /// The faults that earlier runs have found, and none has proved gone.
+    pub open: Vec<OpenFault>,
+    /// For the ports that have such a fault: what the history has watched of them since.
+    pub clean: HashMap<PortId, Clean>,
     /// None where no history is set.
     pub lookup: Option<Lookup>,
     /// The ports that the history has seen with a link.
@@ -38,8 +44,17 @@ pub struct Past {
     pub neighbours: BTreeMap<NodeName, Vec<Flap>>,
     /// The hardware was changed on purpose, so it is not held to its past.
     pub forgets_hardware: bool,
+    /// The operator says that a repair is done.
+    pub is_acknowledged: bool,
     links: Vec<LinkPast>,
     places: HashMap<PortId, usize>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Clean {
+    /// Its link's repair, or its last trouble if that is later.
+    pub since: Timestamp,
+    pub watched: Watched,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -121,6 +136,11 @@ impl PastDown {
 }
 
 impl Past {
+    /// Whether the operator's word ends the fault in place of a proof.
+    pub fn closes(&self, fault: &OpenFault) -> bool {
+        if fault.hides_when_idle() { self.is_acknowledged } else { self.forgets_hardware }
+    }
+
     pub fn add(&mut self, link: LinkPast) {
         self.places.extend(link.ends.iter().map(|end| (end.clone(), self.links.len())));
         self.links.push(link);

@@ -1,12 +1,13 @@
 //! What the health check keeps of one node from run to run.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::model::ids::NodeName;
+use crate::model::open_fault::OpenFault;
 use crate::model::snapshot::Reading;
 
 pub const SCHEMA: &str = "fabvet.state/1";
@@ -37,6 +38,14 @@ pub struct Memory {
     pub timeouts: u32,
     /// For each critical finding, the checks in a row that have seen it.
     pub sightings: BTreeMap<String, u32>,
+    /// Its faults that are not proved gone. Their fields are fabvet's own. Null in a file from before
+    /// they were kept.
+    #[serde(default)]
+    #[schemars(with = "Option<Vec<serde_json::Value>>")]
+    pub open_faults: Option<Vec<OpenFault>>,
+    /// The ids of all the findings that have been among them.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub found: BTreeSet<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

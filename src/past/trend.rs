@@ -51,21 +51,25 @@ impl Watch {
         let watched = self.readings.windows(2).filter(|pair| pair[0].1 && pair[1].1).map(step);
         watched.filter(|step| step.span() <= usual.saturating_mul(MISSED_READINGS)).collect()
     }
+}
 
-    pub fn last_counted(&self) -> Option<Timestamp> {
-        self.readings.iter().rfind(|(_, is_counting)| *is_counting).map(|(time, _)| *time)
-    }
+/// What a port received in the steps that lie within these times, by one source's totals, which are
+/// oldest first. None if no step does.
+pub fn packets_between(
+    totals: &[(Timestamp, Packets)],
+    from: Timestamp,
+    to: Timestamp,
+) -> Option<f64> {
+    let later = &totals[totals.partition_point(|(time, _)| *time < from)..];
+    let within = &later[..later.partition_point(|(time, _)| *time <= to)];
+    let received = within.iter().filter_map(|(_, packets)| packets.received);
+    let sent = within.iter().filter_map(|(_, packets)| packets.sent_by_far_end);
+    [risen(received.collect()), risen(sent.collect())].into_iter().flatten().reduce(f64::max)
+}
 
-    /// What the port received in the steps that lie within these times. None if no step does.
-    pub fn packets_between(&self, from: Timestamp, to: Timestamp) -> Option<f64> {
-        let by = |total: fn(&Packets) -> Option<u64>| {
-            let within = self.packets.iter().filter(|(time, _)| (from..=to).contains(time));
-            let totals = Vec::from_iter(within.filter_map(|(_, packets)| total(packets)));
-            let steps = totals.windows(2).filter_map(|pair| step::between(pair[0], pair[1]));
-            steps.map(|step| step.count as f64).reduce(|a, b| a + b)
-        };
-        [by(|it| it.received), by(|it| it.sent_by_far_end)].into_iter().flatten().reduce(f64::max)
-    }
+fn risen(totals: Vec<u64>) -> Option<f64> {
+    let steps = totals.windows(2).filter_map(|pair| step::between(pair[0], pair[1]));
+    steps.map(|step| step.count as f64).reduce(|a, b| a + b)
 }
 
 #[cfg(test)]

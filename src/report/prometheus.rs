@@ -108,10 +108,6 @@ pub fn render(report: &Report) -> String {
         if let Some(time) = block.read_at {
             series.set("block_read_timestamp_seconds", &[("block", &block.name)], time.as_second());
         }
-        block
-            .kept_faults
-            .iter()
-            .for_each(|fault| series.finding(&fault.id, fault.severity, &fault.nodes, ""));
         for (state, count) in [("expected", block.expected_nodes), ("usable", block.usable_nodes)] {
             series.set("block_nodes", &[("block", &block.name), ("state", &state)], count);
         }
@@ -159,9 +155,7 @@ fn verdict(report: &Report, series: &mut Series) {
         series.set("swept_ports", &[("state", &state)], count);
     }
     for severity in [Severity::Info, Severity::Warning, Severity::Unknown, Severity::Critical] {
-        let kept = report.blocks.iter().flat_map(|block| &block.kept_faults);
         let all = report.unsilenced().map(|finding| finding.severity);
-        let all = all.chain(kept.map(|fault| fault.severity));
         series.set(
             "findings",
             &[("severity", &severity)],

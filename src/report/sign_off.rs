@@ -9,12 +9,13 @@ use crate::fabric::transfers::Role;
 use crate::fabric::{Fabric, HostPort, Node};
 use crate::model::check::Check;
 use crate::model::finding::Severity;
+use crate::model::hostlist;
 use crate::model::ids::NodeName;
 use crate::model::limits::LIMITS;
+use crate::model::open_fault::Repair;
 use crate::model::subject::{PortId, Subject};
 use crate::model::text::{figure, join};
 use crate::rules::fault::Fault;
-use crate::scheduler::slurm::health::BlockHealth;
 use crate::verdict::Verdict;
 use crate::verdict::nodes::Troubles;
 use crate::verdict::verified::Unshown;
@@ -27,6 +28,8 @@ pub struct SignOff {
     pub nodes: Vec<NodeRow>,
     pub passed: BTreeSet<NodeName>,
     pub all: usize,
+    /// What failed in an earlier run, and has been proved gone.
+    pub repairs: Vec<RepairRow>,
     pub limits: Vec<LimitRow>,
     /// What `[severity]` and `[[expect]]` change, in words.
     pub settings: Vec<String>,
@@ -63,6 +66,24 @@ pub struct PortRow {
     pub serial: String,
 }
 
+pub struct RepairRow {
+    pub nodes: String,
+    pub fault: String,
+    pub found_at: String,
+    pub proved_at: String,
+}
+
+impl RepairRow {
+    fn new(repair: &Repair) -> Self {
+        Self {
+            nodes: hostlist::fold(&repair.nodes),
+            fault: format!("{} ({})", repair.text, repair.id),
+            found_at: repair.seen_at.map_or("unknown".into(), moment),
+            proved_at: repair.proved_at.map_or("unknown".into(), moment),
+        }
+    }
+}
+
 pub struct LimitRow {
     pub name: &'static str,
     pub value: String,
@@ -82,6 +103,7 @@ fn outcome<'f>(faults: impl Iterator<Item = &'f Fault>, lacking: Vec<Unshown>) -
     let faults = Vec::from_iter(faults);
     let mut ids = Vec::from_iter(faults.iter().map(|fault| match fault.silence {
         Some(_) => format!("{} (silenced)", fault.rule.id),
+        None if fault.kept().is_some() => format!("{} (found earlier)", fault.rule.id),
         None => fault.rule.id.to_owned(),
     }));
     ids.dedup();
@@ -199,19 +221,7 @@ fn settings_in_words(fabric: &Fabric) -> Vec<String> {
 }
 
 impl SignOff {
-    /// A node has not passed while the topology keeps a fault that this run could not have seen.
-    pub fn keep_faults(&mut self, blocks: &[BlockHealth]) {
-        for fault in blocks.iter().flat_map(|block| &block.kept_faults) {
-            for node in fault.nodes.iter().filter(|node| self.passed.remove(node)) {
-                for row in self.nodes.iter_mut().filter(|row| row.name == node.as_str()) {
-                    let text = format!("{} (found earlier)", fault.id);
-                    row.outcome = Outcome { state: fault.severity.to_string(), text };
-                }
-            }
-        }
-    }
-
-    pub fn new<'a>(fabric: &'a Fabric<'a>, verdict: &'a Verdict) -> Self {
+    pub fn new<'a>(fabric: &'a Fabric<'a>, verdict: &'a Verdict, repairs: Vec<Repair>) -> Self {
         let clerk = Clerk { fabric, verdict, troubles: Troubles::new(verdict) };
         let has_passed = |node: &&Node| clerk.node_outcome(node).state == "ok";
         let all = fabric.nodes.len();
@@ -234,6 +244,7 @@ impl SignOff {
             nodes: listed.into_iter().map(|node| clerk.node(node, &rates)).collect(),
             passed: fabric.nodes.iter().filter(has_passed).map(|node| node.name.clone()).collect(),
             all,
+            repairs: repairs.iter().map(RepairRow::new).collect(),
             limits: limits.collect(),
             settings: settings_in_words(fabric),
         }

@@ -140,16 +140,6 @@ fn blocks(page: &mut Page, report: &Report, verbose: bool) {
     for line in report.what_blocks_lack() {
         page.paragraph(2, line);
     }
-    let kept = report
-        .blocks
-        .iter()
-        .flat_map(|block| block.kept_faults.iter().map(move |fault| (block, fault)));
-    for (place, (block, fault)) in kept.enumerate() {
-        if place == 0 {
-            page.heading("Found earlier, and not checked again");
-        }
-        page.paragraph(2, format!("{}, {}", block.name, fault.note()));
-    }
     let Some(topology) = &report.topology else { return };
     let changes =
         if topology.written { "Changes made" } else { "Changes that need --accept-changes" };

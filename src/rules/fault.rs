@@ -9,7 +9,9 @@ use crate::fabric::cable::{Cable, CableEnd};
 use crate::fabric::series::Rise;
 use crate::model::finding::{Blame, Severity};
 use crate::model::ids::{Guid, NodeName};
-use crate::model::pcie::PcieLink;
+pub use crate::model::open_fault::Quantity;
+use crate::model::open_fault::{Lack, OpenFault};
+use crate::model::probe::Probe;
 use crate::model::rules::{Cause, Drains, Rule};
 use crate::model::silence::Silence;
 use crate::model::subject::{PortId, Subject};
@@ -78,6 +80,7 @@ measures! {
     Subnet(subnet::Seen),
     Cabling(subnet::miswiring::Seen),
     Plan(subnet::plan::Seen),
+    Kept(Box<Kept>),
 }
 
 /// The subject has less of something than it should. It is repaired when it has that much again.
@@ -88,17 +91,11 @@ pub struct Shortfall {
     pub expected: f64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Quantity {
-    ComputePorts,
-    Gbps,
-    /// What the planes of a cable carry together.
-    PlaneGbps,
-    PcieGbps(PcieLink),
-    Gpus,
-    Nvlinks,
-    HostLinks,
-    Uplinks,
+/// A fault that an earlier run found, and that this one has not proved gone.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Kept {
+    pub fault: OpenFault,
+    pub lack: Lack,
 }
 
 impl Shortfall {
@@ -123,6 +120,15 @@ impl Measure {
         }
     }
 
+    /// The bad probe that it quotes.
+    pub fn probe(&self) -> Option<&Probe> {
+        match self {
+            Self::Probe(probes::Seen::Blamed { worst, .. } | probes::Seen::Trial(worst))
+            | Self::GpuDirect(probes::gpu_direct::Seen::Blamed { worst, .. }) => Some(&worst.probe),
+            _ => None,
+        }
+    }
+
     pub fn shortfall(&self) -> Option<Shortfall> {
         match self {
             Self::Port(ports::Seen::Missing { count, .. })
@@ -132,6 +138,13 @@ impl Measure {
                 | subnet::Seen::HostShort { count, .. }
                 | subnet::Seen::FewUplinks { count, .. },
             ) => Some(*count),
+            Self::Gpu(gpus::Seen::LinksSlow { slowest_mbytes, expected_mbytes, .. }) => {
+                Some(Shortfall {
+                    of: Quantity::NvlinkMbytes,
+                    found: *slowest_mbytes as f64,
+                    expected: *expected_mbytes,
+                })
+            }
             Self::Rate(rates::Seen::Slow { rate, expected_gbps, .. }) => {
                 Some(Shortfall { of: Quantity::Gbps, found: rate.gbps, expected: *expected_gbps })
             }
@@ -268,12 +281,20 @@ impl Fault {
 
     /// Only a switch has counted it, so its host's readings cannot show it.
     pub fn needs_sweep(&self, fabric: &Fabric) -> bool {
+        if let Some(kept) = self.kept() {
+            return kept.fault.by_sweep;
+        }
         let lead = self.evidence.first();
         // Both ends count a link-down.
         (self.rule.cause != Cause::CableOrSwitch || matches!(lead, Some(Measure::Register(_))))
             && lead
                 .and_then(Measure::counted_at)
                 .is_some_and(|port| fabric.owner_of(port).is_none())
+    }
+
+    /// None for a fault that these readings show.
+    pub fn kept(&self) -> Option<&Kept> {
+        if let Some(Measure::Kept(kept)) = self.evidence.first() { Some(kept) } else { None }
     }
 
     pub fn names(&self, node: &NodeName) -> bool {

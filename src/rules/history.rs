@@ -10,6 +10,7 @@ use crate::fabric::Fabric;
 use crate::fabric::cable::Cable;
 use crate::model::check::Check;
 use crate::model::finding::Severity;
+use crate::model::limits::hours_before;
 use crate::model::rules;
 use crate::model::subject::Subject;
 use crate::past::{Lookup, Offence};
@@ -40,7 +41,11 @@ pub fn judge_file(fabric: &Fabric, found: &mut Found) {
         }
         Some(Lookup::Read(extent)) => {
             found.coverage.history = Some(*extent);
-            if fabric.is_stale(Some(extent.last)) {
+            // With no readings in hand, as in `history`, it is held against the time of the question.
+            let now = fabric.newest.or(fabric.snapshot.arrival.asked_at);
+            if now.is_some_and(|now| {
+                extent.last < hours_before(now, fabric.settings.limits.reading_age_hours)
+            }) {
                 let seen = Seen::Stopped(extent.last);
                 found.add(Fault::new(
                     &rules::HISTORY_STOPPED,

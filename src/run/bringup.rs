@@ -122,6 +122,9 @@ pub fn finish(mut snapshot: Snapshot, request: &Request) -> Result<Finished, Wri
     };
     let mut outcome = topology::update(&fabric, request.options.clone(), files)?;
     outcome.report = (request.detail)(&fabric, outcome.report);
+    drop(fabric);
+    snapshot.open_faults = std::mem::take(&mut outcome.carried.open_faults);
+    snapshot.repairs = std::mem::take(&mut outcome.carried.repairs);
     let (joined, saved) = match admitted {
         Ok((_lock, joined)) => (joined, save(folder, &snapshot, &outcome)),
         Err(why) => {
@@ -153,6 +156,9 @@ fn admit(snapshot: &mut Snapshot, request: &Request) -> Result<(Lock, Joined), N
     let Some(mut earlier) = earlier? else { return Ok((lock, Joined::default())) };
     let latest = settings.limits.latest_believable(Timestamp::now());
     let ahead = latest.and_then(|latest| earlier.split_off_after(latest).newest());
+    for fault in &mut earlier.open_faults {
+        fault.drop_dates_after(latest.unwrap_or(Timestamp::MAX));
+    }
     let carried = accumulate::carry_over(earlier, snapshot, &options.remove, settings);
     Ok((lock, Joined { carried, ahead }))
 }

@@ -5,15 +5,15 @@ use std::path::Path;
 
 use jiff::Timestamp;
 
+use super::accumulate::Carried;
 use crate::fabric::Fabric;
 use crate::report::map::Map;
 use crate::report::sign_off::SignOff;
 use crate::report::{Report, TopologyOutcome};
-use crate::rules::EVERYTHING;
 use crate::scheduler::slurm::update::Options;
 use crate::scheduler::slurm::update::proposal::{Previous, Proposal, Withheld, propose};
+use crate::store;
 use crate::store::lock::Lock;
-use crate::{store, verdict};
 
 /// The report, and the file's text or why there is none.
 pub struct Outcome {
@@ -21,6 +21,7 @@ pub struct Outcome {
     pub text: Result<String, Withheld>,
     /// From the previous file to the new one, whether or not that may be written.
     pub difference: Option<String>,
+    pub carried: Carried,
     /// No other run updates the output until this is dropped.
     _lock: Option<Lock>,
 }
@@ -60,15 +61,17 @@ pub fn update<'a>(
     options: Options,
     files: Files,
 ) -> Result<Outcome, store::WriteError> {
-    let verdict = verdict::judge(fabric, EVERYTHING);
-    let sign_off = files.has_page.then(|| SignOff::new(fabric, &verdict));
     let to_lock = files.output.filter(|path| !files.is_dry_run && !store::is_special(path));
     let lock = to_lock.map(Lock::for_updating).transpose()?;
     // Readings that are all ahead of this clock are still in order among themselves.
     let latest_time =
         fabric.settings.limits.latest_believable(Timestamp::now()).max(fabric.snapshot.newest());
-    let Proposal { account, update, withheld, difference } =
-        propose(fabric, verdict, &previous(files), &Options { latest_time, ..options });
+    let Proposal { verdict, account, update, withheld, difference } =
+        propose(fabric, &previous(files), &Options { latest_time, ..options });
+    let carried = Carried::after(fabric.snapshot, &verdict);
+    let sign_off = files.has_page.then(|| SignOff::new(fabric, &verdict, carried.repairs.clone()));
+    // On a large cluster the report needs its room.
+    drop(verdict);
     let mut report = Report {
         topology: Some(TopologyOutcome::default()),
         sign_off,
@@ -78,7 +81,6 @@ pub fn update<'a>(
     let mut text = String::new();
     if let Some(update) = update {
         text = update.text;
-        report.sign_off.iter_mut().for_each(|sign_off| sign_off.keep_faults(&update.blocks));
         report.blocks = update.blocks;
         report.topology = Some(TopologyOutcome {
             written: withheld.is_none(),
@@ -89,5 +91,5 @@ pub fn update<'a>(
             slurm_conf: update.slurm_conf,
         });
     }
-    Ok(Outcome { report, text: withheld.map_or(Ok(text), Err), difference, _lock: lock })
+    Ok(Outcome { report, text: withheld.map_or(Ok(text), Err), difference, carried, _lock: lock })
 }

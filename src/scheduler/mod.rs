@@ -1,3 +1,62 @@
-//! Each scheduler's files, states and commands.
+//! Each scheduler's files, states and commands, and what the health check asks of any of them.
 
 pub mod slurm;
+pub mod witness;
+
+use std::collections::BTreeMap;
+
+use crate::model::ids::NodeName;
+use crate::verdict::drain::Service;
+use crate::verdict::grounds::Grounds;
+
+/// The text says what was asked, and what came of it.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct NoAnswer(pub String);
+
+/// By the scheduler's names for them.
+pub type Members = BTreeMap<NodeName, Member>;
+
+/// What each node's health check has left for its neighbours. It is empty where there is nothing.
+pub type Notes = BTreeMap<NodeName, String>;
+
+pub struct Member {
+    pub host: String,
+    pub service: Service,
+    /// In the scheduler's own word, to be shown.
+    pub state: String,
+    /// It gets no new job.
+    pub is_out: bool,
+    /// It is out for a reason that fabvet gave, or printed for someone to give.
+    pub counts_against_cap: bool,
+}
+
+pub trait Scheduler {
+    fn name(&self) -> &'static str;
+
+    fn members(&self) -> Result<Members, NoAnswer>;
+
+    /// Gives the reason as the scheduler now shows it.
+    fn drain(&self, node: &NodeName, grounds: &Grounds) -> Result<String, NoAnswer>;
+
+    /// Undoes a drain, and nothing else that keeps the node out.
+    fn resume(&self, node: &NodeName) -> Result<(), NoAnswer>;
+
+    /// What a person can do about a node that is still out after that.
+    fn how_to_return(&self, node: &NodeName) -> String;
+
+    /// There is no node if the scheduler does not answer.
+    fn notes(&self) -> Notes;
+
+    fn set_note(&self, node: &NodeName, note: &str) -> Result<(), NoAnswer>;
+}
+
+/// By the scheduler's name, else by its host's.
+pub fn find<'m, T>(
+    all: &'m BTreeMap<NodeName, T>,
+    node: &NodeName,
+    host: fn(&T) -> &str,
+) -> Option<(&'m NodeName, &'m T)> {
+    all.get_key_value(node)
+        .or_else(|| all.iter().find(|(_, it)| host(it).split('.').next() == Some(node.as_str())))
+}

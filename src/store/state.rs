@@ -12,9 +12,7 @@ use serde::de::DeserializeOwned;
 use super::WriteError;
 use super::lock::Lock;
 use crate::model::ids::NodeName;
-use crate::model::planes::Subnets;
 use crate::model::snapshot::{self, Snapshot};
-use crate::model::subnet::Subnet;
 use crate::past::state::{self, Flap, Memory};
 
 pub const USUAL_FOLDER: &str = "/var/lib/fabvet";
@@ -91,17 +89,16 @@ impl Slot {
         Ok(super::write(&self.path, |out| crate::report::json::write(out, &kept))?)
     }
 
-    pub fn load_sweeps(&self, most_bytes: u64) -> Result<Vec<Subnet>, StateError> {
+    pub fn load_sweeps(&self, most_bytes: u64) -> Result<Snapshot, StateError> {
         let read = parse::<Snapshot>(&self.path, most_bytes);
-        self.loaded(read.and_then(|kept| {
-            ensure_format(&kept.schema, snapshot::SCHEMA)
-                .map(|()| kept.subnets.into_iter().collect())
-        }))
+        self.loaded(
+            read.and_then(|kept| ensure_format(&kept.schema, snapshot::SCHEMA).map(|()| kept)),
+        )
     }
 
     /// As a snapshot, which `--from` reads too.
-    pub fn save_sweeps(&self, subnets: Subnets) -> Result<(), StateError> {
-        Ok(super::write_snapshot(&self.path, &Snapshot { subnets, ..Snapshot::default() })?)
+    pub fn save_sweeps(&self, sweeps: &Snapshot) -> Result<(), StateError> {
+        Ok(super::write_snapshot(&self.path, sweeps)?)
     }
 }
 

@@ -1,14 +1,21 @@
 //! Weighs the rules' faults together: what the probes point at, what has a common cause, which
 //! nodes are unfit, and what a run can prove.
 
+mod amounts;
+pub mod between;
 mod blame;
 mod causes;
 mod copies;
+pub mod drain;
+pub mod earlier;
 mod gpu_direct;
+pub mod grounds;
+pub mod needs;
 pub mod nodes;
 mod outranked;
 pub mod proof;
-pub mod repair;
+pub mod quiet;
+pub mod recorded;
 mod routed;
 pub mod silences;
 pub mod verified;
@@ -18,6 +25,7 @@ use std::collections::btree_map::Entry;
 
 use crate::fabric::Fabric;
 use crate::model::finding::Severity;
+use crate::model::open_fault::OpenFault;
 use crate::model::rules::NOTHING_CHECKED;
 use crate::model::subject::Subject;
 use crate::rules::coverage::Coverage;
@@ -29,13 +37,27 @@ pub struct Verdict {
     /// One for each rule and subject, worst first.
     pub faults: Vec<Fault>,
     pub coverage: Coverage,
+    /// What has become of the faults of earlier runs. Those that stay open are among `faults` too.
+    pub earlier: Vec<earlier::Earlier>,
 }
 
 /// Readings that hold nothing to check are unknown.
 pub fn judge<'a>(fabric: &'a Fabric<'a>, families: &[Family]) -> Verdict {
-    let mut verdict = weigh(fabric, families);
+    judge_with(fabric, families, Vec::new())
+}
+
+/// With the faults that the file which is being updated has kept.
+pub fn judge_with<'a>(
+    fabric: &'a Fabric<'a>,
+    families: &[Family],
+    open: Vec<OpenFault>,
+) -> Verdict {
+    let mut verdict = weigh_with(fabric, families, open);
     if verdict.coverage.is_empty()
-        && verdict.faults.iter().all(|fault| fault.severity == Severity::Info)
+        && verdict
+            .faults
+            .iter()
+            .all(|fault| fault.severity == Severity::Info || fault.kept().is_some())
     {
         verdict.add(
             Fault::new(
@@ -52,6 +74,14 @@ pub fn judge<'a>(fabric: &'a Fabric<'a>, families: &[Family]) -> Verdict {
 
 /// For a command that has a log or a file to check besides the readings.
 pub fn weigh<'a>(fabric: &'a Fabric<'a>, families: &[Family]) -> Verdict {
+    weigh_with(fabric, families, Vec::new())
+}
+
+pub fn weigh_with<'a>(
+    fabric: &'a Fabric<'a>,
+    families: &[Family],
+    open: Vec<OpenFault>,
+) -> Verdict {
     let probed = if families.contains(&Family::Probes) {
         probes::by_kind(fabric).into()
     } else {
@@ -66,11 +96,13 @@ pub fn weigh<'a>(fabric: &'a Fabric<'a>, families: &[Family]) -> Verdict {
     }
     let outranked = outranked::faults(fabric, families, &found.faults);
     found.extend(outranked);
-    let mut verdict = Verdict { faults: found.faults, coverage: found.coverage };
+    let mut verdict =
+        Verdict { faults: found.faults, coverage: found.coverage, earlier: Vec::new() };
     causes::apply(fabric, &mut verdict.faults);
     for fault in &mut verdict.faults {
         fault.severity = fabric.settings.severity_of(fault.rule, fault.severity);
     }
+    verdict.review(fabric, families, open);
     silences::apply(fabric, &mut verdict.faults);
     verdict.sort();
     verdict
@@ -108,7 +140,7 @@ pub fn one_per_cable<'a>(faults: impl IntoIterator<Item = &'a Fault>) -> Vec<Fau
             && matches!(fault.subject, Subject::Link(_))
     };
     let (mut signs, others): (Vec<_>, Vec<_>) = faults.into_iter().partition(is_sign);
-    signs.sort_by_key(|sign| sign.rule.sign_rank());
+    signs.sort_by_key(|sign| (sign.kept().is_some(), sign.rule.sign_rank()));
     let mut cables = BTreeMap::new();
     for sign in signs {
         match cables.entry((&sign.subject, sign.silence.is_some())) {

@@ -1,164 +1,365 @@
-//! Whether a run could have seen a fault that it did not find. This one test stands behind
-//! "verified", "fixed", "resumed", and the end of a fault that a topology file has kept.
+//! Whether an open fault is gone. This one test stands behind "fixed", "resumed", "proved", and the
+//! end of a fault that any file has kept.
 
+use std::cell::OnceCell;
+
+use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
 
-use super::Verdict;
-use crate::fabric::series::Rise;
-use crate::fabric::traffic::Exposure;
+use super::{amounts, quiet};
+use crate::fabric::directory::{Directory, Named};
 use crate::fabric::transfers::Role;
-use crate::fabric::{Fabric, HostPort, Node};
+use crate::fabric::{Fabric, Node};
 use crate::model::check::Check;
-use crate::model::limits::Limits;
-use crate::model::rules::{Clears, Rule};
+use crate::model::ids::NodeName;
+use crate::model::open_fault::{Lack, Load, Need, OpenFault, Part, ProbeKind, Quiet, Watched};
+use crate::model::probe::{Probe, Purpose};
+use crate::model::rules::Harm;
 use crate::model::subject::{PortId, Subject};
-use crate::rules::probes::Results;
-use crate::rules::probes::grade::Grade;
+use crate::past::rise::Rise;
+use crate::rules::coverage::{Coverage, When};
+use crate::rules::probes;
+use crate::rules::probes::grade::{Grade, Unrated};
 
-/// A fault to be ruled out.
-pub struct Sought {
-    pub check: Check,
-    pub subject: Subject,
-    /// Only readings from this time on count.
-    pub not_before: Option<Timestamp>,
-    /// Every reading that it rests on, a window's first too, must be known to be recent.
-    pub must_be_dated: bool,
-    pub errors: Option<OldErrors>,
+/// One run's readings, as proof.
+pub struct Proof<'a, 'c> {
+    fabric: &'a Fabric<'a>,
+    coverage: &'c Coverage,
+    /// The nodes that have a fault open, by its id. They vouch for no other that has it.
+    suspects: HashSet<(String, NodeName)>,
+    passed: OnceCell<HashMap<(&'a PortId, Role), Vec<Passed<'a>>>>,
+    directory: OnceCell<Directory<'a>>,
 }
 
-/// Errors or flaps that a new window must be long and busy enough to show again.
-pub struct OldErrors {
-    /// None for a total, which has no rate.
-    pub rise: Option<Rise>,
-    /// What the port received meanwhile, if that is known.
-    pub packets: Option<f64>,
-    pub port: Option<PortId>,
-    pub needs_load: bool,
+struct Passed<'a> {
+    probe: &'a Probe,
+    /// It shows that the port works, and not that it is fast or clean.
+    is_light: bool,
 }
 
-/// Why it could not.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Lack {
-    NotRun(Check),
-    TooOld,
-    TooShort {
-        seconds: f64,
-        needed_s: f64,
-    },
-    Idle,
-    TrafficUnknown,
-    TooFewPackets {
-        packets: f64,
-        needed: f64,
-    },
-    /// Nothing says what the subject should have, or it still has less than it should.
-    NotRestored,
-}
-
-impl Sought {
-    pub fn new(check: Check, subject: impl Into<Subject>) -> Self {
+impl<'a, 'c> Proof<'a, 'c> {
+    /// `open` holds every fault that is known, and not only those that will be asked about.
+    pub fn new(fabric: &'a Fabric<'a>, coverage: &'c Coverage, open: &[OpenFault]) -> Self {
+        let suspects = open
+            .iter()
+            .flat_map(|fault| fault.nodes.iter().map(|node| (fault.id.clone(), node.clone())));
         Self {
-            check,
-            subject: subject.into(),
-            not_before: None,
-            must_be_dated: false,
-            errors: None,
+            fabric,
+            coverage,
+            suspects: suspects.collect(),
+            passed: OnceCell::new(),
+            directory: OnceCell::new(),
         }
     }
 
-    pub fn since(self, not_before: Option<Timestamp>) -> Self {
-        Self { not_before, ..self }
-    }
-}
-
-impl Verdict {
-    pub fn could_see<'a>(&self, fabric: &'a Fabric<'a>, sought: &Sought) -> Result<(), Lack> {
-        let when =
-            self.coverage.when(sought.check, &sought.subject).ok_or(Lack::NotRun(sought.check))?;
-        let is_in_doubt =
-            when.since.is_none() || fabric.is_stale(when.since) || fabric.is_clock_in_doubt();
-        if fabric.is_stale(when.at)
-            || when.at < sought.not_before
-            || sought.must_be_dated && is_in_doubt
-        {
-            return Err(Lack::TooOld);
+    /// For a fault that this run has not found.
+    pub fn prove_gone(&self, fault: &OpenFault) -> Result<(), Lack> {
+        if fault.needs.is_empty() {
+            return Err(Lack::NotRun(Check::Command));
         }
-        let Some(old) = &sought.errors else { return Ok(()) };
-        let last_step = when
-            .at
-            .zip(when.since)
-            .map_or(0.0, |(at, since)| at.duration_since(since).as_secs_f64());
-        let of_port = old.port.as_ref().and_then(|port| fabric.exposure(port));
-        enough(
-            old,
-            of_port.unwrap_or(Exposure { seconds: last_step, packets: None }),
-            &fabric.settings.limits,
-        )
+        if amounts::is_declared_unused(self.fabric, fault) {
+            return Ok(());
+        }
+        let has_readings = !self.fabric.nodes.is_empty() || !self.fabric.wiring.current.is_empty();
+        match fault.needs.iter().try_for_each(|need| self.meets(need, fault)) {
+            Err(Lack::NotRun(_)) if !has_readings => Err(Lack::NothingRead),
+            result => result,
+        }
     }
 
-    /// Whether the check has run, since this time, at the switch's end of each of the node's cables.
-    pub fn sees_far_ends<'a>(
+    /// Adds this run's quiet time to the fault, so that several runs can prove it gone together.
+    pub fn add_quiet_time(&self, fault: &mut OpenFault) {
+        let mut needs = fault.needs.clone();
+        for need in &mut needs {
+            if let Need::Quiet(quiet) = need {
+                quiet.so_far = self.quiet_time(quiet, fault).0;
+            }
+        }
+        fault.needs = needs;
+    }
+
+    pub fn meets(&self, need: &Need, fault: &OpenFault) -> Result<(), Lack> {
+        let fabric = self.fabric;
+        match need {
+            Need::Look { check, at } => self
+                .on_each(at, fault, *check, |subject| self.look(*check, subject, fault).map(drop)),
+            Need::Up(at) => self.on_each(at, fault, Check::Ports, |subject| match subject {
+                Subject::Link(port) if fabric.cable(port.clone()).is_up() => Ok(()),
+                _ => Err(Lack::LinkDown),
+            }),
+            Need::LinksBack => amounts::links_back(fabric, &fault.explains),
+            Need::Amount { of, at, least } => self.on_each(at, fault, Check::Ports, |subject| {
+                amounts::has(fabric, subject, *of, *least)
+            }),
+            Need::Yardstick(name) => {
+                let is_sound =
+                    |peer: &Node| !self.suspects.contains(&(fault.id.clone(), peer.name.clone()));
+                let is_whole = fabric.node(name).zip(fault.rule()).is_some_and(|(node, rule)| {
+                    amounts::is_known_to_be_whole(fabric, node, rule, is_sound)
+                });
+                if is_whole { Ok(()) } else { Err(Lack::NoYardstick) }
+            }
+            Need::Quiet(quiet) => {
+                let (watched, this_run) = self.quiet_time(quiet, fault);
+                let all = watched
+                    .map(|watched| quiet::is_enough(quiet, &watched, &fabric.settings.limits));
+                match all {
+                    Some(Ok(())) => Ok(()),
+                    Some(Err(lack)) => {
+                        Err(this_run.err().filter(|why| *why == Lack::Idle).unwrap_or(lack))
+                    }
+                    None => this_run,
+                }
+            }
+            Need::Probes { kind, at, soak_s } => {
+                self.on_each(at, fault, Check::Probes, |subject| {
+                    let ports = self.host_ports(subject).ok_or(Lack::NoProbes(*kind))?;
+                    ports.iter().try_for_each(|port| self.has_passed(port, *kind, *soak_s, fault))
+                })
+            }
+        }
+    }
+
+    fn on_each(
         &self,
-        fabric: &'a Fabric<'a>,
-        node: &Node,
+        part: &Part,
+        fault: &OpenFault,
         check: Check,
-        since: Option<Timestamp>,
-    ) -> bool {
-        let sees = |port| {
-            self.could_see(fabric, &Sought::new(check, Subject::Port(port)).since(since)).is_ok()
+        test: impl Fn(&Subject) -> Result<(), Lack>,
+    ) -> Result<(), Lack> {
+        self.subjects(part, fault).ok_or(Lack::NotRun(check))?.iter().try_for_each(test)
+    }
+
+    /// What the part is in these readings. None if it is not there to be judged.
+    fn subjects(&self, part: &Part, fault: &OpenFault) -> Option<Vec<Subject>> {
+        let fabric = self.fabric;
+        let subjects = match part {
+            Part::Run => vec![Subject::Run],
+            Part::Node(node) => vec![node.into()],
+            Part::Gpu(node, index) => vec![Subject::Gpu(node.clone(), *index)],
+            Part::Switch(port) => vec![Subject::Switch(fabric.successor(port).end()?.guid)],
+            Part::Cable(old) | Part::End(old) => {
+                let port = fabric.successor(old);
+                // What is wrong with a port that `--adapters` leaves out is only information.
+                let cable = Some(fabric.cable(port.clone())).filter(|cable| cable.is_compute())?;
+                vec![if matches!(part, Part::End(_)) {
+                    Subject::Port(port)
+                } else {
+                    cable.subject()
+                }]
+            }
+            Part::PortsOf(node) => {
+                self.host_ports(&node.into())?.into_iter().map(Subject::Port).collect()
+            }
+            Part::FarEndsOf(node) => {
+                let far_ends = self
+                    .host_ports(&node.into())?
+                    .into_iter()
+                    .map(|port| fabric.cable(port).second);
+                far_ends.map(|far| Some(Subject::Port(far?.id))).collect::<Option<_>>()?
+            }
+            Part::Named(name) => {
+                match self.directory.get_or_init(|| Directory::new(fabric)).find(name).ok()? {
+                    Named::Node(node) => vec![Subject::Node(node)],
+                    Named::Switch(guid) => vec![Subject::Switch(guid)],
+                    Named::Link(port) => {
+                        vec![Some(fabric.cable(port)).filter(|cable| cable.is_compute())?.subject()]
+                    }
+                }
+            }
+            Part::EndsOf(name) => {
+                let [Subject::Link(port)] = &self.subjects(&Part::Named(name.clone()), fault)?[..]
+                else {
+                    return None;
+                };
+                fabric.cable(port.clone()).port_ids().into_iter().map(Subject::Port).collect()
+            }
+            // Otherwise one dead node would keep the fault open for ever.
+            Part::Touched => {
+                let answering = fault
+                    .touches
+                    .iter()
+                    .filter(|name| fabric.node(name).is_none_or(|node| node.gap.is_none()));
+                answering.map(Subject::from).collect()
+            }
         };
-        let mut far_ends = node.judged_ports().map(|port| fabric.cable(port.id.clone()).second);
-        far_ends.all(|far| far.is_some_and(|far| sees(far.id)))
+        (!subjects.is_empty()).then_some(subjects)
     }
-}
 
-/// At its old rate, the fault must have been due several times over, by time and by packets.
-pub fn enough(old: &OldErrors, new: Exposure, limits: &Limits) -> Result<(), Lack> {
-    let is_busy = new.is_busy(limits);
-    if old.needs_load && !is_busy {
-        return Err(if new.packets.is_some() { Lack::Idle } else { Lack::TrafficUnknown });
-    }
-    let share =
-        old.rise.map_or(0.0, |rise| limits.repair_expected_errors / rise.count.max(1) as f64);
-    let by_rate = share * old.rise.map_or(0.0, |rise| rise.span().as_secs_f64());
-    let needed_s = if is_busy { by_rate } else { by_rate.max(limits.repair_idle_s) };
-    if new.seconds < needed_s {
-        return Err(Lack::TooShort { seconds: new.seconds, needed_s });
-    }
-    match old.packets.zip(new.packets).filter(|_| old.needs_load) {
-        Some((before, packets)) if packets < share * before => {
-            Err(Lack::TooFewPackets { packets, needed: share * before })
+    /// A node's compute ports, unless a selection leaves one out, or the host's end of a cable.
+    fn host_ports(&self, subject: &Subject) -> Option<Vec<PortId>> {
+        match subject {
+            Subject::Link(port) | Subject::Port(port) => Some(vec![port.clone()]),
+            Subject::Node(name) => {
+                let node =
+                    self.fabric.node(name).filter(|node| !node.expected.has_unselected_port)?;
+                Some(Vec::from_iter(node.judged_ports().map(|port| port.id.clone())))
+                    .filter(|ports| !ports.is_empty())
+            }
+            Subject::Switch(_)
+            | Subject::Gpu(..)
+            | Subject::Module(..)
+            | Subject::Group
+            | Subject::Run => None,
         }
-        _ => Ok(()),
     }
-}
 
-/// Whether something says what the node should have, where the rule needs that. Otherwise an
-/// adapter that is still missing, or a port that is still down, would pass for normal.
-pub fn knows_what_to_expect(rule: &Rule, node: &Node, has_yardstick: bool) -> bool {
-    let has_dark_port =
-        node.ports.iter().any(|port| !port.port.is_ethernet() && !port.port.has_link());
-    match rule.clears {
-        Clears::Inventory => has_yardstick,
-        Clears::LinkUp => has_yardstick || !has_dark_port,
-        Clears::Reading | Clears::Time | Clears::Traffic | Clears::Probe => true,
+    /// Only readings from this time on can prove anything of the fault.
+    fn since(&self, fault: &OpenFault) -> Option<Timestamp> {
+        fault.seen_at.filter(|_| !self.fabric.snapshot.arrival.is_in_order)
     }
-}
 
-/// Since this time each compute port has filled its link both ways, and none of its probes was bad.
-pub fn has_passed_probes<'a>(fabric: &'a Fabric<'a>, node: &Node, since: Timestamp) -> bool {
-    let results = Results::new(fabric, |probe| {
-        probe.time > since
-            && !probe.workload.is_latency()
-            && !probe.is_loopback()
-            && !fabric.is_stale(Some(probe.time))
-    });
-    let has_passed = |port: &HostPort, role| {
-        let own = results.graded.iter().filter(|graded| *graded.transfer.port(role) == port.id);
-        let mut grades = own.map(|graded| &graded.grade);
-        grades.clone().all(Grade::is_pass)
-            && grades.any(|grade| matches!(grade, Grade::Good) || port.adapter.software)
-    };
-    node.judged_ports().next().is_some()
-        && node.judged_ports().all(|port| Role::BOTH.into_iter().all(|role| has_passed(port, role)))
+    fn look(&self, check: Check, subject: &Subject, fault: &OpenFault) -> Result<When, Lack> {
+        // mlxlink's readings are covered by node.
+        let of_node = match subject {
+            Subject::Port(port) if check == Check::Icrc => self.fabric.owner_of(port),
+            _ => None,
+        };
+        let when = self
+            .coverage
+            .when(check, subject)
+            .or_else(|| self.coverage.when(check, &of_node?.0.name.into()));
+        let when = when.ok_or(Lack::NotRun(check))?;
+        if self.fabric.is_stale(when.at) || when.at < self.since(fault) {
+            Err(Lack::TooOld)
+        } else {
+            Ok(when)
+        }
+    }
+
+    /// All the quiet time since the fault, and why this run has added none, if so.
+    fn quiet_time(&self, quiet: &Quiet, fault: &OpenFault) -> (Option<Watched>, Result<(), Lack>) {
+        let recorded = self.recorded(quiet, fault);
+        let loaded = recorded
+            .map(|watched| quiet::had_load(quiet.load, &watched, &self.fabric.settings.limits));
+        let earlier = quiet.so_far.into_iter().chain(recorded.filter(|_| loaded == Some(Ok(()))));
+        let earlier = earlier.max_by(|a, b| a.seconds.total_cmp(&b.seconds));
+        let since = self.since(fault).max(earlier.map(|watched| watched.until));
+        match self.watched_now(quiet, fault, since.unwrap_or(Timestamp::MIN)) {
+            Ok(now) => (Some(earlier.map_or(now, |earlier| earlier.and(now))), Ok(())),
+            Err(lack) => (earlier, loaded.unwrap_or(Ok(())).and(Err(lack))),
+        }
+    }
+
+    /// What the history has watched of the port since the fault.
+    fn recorded(&self, quiet: &Quiet, fault: &OpenFault) -> Option<Watched> {
+        let (Part::End(port), Check::Counters) = (&quiet.at, quiet.check) else { return None };
+        let clean = self.fabric.past.clean.get(&port.id)?;
+        (Some(clean.since) >= fault.seen_at).then_some(clean.watched)
+    }
+
+    /// Of several subjects, the least that any has.
+    fn watched_now(
+        &self,
+        quiet: &Quiet,
+        fault: &OpenFault,
+        since: Timestamp,
+    ) -> Result<Watched, Lack> {
+        let mut least = None::<Watched>;
+        for subject in self.subjects(&quiet.at, fault).unwrap_or_default() {
+            let watched = self.window(quiet, &subject, fault, since)?;
+            quiet::had_load(quiet.load, &watched, &self.fabric.settings.limits)?;
+            let least = least.get_or_insert(watched);
+            least.seconds = least.seconds.min(watched.seconds);
+            least.packets = least.packets.zip(watched.packets).map(|(a, b)| a.min(b));
+            least.until = least.until.max(watched.until);
+        }
+        least.ok_or(Lack::NotRun(quiet.check))
+    }
+
+    fn window(
+        &self,
+        quiet: &Quiet,
+        subject: &Subject,
+        fault: &OpenFault,
+        since: Timestamp,
+    ) -> Result<Watched, Lack> {
+        let fabric = self.fabric;
+        let when = self.look(quiet.check, subject, fault)?;
+        let last_step = when.since.zip(when.at).map(|(from, to)| Rise { count: 0, from, to });
+        let window = match subject {
+            Subject::Port(port) if quiet.check == Check::Counters => {
+                return fabric.watched(port, since).ok_or(Lack::TooOld);
+            }
+            Subject::Node(name) if quiet.check == Check::NvlinkErrors => {
+                fabric.node(name).and_then(|node| node.nvlink_window(since))
+            }
+            _ => last_step.filter(|step| step.from >= since),
+        };
+        let window = window.ok_or(Lack::TooOld)?;
+        let copied_at = self.coverage.when(Check::Copies, subject).and_then(|when| when.at);
+        if quiet.load == Load::Copies
+            && !copied_at.is_some_and(|time| (window.from..=window.to).contains(&time))
+        {
+            return Err(Lack::NoCopies);
+        }
+        let ports = self
+            .host_ports(subject)
+            .filter(|_| quiet.check != Check::NvlinkErrors)
+            .unwrap_or_default();
+        let named = ports.iter().filter(|port| {
+            fault.ports.is_empty() || fault.ports.iter().any(|old| fabric.successor(old) == **port)
+        });
+        let packets =
+            named.map(|port| fabric.packets_towards(port, window)).reduce(|a, b| Some(a?.min(b?)));
+        Ok(Watched {
+            seconds: window.span().as_secs_f64(),
+            packets: packets.flatten(),
+            until: window.to,
+        })
+    }
+
+    /// Since the fault, the port has both sent and received at its rate.
+    fn has_passed(
+        &self,
+        port: &PortId,
+        kind: ProbeKind,
+        soak_s: f64,
+        fault: &OpenFault,
+    ) -> Result<(), Lack> {
+        let only_failed = fault
+            .rule()
+            .is_some_and(|rule| rule.needs != Check::Counters && rule.harm == Harm::EndsJobs);
+        for role in Role::BOTH {
+            let all = self.passed().get(&(port, role)).into_iter().flatten();
+            let telling =
+                all.filter(|passed| only_failed || !passed.is_light).map(|passed| passed.probe);
+            let passed = Vec::from_iter(telling.filter(|probe| {
+                probes::kind_of(probe) == kind && Some(probe.time) > self.since(fault)
+            }));
+            if passed.is_empty() {
+                return Err(Lack::NoProbes(kind));
+            }
+            let soaks = passed.iter().filter(|probe| probe.purpose == Purpose::Soak);
+            if !quiet::is_long_enough(soaks.map(|probe| probe.workload.duration_s).sum(), soak_s) {
+                return Err(Lack::ShortSoak { needed_s: soak_s });
+            }
+        }
+        Ok(())
+    }
+
+    fn passed(&self) -> &HashMap<(&'a PortId, Role), Vec<Passed<'a>>> {
+        self.passed.get_or_init(|| {
+            let mut by_port = HashMap::<_, Vec<_>>::default();
+            for graded in
+                probes::by_kind(self.fabric).into_iter().flat_map(|results| results.graded)
+            {
+                let probe = graded.transfer.probe;
+                if !graded.grade.is_pass()
+                    || probe.is_loopback()
+                    || self.fabric.is_stale(Some(probe.time))
+                {
+                    continue;
+                }
+                let is_light = matches!(graded.grade, Grade::Unrated(Unrated::LightLoad));
+                for role in Role::BOTH {
+                    by_port
+                        .entry((graded.transfer.port(role), role))
+                        .or_default()
+                        .push(Passed { probe, is_light });
+                }
+            }
+            by_port
+        })
+    }
 }

@@ -3,6 +3,8 @@
 use crate::fabric::Fabric;
 use crate::fabric::directory::{Directory, Named, NotNamed};
 use crate::model::finding::Severity;
+use crate::model::naming::Name;
+use crate::model::open_fault::OpenFault;
 use crate::model::silence::Silence;
 use crate::model::subject::{PortId, Subject};
 use crate::rules::fault::{Fault, Measure};
@@ -30,7 +32,32 @@ pub fn apply<'a>(fabric: &'a Fabric<'a>, faults: &mut [Fault]) {
             .filter(|_| !matches!(fault.subject, Subject::Switch(_)))
             .and_then(|each| each.first().copied());
         let of_hardware = of_rule.clone().find(|(_, named)| covers(fabric, named, fault));
-        fault.silence = of_hardware.or(of_nodes).map(|(silence, _)| Box::new((*silence).clone()));
+        let by_old_names = fault.kept().and_then(|kept| {
+            let mut all = fabric.settings.silences_in_force();
+            all.find(|silence| silence.is_for(fault.rule) && names(silence, &kept.fault))
+        });
+        let silence = of_hardware.or(of_nodes).map(|(silence, _)| *silence).or(by_old_names);
+        fault.silence = silence.cloned().map(Box::new);
+    }
+}
+
+/// This run may not have read a kept fault's hardware, so that goes by the names that it had then.
+fn names(silence: &Silence, fault: &OpenFault) -> bool {
+    let name = Name::new(&silence.on);
+    let labels = &fault.words.ports;
+    let is_its_node = matches!(&fault.nodes[..], [node] if name.is_node(node));
+    match fault.subject {
+        Subject::Link(_) | Subject::Port(_) => {
+            is_its_node || labels.iter().any(|label| name.fit(label).is_some())
+        }
+        Subject::Switch(_) => {
+            !labels.is_empty() && labels.iter().all(|label| name.fit(label).is_some())
+        }
+        Subject::Node(_)
+        | Subject::Gpu(..)
+        | Subject::Module(..)
+        | Subject::Group
+        | Subject::Run => is_its_node,
     }
 }
 

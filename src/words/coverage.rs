@@ -11,10 +11,9 @@ use crate::fabric::Fabric;
 use crate::model::check::Check;
 use crate::model::hostlist;
 use crate::model::ids::NodeName;
-use crate::model::text::{figure, join, plural, span};
+use crate::model::text::{join, plural};
 use crate::rules::coverage::{self, Extent, Skip, Swept};
 use crate::rules::probes::grade::Unrated;
-use crate::verdict::proof::Lack;
 
 const NO_NODE: &str = "No node was read.";
 
@@ -416,33 +415,5 @@ fn skip(skip: &Skip) -> String {
         Skip::Patterns(patterns) => {
             format!("adapters named {} (there is none)", patterns.join(", "))
         }
-    }
-}
-
-/// Why a run proves nothing about a fault.
-pub fn lack(lack: Lack) -> String {
-    let time =
-        |seconds: f64| span(std::time::Duration::try_from_secs_f64(seconds).unwrap_or_default());
-    match lack {
-        Lack::NotRun(Check::Counters) => {
-            "it has no window of that port's counters in which they were not cleared".into()
-        }
-        Lack::NotRun(check) => format!("it lacks {}", name(check)),
-        Lack::TooOld => "its readings are too old".into(),
-        Lack::TooShort { seconds, needed_s } => {
-            format!("it watched for {}, and needs {}", time(seconds), time(needed_s))
-        }
-        Lack::Idle => "the link was idle".into(),
-        Lack::TrafficUnknown => {
-            "it shows no traffic on the link: probe it, or sweep with --all-ports".into()
-        }
-        Lack::TooFewPackets { packets, needed } => {
-            format!(
-                "the link carried {} million packets, and needs {} million",
-                figure(packets / 1e6),
-                figure(needed / 1e6)
-            )
-        }
-        Lack::NotRestored => "it does not show the missing part back in place".into(),
     }
 }

@@ -4,11 +4,15 @@ use super::{Phrase, Speaker, moment};
 use crate::model::finding::Severity;
 use crate::model::limits::Limits;
 use crate::model::naming::PortLabel;
+use crate::model::open_fault::Words;
+use crate::model::rules::REPEAT_OFFENDER;
 use crate::model::subject::Subject;
-use crate::model::text::{join, plural, shell_word};
-use crate::past::events::Extent;
+use crate::model::text::{join, plural, shell_word, span};
+use crate::past::events::{Extent, KnownPorts};
+use crate::past::links::LinkHistory;
 use crate::past::{Offence, Troubles};
 use crate::rules::history::Seen;
+use crate::verdict::recorded::Counted;
 
 pub(super) fn say(speaker: Speaker, seen: &Seen) -> Phrase {
     match seen {
@@ -30,7 +34,7 @@ pub(super) fn say(speaker: Speaker, seen: &Seen) -> Phrase {
 }
 
 /// "700 CRC-bearing errors on 3 occasions and 2 link-downs since TIME, the last at TIME".
-pub fn offence(Offence { troubles, is_climbing, clean_since }: &Offence) -> String {
+fn offence(Offence { troubles, is_climbing, clean_since }: &Offence) -> String {
     let Troubles { crc_errors, other_errors, link_downs, occasions, first, last, .. } = *troubles;
     let counts = [(crc_errors, "CRC-bearing error"), (other_errors, "other error")];
     let errors = counts.iter().filter(|(count, _)| *count > 0).map(|(n, noun)| plural(n, noun));
@@ -48,7 +52,33 @@ pub fn offence(Offence { troubles, is_climbing, clean_since }: &Offence) -> Stri
     }
 }
 
-pub fn limit(limits: &Limits) -> String {
+pub fn of_offence(seen: &Offence, ports: Vec<PortLabel>) -> Words {
+    let action = ports.first().map(|port| match seen.clean_since {
+        Some(_) => watch_the_repair(port),
+        None => format!("{}{}", REPEAT_OFFENDER.action, record_the_repair(port)),
+    });
+    Words { text: format!("{}, {}", link_name(&ports), offence(seen)), action, ports }
+}
+
+/// "mlx5_2 to leaf-03 port 7", without the host.
+fn link_name(labels: &[PortLabel]) -> String {
+    let near =
+        labels.first().map(|label| label.adapter().map_or(label.name.to_string(), String::from));
+    join(near.into_iter().chain(labels.get(1).map(|label| label.name.to_string())), " to ")
+}
+
+pub fn labels(link: &LinkHistory, known: &KnownPorts) -> Vec<PortLabel> {
+    link.ends.iter().filter_map(|end| Some(known.get(end)?.label.clone())).collect()
+}
+
+pub fn of_counted(counted: &Counted, ports: Vec<PortLabel>) -> Words {
+    let Counted { counter, worst, .. } = counted;
+    let text =
+        format!("{}, {counter} +{} in {}", link_name(&ports), worst.count, span(worst.span()));
+    Words { text, action: None, ports }
+}
+
+fn limit(limits: &Limits) -> String {
     format!("fewer than {} occasions in {} days", limits.offender_occasions, limits.offender_days)
 }
 
@@ -65,7 +95,7 @@ pub fn watch_the_repair(port: &PortLabel) -> String {
     format!("fabvet history {} says whether the repair is proved.", shell_word(&port.typed()))
 }
 
-pub fn record_the_repair(port: &PortLabel) -> String {
+fn record_the_repair(port: &PortLabel) -> String {
     let name = shell_word(&port.typed());
     format!(" Then tell the history: fabvet record --sweep --repaired {name}")
 }
@@ -73,6 +103,17 @@ pub fn record_the_repair(port: &PortLabel) -> String {
 /// What the history holds against a cable stays a finding until it is told of the repair.
 pub(super) fn after_the_repair(Speaker { fabric, fault }: Speaker) -> String {
     let Subject::Link(port) = &fault.subject else { return String::new() };
+    if let Some(kept) = fault.kept() {
+        let is_recorded = fault.rule.hides_when_idle() && fabric.past.extent().is_some();
+        return kept
+            .fault
+            .words
+            .ports
+            .first()
+            .filter(|_| is_recorded)
+            .map(record_the_repair)
+            .unwrap_or_default();
+    }
     let is_held = fault.severity > Severity::Info
         && fault.rule.sign_rank().is_some()
         && fabric.past.extent().is_some()

@@ -12,6 +12,7 @@ pub mod history;
 mod imex;
 mod inputs;
 mod missing;
+pub mod open;
 pub mod phy;
 mod planes;
 mod ports;
@@ -195,6 +196,7 @@ impl Speaker<'_, '_> {
             Measure::Subnet(seen) => subnet::say(self, seen),
             Measure::Cabling(seen) => cabling::of_regularity(self, seen),
             Measure::Plan(seen) => cabling::of_plan(self, seen),
+            Measure::Kept(kept) => open::say(self, kept),
         }
     }
 
@@ -249,7 +251,11 @@ impl Speaker<'_, '_> {
         )
     }
 
+    /// None for a kept fault whose ports this run cannot name.
     fn task(self) -> Option<Task> {
+        if self.fault.kept().is_some() && !self.fault.ports.iter().all(|port| self.knows(port)) {
+            return None;
+        }
         Some(match &self.fault.subject {
             Subject::Link(port) => Task::on_cable(port.clone(), self.fault.ports.get(1).cloned()),
             Subject::Port(port) => Task::at(Target::Port(port.clone())),
@@ -261,8 +267,16 @@ impl Speaker<'_, '_> {
         })
     }
 
+    fn knows(self, port: &PortId) -> bool {
+        self.fabric.owner_of(port).is_some()
+            || port.end().is_some_and(|end| self.fabric.wiring.devices.contains_key(&end.guid))
+    }
+
     /// Port 0 stands for a whole switch, which then goes by its plain name.
     fn port_names(self) -> Vec<PortName> {
+        if let Some(kept) = self.fault.kept() {
+            return kept.fault.words.ports.iter().map(|label| label.name.clone()).collect();
+        }
         let name = |id: &PortId| match id.end() {
             Some(end) if end.port == 0 && matches!(self.fault.subject, Subject::Switch(_)) => {
                 PortName {
@@ -293,6 +307,7 @@ fn finding(speaker: Speaker) -> (Finding, bool) {
         ports: speaker.port_names(),
         evidence,
         blame: fault.blame,
+        unproved: fault.kept().map(|kept| open::lack(kept.lack)),
         silenced: fault.silence.as_deref().cloned(),
         touches: fault.touches.clone(),
         by_sweep: fault.needs_sweep(speaker.fabric),

@@ -31,6 +31,14 @@ pub fn repository(path: &str) -> PathBuf {
 const SLURM_VARIABLES: [&str; 8] =
     ["SLURM", "SACCT_", "SALLOC_", "SBATCH_", "SCONTROL_", "SINFO_", "SQUEUE_", "SRUN_"];
 
+/// The variables that start a command's clock at that time.
+pub fn clock_at(time: &str) -> String {
+    format!(
+        "TZ=UTC FAKETIME='@{time}:00' FAKETIME_DONT_FAKE_MONOTONIC=1 NO_FAKE_STAT=1 \
+         LD_PRELOAD=$(echo /usr/lib/*/faketime/libfaketimeMT.so.1)"
+    )
+}
+
 pub struct Site(tempfile::TempDir);
 
 impl Site {
@@ -86,7 +94,14 @@ impl Site {
     /// Runs fabvet with the site's `fabvet.toml`, if it has one, and never with the host's.
     pub fn run(&self, arguments: &str) -> Ran {
         let settings = if self.path("fabvet.toml").exists() { "fabvet.toml" } else { "/dev/null" };
-        self.sh(&format!("fabvet --config {settings} {arguments}"))
+        let time = fs::read_to_string(self.path(".clock")).ok();
+        let clock = time.as_deref().map(clock_at).unwrap_or_default();
+        self.sh(&format!("{clock} fabvet --config {settings} {arguments}"))
+    }
+
+    /// From now on `run` finds this host's clock at that time, in UTC: "2026-01-01 12:00".
+    pub fn set_clock(&self, time: &str) {
+        self.write(".clock", time);
     }
 
     /// Runs bash on a terminal of this width, with no colour and no standard error.

@@ -21,6 +21,7 @@ pub const START: &str = "2026-01-01T00:00:00Z";
 
 impl Site {
     /// Saves `count` snapshots of one reading each, this many minutes apart, as `FOLDER/000` and on.
+    /// The clock then stands just after the last.
     pub fn series(&self, folder: &str, count: u32, minutes: u32, change: &str) -> &Self {
         self.saved("first", "only_first");
         let time = format!("(\"{START}\" | fromdate) + 60 * {minutes} * $n | todate");
@@ -31,6 +32,10 @@ impl Site {
         let split = format!("split -l 1 -d -a 3 - {folder}/");
         self.sh(&format!("set -o pipefail; mkdir {folder}; jq -c -f program first | {split}"))
             .exits(0);
+        let end =
+            jiff::SignedDuration::from_mins((count * minutes).saturating_sub(minutes) as i64 + 5);
+        let end = START.parse::<jiff::Timestamp>().unwrap() + end;
+        self.set_clock(&end.strftime("%F %H:%M").to_string());
         self
     }
 

@@ -1,8 +1,8 @@
 //! What changed between two snapshots, and whether a repair worked.
 
+mod baseline;
 mod changes;
 mod lacks;
-mod past;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -11,15 +11,18 @@ use serde::Serialize;
 
 use crate::fabric::Fabric;
 use crate::model::finding::{Finding, Severity};
+use crate::model::open_fault::{Lack, OpenFault};
 use crate::model::rules::{Cause, Harm};
-use crate::model::subject::{PortId, Subject};
+use crate::model::subject::Subject;
 use crate::rules::fault::Fault;
 use crate::rules::{EVERYTHING, Family};
-use crate::verdict::repair::Comparison;
-use crate::verdict::{self, Verdict};
-use crate::words::{self, coverage};
+use crate::verdict::between::{Between, between, marks_with_cables};
+use crate::verdict::earlier::{Mark, Standing, as_fault, marks};
+use crate::verdict::proof::Proof;
+use crate::verdict::{self, Verdict, needs};
+use crate::{past, words};
+pub use baseline::{has_window, joined};
 use changes::{Change, CounterRate, changes, rates};
-pub use past::{has_window, joined};
 
 #[derive(Default, Serialize, JsonSchema)]
 pub struct Diff {
@@ -35,88 +38,54 @@ pub struct Diff {
     pub lacks: Vec<String>,
 }
 
-/// What a fault is matched by between two snapshots.
-#[derive(Clone, PartialEq, Eq, Hash)]
-enum Mark {
-    /// Without the rule: a cable whose CRC errors gave way to flaps is still the same bad cable.
-    Cable(PortId),
-    Own {
-        rule: &'static str,
-        subject: Subject,
-    },
-}
+/// A mark, and the rule where that matters. A cable whose CRC errors gave way to flaps is still the
+/// same bad cable.
+type Match = (Option<&'static str>, Mark);
 
-impl Mark {
-    fn own(fault: &Fault, subject: Subject) -> Self {
-        Self::Own { rule: fault.rule.id, subject }
-    }
-}
-
-struct MarkedFault<'a> {
-    fault: &'a Fault,
-    marks: Vec<Mark>,
-}
-
-/// `cable` gives the first end, in the new snapshot, of the cable that a port is in.
-fn marks(fault: &Fault, cable: impl Fn(&PortId) -> PortId) -> Vec<Mark> {
+fn matches<'a>(fault: &Fault, after: &'a Fabric<'a>) -> Vec<Match> {
     let rule = fault.rule;
-    let mut marks = match &fault.subject {
-        Subject::Link(port) if rule.sign_rank().is_some() || rule.harm == Harm::InThePast => {
-            vec![Mark::Cable(cable(port))]
-        }
-        Subject::Link(port) | Subject::Port(port) => {
-            vec![Mark::own(fault, Subject::Link(cable(port)))]
-        }
-        Subject::Group | Subject::Run if !fault.ports.is_empty() => {
-            fault.ports.iter().map(|port| Mark::own(fault, Subject::Link(cable(port)))).collect()
-        }
-        Subject::Group | Subject::Run if !fault.nodes.is_empty() => {
-            fault.nodes.iter().map(|node| Mark::own(fault, node.into())).collect()
-        }
-        Subject::Group if !fault.touches.is_empty() => {
-            fault.touches.iter().map(|node| Mark::own(fault, node.into())).collect()
-        }
-        subject => vec![Mark::own(fault, subject.clone())],
-    };
-    marks.extend(fault.explains.iter().map(|port| match rule.cause {
-        Cause::Switch => Mark::Cable(cable(port)),
-        _ => Mark::own(fault, Subject::Link(cable(port))),
-    }));
-    marks
+    let is_sign = matches!(fault.subject, Subject::Link(_))
+        && (rule.sign_rank().is_some() || rule.harm == Harm::InThePast);
+    let own = marks(fault, after).into_iter().map(|mark| ((!is_sign).then_some(rule.id), mark));
+    let explained =
+        fault.explains.iter().map(|port| Mark::Cable(after.cable(port.clone()).first.id));
+    own.chain(explained.map(|mark| ((rule.cause != Cause::Switch).then_some(rule.id), mark)))
+        .collect()
 }
 
-/// For a fault of the new snapshot.
-fn marks_now<'a>(fault: &Fault, after: &'a Fabric<'a>) -> Vec<Mark> {
-    marks(fault, |port| after.cable(port.clone()).first.id)
+/// A fault of the old snapshot.
+struct Old<'f> {
+    fault: &'f Fault,
+    open: OpenFault,
+    /// In the terms of the new snapshot.
+    matches: Vec<Match>,
+}
+
+impl<'f> Old<'f> {
+    fn new<'a>(
+        fault: &'f Fault,
+        before: &'a Fabric<'a>,
+        earlier: &Verdict,
+        after: &'a Fabric<'a>,
+    ) -> Option<Self> {
+        let mut open = match fault.kept() {
+            Some(kept) => kept.fault.clone(),
+            None => needs::open_fault(fault, before, &earlier.coverage),
+        };
+        // An earlier sighting that the old snapshot carries may ask for more.
+        let again = earlier
+            .earlier(Standing::FoundAgain)
+            .find(|it| (&it.id, &it.subject) == (&open.id, &open.subject));
+        if let Some(again) = again {
+            past::open::merge(&mut open, again.clone());
+        }
+        let matches = matches(&as_fault(&open, Lack::TooOld, after)?, after);
+        Some(Self { fault, open, matches })
+    }
 }
 
 fn above_info(verdict: &Verdict) -> impl Iterator<Item = &Fault> {
     verdict.faults.iter().filter(|fault| fault.severity > Severity::Info)
-}
-
-/// Errors that were counted between the two snapshots, where neither has a fault. On a cable that
-/// had one they may be from before its repair, and a repair can take a neighbour's link down once.
-fn arisen_between<'a>(
-    earlier: &Verdict,
-    comparison: Comparison,
-    across: &'a Fabric<'a>,
-) -> Vec<Fault> {
-    let old = above_info(earlier).flat_map(|fault| marks(fault, |port| comparison.cable_now(port)));
-    let new = above_info(comparison.verdict).flat_map(|fault| marks_now(fault, comparison.after));
-    let known: HashSet<_> = old.chain(new).collect();
-    let mut faults =
-        verdict::weigh(across, &[Family::Counters, Family::Gpus, Family::Subnet]).faults;
-    faults.retain(|fault| {
-        let least = if fault.rule.cause == Cause::CableOrSwitch {
-            Severity::Critical
-        } else {
-            Severity::Warning
-        };
-        fault.evidence.iter().any(|measure| measure.rise().is_some())
-            && fault.severity >= least
-            && !marks_now(fault, comparison.after).iter().any(|mark| known.contains(mark))
-    });
-    faults
 }
 
 /// `after` is the new snapshot with its past, and `across` spans both. Also gives the verdict on it.
@@ -127,44 +96,57 @@ pub fn diff<'a>(
 ) -> (Verdict, Diff) {
     let earlier = verdict::judge(before, EVERYTHING);
     let mut verdict = verdict::judge(after, EVERYTHING);
-    let arisen = arisen_between(&earlier, Comparison { before, after, verdict: &verdict }, across);
-    verdict.add_all(arisen, after);
-    let comparison = Comparison { before, after, verdict: &verdict };
-    let old: Vec<_> = above_info(&earlier)
-        .map(|fault| MarkedFault { fault, marks: marks(fault, |port| comparison.cable_now(port)) })
-        .collect();
-    let now =
-        above_info(&verdict).map(|fault| MarkedFault { fault, marks: marks_now(fault, after) });
+    let old = Vec::from_iter(
+        above_info(&earlier).filter_map(|fault| Old::new(fault, before, &earlier, after)),
+    );
 
-    let had: HashSet<_> = old.iter().flat_map(|it| &it.marks).collect();
+    let old_marks = old.iter().flat_map(|it| &it.matches).map(|(_, mark)| mark.clone());
+    let known = old_marks
+        .chain(above_info(&verdict).flat_map(|fault| marks_with_cables(fault, after)))
+        .collect();
+    let spanning = verdict::weigh(across, &[Family::Counters, Family::Gpus, Family::Subnet]);
+    let Between { arisen, flapped } = between(across, spanning.faults, &known);
+    verdict.add_all(arisen, after);
+
+    let had = HashSet::<_>::from_iter(old.iter().flat_map(|it| &it.matches));
+    let now = above_info(&verdict).map(|fault| (fault, matches(fault, after)));
     let (still_there, new): (Vec<_>, Vec<_>) =
-        now.partition(|it| it.marks.iter().all(|mark| had.contains(mark)));
-    let [kept, covered] = [&still_there, &new]
-        .map(|faults| HashSet::<_>::from_iter(faults.iter().flat_map(|it| &it.marks)));
-    let gone: Vec<_> =
-        old.iter().filter(|it| !it.marks.iter().any(|mark| kept.contains(mark))).collect();
+        now.partition(|(_, matches)| matches.iter().all(|it| had.contains(it)));
+    let kept = HashSet::<_>::from_iter(still_there.iter().flat_map(|(_, matches)| matches));
+    let covered = HashSet::<_>::from_iter(new.iter().flat_map(|(_, matches)| matches));
+    let gone =
+        Vec::from_iter(old.iter().filter(|it| !it.matches.iter().any(|it| kept.contains(it))));
 
     // One sign of a cable that is not proved gone leaves the whole cable in doubt.
+    let proof = Proof::new(after, &verdict.coverage, &[]);
     let mut doubts = HashMap::new();
-    for MarkedFault { fault, marks } in &gone {
-        let is_covered = marks.iter().any(|mark| covered.contains(mark));
-        let doubt = match comparison.is_fixed(fault) {
-            _ if is_covered => "a new fault now covers it".to_owned(),
-            Err(lack) => coverage::lack(lack),
-            Ok(()) => continue,
-        };
-        doubts.entry(marks.first()).or_insert(doubt);
+    for Old { open, matches, .. } in &gone {
+        if matches.iter().any(|it| covered.contains(it)) {
+            doubts
+                .entry(matches.first().cloned())
+                .or_insert("a new fault now covers it".to_owned());
+        } else if let Err(lack) = proof.prove_gone(open) {
+            doubts.entry(matches.first().cloned()).or_insert_with(|| doubt(open, lack));
+        }
+    }
+    for fault in &flapped {
+        let open = needs::open_fault(fault, across, &spanning.coverage);
+        if let Err(lack) = proof.prove_gone(&open) {
+            doubts
+                .entry(matches(fault, after).into_iter().next())
+                .or_insert_with(|| doubt(&open, lack));
+        }
     }
     let mut by_doubt = BTreeMap::<_, Vec<_>>::new();
-    for MarkedFault { fault, marks } in &gone {
-        by_doubt.entry(doubts.get(&marks.first())).or_default().push(*fault);
+    for Old { fault, matches, .. } in &gone {
+        by_doubt.entry(doubts.get(&matches.first().cloned())).or_default().push(*fault);
     }
 
     let mut diff = Diff {
         changes: changes(before, after),
         rates: rates(across),
-        new: words::findings(after, new.iter().map(|it| it.fault)),
-        still_there: words::findings(after, still_there.iter().map(|it| it.fault)),
+        new: words::findings(after, new.iter().map(|(fault, _)| *fault)),
+        still_there: words::findings(after, still_there.iter().map(|(fault, _)| *fault)),
         fixed: words::findings(before, by_doubt.remove(&None).unwrap_or_default()),
         not_checked: Vec::new(),
         lacks: lacks::in_words(before, after),
@@ -176,4 +158,11 @@ pub fn diff<'a>(
     }
     verdict.add_all(lacks::nodes(before, after), after);
     (verdict, diff)
+}
+
+/// Why an old fault is not called fixed, and the run that would settle it.
+fn doubt(fault: &OpenFault, lack: Lack) -> String {
+    let command =
+        words::open::command(fault, lack).map(|command| format!(". To prove it: {command}"));
+    words::open::lack(lack) + &command.unwrap_or_default()
 }

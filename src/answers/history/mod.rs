@@ -1,6 +1,6 @@
 //! What `history` answers: the worst links, and one subject's timeline.
 
-mod findings;
+pub mod faults;
 mod outages;
 pub mod repair;
 pub mod subject;
@@ -15,8 +15,9 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::model::copy::GpuResult;
-use crate::model::finding::{Finding, PortName};
+use crate::model::finding::{Finding, PortName, Severity};
 use crate::model::limits::Limits;
+use crate::model::rules::NOTHING_CHECKED;
 use crate::model::settings::Settings;
 use crate::model::subject::PortId;
 use crate::past::Troubles;
@@ -73,9 +74,22 @@ pub struct LinkRow {
     pub trend: Vec<Bucket>,
 }
 
+impl HistoryView {
+    pub fn never_watched(&self) -> Option<Finding> {
+        let mut buckets = self.links.iter().flat_map(|link| &link.trend);
+        (!buckets.any(|bucket| bucket.watched)).then(|| {
+            let text = "no two readings of that time could have shown an error on it";
+            Finding::new(&NOTHING_CHECKED, Severity::Unknown, text)
+                .action("Record it twice with its link up, and clear any counter that is stuck.")
+        })
+    }
+}
+
 /// What the file holds of the period.
 pub struct Recorded<'a> {
     pub known: &'a KnownPorts,
+    /// What came before this is judged, and not shown.
+    pub since: Timestamp,
     pub extent: Extent,
     /// The named subject's ports, with the far ends of their cables.
     pub subject: Option<&'a [PortId]>,
@@ -134,10 +148,16 @@ impl Recorded<'_> {
     /// One for each module that it has had.
     fn cables(&self, link: &LinkHistory) -> Vec<Ranked> {
         let mut cables = Vec::new();
-        let mut since = None;
-        for end in link.replacements().map(Some).chain([None]) {
-            let cable =
-                link.part(|it| Some(it.from) >= since && end.is_none_or(|end| it.from < end.to));
+        let mut since =
+            link.replacements().map(|event| event.to).filter(|time| *time < self.since).next_back();
+        for end in
+            link.replacements().filter(|event| event.to >= self.since).map(Some).chain([None])
+        {
+            let cable = link.part(|it| {
+                it.to >= self.since
+                    && Some(it.from) >= since
+                    && end.is_none_or(|end| it.from < end.to)
+            });
             let troubles = cable.troubles(self.limits());
             let row = self.row(link, &cable, &troubles, end);
             cables.push(Ranked { link: link.clone(), cable, troubles, row });
@@ -185,33 +205,28 @@ impl Recorded<'_> {
     }
 
     /// `watches` holds, for each of the first links, those of each of its ends.
-    pub fn answer(
+    pub fn view(
         &self,
         mut ranked: Vec<Ranked>,
         watches: &[Vec<Vec<Watch>>],
         probes: &[PastProbe],
-    ) -> (HistoryView, Vec<Finding>) {
+        clean: impl Fn(&LinkHistory) -> Option<repair::Clean>,
+    ) -> HistoryView {
         for (entry, watches) in ranked.iter_mut().zip(watches) {
             entry.row.trend = trend::buckets(&entry.cable, watches, &self.extent);
             if !entry.row.replaced {
-                entry.row.clean = repair::clean(&entry.link, watches, probes, self.limits());
+                entry.row.clean = clean(&entry.link);
             }
         }
-        let current = ranked.iter().filter(|entry| !entry.row.replaced);
-        let mut findings = Vec::from_iter(current.filter_map(|entry| self.finding(&entry.link)));
-        let mut buckets = ranked.iter().flat_map(|entry| &entry.row.trend);
-        if self.subject.is_some() && findings.is_empty() && !buckets.any(|bucket| bucket.watched) {
-            findings.push(findings::never_watched());
-        }
-        let view = HistoryView {
+        let probes = &probes[probes.partition_point(|probe| probe.time < self.since)..];
+        HistoryView {
             gpus: Vec::new(),
             since: moment(self.extent.first),
             until: moment(self.extent.last),
             readings: self.extent.readings,
             events: self.subject.map(|_| self.timeline(ranked.iter().map(|it| &it.cable), probes)),
             links: ranked.into_iter().map(|entry| entry.row).collect(),
-        };
-        (view, findings)
+        }
     }
 
     /// The ports in question that were in use in the period, and for which the test holds.

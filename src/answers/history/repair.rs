@@ -1,134 +1,112 @@
-//! Whether a link has been clean for long enough, and under enough load, to count as repaired.
+//! A link's time since its repair, or since its last trouble, and what that proves.
 
 use std::time::Duration;
 
-use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::fabric::traffic::Exposure;
+use super::faults::LinkFault;
 use crate::model::limits::Limits;
+use crate::model::open_fault::{Lack, Load, Need, OpenFault, Watched};
 use crate::model::text::{plural, span};
-use crate::past::events::{PastProbe, Watch};
+use crate::past::Past;
 use crate::past::links::LinkHistory;
-use crate::past::rise::{Rise, total};
-use crate::verdict::proof::{Lack, OldErrors, enough};
-use crate::words::moment;
+use crate::verdict::proof::Proof;
+use crate::verdict::quiet;
+use crate::words::{self, moment};
 
 #[derive(Serialize, JsonSchema)]
 pub struct Clean {
     /// Its repair, if it has not gone wrong since. Otherwise its last trouble.
     pub since: String,
     pub after_repair: bool,
-    /// Up to the last reading in which a new error would have shown at both ends.
+    /// Up to the last reading in which a new error would have shown.
     pub seconds: f64,
     /// Towards the end that had the errors. Null where no reading counts them.
     pub packets: Option<f64>,
     /// The errors, or else link-downs, that its old rate would have given meanwhile.
     pub expected: f64,
-    /// The old fault would have shown by now.
+    /// The old fault would have shown by now, and the link has no other.
     pub proved: bool,
     pub summary: String,
 }
 
-/// `watches` are those of each of its ends. None for a link that never went wrong.
+/// `faults` are the link's, worst first, and `other` is one that it has besides. None for a link that
+/// never went wrong.
 pub fn clean(
     link: &LinkHistory,
-    watches: &[Vec<Watch>],
-    probes: &[PastProbe],
+    faults: &[LinkFault],
+    other: Option<&OpenFault>,
+    proof: &Proof,
+    past: &Past,
     limits: &Limits,
 ) -> Option<Clean> {
-    let errors = link.telling_errors(limits);
-    let has_errors = !errors.is_empty();
-    let downs = Vec::from_iter(link.own_link_downs());
-    let last_trouble = errors.iter().chain(&downs).max_by_key(|rise| rise.to).copied()?;
-    let repair = link.last_repair();
-    let clean_repair = repair.filter(|repair| last_trouble.from < *repair);
-    let since = clean_repair.unwrap_or(last_trouble.to).max(last_trouble.to);
-    let faults = if has_errors { errors } else { downs };
-    let started = faults.first()?.from;
+    let since = link.clean_since(limits)?;
+    let unproved =
+        faults.iter().find_map(|fault| Some((fault, proof.prove_gone(&fault.open).err()?)));
+    let lead = unproved.map(|(fault, _)| fault).or(faults.first())?;
+    let after_repair = faults.iter().all(|fault| fault.counted.is_closed(link));
+    let watched = past.clean.get(&lead.counted.port).map(|clean| clean.watched);
+    let expected = watched.map_or(0.0, |watched| expected(lead, watched, limits));
 
-    let seen_ends = watches.iter().filter(|of_end| !of_end.is_empty());
-    let last_looks = seen_ends.map(|of_end| of_end.iter().filter_map(|it| it.last_counted()).max());
-    let until = last_looks.min().flatten().map_or(since, |until| since.max(until));
-    let now = Exposure {
-        seconds: until.duration_since(since).as_secs_f64(),
-        packets: packets_to_worst_end(link, watches, probes, since, until),
+    let opening = match link.last_repair() {
+        Some(_) if after_repair => format!("Repaired {}", moment(since)),
+        Some(repair) => format!("It went wrong again after its repair at {}", moment(repair)),
+        None => "No repair is recorded".into(),
     };
-    // Errors come in bursts, so it is the bursts that must have been due again.
-    let before = Rise { count: faults.len() as u64, from: started, to: since };
-    let old = OldErrors {
-        rise: Some(before),
-        packets: packets_to_worst_end(link, watches, probes, started, since),
-        port: None,
-        needs_load: has_errors,
+    let outlook = match (other, unproved) {
+        (Some(other), _) => format!("Not proved: {}.", other.words.text),
+        (None, Some((fault, lack))) => not_proved(&fault.open, lack),
+        (None, None) if after_repair => "That proves the repair.".into(),
+        (None, None) => "The old fault would have shown by now.".into(),
     };
-    let share = match now.packets.zip(old.packets.filter(|packets| has_errors && *packets > 0.0)) {
-        Some((now, before)) => now / before,
-        None => now.seconds / before.span().as_secs_f64().max(1e-3),
-    };
-    let expected = share * total(faults) as f64;
-    let lack = enough(&old, now, limits).err();
-
-    let opening = match (clean_repair, repair) {
-        (Some(_), _) => format!("Repaired {}, and clean", moment(since)),
-        (None, Some(repair)) => {
-            format!("It went wrong again after its repair at {}. Since then clean", moment(repair))
+    let summary = match watched {
+        None => format!("{opening}. No reading since could show an error."),
+        Some(watched) => {
+            let link = if after_repair { ", and clean" } else { ". Since its last trouble clean" };
+            format!("{opening}{link} {} {outlook}", clean_for(lead, watched, expected))
         }
-        (None, None) => "No repair is recorded. Since its last trouble clean".into(),
     };
-    let load = now.packets.filter(|_| has_errors).map(|it| format!(" under {} packets", large(it)));
-    let due = plural(format!("{expected:.0}"), if has_errors { "error" } else { "link-down" });
-    let summary = format!(
-        "{opening} for {}{}, where {due} {} to be expected. {}",
-        time(now.seconds),
-        load.unwrap_or_default(),
-        if due.starts_with("1 ") { "was" } else { "were" },
-        outlook(lack, clean_repair.is_some()),
-    );
     Some(Clean {
         since: moment(since),
-        after_repair: clean_repair.is_some(),
-        seconds: now.seconds,
-        packets: now.packets,
+        after_repair,
+        seconds: watched.map_or(0.0, |watched| watched.seconds),
+        packets: watched.and_then(|watched| watched.packets),
         expected,
-        proved: lack.is_none() && until > since,
-        summary: if until > since {
-            summary
-        } else {
-            not_watched(since, clean_repair.is_some(), repair)
-        },
+        proved: unproved.is_none() && other.is_none(),
+        summary,
     })
 }
 
-/// The packets that reached the end with the most errors, by its counters or by the probes,
-/// whichever saw more.
-fn packets_to_worst_end(
-    link: &LinkHistory,
-    watches: &[Vec<Watch>],
-    probes: &[PastProbe],
-    from: Timestamp,
-    to: Timestamp,
-) -> Option<f64> {
-    let end = &link.errors.iter().max_by_key(|errors| total(errors.rises.iter().copied()))?.port;
-    let of_end = watches.get(link.ends.iter().position(|own| own == end)?)?;
-    let counted = of_end.iter().filter_map(|watch| watch.packets_between(from, to));
-    let meanwhile = probes.iter().filter(|probe| (from..to).contains(&probe.time));
-    let arriving = meanwhile.filter(|probe| {
-        probe.receiver == *end || probe.sender != *end && link.ends.contains(&probe.sender)
-    });
-    counted.chain(arriving.filter_map(|probe| probe.packets).reduce(|a, b| a + b)).reduce(f64::max)
+/// The packets that the fault's proof asks for. None for link-downs.
+fn packets_needed(fault: &OpenFault) -> Option<f64> {
+    let Some(Need::Quiet(quiet)) = fault.needs.first() else { return None };
+    if let Load::Packets(packets) = quiet.load { Some(packets) } else { None }
 }
 
-/// The summary where no later reading could have shown an error.
-fn not_watched(since: Timestamp, is_repaired: bool, repair: Option<Timestamp>) -> String {
-    match repair {
-        _ if is_repaired => {
-            format!("Repaired {}. No reading since could show an error.", moment(since))
-        }
-        Some(repair) => format!("It went wrong again after its repair at {}.", moment(repair)),
-        None => "No reading since its last trouble could show another.".to_owned(),
-    }
+/// By its rate for each packet where that is known, and otherwise by the time.
+fn expected(LinkFault { counted, open }: &LinkFault, watched: Watched, limits: &Limits) -> f64 {
+    let window = counted.window();
+    let before = packets_needed(open).map(|needed| needed / quiet::share(&counted.rises, limits));
+    let share = match watched.packets.zip(before.filter(|packets| *packets > 0.0)) {
+        Some((now, before)) => now / before,
+        None => watched.seconds / window.span().as_secs_f64().max(1e-3),
+    };
+    share * window.count as f64
+}
+
+/// "for 5 h under 2.1e9 packets, where 40 errors were to be expected."
+fn clean_for(fault: &LinkFault, watched: Watched, expected: f64) -> String {
+    let of_errors = packets_needed(&fault.open).is_some();
+    let load =
+        watched.packets.filter(|_| of_errors).map(|it| format!(" under {} packets", large(it)));
+    let due = plural(format!("{expected:.0}"), if of_errors { "error" } else { "link-down" });
+    let verb = if expected.round() == 1.0 { "was" } else { "were" };
+    format!(
+        "for {}{}, where {due} {verb} to be expected.",
+        time(watched.seconds),
+        load.unwrap_or_default()
+    )
 }
 
 fn time(seconds: f64) -> String {
@@ -140,19 +118,20 @@ fn large(count: f64) -> String {
     if count < 1e4 { format!("{count:.0}") } else { format!("{count:.1e}") }
 }
 
-fn outlook(lack: Option<Lack>, is_repaired: bool) -> String {
-    match lack {
-        None if is_repaired => "That proves the repair.".into(),
-        None => "The old fault would have shown by now.".into(),
-        Some(Lack::TooShort { seconds, needed_s }) => {
-            format!("Not proved: it needs {} more.", time(needed_s - seconds))
+fn not_proved(fault: &OpenFault, lack: Lack) -> String {
+    let why = match lack {
+        Lack::TooShort { seconds, needed_s } => {
+            return format!("Not proved: it needs {} more.", time(needed_s - seconds));
         }
-        Some(Lack::TooFewPackets { packets, needed }) => {
-            format!("Not proved: it needs {} more packets.", large(needed - packets))
+        Lack::TooFewPackets { packets, needed } => {
+            format!("it needs {} more packets", large(needed - packets))
         }
-        Some(Lack::Idle) => "Not proved: it was idle, so probe it or run a job over it.".into(),
-        Some(_) => {
-            "Not proved: nothing counts its packets; record a probe, or with --all-ports.".into()
+        other => words::open::lack(other),
+    };
+    match words::open::command(fault, lack) {
+        Some(command) => {
+            format!("Not proved: {why}. Run a job over it, or record the snapshot of: {command}")
         }
+        None => format!("Not proved: {why}."),
     }
 }

@@ -13,7 +13,7 @@ use super::salloc::{Holder, Request, Salloc};
 use crate::collect::program;
 use crate::model::hostlist::Hostlist;
 use crate::model::ids::NodeName;
-use crate::model::scheduler::Roster;
+use crate::scheduler::slurm::nodes::Roster;
 
 #[derive(Default)]
 pub struct Allocation {

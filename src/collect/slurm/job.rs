@@ -9,7 +9,7 @@ use super::DEADLINE;
 use crate::collect::program;
 use crate::model::hostlist::Hostlist;
 use crate::model::ids::NodeName;
-use crate::model::scheduler::RunningJob;
+use crate::scheduler::slurm::nodes::RunningJob;
 
 pub struct Job {
     pub nodes: Vec<NodeName>,

@@ -1,6 +1,7 @@
 //! Asks Slurm's own commands about its nodes.
 
 pub mod allocation;
+pub mod control;
 mod gres;
 pub mod job;
 pub mod parts;
@@ -15,7 +16,7 @@ use std::time::Duration;
 use super::program;
 use crate::model::hostlist::Hostlist;
 use crate::model::ids::NodeName;
-use crate::model::scheduler::{NodeState, Roster};
+use crate::scheduler::slurm::nodes::{NodeState, Roster};
 
 /// Past Slurm's own default message timeout.
 pub const DEADLINE: Duration = Duration::from_secs(12);
@@ -79,16 +80,4 @@ pub fn roster(deadline: Duration) -> Result<Roster, program::Error> {
         node.partitions.push(partition.into());
     }
     Ok(Roster(nodes))
-}
-
-/// Each node's comment, which is empty if it has none. There is no node if Slurm does not answer.
-pub fn comments(deadline: Duration) -> BTreeMap<NodeName, String> {
-    let arguments = ["--all", "--noheader", "--Node", "--Format=NodeList:0|,Comment:0"];
-    let listing = program::output("sinfo", &arguments, deadline).unwrap_or_default();
-    let comments = listing.lines().filter_map(|line| {
-        let (name, comment) = line.split_once('|')?;
-        let comment = Some(comment.trim()).filter(|comment| *comment != "(null)");
-        Some((name.trim().parse().ok()?, comment.unwrap_or_default().to_owned()))
-    });
-    comments.collect()
 }

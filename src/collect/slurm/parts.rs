@@ -7,9 +7,9 @@ use super::salloc::{Refusal, Request};
 use super::{DEADLINE, field, nodes_in};
 use crate::collect::program;
 use crate::model::ids::NodeName;
-use crate::model::scheduler::{NodeState, Roster};
 use crate::model::text::shell_word;
 use crate::model::votes::commonest;
+use crate::scheduler::slurm::nodes::{NodeState, Roster};
 
 /// A job that is refused within one block is asked for again in this many pieces.
 const PIECES: usize = 8;

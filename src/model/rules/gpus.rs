@@ -58,7 +58,7 @@ rules! {
         "An active link runs below the published speed of its GPU, or below that of like GPUs.",
         "Drain the node and reset the GPU, then reboot. If links stay slow, reseat the tray.";
     NVLINK_ERRORS "nvlink-errors", "NVLink errors are rising",
-        needs NvlinkErrors, cause Gpu, harm EndsJobs, drains AtOnce, clears Time,
+        needs NvlinkErrors, cause Gpu, harm EndsJobs, drains AtOnce, clears Traffic,
         "Errors, replays or recoveries rose on a link during the window. Rising recoveries can come days before the link fails. Errors that were only passed on from elsewhere are information.",
         "Drain the node and reset the GPU. If errors return, reseat the tray and inspect its connectors.";
     NVLINK_LIFETIME "nvlink-lifetime-errors", "An NVLink has errors of unknown age",

@@ -16,6 +16,7 @@ use super::copy::{GpuCopy, GpuGap};
 use super::gpu::Gpus;
 use super::ids::NodeName;
 use super::imex::Imex;
+use super::open_fault::{OpenFault, Repair};
 use super::phy::Phy;
 use super::planes::Subnets;
 use super::port::Adapter;
@@ -59,6 +60,15 @@ pub struct Snapshot {
     /// The run was stopped before its end.
     #[serde(default)]
     pub interrupted: bool,
+    /// In the snapshot of a bring-up folder or a state folder: the faults of earlier runs that are not
+    /// proved gone. Their fields are fabvet's own.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "Vec<serde_json::Value>")]
+    pub open_faults: Vec<OpenFault>,
+    /// In the snapshot of a bring-up folder: the faults that have been proved gone.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "Vec<serde_json::Value>")]
+    pub repairs: Vec<Repair>,
     #[serde(skip)]
     pub arrival: Arrival,
 }
@@ -186,6 +196,8 @@ impl Default for Snapshot {
             timings: Vec::new(),
             shards: BTreeSet::new(),
             interrupted: false,
+            open_faults: Vec::new(),
+            repairs: Vec::new(),
             arrival: Arrival::default(),
         }
     }
@@ -210,6 +222,8 @@ impl Snapshot {
         self.unprobed.extend(other.unprobed);
         self.timings.extend(other.timings);
         self.shards.extend(other.shards);
+        self.open_faults.extend(other.open_faults);
+        self.repairs.extend(other.repairs);
         self.arrival.absorb(other.arrival);
         self.interrupted |= other.interrupted;
         self.not_swept = self.not_swept.take().max(other.not_swept);

@@ -82,9 +82,7 @@ struct Tray<'a> {
 }
 
 fn racks<'a>(report: &'a Report) -> Vec<Rack<'a>> {
-    let kept = report.blocks.iter().flat_map(|block| &block.kept_faults);
-    let mut worst: BTreeMap<_, _> =
-        kept.flat_map(|fault| fault.nodes.iter().map(|node| (node, fault.severity))).collect();
+    let mut worst = BTreeMap::new();
     for finding in report.findings.iter().rev().filter(|finding| finding.severity > Severity::Info)
     {
         // Where probes blame a leaf or the fabric, no one node is at fault, and none is fit.

@@ -18,6 +18,7 @@ use crate::fabric::Fabric;
 use crate::fabric::transfers::Role;
 use crate::model::check::Check;
 use crate::model::finding::Severity;
+use crate::model::open_fault::ProbeKind;
 use crate::model::probe::{Probe, Purpose};
 use crate::model::rules;
 use crate::model::subject::{PortId, Subject};
@@ -75,17 +76,19 @@ pub enum Place {
     Contention,
 }
 
-/// A port that is quick to answer can still be slow to send, and one that is fast from host memory
-/// can fail from a GPU's. So no kind clears another.
+pub fn kind_of(probe: &Probe) -> ProbeKind {
+    match (probe.workload.is_latency(), probe.workload.is_on_gpu()) {
+        (true, _) => ProbeKind::Latency,
+        (false, true) => ProbeKind::GpuMemory,
+        (false, false) => ProbeKind::Bandwidth,
+    }
+}
+
+/// No kind clears another, so each is graded apart. A control only explains a probe from GPU memory.
 pub fn by_kind<'a>(fabric: &'a Fabric<'a>) -> [Results<'a>; 3] {
-    let kinds: [fn(&Probe) -> bool; 3] = [
-        |it| {
-            !it.workload.is_latency() && !it.workload.is_on_gpu() && it.purpose != Purpose::Control
-        },
-        |it| it.workload.is_latency(),
-        |it| !it.workload.is_latency() && it.workload.is_on_gpu(),
-    ];
-    kinds.map(|is_of_kind| Results::new(fabric, is_of_kind))
+    ProbeKind::ALL.map(|kind| {
+        Results::new(fabric, |probe| kind_of(probe) == kind && probe.purpose != Purpose::Control)
+    })
 }
 
 pub fn judge<'a>(fabric: &'a Fabric<'a>, kinds: &[Results<'a>], found: &mut Found) {

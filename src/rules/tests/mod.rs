@@ -14,14 +14,14 @@ use super::EVERYTHING;
 use super::fault::Fault;
 use crate::model::finding::Severity;
 use crate::model::rules::{self, Cause, Drains, Rule};
-use crate::model::scheduler::NodeState;
 use crate::model::snapshot::Source;
 use crate::model::value::Value;
-use crate::scheduler::slurm::drain::{Decision, Policy};
+use crate::scheduler::slurm::nodes::NodeState;
 use crate::sim::Generation;
 use crate::sim::tests::healthy;
-use crate::verdict::nodes::Troubles;
-use crate::verdict::repair::Comparison;
+use crate::verdict::drain::{Decision, Policy};
+use crate::verdict::needs::open_fault;
+use crate::verdict::proof::Proof;
 use crate::verdict::{self, Verdict};
 use cases::Case;
 use cluster::{Cluster, node};
@@ -83,8 +83,12 @@ fn each_rule_is_cleared_by_a_sound_and_busy_run_an_hour_later() {
         let cluster = broken(case);
         let before = &cluster.fabric();
         let same = usize::from(!before.wiring.planes.is_empty());
-        let comparison = Comparison { before, after: &fabrics[same], verdict: &verdicts[same] };
-        let lack = comparison.is_fixed(find(&judge(&cluster), case.0)?).err()?;
+        let verdict = judge(&cluster);
+        let open = open_fault(find(&verdict, case.0)?, before, &verdict.coverage);
+        let stored = serde_json::from_str(&serde_json::to_string(&open).unwrap()).unwrap();
+        assert_eq!(open, stored);
+        let lack =
+            Proof::new(&fabrics[same], &verdicts[same].coverage, &[]).prove_gone(&stored).err()?;
         Some(format!("{}: {lack:?}", case.0.id))
     });
     assert_eq!(Vec::from_iter(not_cleared), [""; 0]);
@@ -120,8 +124,10 @@ const BLINDFOLDS: [(&str, Change); 10] = [
 
 /// For a node that was drained for this rule just before the readings.
 fn decide(cluster: &Cluster, rule: &Rule, is_acknowledged: bool) -> Option<Decision> {
+    let mut cluster = cluster.clone();
+    cluster.past.is_acknowledged = is_acknowledged;
     let fabric = cluster.fabric();
-    let verdict = judge(cluster);
+    let verdict = judge(&cluster);
     let first = cluster.snapshot.readings.iter().filter_map(|reading| reading.time).min()?;
     let state = NodeState {
         host: node().to_string(),
@@ -131,10 +137,8 @@ fn decide(cluster: &Cluster, rule: &Rule, is_acknowledged: bool) -> Option<Decis
         since: Some(first - Duration::from_secs(1)),
         partitions: Vec::new(),
     };
-    let troubles = Troubles::new(&verdict);
-    let policy =
-        Policy { fabric: &fabric, verdict: &verdict, troubles, is_alone: false, is_acknowledged };
-    Some(policy.decide(fabric.node(&node())?, &state))
+    let service = crate::scheduler::Member::from(state).service;
+    Some(Policy::new(&fabric, &verdict, &[], false).decide(fabric.node(&node())?, &service))
 }
 
 #[test]

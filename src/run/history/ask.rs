@@ -1,21 +1,30 @@
 //! The sequence of `history`.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::open::{self, Events};
+use crate::answers::history::faults::{Faults, LinkFault};
 use crate::answers::history::{DETAILED, Recorded, subject};
 use crate::fabric::Fabric;
 use crate::fabric::directory::NotNamed;
+use crate::model::finding::Severity;
 use crate::model::limits::hours_before;
+use crate::model::open_fault::Need;
 use crate::model::settings::Settings;
 use crate::model::snapshot::Snapshot;
-use crate::model::text::{plural, span};
+use crate::model::text::plural;
+use crate::past::links::LinkHistory;
+use crate::past::{Lookup, Past};
 use crate::report::Report;
 use crate::report::silences::SilenceState;
+use crate::rules::EVERYTHING;
 use crate::store::history::{self, Cause, History, HistoryError};
-use crate::verdict::Verdict;
+use crate::verdict::proof::Proof;
+use crate::verdict::{self, Verdict};
 use crate::words::coverage::Coverage;
 use crate::words::{self, Account, first_few, moment};
 
@@ -71,30 +80,53 @@ fn answer(history: &History, question: &Question) -> Result<Result<Report, Unans
         Err(unknown) => return Ok(Err(unknown)),
     };
     let subject = subject.as_deref();
-    let recorded = Recorded { known: &ports.known, extent, subject, settings: question.settings };
-    // A repair may be marked after the last reading of a link's ports.
-    let links =
-        recorded.links(history.events(&ports, &(*period.start()..=Timestamp::MAX), subject)?);
+    let settings = question.settings;
+    let limits = &settings.limits;
+    let recorded =
+        Recorded { known: &ports.known, since: *period.start(), extent, subject, settings };
+    // What is shown does not change what is judged. A repair may be marked after the last reading.
+    let start = hours_before(last, 24.0 * limits.offender_days).min(*period.start());
+    let mut events = history.events_of_quiet_links(&ports, start)?;
+    events.extend(history.events(&ports, &(start..=Timestamp::MAX), subject)?);
+    let links = recorded.links(events);
     let ranked = recorded.rank(&links);
     let mut watches = Vec::new();
     for entry in ranked.iter().take(DETAILED) {
-        let first_errors = entry.link.errors.iter().filter_map(|errors| errors.rises.first());
-        let since = first_errors.map(|rise| rise.from).min().unwrap_or(last);
-        let of_ends = entry.link.ends.iter().map(|end| history.watches(end, &period, since));
+        let of_ends = entry.link.ends.iter().map(|end| history.watches(end, &period));
         watches.push(of_ends.collect::<Result<_, _>>()?);
     }
-    let detailed = ranked.iter().take(DETAILED).flat_map(|entry| entry.link.ends.clone());
-    let probed = subject.map_or_else(|| detailed.collect(), <[_]>::to_vec);
-    let probes = history.probes(&ports, &period, &probed)?;
-    let (mut view, findings) = recorded.answer(ranked, &watches, &probes);
-    if let Some(node) = question.name.and_then(|name| subject::node_named(&ports.known, name)) {
-        view.gpus = history.gpu_results(node, &period)?;
+    let probed = subject
+        .map_or_else(|| links.iter().flat_map(|link| link.ends.clone()).collect(), <[_]>::to_vec);
+    let probes = history.probes(&ports, &(Timestamp::MIN..=last), &probed)?;
+    let node = question.name.and_then(|name| subject::node_named(&ports.known, name));
+
+    let mut past = Past::default();
+    past.lookup = Some(Lookup::Read(extent));
+    let mut faults = Faults { stored: open::stored(history, settings)?, ..Faults::default() };
+    faults.stored.retain(|fault| recorded.is_about(fault, node));
+    let detailed = BTreeSet::from_iter(ranked.iter().take(DETAILED).map(|entry| &entry.link.ends));
+    let reader = Events { history, known: &ports.known, probes: &probes, until: last, limits };
+    for link in links.iter().filter(|link| !link.is_former) {
+        faults.of_links.insert(
+            link.ends.clone(),
+            faults_of(link, detailed.contains(&link.ends), &reader, &mut past)?,
+        );
     }
 
-    let nothing = Snapshot { simulated: history.is_simulated()?, ..Snapshot::default() };
-    let fabric = Fabric::without_past(&nothing, question.settings);
+    let mut nothing = Snapshot { simulated: history.is_simulated()?, ..Snapshot::default() };
+    nothing.arrival.asked_at = Some(Timestamp::now());
+    let fabric = Fabric::new(&nothing, &past, settings);
+    let verdict = verdict::weigh_with(&fabric, EVERYTHING, recorded.open_faults(&links, &faults));
+    let proof = Proof::new(&fabric, &verdict.coverage, &[]);
+    let mut view =
+        recorded.view(ranked, &watches, &probes, |link| faults.clean(link, &proof, &past, limits));
+    if let Some(node) = node {
+        view.gpus = history.gpu_results(node, &period)?;
+    }
     let mut account = Account::new(&fabric, &Verdict::default());
-    account.add(findings.into_iter().chain(recorded.outages(&links)), question.settings);
+    let findings = words::findings(&fabric, &verdict.faults);
+    let unwatched = view.never_watched().filter(|_| subject.is_some() && findings.is_empty());
+    account.add(findings.into_iter().chain(unwatched).chain(recorded.outages(&links)), settings);
     describe(&recorded, &mut account.coverage);
     let mut report = Report::new(&fabric, account);
     for row in report.silences.iter_mut().filter(|row| row.state == SilenceState::Unmatched) {
@@ -108,16 +140,40 @@ fn answer(history: &History, question: &Question) -> Result<Result<Report, Unans
     Ok(Ok(Report { history: Some(view), ..report }))
 }
 
+/// Worst first. A link that is not shown in detail gives only those that can be open.
+fn faults_of(
+    link: &LinkHistory,
+    is_detailed: bool,
+    reader: &Events,
+    past: &mut Past,
+) -> Result<Vec<LinkFault>, Cause> {
+    let Events { until, limits, .. } = *reader;
+    let mut faults = Vec::new();
+    for counted in verdict::recorded::counted(link, until, limits) {
+        let is_fault = counted.severity > Severity::Info;
+        if !is_detailed && (!is_fault || counted.is_closed(link)) {
+            continue;
+        }
+        let is_recent = is_fault && counted.is_recent(link, until, limits);
+        // No load can prove a recent fault gone, so its old load is read only to be shown.
+        let since =
+            if is_recent && !is_detailed { counted.window().to } else { counted.window().from };
+        let mut open = reader.open_fault(link, &counted, since, past)?;
+        for need in open.needs.iter_mut().filter(|_| is_recent) {
+            if let Need::Quiet(quiet) = need {
+                quiet.seconds = quiet.seconds.max(limits.quiet_period_hours * 3600.0);
+            }
+        }
+        faults.push(LinkFault { counted, open });
+    }
+    Ok(faults)
+}
+
 /// Says what the history has not looked at, so that a lack of events there is not taken for health.
 fn describe(recorded: &Recorded, coverage: &mut Coverage) {
     let last = recorded.extent.last;
     let hours = recorded.settings.limits.reading_age_hours;
     coverage.did(words::history::extent(&recorded.extent));
-    let now = Timestamp::now();
-    if last < hours_before(now, hours) {
-        let age = span(now.duration_since(last).unsigned_abs());
-        coverage.skipped(format!("the {age} since the last reading"));
-    }
     let blind = recorded.ports_where(|up_at, counted_at| counted_at < Some(up_at));
     let gone = recorded.ports_where(|up_at, _| up_at < hours_before(last, hours));
     let lacks =

@@ -5,12 +5,15 @@ use std::path::Path;
 
 use jiff::Timestamp;
 
+use super::open::{self, Events};
 use crate::model::ids::NodeName;
-use crate::model::limits::{Limits, hours_before};
+use crate::model::limits::hours_before;
+use crate::model::settings::Settings;
 use crate::model::snapshot::{Reading, Snapshot};
 use crate::model::subject::PortId;
 use crate::model::subnet::Subnet;
 use crate::past::events::{Change, Event, KnownPorts};
+use crate::past::links::LinkHistory;
 use crate::past::losses::merged;
 use crate::past::recall::Depth;
 use crate::past::{Lookup, Past};
@@ -33,7 +36,7 @@ pub struct Question<'a> {
     pub nodes: Option<&'a [NodeName]>,
     /// From the health check's state.
     pub other_events: &'a [Event],
-    pub limits: &'a Limits,
+    pub settings: &'a Settings,
 }
 
 /// The snapshot must be normalised, and stays so. A history that cannot be read becomes a finding.
@@ -52,21 +55,22 @@ pub fn recall(snapshot: &mut Snapshot, source: Option<Source>, question: Questio
             Err(error) => Lookup::Refused(error.to_string()),
         });
     }
-    let mut past = past_of(KnownPorts::default(), Vec::new(), snapshot.newest(), question);
+    let (mut past, _) = past_of(&KnownPorts::default(), Vec::new(), snapshot.newest(), question);
     past.lookup = lookup;
     past
 }
 
+/// Also gives the links.
 fn past_of(
-    known: KnownPorts,
+    known: &KnownPorts,
     mut events: Vec<Event>,
     newest: Option<Timestamp>,
     question: Question,
-) -> Past {
+) -> (Past, Vec<LinkHistory>) {
     events.extend_from_slice(question.other_events);
     let mut past = Past::default();
     if question.depth == Depth::Incident {
-        successors::hand_on(&known, &mut events);
+        successors::hand_on(known, &mut events);
         for event in events.iter().filter(|it| matches!(it.change, Change::Restart | Change::Reset))
         {
             past.unwatched.entry(event.port.clone()).or_default().push(event.rise(0));
@@ -74,13 +78,14 @@ fn past_of(
     }
     events.sort_by_key(|event| event.to);
     let as_of = newest.max(events.last().map(|event| event.to)).unwrap_or_default();
-    for link in links::gather(&known, events, question.limits) {
-        link.as_past(as_of, question.depth, question.limits)
-            .into_iter()
-            .for_each(|it| past.add(it));
+    let limits = &question.settings.limits;
+    let links = links::gather(known, events, limits);
+    for link in links.iter().filter_map(|link| link.as_past(as_of, question.depth, limits)) {
+        past.add(link);
     }
-    past.watched = known.into_iter().filter(|(_, it)| it.up_at.is_some()).map(|it| it.0).collect();
-    past
+    past.watched =
+        known.iter().filter(|(_, it)| it.up_at.is_some()).map(|(id, _)| id.clone()).collect();
+    (past, links)
 }
 
 /// The baseline, and the rest of the past. None if it holds nothing from before the readings in hand.
@@ -89,7 +94,8 @@ fn read(
     snapshot: &Snapshot,
     question: Question,
 ) -> Result<Option<(Snapshot, Past)>, Cause> {
-    let Question { depth, limits, .. } = question;
+    let Question { depth, settings, .. } = question;
+    let limits = &settings.limits;
     let simulated = history.is_simulated()?;
     let has_readings = !snapshot.readings.is_empty() || !snapshot.subnets.is_empty();
     if simulated && has_readings && !snapshot.simulated {
@@ -106,14 +112,17 @@ fn read(
     let period = hours_before(until.min(last), hours)..=until;
     let Some(extent) = history.extent(&period)? else { return Ok(None) };
     let ports = history.ports()?;
-    let events = history.events(&ports, &period, None)?;
+    let mut events = history.events(&ports, &period, None)?;
+    if depth == Depth::Recent {
+        events.extend(history.events_of_quiet_links(&ports, *period.start())?);
+    }
 
     let mut baseline = Snapshot { simulated, ..Snapshot::default() };
-    let mut past = Past::default();
+    let mut recalled = <(Past, Vec<LinkHistory>)>::default();
     // On a large fabric each of the two takes a good part of a second.
     std::thread::scope(|scope| {
         std::thread::Builder::new().spawn_scoped(scope, || {
-            past = past_of(ports.known, events, newest.max(Some(extent.last)), question);
+            recalled = past_of(&ports.known, events, newest.max(Some(extent.last)), question);
         })?;
         if depth != Depth::Offences {
             baseline.subnets = earlier_sweeps(history, snapshot, depth)?.into();
@@ -121,6 +130,20 @@ fn read(
         }
         Ok::<_, Cause>(())
     })?;
+    let (mut past, links) = recalled;
+    if depth == Depth::Recent {
+        past.open = open::stored(history, settings)?;
+        past.open.retain(|fault| fault.seen_at <= Some(until));
+        let old = open::old_faults(&links, until, limits);
+        let ends = Vec::from_iter(old.iter().flat_map(|(link, _)| link.ends.clone()));
+        let probes = if ends.is_empty() {
+            Vec::new()
+        } else {
+            history.probes(&ports, &(Timestamp::MIN..=until), &ends)?
+        };
+        Events { history, known: &ports.known, probes: &probes, until: extent.last, limits }
+            .add_old_faults(&old, &mut past)?;
+    }
     past.lookup = Some(Lookup::Read(extent));
     Ok(Some((baseline, past)))
 }

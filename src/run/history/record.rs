@@ -1,10 +1,12 @@
 //! The sequence of `record`.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use jiff::Timestamp;
 use serde::Serialize;
 
+use super::open::{self, Added};
 use crate::answers::history::subject::ports_named;
 use crate::fabric::Fabric;
 use crate::fabric::directory::NotNamed;
@@ -64,26 +66,38 @@ pub fn record<'a>(
         let oldest = retention.max(writer.pruned_before()?.unwrap_or(retention));
 
         let mut recorded = Recorded { misdated, ..Recorded::default() };
-        add_readings(writer, fabric, oldest, notes.forgets, &mut recorded)?;
+        let changed_subnets = add_readings(writer, fabric, oldest, notes.forgets, &mut recorded)?;
         for probe in observe::probes(fabric).iter().filter(|probe| probe.time >= oldest) {
             recorded.probes_added += usize::from(writer.add_probe(probe)?);
         }
         for result in gpu_results(&fabric.snapshot.copies).iter().filter(|it| it.run >= oldest) {
             recorded.gpu_results_added += usize::from(writer.add_gpu_result(result)?);
         }
-        mark_repairs(writer, notes.repaired, fabric.newest.unwrap_or(newest), &mut recorded)?;
+        let repaired =
+            mark_repairs(writer, notes.repaired, fabric.newest.unwrap_or(newest), &mut recorded)?;
+        let added = Added {
+            changed_subnets: &changed_subnets,
+            repaired: &repaired,
+            forgets: notes.forgets,
+            retention,
+        };
+        if !recorded.is_all_too_old() {
+            open::update(writer, fabric, &added, now)?;
+        }
         writer.prune(retention)?;
         Ok(recorded)
     })
 }
 
+/// Gives the subnets that are not just as their last sweep before these left them.
 fn add_readings<'a>(
     writer: &Writer,
     fabric: &'a Fabric<'a>,
     oldest: Timestamp,
     forgets: bool,
     recorded: &mut Recorded,
-) -> Result<(), Cause> {
+) -> Result<BTreeSet<i64>, Cause> {
+    let mut changed = BTreeSet::new();
     let mut sweeps = fabric.snapshot.subnets.iter().filter(|subnet| subnet.sweep.is_some());
     for observation in observe::observations(fabric) {
         let sweep = if observation.observer == Observer::Sweep { sweeps.next() } else { None };
@@ -96,6 +110,13 @@ fn add_readings<'a>(
         if let Some(subnet) = sweep.filter(|_| is_new) {
             writer.keep_sweep(source, subnet, has_other_links)?;
         }
+        if sweep.is_some()
+            && (has_other_links
+                || !is_new
+                || writer.history.last_reading(source)? > Some(observation.time))
+        {
+            changed.insert(source);
+        }
         if sweep.is_some() && forgets {
             writer.forget_losses(source)?;
         }
@@ -104,7 +125,7 @@ fn add_readings<'a>(
         let Some(first) = node.readings.iter().find_map(|reading| reading.time) else { continue };
         writer.keep_readings(node.name, node.readings, if forgets { first } else { oldest })?;
     }
-    Ok(())
+    Ok(changed)
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -128,9 +149,10 @@ fn mark_repairs(
     names: &[String],
     time: Timestamp,
     recorded: &mut Recorded,
-) -> Result<(), Cause> {
+) -> Result<Vec<PortId>, Cause> {
+    let mut marked = Vec::new();
     if names.is_empty() {
-        return Ok(());
+        return Ok(marked);
     }
     let known = writer.history.ports()?.known;
     for name in names {
@@ -138,9 +160,10 @@ fn mark_repairs(
             Ok(port) => {
                 writer.add_repair(&port, time)?;
                 recorded.repaired.extend(known.get(&port).map(|port| port.label.typed()));
+                marked.push(port);
             }
             Err(why) => recorded.not_repaired.push(format!("--repaired {name}: {why}")),
         }
     }
-    Ok(())
+    Ok(marked)
 }

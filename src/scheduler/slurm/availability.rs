@@ -1,18 +1,17 @@
-//! Which of a topology's nodes can take jobs: by the readings, the file's comments and Slurm.
+//! Which of a topology's nodes can take jobs: by the readings, the file's record and Slurm.
 
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
-use super::comments::own_lines;
 use super::deployed::{Group, Layout};
-use super::health::Health;
-use super::record::{self, Record, Run};
+use super::health::{self, Health, Record};
+use super::nodes::Roster;
+use super::record::Stored;
 use crate::fabric::Fabric;
 use crate::model::finding::Severity;
 use crate::model::ids::NodeName;
 use crate::model::rules::UNMATCHED;
-use crate::model::scheduler::Roster;
 use crate::rules::EVERYTHING;
 use crate::verdict::{self, nodes::Troubles};
 use crate::words;
@@ -30,27 +29,49 @@ pub struct Availability {
     has_used_comments: bool,
 }
 
-/// `text` is the file that holds the layout.
+fn members(block: &Group) -> BTreeSet<NodeName> {
+    block.nodes().iter().filter_map(|name| name.parse().ok()).collect()
+}
+
+/// `stored` is of the file that holds the layout. The fabric is empty where no readings were given.
 pub fn availability<'a>(
     layout: &Layout,
-    text: &str,
-    readings: Option<&'a Fabric<'a>>,
+    mut stored: Stored,
+    fabric: &'a Fabric<'a>,
     roster: Option<&Roster>,
 ) -> Availability {
-    let verdict = readings.map(|fabric| verdict::judge(fabric, EVERYTHING)).unwrap_or_default();
+    let mut verdict = verdict::weigh_with(fabric, EVERYTHING, std::mem::take(&mut stored.faults));
+    let blocks = Vec::from_iter(
+        layout
+            .groups
+            .iter()
+            .map(|block| (members(block), stored.record(&layout.name, &block.name))),
+    );
+    health::drop_outdated(
+        &mut verdict,
+        fabric,
+        blocks.iter().filter_map(|(nodes, record)| Some((nodes, (*record)?))),
+    );
     let troubles = Troubles::new(&verdict);
-    let run = readings.map(|fabric| Run { fabric, verdict: &verdict, troubles: &troubles });
-    // To YAML, a carriage return alone ends a line too.
-    let lines = own_lines(text.lines().flat_map(|line| line.split('\r')));
+
     let mut all = Availability::default();
-    let unmatched = verdict.faults.iter().filter(|fault| *fault.rule == UNMATCHED);
-    let unmatched = unmatched.filter(|fault| fault.severity > Severity::Info);
-    all.unmatched =
-        readings.and_then(|fabric| Some(words::findings(fabric, unmatched).pop()?.summary));
-    for block in &layout.groups {
-        all.add(block, &lines, run.as_ref());
+    let has_readings = !fabric.nodes.is_empty() || !fabric.wiring.current.is_empty();
+    let unmatched =
+        verdict.faults.iter().filter(|fault| *fault.rule == UNMATCHED && fault.kept().is_none());
+    let unmatched = unmatched.filter(|fault| fault.severity > Severity::Info && has_readings);
+    all.unmatched = words::findings(fabric, unmatched).pop().map(|finding| finding.summary);
+    for (nodes, record) in &blocks {
+        let is_outdated = record.is_some_and(|record| record.is_newer_than(fabric, nodes));
+        for node in nodes {
+            // A newer record outranks the readings, except on the nodes that it did not cover.
+            let is_outranked =
+                is_outdated && record.is_some_and(|it| !it.not_checked.contains(node));
+            let was_read =
+                !is_outranked && fabric.node(node).is_some_and(|node| node.gap.is_none());
+            all.add(node, was_read, *record, &troubles);
+        }
     }
-    all.sources.extend(run.map(|_| "the readings"));
+    all.sources.extend(has_readings.then_some("the readings"));
     all.sources.extend(all.has_used_comments.then_some("the file's comments"));
     if let Some(roster) = roster {
         all.down.extend(
@@ -79,48 +100,33 @@ fn calls_unknown(record: &Record, node: &NodeName) -> bool {
 }
 
 impl Availability {
-    fn add(&mut self, block: &Group, lines: &[&str], run: Option<&Run>) {
-        let members: BTreeSet<NodeName> =
-            block.nodes().iter().filter_map(|name| name.parse().ok()).collect();
-        let record = record::read(lines, block);
-        let newer = record
-            .as_ref()
-            .filter(|record| run.is_some_and(|run| record.is_newer_than(run, &members)));
-        let kept = record.iter().flat_map(|record| record.faults_kept(run, &members));
-        let mut used = Vec::new();
-        for fault in kept.filter(|fault| !fault.drained.is_empty()) {
-            self.down.extend(fault.drained.iter().map(NodeName::to_string));
-            used.push(fault.as_of);
-        }
-        for name in block.nodes() {
-            let node = name.parse::<NodeName>().ok();
-            // Newer comments outrank the readings, except on the nodes that they did not cover.
-            let name_to_judge = node
-                .as_ref()
-                .filter(|node| newer.is_none_or(|record| record.not_checked.contains(*node)));
-            let mut was_read = false;
-            let mut is_sick = false;
-            if let Some(run) = run
-                && let Some(node) = name_to_judge
-            {
-                was_read = run.fabric.node(node).is_some_and(|node| node.gap.is_none());
-                is_sick = run.troubles.drain_reason(node).is_some();
-            }
-            if is_sick {
-                self.down.insert(name.clone());
-            } else if !was_read && !self.down.contains(name) {
-                match &record {
-                    Some(record) => {
-                        used.push(record.read_at);
-                        if node.as_ref().is_some_and(|node| calls_unknown(record, node)) {
-                            self.down.insert(name.clone());
-                        }
-                    }
-                    None => self.not_checked.push(name.clone()),
+    fn add(
+        &mut self,
+        node: &NodeName,
+        was_read: bool,
+        record: Option<&Record>,
+        troubles: &Troubles,
+    ) {
+        let sick = troubles.calling_for_drain(node).next();
+        let mut is_down = sick.is_some();
+        match (sick, record) {
+            (Some(fault), _) => {
+                if let Some(kept) = fault.kept() {
+                    self.use_comment(kept.fault.seen_at);
                 }
             }
+            (None, _) if was_read => {}
+            (None, Some(record)) => {
+                self.use_comment(record.read_at);
+                is_down = calls_unknown(record, node);
+            }
+            (None, None) => self.not_checked.push(node.to_string()),
         }
-        self.has_used_comments |= !used.is_empty();
-        self.comments_as_of = used.into_iter().chain([self.comments_as_of]).flatten().min();
+        self.down.extend(is_down.then(|| node.to_string()));
+    }
+
+    fn use_comment(&mut self, as_of: Option<Timestamp>) {
+        self.has_used_comments = true;
+        self.comments_as_of = [as_of, self.comments_as_of].into_iter().flatten().min();
     }
 }

@@ -1,20 +1,25 @@
 //! Each block's health: from this run, and from the previous file for what this run could not see.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::record::{AS_OF, BY_SWEEP, KeptFault, Record, Run, UNDATED};
 use super::{Block, DRAIN};
+use crate::fabric::Fabric;
 use crate::model::check::Check;
 use crate::model::finding::{Finding, Severity};
 use crate::model::hostlist;
 use crate::model::ids::NodeName;
+use crate::rules::fault::Kept;
+use crate::verdict::Verdict;
+use crate::verdict::nodes::Troubles;
+use crate::words::moment;
 use crate::words::verified;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Health {
     Healthy,
@@ -90,81 +95,161 @@ fn drain_command(nodes: &[&NodeName], id: &str) -> String {
     format!("{DRAIN}{nodes} state=drain reason=\"fabvet: {id}\"")
 }
 
-/// The findings above info that name or touch each node, by their places in the report.
-pub struct Notes<'a> {
-    findings: &'a [Finding],
-    by_node: HashMap<&'a NodeName, Vec<usize>>,
+/// A block's health as a file stores it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Record {
+    /// None where the readings had no time.
+    pub read_at: Option<Timestamp>,
+    pub health: Health,
+    pub was_verified: bool,
+    pub usable_nodes: usize,
+    /// Nodes of which that run knew nothing either, in order of name.
+    #[serde(default, skip_serializing_if = "Vec::is_empty", with = "hostlist::folded")]
+    pub not_checked: Vec<NodeName>,
+}
+
+impl From<&BlockHealth> for Record {
+    fn from(block: &BlockHealth) -> Self {
+        let is_unread = block.never_checked.len() == block.nodes.len();
+        Self {
+            read_at: block.read_at.filter(|_| !is_unread),
+            health: block.health,
+            was_verified: block.verified,
+            usable_nodes: block.usable_nodes,
+            not_checked: block.never_checked.clone(),
+        }
+    }
+}
+
+impl Record {
+    /// Whether the file knows these nodes from later readings than this run's.
+    pub fn is_newer_than(&self, fabric: &Fabric, nodes: &BTreeSet<NodeName>) -> bool {
+        read_at(fabric, nodes).is_some_and(|now| Some(now) < self.read_at)
+    }
+}
+
+/// When this run last read any of these nodes.
+fn read_at(fabric: &Fabric, nodes: &BTreeSet<NodeName>) -> Option<Timestamp> {
+    let read = nodes.iter().filter_map(|name| fabric.node(name));
+    read.filter_map(|node| node.read_at().max(node.gap.and_then(|gap| gap.time))).max()
+}
+
+/// Readings that are older than a block's record add faults only on the nodes that it did not cover.
+pub fn drop_outdated<'a, 'b>(
+    verdict: &mut Verdict,
+    fabric: &'a Fabric<'a>,
+    blocks: impl Iterator<Item = (&'b BTreeSet<NodeName>, &'b Record)>,
+) {
+    let newer = blocks.filter(|(nodes, record)| record.is_newer_than(fabric, nodes));
+    let outdated = newer
+        .flat_map(|(nodes, record)| nodes.iter().filter(|node| !record.not_checked.contains(node)));
+    let outdated = foldhash::HashSet::from_iter(outdated);
+    if !outdated.is_empty() {
+        verdict.drop_new_faults_on(&outdated, fabric);
+    }
+}
+
+/// A fault that an earlier run found, and that no run since has proved gone.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct KeptFault {
+    pub id: String,
+    pub severity: Severity,
+    pub summary: String,
+    /// None for a fault that the whole block suffers from.
+    pub nodes: Vec<NodeName>,
+    /// Those of them that have a drain command for it.
+    pub drained: Vec<NodeName>,
+    /// Null where the readings had no time.
+    #[schemars(with = "Option<String>")]
+    pub as_of: Option<Timestamp>,
+    /// Only a switch has counted it, so only a sweep can end it.
+    pub by_sweep: bool,
+}
+
+impl KeptFault {
+    fn note(&self) -> String {
+        let date = self.as_of.map_or("an earlier run".to_owned(), moment);
+        format!(
+            "{}, as of {date}",
+            note(hostlist::fold(&self.nodes), &self.summary, &self.id, self.by_sweep)
+        )
+    }
 }
 
 fn note(nodes: String, words: &str, id: &str, by_sweep: bool) -> String {
-    let source = if by_sweep { BY_SWEEP } else { "" };
+    let source = if by_sweep { ", by sweep" } else { "" };
     let colon = if nodes.is_empty() { "" } else { ": " };
     format!("{nodes}{colon}{words} ({id}){source}")
 }
 
-impl<'a> Notes<'a> {
-    pub fn new(findings: &'a [Finding]) -> Self {
+/// This run's readings, judged together with the open faults.
+pub struct Run<'a> {
+    pub fabric: &'a Fabric<'a>,
+    pub verdict: &'a Verdict,
+    pub troubles: Troubles<'a>,
+    findings: &'a [Finding],
+    /// The places of the findings above info that name or touch each node.
+    by_node: HashMap<&'a NodeName, Vec<usize>>,
+}
+
+impl<'a> Run<'a> {
+    pub fn new(fabric: &'a Fabric<'a>, verdict: &'a Verdict, findings: &'a [Finding]) -> Self {
         let mut by_node = HashMap::<_, Vec<_>>::new();
         for (place, finding) in
-            findings.iter().enumerate().filter(|(_, finding)| finding.severity > Severity::Info)
+            findings.iter().enumerate().filter(|(_, it)| it.severity > Severity::Info)
         {
-            finding
-                .nodes
-                .iter()
-                .chain(&finding.touches)
-                .for_each(|node| by_node.entry(node).or_default().push(place));
+            for node in finding.nodes.iter().chain(&finding.touches) {
+                by_node.entry(node).or_default().push(place);
+            }
         }
-        Self { findings, by_node }
+        Self { fabric, verdict, troubles: Troubles::new(verdict), findings, by_node }
     }
 
     fn findings_of(&self, nodes: &BTreeSet<NodeName>) -> impl Iterator<Item = &'a Finding> {
-        let places: BTreeSet<_> =
-            nodes.iter().filter_map(|node| self.by_node.get(node)).flatten().copied().collect();
+        let places = BTreeSet::from_iter(
+            nodes.iter().filter_map(|node| self.by_node.get(node)).flatten().copied(),
+        );
         places.into_iter().map(|place| &self.findings[place])
     }
 
-    /// The faults of these nodes, dated by this run's readings of them.
-    fn to_keep(&self, nodes: &BTreeSet<NodeName>, run: &Run) -> Vec<KeptFault> {
-        self.findings_of(nodes).filter_map(|finding| KeptFault::of(finding, nodes, run)).collect()
-    }
-
-    fn of(&self, nodes: &BTreeSet<NodeName>) -> Vec<String> {
-        let notes = self.findings_of(nodes).map(|finding| {
-            let own = nodes.iter().filter(|node| finding.nodes.binary_search(node).is_ok());
-            note(hostlist::fold(own), &finding.text, finding.id, finding.by_sweep)
-        });
+    /// One line for each finding that these readings show.
+    fn notes(&self, nodes: &BTreeSet<NodeName>) -> Vec<String> {
+        let notes =
+            self.findings_of(nodes).filter(|finding| finding.unproved.is_none()).map(|finding| {
+                let own = nodes.iter().filter(|node| finding.nodes.binary_search(node).is_ok());
+                note(hostlist::fold(own), &finding.text, finding.id, finding.by_sweep)
+            });
         notes.collect()
     }
-}
 
-impl KeptFault {
-    /// None if the finding names none of these nodes.
-    fn of(finding: &Finding, nodes: &BTreeSet<NodeName>, run: &Run) -> Option<Self> {
-        let own: BTreeSet<_> =
-            finding.nodes.iter().filter(|node| nodes.contains(*node)).cloned().collect();
-        if own.is_empty() {
-            return None;
+    /// Those that read alike are one, with all their nodes.
+    fn kept_faults(&self, nodes: &BTreeSet<NodeName>) -> Vec<KeptFault> {
+        let mut alike = BTreeMap::new();
+        for node in nodes {
+            for fault in self.troubles.around(node) {
+                let Some(Kept { fault: open, .. }) = fault.kept() else { continue };
+                let kept = alike
+                    .entry((Reverse(fault.severity), &open.id, &open.words.text))
+                    .or_insert_with(|| KeptFault {
+                        id: open.id.clone(),
+                        severity: fault.severity,
+                        summary: open.words.text.clone(),
+                        nodes: Vec::new(),
+                        drained: Vec::new(),
+                        as_of: open.seen_at,
+                        by_sweep: open.by_sweep,
+                    });
+                kept.as_of = kept.as_of.max(open.seen_at);
+                if fault.names(node) && kept.nodes.last() != Some(node) {
+                    kept.nodes.push(node.clone());
+                    kept.drained.extend(
+                        (self.troubles.drain_reason(node) == Some(fault.rule))
+                            .then(|| node.clone()),
+                    );
+                }
+            }
         }
-        let drained = own
-            .iter()
-            .filter(|node| run.troubles.drain_reason(node).is_some_and(|rule| finding.is(rule)));
-        Some(Self {
-            id: finding.id.into(),
-            severity: finding.severity,
-            summary: finding.text.clone(),
-            drained: drained.cloned().collect(),
-            as_of: run.read_at(&own),
-            by_sweep: finding.by_sweep,
-            nodes: own.into_iter().collect(),
-        })
-    }
-
-    pub fn note(&self) -> String {
-        let date = self.as_of.map_or(UNDATED.to_owned(), |time| time.to_string());
-        format!(
-            "{}{AS_OF}{date}",
-            note(hostlist::fold(&self.nodes), &self.summary, &self.id, self.by_sweep)
-        )
+        alike.into_values().collect()
     }
 }
 
@@ -180,36 +265,25 @@ struct Members<'a> {
 }
 
 impl<'a> Members<'a> {
-    /// `run` is None where its readings are older than the previous file's.
-    fn new(block: &'a Block, run: Option<&Run>, kept: &[KeptFault]) -> Self {
+    /// `is_outdated` says that the run's readings are older than the previous file's.
+    fn new(block: &'a Block, run: &Run, is_outdated: bool) -> Self {
         let mut members = Self {
             present: Vec::new(),
             seen: BTreeSet::new(),
             sick: BTreeMap::new(),
             severities: BTreeSet::new(),
         };
-        for fault in kept {
-            members.sick.extend(fault.drained.iter().map(|node| (node.clone(), fault.id.clone())));
-            members.severities.insert(fault.severity);
-        }
         for name in &block.nodes {
-            let is_seen = run.is_some_and(|run| {
-                run.verdict.coverage.has(Check::Nvlink, name)
-                    && run.fabric.node(name).is_some_and(|node| node.domain().is_some())
-            });
+            let is_seen = !is_outdated
+                && run.verdict.coverage.has(Check::Nvlink, name)
+                && run.fabric.node(name).is_some_and(|node| node.domain().is_some());
             members.seen.extend(is_seen.then_some(name));
-            let reason = run.and_then(|run| run.troubles.drain_reason(name));
-            // A node that no longer answers is still drained for what was wrong with it.
-            if let Some(rule) = reason.filter(|_| is_seen || !members.sick.contains_key(name)) {
-                members.sick.insert(name.clone(), rule.id.to_owned());
-            }
+            members.sick.extend(
+                run.troubles.drain_reason(name).map(|rule| (name.clone(), rule.id.to_owned())),
+            );
             if is_seen || !block.spares.contains(name) {
                 members.present.push(name);
-                members.severities.extend(
-                    run.into_iter()
-                        .flat_map(|run| run.troubles.around(name))
-                        .map(|fault| fault.severity),
-                );
+                members.severities.extend(run.troubles.around(name).map(|fault| fault.severity));
             }
         }
         members
@@ -236,25 +310,10 @@ impl<'a> Members<'a> {
     }
 }
 
-pub fn assess(
-    block: &Block,
-    size: usize,
-    record: Option<&Record>,
-    run: &Run,
-    notes: &Notes,
-) -> BlockHealth {
-    let is_outdated = record.is_some_and(|record| record.is_newer_than(run, &block.nodes));
-    let current = (!is_outdated).then_some(run);
-    let mut kept_faults =
-        record.map(|record| record.faults_kept(current, &block.nodes)).unwrap_or_default();
-    // The file's newer readings say nothing of the nodes that they did not cover.
-    if let Some(record) = record.filter(|_| is_outdated) {
-        let mut found = notes.to_keep(&record.not_checked, run);
-        found
-            .retain(|new| kept_faults.iter().all(|old| old.id != new.id || old.nodes != new.nodes));
-        kept_faults.extend(found);
-    }
-    let members = Members::new(block, current, &kept_faults);
+pub fn assess(block: &Block, size: usize, record: Option<&Record>, run: &Run) -> BlockHealth {
+    let is_outdated = record.is_some_and(|record| record.is_newer_than(run.fabric, &block.nodes));
+    let kept_faults = run.kept_faults(&block.nodes);
+    let members = Members::new(block, run, is_outdated);
     let last_known = record
         .filter(|record| members.seen.is_empty() && record.not_checked.len() < block.nodes.len());
 
@@ -277,11 +336,9 @@ pub fn assess(
         Some(_) => Some(verified::lacks_readings()),
         None => verified::lacks(run.fabric, run.verdict, &members.present),
     };
-    let current_notes = if is_outdated { Vec::new() } else { notes.of(&block.nodes) };
     let is_silenced = health == Health::Degraded
-        && kept_faults.is_empty()
         && usable_nodes >= size.max(members.present.len())
-        && notes.findings_of(&block.nodes).all(|finding| finding.silenced.is_some());
+        && run.findings_of(&block.nodes).all(|finding| finding.silenced.is_some());
     BlockHealth {
         is_silenced,
         name: block.name.clone(),
@@ -289,7 +346,7 @@ pub fn assess(
         verified: health == Health::Healthy && lacks.is_none() && !run.fabric.snapshot.simulated,
         lacks,
         read_at: last_known.map_or_else(
-            || run.read_at(&block.nodes).max(record.and_then(|record| record.read_at)),
+            || read_at(run.fabric, &block.nodes).max(record.and_then(|record| record.read_at)),
             |record| record.read_at,
         ),
         last_known: last_known.is_some(),
@@ -298,7 +355,11 @@ pub fn assess(
         usable_nodes,
         nodes: block.nodes.iter().cloned().collect(),
         not_checked,
-        notes: current_notes.into_iter().chain(kept_faults.iter().map(KeptFault::note)).collect(),
+        notes: run
+            .notes(&block.nodes)
+            .into_iter()
+            .chain(kept_faults.iter().map(KeptFault::note))
+            .collect(),
         kept_faults,
         drain: drain_commands(members.sick.iter().map(|(node, id)| (node, id.as_str()))),
         never_checked,

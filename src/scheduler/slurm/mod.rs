@@ -5,13 +5,15 @@ mod blocks;
 pub mod capacity;
 mod comments;
 pub mod deployed;
-pub mod drain;
 mod emit;
+mod format_1;
 pub mod health;
 mod levels;
 mod matching;
 pub mod naming;
+pub mod nodes;
 pub mod parse;
+pub mod reason;
 pub mod record;
 mod switches;
 pub mod update;
@@ -19,7 +21,7 @@ mod validate;
 pub mod verify;
 pub mod version;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use crate::model::ids::{Domain, NodeName};
 
@@ -30,7 +32,7 @@ const MANAGED: &str = "# Managed by fabvet: ";
 /// The names of the block, tree and flat topologies that fabvet adds.
 const NAMES: [&str; 3] = ["nvlink", "infiniband", "flat"];
 
-/// Words of the comments above a block, which later runs read back.
+/// Words of the comments above a block.
 const SPARE: &str = "#   spare: ";
 const READ_AT: &str = "read at ";
 const NOT_CHECKED: &str = "not checked";
@@ -48,8 +50,7 @@ pub struct File {
     comments: comments::Comments,
     /// What the text held that a rewrite drops.
     pub dropped: Vec<String>,
-    /// The health that was written above each block.
-    pub records: BTreeMap<GroupId, record::Record>,
+    pub stored: record::Stored,
 }
 
 /// Names a block or a switch. Its own name is unique only within its topology.

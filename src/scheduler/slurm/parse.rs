@@ -1,11 +1,11 @@
 //! Reads the previous file. Ours and adopted topologies become data, and the rest stay text.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use super::comments::{Comments, Source, own_lines};
 use super::deployed::{self, Kind, Layout};
 use super::{
-    Block, Blocks, Body, File, GroupId, MANAGED, NAMES, SIGNATURE, SPARE, Switch, Topology, record,
+    Block, Blocks, Body, File, MANAGED, NAMES, SIGNATURE, SPARE, Switch, Topology, record,
 };
 use crate::model::hostlist::Hostlist;
 use crate::model::ids::{Domain, NodeName};
@@ -46,7 +46,8 @@ impl Ownership<'_> {
     }
 }
 
-pub fn parse(text: &str, adopt: &[String]) -> Result<File, Flaw> {
+pub fn parse(whole: &str, adopt: &[String]) -> Result<File, Flaw> {
+    let text = &record::without_data(whole);
     let read = deployed::read(text.as_bytes(), deployed::is_conf(text))?;
     let Sections { header, header_start, mut items, epilogue } = split(text);
     let managed: Vec<String> = match header.iter().find_map(|line| line.strip_prefix(MANAGED)) {
@@ -88,7 +89,6 @@ pub fn parse(text: &str, adopt: &[String]) -> Result<File, Flaw> {
     }
     let lines = own_lines(text.lines());
     let mut topologies = Vec::new();
-    let mut records = BTreeMap::new();
     for (layout, item) in read.topologies.iter().zip(items) {
         let body = match ownership.is_ours(layout) {
             true => body(layout, &lines)?,
@@ -98,10 +98,6 @@ pub fn parse(text: &str, adopt: &[String]) -> Result<File, Flaw> {
             false => Body::Foreign { text: item.text, flat: layout.kind == Kind::Flat },
         };
         let name = if read.conf { managed.first().unwrap_or(&layout.name) } else { &layout.name };
-        for block in layout.groups.iter().filter(|_| matches!(body, Body::Blocks(_))) {
-            let record = record::read(&lines, block);
-            records.extend(record.map(|record| (GroupId::new(name, &block.name), record)));
-        }
         topologies.push(Topology {
             name: name.clone(),
             default: layout.default,
@@ -117,6 +113,8 @@ pub fn parse(text: &str, adopt: &[String]) -> Result<File, Flaw> {
         topologies: &Vec::from_iter(read.topologies.iter().zip(names)),
         managed: &managed,
     });
+    let ours = read.topologies.iter().zip(&topologies).filter(|(_, it)| it.body.is_blocks());
+    let stored = record::Stored::read(whole, ours.map(|(layout, it)| (it.name.as_str(), layout)))?;
     let simulated = header.iter().any(|line| line.starts_with("# SIMULATED"));
     Ok(File {
         simulated,
@@ -124,7 +122,7 @@ pub fn parse(text: &str, adopt: &[String]) -> Result<File, Flaw> {
         epilogue: if read.conf { String::new() } else { epilogue },
         comments,
         dropped,
-        records,
+        stored,
     })
 }
 

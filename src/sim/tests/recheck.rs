@@ -42,6 +42,9 @@ impl Folder {
         let files = Files { output: Some(&file), has_page: true, ..Files::default() };
         let fabric = Fabric::without_past(&self.snapshot, settings);
         let outcome = topology::update(&fabric, Options::default(), files).unwrap();
+        drop(fabric);
+        self.snapshot.open_faults = outcome.carried.open_faults;
+        self.snapshot.repairs = outcome.carried.repairs;
         std::fs::write(file, outcome.text.ok().unwrap()).unwrap();
         outcome.report
     }

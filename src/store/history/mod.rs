@@ -4,6 +4,7 @@
 mod baselines;
 mod columns;
 mod copies;
+mod open;
 mod pauses;
 mod prune;
 mod read;
@@ -21,7 +22,7 @@ pub use write::{Stored, Writer};
 
 /// "fbvt", in the file's header.
 const APPLICATION: i32 = 0x6662_7674;
-pub const FORMAT: i32 = 1;
+pub const FORMAT: i32 = 2;
 /// How long a writer waits for the others.
 const PATIENCE: Duration = Duration::from_secs(120);
 /// Up to this size every page is checked at each opening. In a larger file, damage shows when its
@@ -144,7 +145,7 @@ impl History {
             FROM pragma_application_id, pragma_user_version";
         match self.db.query_row(header, [], |row| <(i32, i32, i64)>::try_from(row))? {
             (0, 0, 0) => Ok(false),
-            (APPLICATION, FORMAT, _) => Ok(true),
+            (APPLICATION, 1..=FORMAT, _) => Ok(true),
             (APPLICATION, format, _) if format > FORMAT => Err(Cause::Newer(format)),
             _ => Err(Cause::Foreign),
         }
@@ -166,6 +167,7 @@ impl History {
             self.db.execute_batch("BEGIN IMMEDIATE")?;
             if !self.has_tables()? {
                 self.db.execute_batch(include_str!("schema.sql"))?;
+                self.db.execute_batch(open::TABLE)?;
                 self.db.pragma_update(None, "application_id", APPLICATION)?;
                 self.db.pragma_update(None, "user_version", FORMAT)?;
             }

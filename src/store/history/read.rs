@@ -11,7 +11,7 @@ use crate::model::finding::PortName;
 use crate::model::ids::NodeName;
 use crate::model::naming::PortLabel;
 use crate::model::subject::PortId;
-use crate::past::events::{Event, Extent, KnownPort, KnownPorts, Packets, PastProbe, Watch};
+use crate::past::events::{Event, Extent, KnownPort, KnownPorts, PastProbe, Watch};
 
 /// Every port, and the rows that other tables know them by.
 pub struct Ports {
@@ -26,6 +26,18 @@ pub(super) fn bounds(period: &Period) -> (i64, i64) {
 }
 
 impl Ports {
+    /// From the columns of `CHANGE`, and then port, far, source, since and time.
+    fn event(&self, row: &rusqlite::Row) -> rusqlite::Result<Event> {
+        Ok(Event {
+            change: columns::change(row)?,
+            port: self.id(row, 5)?,
+            far: row.get::<_, Option<i64>>(6)?.map(|_| self.id(row, 6)).transpose()?,
+            source: row.get(7)?,
+            from: columns::time(row, 8)?,
+            to: columns::time(row, 9)?,
+        })
+    }
+
     fn id(&self, row: &rusqlite::Row, column: usize) -> rusqlite::Result<PortId> {
         let id = self.ids.get(&row.get::<_, i64>(column)?);
         id.cloned().ok_or_else(|| columns::bad(column, "port"))
@@ -141,16 +153,7 @@ impl History {
         let select = format!(
             "SELECT {CHANGE}, port, far, source, since, time FROM events WHERE time BETWEEN ? AND ?"
         );
-        let event = |row: &rusqlite::Row| {
-            Ok(Event {
-                change: columns::change(row)?,
-                port: ports.id(row, 5)?,
-                far: row.get::<_, Option<i64>>(6)?.map(|_| ports.id(row, 6)).transpose()?,
-                source: row.get(7)?,
-                from: columns::time(row, 8)?,
-                to: columns::time(row, 9)?,
-            })
-        };
+        let event = |row: &rusqlite::Row| ports.event(row);
         let (start, end) = bounds(period);
         let Some(chosen) = errors_of else {
             return self.rows(&format!("{select} ORDER BY time"), (start, end), event);
@@ -179,8 +182,27 @@ impl History {
         Ok(events)
     }
 
-    /// One for each source that has seen the port's link. Its traffic is given from `since` on.
-    pub fn watches(&self, port: &PortId, period: &Period, since: Timestamp) -> Result<Vec<Watch>> {
+    /// The events from before this time of the links that had errors then, and have had none since.
+    /// Those errors may still be open. Oldest first.
+    pub fn events_of_quiet_links(&self, ports: &Ports, before: Timestamp) -> Result<Vec<Event>> {
+        let query = format!(
+            "WITH quiet AS (SELECT port AS id FROM watches WHERE has_erred AND NOT EXISTS (
+                SELECT 1 FROM events WHERE events.port = watches.port AND time >= ?1 AND kind = 'errors'))
+            SELECT {CHANGE}, port, far, source, since, time FROM events INDEXED BY events_of_port
+            WHERE time < ?1 AND port IN (SELECT id FROM quiet UNION
+                SELECT id FROM ports WHERE key IN (SELECT far FROM ports WHERE id IN quiet))
+            ORDER BY time"
+        );
+        match self.first_and_last()? {
+            Some((first, _)) if first < before => {
+                self.rows(&query, [before.as_millisecond()], |row| ports.event(row))
+            }
+            _ => Ok(Vec::new()),
+        }
+    }
+
+    /// One for each source that has seen the port's link.
+    pub fn watches(&self, port: &PortId, period: &Period) -> Result<Vec<Watch>> {
         let watched: Vec<(i64, i64)> = self.rows(
             "SELECT source, port FROM watches
             WHERE source IN (SELECT id FROM sources) AND port = (SELECT id FROM ports WHERE key = ?)
@@ -189,7 +211,6 @@ impl History {
             |row| row.try_into(),
         )?;
         let (start, end) = bounds(period);
-        let traffic_since = since.as_millisecond();
         let watch = |(source, port): (i64, i64)| {
             let times: Vec<_> = self.rows(
                 "SELECT time FROM readings WHERE source = ? AND time BETWEEN ? AND ? ORDER BY time",
@@ -207,16 +228,7 @@ impl History {
                 turns[..held].last().is_some_and(|(_, is_counting)| *is_counting)
             };
             let readings = times.into_iter().map(|time| (time, is_counting(time))).collect();
-            let packets = self.rows(
-                "SELECT time, received, sent_by_far_end FROM traffic
-                WHERE source = ? AND port = ? AND time BETWEEN ? AND ? ORDER BY time",
-                (source, port, traffic_since, end),
-                |row| {
-                    let packets = Packets { received: row.get(1)?, sent_by_far_end: row.get(2)? };
-                    Ok((columns::time(row, 0)?, packets))
-                },
-            )?;
-            Ok(Watch { readings, packets })
+            Ok(Watch { readings })
         };
         watched.into_iter().map(watch).collect()
     }

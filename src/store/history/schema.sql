@@ -1,4 +1,4 @@
--- The history, format 1. Every time is in milliseconds since 1970, UTC.
+-- The history. Format 2 adds the table in open.rs. Every time is in milliseconds since 1970, UTC.
 
 -- simulated: 1 if the readings are of fabvet demo. pruned_before: retention has removed all before it.
 CREATE TABLE facts (

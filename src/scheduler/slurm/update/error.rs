@@ -20,4 +20,6 @@ pub enum NoUpdate {
     NoneFitsConf,
     #[error("{INVALID}: {0}")]
     Invalid(Invalid),
+    #[error("the health cannot be stored: {0}")]
+    Unstored(serde_json::Error),
 }

@@ -9,9 +9,9 @@ mod remarks;
 
 use std::collections::BTreeSet;
 
-use super::health::{BlockHealth, drain_commands};
-use super::record::Run;
-use super::{Blocks, Body, File, NAMES, Topology, blocks, emit, switches, validate};
+use super::health::{BlockHealth, Run, drain_commands};
+use super::record::Stored;
+use super::{Blocks, Body, File, GroupId, NAMES, Topology, blocks, emit, switches, validate};
 use crate::fabric::Fabric;
 use crate::model::finding::{Finding, Severity};
 use crate::model::ids::NodeName;
@@ -21,8 +21,7 @@ use crate::model::{hostlist, rules};
 use crate::rules::fault::Fault;
 use crate::rules::inputs::Seen;
 use crate::verdict::Verdict;
-use crate::verdict::nodes::Troubles;
-use crate::words::Account;
+use crate::words::{self, Account};
 pub use error::NoUpdate;
 use fleet::{Fleet, choose_default};
 pub use options::{Assignment, Options};
@@ -66,16 +65,16 @@ pub fn update<'a>(
     }
     let mut account = Account::new(fabric, verdict);
     account.add(misnamed.iter().map(|name| name_finding(name)), fabric.settings);
-    let run = Run { fabric, verdict, troubles: &Troubles::new(verdict) };
+    let run = Run::new(fabric, verdict, &account.findings);
     let mut remarks = remarks::remarks(&run, &account, &file, &fleet.unplaced, &tree_names);
-    let text = emit::emit(&file, &remarks, options.conf);
+    let mut text = emit::emit(&file, &remarks, options.conf);
     validate::validate(&text, &file, options.version).map_err(NoUpdate::Invalid)?;
+    text += &to_store(&run, &file, &remarks).text().map_err(NoUpdate::Unstored)?;
 
     let blocks = file
         .first_with_blocks()
         .and_then(|topology| remarks.blocks.remove(&topology.name))
         .unwrap_or_default();
-    account.add(blocks.iter().filter_map(size_finding), fabric.settings);
     let update = Update {
         text,
         changes: consent::changes(fabric, previous, &file),
@@ -85,7 +84,26 @@ pub fn update<'a>(
         blocks,
         unplaced: fleet.unplaced,
     };
+    account.add(update.blocks.iter().filter_map(size_finding), fabric.settings);
     Ok((account, update))
+}
+
+/// Each block's health, and the open faults of the file's nodes and of their subnet.
+fn to_store(run: &Run, file: &File, remarks: &emit::Remarks) -> Stored {
+    let mut stored = Stored::default();
+    for (topology, blocks) in &remarks.blocks {
+        stored
+            .records
+            .extend(blocks.iter().map(|block| (GroupId::new(topology, &block.name), block.into())));
+    }
+    let listed =
+        file.managed().flat_map(|topology| topology.body.groups()).flat_map(|group| group.nodes);
+    let listed = BTreeSet::from_iter(listed);
+    stored.faults = words::open::open_faults(run.fabric, run.verdict);
+    stored.faults.retain(|fault| {
+        fault.nodes.is_empty() || fault.nodes.iter().any(|node| listed.contains(node))
+    });
+    stored
 }
 
 fn needs_blocks(fabric: &Fabric, options: &Options) -> bool {
@@ -161,8 +179,8 @@ fn keep_only_default(file: &mut File) -> Result<(), NoUpdate> {
 
 /// The commands that drain the sick nodes, in the blocks and outside them.
 fn drains(run: &Run, blocks: &[BlockHealth], in_blocks: &BTreeSet<NodeName>) -> Vec<String> {
-    let outside =
-        run.fabric.nodes.iter().map(|node| node.name).filter(|node| !in_blocks.contains(*node));
+    let named = BTreeSet::from_iter(run.verdict.faults.iter().flat_map(|fault| &fault.nodes));
+    let outside = named.into_iter().filter(|node| !in_blocks.contains(*node));
     let sick_outside = outside.filter_map(|node| Some((node, run.troubles.drain_reason(node)?.id)));
     let sick_inside =
         blocks.iter().flat_map(|block| &block.sick).map(|(node, id)| (node, id.as_str()));

@@ -1,7 +1,5 @@
 //! From the previous file's text and a run's readings to the new text, and whether it may be written.
 
-use jiff::Timestamp;
-
 use super::error::NoUpdate;
 use super::options::Options;
 use super::{Update, update};
@@ -9,8 +7,11 @@ use crate::fabric::Fabric;
 use crate::model::finding::{Finding, Severity};
 use crate::model::rules;
 use crate::model::text::printable;
-use crate::scheduler::slurm::{File, parse};
-use crate::verdict::Verdict;
+use crate::past::open::without_nodes;
+use crate::rules::EVERYTHING;
+use crate::scheduler::slurm::record::Stored;
+use crate::scheduler::slurm::{File, health, parse};
+use crate::verdict::{self, Verdict};
 use crate::words::Account;
 
 /// The file that a run updates.
@@ -25,6 +26,7 @@ pub struct Previous {
 }
 
 pub struct Proposal {
+    pub verdict: Verdict,
     pub account: Account,
     /// None where no valid file came of it.
     pub update: Option<Update>,
@@ -61,37 +63,38 @@ fn content(previous: &Previous, fabric: &Fabric, options: &Options) -> Result<Fi
         return Err(Unusable::OtherWorld);
     }
     if options.forgets_health {
-        file.records.clear();
+        file.stored = Stored::default();
     }
     if let Some(latest) = options.latest_time {
-        drop_dates_after(&mut file, latest);
+        file.stored.drop_dates_after(latest);
     }
+    file.stored.faults = without_nodes(std::mem::take(&mut file.stored.faults), &options.remove);
     Ok(file)
 }
 
-/// Readings older than the file's are ignored, so a date from a clock that ran ahead would keep
-/// out every reading until that date.
-fn drop_dates_after(file: &mut File, latest: Timestamp) {
-    for record in file.records.values_mut() {
-        record.read_at.take_if(|time| *time > latest);
-        for fault in &mut record.faults {
-            fault.as_of.take_if(|time| *time > latest);
-        }
-    }
+/// This run's readings, with the faults that the file has kept.
+fn judge<'a>(fabric: &'a Fabric<'a>, file: &mut File) -> Verdict {
+    let mut verdict =
+        verdict::judge_with(fabric, EVERYTHING, std::mem::take(&mut file.stored.faults));
+    let groups = file.managed().flat_map(|topology| {
+        topology.body.groups().into_iter().map(|group| (&topology.name, group))
+    });
+    let blocks = groups.filter_map(|(topology, group)| {
+        Some((group.nodes, file.stored.record(topology, group.name)?))
+    });
+    health::drop_outdated(&mut verdict, fabric, blocks);
+    verdict
 }
 
-pub fn propose<'a>(
-    fabric: &'a Fabric<'a>,
-    mut verdict: Verdict,
-    previous: &Previous,
-    options: &Options,
-) -> Proposal {
+pub fn propose<'a>(fabric: &'a Fabric<'a>, previous: &Previous, options: &Options) -> Proposal {
     let content = content(previous, fabric, options);
     let replaced = content
         .as_ref()
         .err()
         .map(|why| format!("the previous file is replaced: {}: {why}", previous.name));
-    let result = update(fabric, &mut verdict, &content.unwrap_or_default(), options);
+    let mut content = content.unwrap_or_default();
+    let mut verdict = judge(fabric, &mut content);
+    let result = update(fabric, &mut verdict, &content, options);
     let (mut account, mut update) = match result {
         Ok(done) => done,
         Err(error) => {
@@ -105,7 +108,13 @@ pub fn propose<'a>(
                     Withheld::Refused
                 }
             };
-            return Proposal { account, update: None, withheld: Some(withheld), difference: None };
+            return Proposal {
+                verdict,
+                account,
+                update: None,
+                withheld: Some(withheld),
+                difference: None,
+            };
         }
     };
     let is_replaced = replaced.is_some();
@@ -118,6 +127,7 @@ pub fn propose<'a>(
         account.add([if is_replaced { refusal.action(mend) } else { refusal }], fabric.settings);
     }
     Proposal {
+        verdict,
         account,
         difference: Some(difference(&previous.text, &update.text)),
         update: Some(update),

@@ -9,8 +9,7 @@ use crate::model::ids::NodeName;
 use crate::model::text::{join, plural};
 use crate::model::{hostlist, rules};
 use crate::scheduler::slurm::emit::Remarks;
-use crate::scheduler::slurm::health::{BlockHealth, Notes, assess, drain_commands};
-use crate::scheduler::slurm::record::Run;
+use crate::scheduler::slurm::health::{BlockHealth, Run, assess, drain_commands};
 use crate::scheduler::slurm::{Body, File, GroupId, SWITCHES};
 use crate::words::{Account, moment};
 
@@ -31,14 +30,13 @@ pub fn remarks(
     unplaced: &[NodeName],
     tree_names: &[TreeNames],
 ) -> Remarks {
-    let notes = Notes::new(&account.findings);
     let mut remarks = Remarks { time: time(run.fabric, account), ..Remarks::default() };
     for topology in &file.topologies {
         let Body::Blocks(body) = &topology.body else { continue };
         let size = body.sizes.first().map_or(0, |&size| size as usize);
         let healths = body.blocks.iter().map(|block| {
-            let record = file.records.get(&GroupId::new(&topology.name, &block.name));
-            assess(block, size, record, run, &notes)
+            let record = file.stored.record(&topology.name, &block.name);
+            assess(block, size, record, run)
         });
         remarks.blocks.insert(topology.name.clone(), healths.collect());
     }

@@ -5,7 +5,10 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::ids::NodeName;
+use super::reason;
+use crate::model::ids::NodeName;
+use crate::scheduler::Member;
+use crate::verdict::drain::{Drain, Service};
 
 #[derive(Serialize, JsonSchema)]
 pub struct RunningJob {
@@ -34,9 +37,27 @@ pub struct NodeState {
 impl Roster {
     /// By Slurm's name, else by its host's.
     pub fn find(&self, node: &NodeName) -> Option<(&NodeName, &NodeState)> {
-        self.0.get_key_value(node).or_else(|| {
-            self.0.iter().find(|(_, state)| state.host.split('.').next() == Some(node.as_str()))
-        })
+        crate::scheduler::find(&self.0, node, |state| &state.host)
+    }
+}
+
+impl From<NodeState> for Member {
+    /// A reason of ours may be left on a node that is back in service: by Slurm 24.11 with no
+    /// accounting, or by powering it down.
+    fn from(node: NodeState) -> Self {
+        let is_out = node.is_taken_out();
+        let service = match reason::parse(&node.reason) {
+            Some(grounds) if is_out => Service::Drained(Drain {
+                grounds,
+                since: node.since,
+                is_unsettled: node.is_unsettled(),
+            }),
+            Some(_) => Service::In,
+            None if !is_out && node.reason.is_empty() => Service::In,
+            None => Service::Claimed,
+        };
+        let counts_against_cap = is_out && node.reason.starts_with(reason::PREFIX.trim_end());
+        Self { host: node.host, service, state: node.state, is_out, counts_against_cap }
     }
 }
 

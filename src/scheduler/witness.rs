@@ -1,5 +1,5 @@
 //! A node that checks only itself cannot tell its own cable's flap from a restart of its leaf. So
-//! it puts its link-downs in its comment in Slurm, where its neighbours' checks read them.
+//! it puts its link-downs in its note in the scheduler, where its neighbours' checks read them.
 
 use jiff::Timestamp;
 

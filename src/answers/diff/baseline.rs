@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use jiff::Timestamp;
+
 use crate::fabric::Fabric;
 use crate::fabric::latest::latest;
 use crate::model::settings::Settings;
@@ -10,7 +12,9 @@ use crate::model::subnet::Subnet;
 
 pub fn has_window(snapshot: &Snapshot, settings: &Settings) -> bool {
     let fabric = Fabric::without_past(snapshot, settings);
-    fabric.cables().any(|cable| cable.ends().any(|end| fabric.exposure(&end.id).is_some()))
+    fabric
+        .cables()
+        .any(|cable| cable.ends().any(|end| fabric.watched(&end.id, Timestamp::MIN).is_some()))
 }
 
 /// Which of a node's ports, GPUs and physical layer a reading holds.
@@ -57,9 +61,7 @@ pub fn joined(old: &Snapshot, new: &Snapshot, with_counters: bool) -> Snapshot {
 }
 
 fn is_swept_again(old: &Subnet, new: &Snapshot) -> bool {
-    let same_subnet = new.subnets.iter().find(|swept| {
-        swept.sweep.is_some()
-            && old.devices.iter().any(|device| swept.device(device.guid).is_some())
-    });
+    let same_subnet =
+        new.subnets.iter().find(|swept| swept.sweep.is_some() && old.shares_a_device_with(swept));
     same_subnet.is_some_and(|first| old.time() < first.time())
 }

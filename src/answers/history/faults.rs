@@ -1,0 +1,97 @@
+//! The faults that `history` hands to the one judge: those that are stored, those that its links'
+//! events amount to, and the repeat offenders.
+
+use std::collections::BTreeMap;
+
+use super::Recorded;
+use super::repair::{self, Clean};
+use crate::model::check::Check;
+use crate::model::finding::Severity;
+use crate::model::ids::NodeName;
+use crate::model::limits::{Limits, hours_before};
+use crate::model::open_fault::{Need, OpenFault, Part};
+use crate::model::rules::REPEAT_OFFENDER;
+use crate::model::subject::{PortId, Subject};
+use crate::past::links::LinkHistory;
+use crate::past::{Offence, Past};
+use crate::rules::history;
+use crate::verdict::proof::Proof;
+use crate::verdict::recorded::{Counted, of_link};
+use crate::words;
+
+/// What a counter of a link has counted, and the same as a fault to be proved gone.
+pub struct LinkFault {
+    pub counted: Counted,
+    pub open: OpenFault,
+}
+
+#[derive(Default)]
+pub struct Faults {
+    pub stored: Vec<OpenFault>,
+    /// By the link's ends, worst first.
+    pub of_links: BTreeMap<Vec<PortId>, Vec<LinkFault>>,
+}
+
+fn is_on(fault: &OpenFault, ports: &[PortId]) -> bool {
+    let mut ends = fault
+        .ports
+        .iter()
+        .chain(&fault.explains)
+        .flat_map(|port| port.far.iter().chain([&port.id]));
+    ends.any(|end| ports.contains(end))
+}
+
+impl Faults {
+    pub fn clean(
+        &self,
+        link: &LinkHistory,
+        proof: &Proof,
+        past: &Past,
+        limits: &Limits,
+    ) -> Option<Clean> {
+        let other = self.stored.iter().find(|fault| is_on(fault, &link.ends));
+        repair::clean(link, self.of_links.get(&link.ends)?, other, proof, past, limits)
+    }
+}
+
+impl Recorded<'_> {
+    /// `node` is the subject, where that is a whole node.
+    pub fn is_about(&self, fault: &OpenFault, node: Option<&NodeName>) -> bool {
+        let switches = self.subject.into_iter().flatten().filter_map(PortId::end);
+        let is_of_switch = switches
+            .filter(|_| node.is_none())
+            .any(|end| fault.subject == Subject::Switch(end.guid));
+        self.subject.is_none_or(|ports| {
+            is_on(fault, ports)
+                || is_of_switch
+                || node.is_some_and(|node| fault.nodes.contains(node))
+        })
+    }
+
+    pub fn open_faults(&self, links: &[LinkHistory], faults: &Faults) -> Vec<OpenFault> {
+        let mut open = faults.stored.clone();
+        for link in links.iter().filter(|link| !link.is_former) {
+            let own = faults.of_links.get(&link.ends).into_iter().flatten();
+            let own = own
+                .filter(|it| it.counted.severity > Severity::Info && !it.counted.is_closed(link));
+            open.extend(own.map(|it| it.open.clone()));
+            open.extend(self.offence(link).map(|offence| self.offender(link, &offence)));
+        }
+        open
+    }
+
+    pub(super) fn offence(&self, link: &LinkHistory) -> Option<Offence> {
+        let since = hours_before(self.extent.last, 24.0 * self.limits().offender_days);
+        link.offence(since, self.extent.last, self.limits())
+    }
+
+    /// It ends with its errors' leaving `offender_days`, which no reading shows.
+    fn offender(&self, link: &LinkHistory, offence: &Offence) -> OpenFault {
+        OpenFault {
+            seen_at: offence.troubles.last,
+            needs: vec![Need::Look { check: Check::Command, at: Part::Run }],
+            words: words::history::of_offence(offence, words::history::labels(link, self.known)),
+            ..of_link(&REPEAT_OFFENDER, history::severity(offence), link, self.known)
+        }
+    }
+}

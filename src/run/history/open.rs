@@ -1,0 +1,224 @@
+//! The history as a carrier of open faults. Errors and link-downs follow from its events. Every other
+//! fault is found when its readings are recorded, by the same rules as in any run, and is stored.
+
+use std::borrow::Cow;
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+
+use crate::fabric::Fabric;
+use crate::model::finding::Severity;
+use crate::model::limits::Limits;
+use crate::model::open_fault::{OpenFault, Watched};
+use crate::model::settings::Settings;
+use crate::model::snapshot::Snapshot;
+use crate::model::subject::PortId;
+use crate::past::events::{KnownPorts, Packets, PastProbe};
+use crate::past::links::LinkHistory;
+use crate::past::losses::merged;
+use crate::past::rise::Rise;
+use crate::past::trend::packets_between;
+use crate::past::{Clean, Past};
+use crate::rules::EVERYTHING;
+use crate::store::history::{Cause, History, Writer};
+use crate::verdict::earlier::{Standing, is_of_hardware};
+use crate::verdict::recorded::{Counted, follows_from_events};
+use crate::verdict::{self, Verdict};
+use crate::words;
+
+/// What is known of the packets that reached one end of a link.
+#[derive(Default)]
+struct Traffic {
+    by_source: Vec<Vec<(Timestamp, Packets)>>,
+    probes: Vec<(Timestamp, f64)>,
+}
+
+impl Traffic {
+    /// By its counters or by the probes, whichever saw more.
+    fn between(&self, from: Timestamp, to: Timestamp) -> Option<f64> {
+        let counted = self.by_source.iter().filter_map(|totals| packets_between(totals, from, to));
+        let probes = self.probes.iter().filter(|(time, _)| (from..to).contains(time));
+        counted.chain(probes.map(|(_, packets)| *packets).reduce(|a, b| a + b)).reduce(f64::max)
+    }
+}
+
+/// Turns links' events into open faults.
+pub struct Events<'a> {
+    pub history: &'a History,
+    pub known: &'a KnownPorts,
+    /// Of the links that will be asked about.
+    pub probes: &'a [PastProbe],
+    /// The last reading that counts.
+    pub until: Timestamp,
+    pub limits: &'a Limits,
+}
+
+impl Events<'_> {
+    /// Gives the fault, and tells the past how long its port has been clean. Traffic is read from
+    /// `since` on.
+    pub fn open_fault(
+        &self,
+        link: &LinkHistory,
+        counted: &Counted,
+        since: Timestamp,
+        past: &mut Past,
+    ) -> Result<OpenFault, Cause> {
+        let port = &counted.port;
+        let traffic = self.traffic(link, port, since)?;
+        let carried = |rise: Rise| traffic.between(rise.from, rise.to).unwrap_or(0.0);
+        let fault = counted.open_fault(link, self.known, carried, self.limits);
+
+        let since = link.clean_since(self.limits).unwrap_or_default().max(counted.window().to);
+        let counted_at = self.known.get(port).and_then(|known| known.counted_at);
+        if let Some(until) =
+            counted_at.map(|time| time.min(self.until)).filter(|until| *until > since)
+        {
+            let seconds = until.duration_since(since).as_secs_f64();
+            let watched = Watched { seconds, packets: traffic.between(since, until), until };
+            past.clean.insert(port.clone(), Clean { since, watched });
+        }
+        Ok(OpenFault {
+            words: words::history::of_counted(counted, words::history::labels(link, self.known)),
+            ..fault
+        })
+    }
+
+    fn traffic(
+        &self,
+        link: &LinkHistory,
+        port: &PortId,
+        since: Timestamp,
+    ) -> Result<Traffic, Cause> {
+        let arriving = self.probes.iter().filter(|probe| {
+            probe.receiver == *port || probe.sender != *port && link.ends.contains(&probe.sender)
+        });
+        Ok(Traffic {
+            by_source: self.history.traffic(port, since)?,
+            probes: arriving.filter_map(|probe| Some((probe.time, probe.packets?))).collect(),
+        })
+    }
+
+    /// Adds the faults that are too old for the rules to count. Of one that someone has closed, it
+    /// adds only the clean time, for any other carrier that holds it.
+    pub fn add_old_faults(
+        &self,
+        links: &[(LinkHistory, Counted)],
+        past: &mut Past,
+    ) -> Result<(), Cause> {
+        for (link, counted) in links {
+            let fault = self.open_fault(link, counted, counted.window().from, past)?;
+            past.open.extend((!counted.is_closed(link)).then_some(fault));
+        }
+        Ok(())
+    }
+}
+
+/// Each fault of these links that has left the quiet period, or that a repair has closed.
+pub fn old_faults(
+    links: &[LinkHistory],
+    now: Timestamp,
+    limits: &Limits,
+) -> Vec<(LinkHistory, Counted)> {
+    let mut old = Vec::new();
+    for link in links.iter().filter(|link| !link.is_former) {
+        let faults = verdict::recorded::counted(link, now, limits).into_iter();
+        let faults =
+            faults.filter(|it| it.severity > Severity::Info && !it.is_recent(link, now, limits));
+        old.extend(faults.map(|counted| (link.clone(), counted)));
+    }
+    old
+}
+
+/// The stored faults. A file of format 1 has none, and its baselines are judged in their place.
+pub fn stored(history: &History, settings: &Settings) -> Result<Vec<OpenFault>, Cause> {
+    if let Some(faults) = history.open_faults()? {
+        return Ok(faults);
+    }
+    let mut baselines = Snapshot { simulated: history.is_simulated()?, ..Snapshot::default() };
+    for node in history.nodes()? {
+        baselines.readings.extend(history.readings_of(&node)?);
+    }
+    for source in history.sweep_sources()? {
+        add_sweeps(history, source, &mut baselines)?;
+    }
+    baselines.normalise();
+    let fabric = Fabric::without_past(&baselines, settings);
+    Ok(to_store(&fabric, &verdict::weigh(&fabric, EVERYTHING)))
+}
+
+/// A subnet's newest sweep, and the links that it has lost. Its counters are in the events.
+fn add_sweeps(history: &History, source: i64, snapshot: &mut Snapshot) -> Result<(), Cause> {
+    let Some(newest) = history.sweeps_before(source, Timestamp::MAX, 1)?.pop() else {
+        return Ok(());
+    };
+    // With no device in common, it would pass for a subnet of its own.
+    let lost = merged(history.losses_before(source, Timestamp::MAX)?)
+        .filter(|lost| lost.shares_a_device_with(&newest));
+    let is_given = snapshot
+        .subnets
+        .iter()
+        .any(|given| given.time() == newest.time() && given.shares_a_device_with(&newest));
+    snapshot.subnets.extend(lost.into_iter().chain((!is_given).then_some(newest)));
+    Ok(())
+}
+
+fn to_store<'a>(fabric: &'a Fabric<'a>, verdict: &Verdict) -> Vec<OpenFault> {
+    let mut open = words::open::open_faults(fabric, verdict);
+    open.retain(|fault| is_of_hardware(fault) && !follows_from_events(fault));
+    open
+}
+
+/// What a call of `record` has added, as far as the stored faults go.
+pub struct Added<'a> {
+    /// The subnets whose links have changed, or whose newest sweep is not among these readings.
+    pub changed_subnets: &'a BTreeSet<i64>,
+    /// An end of each link that was marked as repaired.
+    pub repaired: &'a [PortId],
+    pub forgets: bool,
+    /// A fault from before this is dropped if its hardware is no longer read.
+    pub retention: Timestamp,
+}
+
+/// Judges the readings that were just added beside their baselines, and stores what is open then.
+pub fn update<'a>(
+    writer: &Writer,
+    fabric: &'a Fabric<'a>,
+    added: &Added,
+    now: Timestamp,
+) -> Result<(), Cause> {
+    let history = writer.history;
+    let mut past = Past::default();
+    past.forgets_hardware = added.forgets;
+    past.open = stored(history, fabric.settings)?;
+    past.open.retain(|fault| {
+        !fault.hides_when_idle()
+            || fault.ports.iter().all(|port| !added.repaired.contains(&port.id))
+    });
+    for fault in &mut past.open {
+        fault.drop_dates_after(fabric.newest.map_or(now, |newest| newest.max(now)));
+    }
+    let mut snapshot = Cow::Borrowed(fabric.snapshot);
+    for node in &fabric.nodes {
+        let mut others = history.readings_of(node.name)?;
+        others.retain(|old| {
+            node.readings.iter().all(|new| (new.time, new.source) != (old.time, old.source))
+        });
+        if !others.is_empty() {
+            snapshot.to_mut().readings.append(&mut others);
+        }
+    }
+    for source in added.changed_subnets {
+        add_sweeps(history, *source, snapshot.to_mut())?;
+    }
+    if let Cow::Owned(snapshot) = &mut snapshot {
+        snapshot.normalise();
+    }
+    let whole = Fabric::new(&snapshot, &past, fabric.settings);
+    let verdict = verdict::weigh(&whole, EVERYTHING);
+    let mut open = to_store(&whole, &verdict);
+    let unread = verdict
+        .earlier(Standing::OutOfView)
+        .filter(|fault| fault.seen_at.is_none_or(|time| time >= added.retention));
+    open.extend(unread.cloned());
+    writer.keep_open_faults(&open)
+}

@@ -1,0 +1,254 @@
+//! `--state`: what earlier checks have kept, merged into this one's readings and written back.
+
+mod migration;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use crate::collect::launcher::own_name;
+use crate::fabric::latest::latest_subnets;
+use crate::fabric::{Fabric, memory};
+use crate::model::finding::Severity;
+use crate::model::ids::NodeName;
+use crate::model::open_fault::OpenFault;
+use crate::model::settings::Settings;
+use crate::model::snapshot::{Reading, Snapshot};
+use crate::model::subject::Subject;
+use crate::model::subnet::Subnet;
+use crate::past::Past;
+use crate::past::state::Memory;
+use crate::store::state::{Slot, StateError};
+use crate::verdict::Verdict;
+use crate::verdict::earlier::{Standing, is_of_hardware};
+use crate::verdict::nodes::Troubles;
+use crate::words::open::open_faults;
+
+/// The files stay locked from their reading to their writing. Trouble with them is a warning, and
+/// the check goes on.
+#[derive(Default)]
+pub struct StateFolder {
+    slots: BTreeMap<NodeName, Slot>,
+    sweep_slot: Option<Slot>,
+    /// Kept sweeps of subnets that this check has not swept.
+    other_subnets: Vec<Subnet>,
+    /// A link of these nodes has gone down, by their state or by the new readings.
+    pub has_flaps: bool,
+    pub errors: Vec<StateError>,
+}
+
+impl StateFolder {
+    /// Adds what it holds of these nodes to the past, and their last readings to the snapshot.
+    pub fn recall(
+        folder: &Path,
+        nodes: &BTreeSet<NodeName>,
+        snapshot: &mut Snapshot,
+        past: &mut Past,
+        settings: &Settings,
+    ) -> Self {
+        let mut state = Self::default();
+        let mut memories = BTreeMap::new();
+        for node in nodes {
+            let Some(slot) = state.noting(Slot::of_node(folder, node)) else { continue };
+            memories.insert(node.clone(), state.noting(slot.load_memory()).unwrap_or_default());
+            state.slots.insert(node.clone(), slot);
+        }
+        state.has_flaps = memories.values().any(|memory: &Memory| !memory.flaps.is_empty());
+        recall_readings(&mut memories, snapshot, past);
+        state.recall_sweeps(
+            folder,
+            snapshot,
+            past,
+            (settings.limits.largest_input_mb as u64) << 20,
+        );
+        snapshot.normalise();
+
+        let as_read = Fabric::new(snapshot, past, settings);
+        memory::learn(&as_read, &mut memories);
+        state.has_flaps |= !as_read.link_downs().by_cable.is_empty();
+        let mut open = Vec::new();
+        for (name, memory) in &mut memories {
+            let kept = memory.open_faults.take();
+            open.extend(
+                kept.or_else(|| {
+                    Some(migration::open_faults(memory, as_read.node(name)?, &as_read))
+                })
+                .unwrap_or_default(),
+            );
+            memory.found.extend(memory.sightings.keys().cloned());
+        }
+        drop(as_read);
+        past.open.extend(open);
+        if let Some(now) = snapshot.arrival.live_since {
+            for fault in &mut past.open {
+                fault.drop_dates_after(snapshot.newest().map_or(now, |newest| newest.max(now)));
+            }
+        }
+        past.states = memories;
+        state
+    }
+
+    fn noting<T>(&mut self, result: Result<T, StateError>) -> Option<T> {
+        result.map_err(|error| self.errors.push(error)).ok()
+    }
+
+    /// Adds the last sweep of each subnet that this check has swept, and any that shows a link
+    /// which has since been lost.
+    fn recall_sweeps(
+        &mut self,
+        folder: &Path,
+        snapshot: &mut Snapshot,
+        past: &mut Past,
+        most_bytes: u64,
+    ) {
+        let live = Vec::from_iter(
+            snapshot.subnets.iter().filter(|subnet| snapshot.arrival.is_live(subnet.time())),
+        );
+        let Some(host) = own_name().ok().filter(|_| !live.is_empty()) else { return };
+        let Some(slot) = self.noting(Slot::of_sweeps(folder, &host)) else { return };
+        let kept = self.noting(slot.load_sweeps(most_bytes)).unwrap_or_default();
+        self.sweep_slot = Some(slot);
+        past.open.extend(kept.open_faults);
+        let (mut earlier, others): (Vec<_>, Vec<_>) = kept
+            .subnets
+            .into_iter()
+            .partition(|old| live.iter().any(|new| old.shares_a_device_with(new)));
+        self.other_subnets = others;
+        // One that is dated within this run was taken before the clock was set back. It is dropped,
+        // or it would pass for the newest.
+        earlier.retain(|subnet| {
+            !snapshot.arrival.is_live(subnet.time())
+                && !past.forgets_hardware
+                && !past.is_acknowledged
+        });
+        snapshot.subnets.extend(earlier);
+    }
+
+    /// Gives each node's memory as it now is.
+    pub fn save<'a>(
+        &mut self,
+        fabric: &'a Fabric<'a>,
+        verdict: &Verdict,
+    ) -> BTreeMap<NodeName, Memory> {
+        if self.slots.is_empty() && self.sweep_slot.is_none() {
+            return BTreeMap::new();
+        }
+        let (mut of_nodes, mut of_subnet) = self.share_out(open_faults(fabric, verdict));
+        let troubles = Troubles::new(verdict);
+        let mut saved = BTreeMap::new();
+        for (name, slot) in std::mem::take(&mut self.slots) {
+            let Some((node, old)) = fabric.node(&name).zip(fabric.past.states.get(&name)) else {
+                continue;
+            };
+            let mut new = memory::after_this_check(fabric, node, old.clone());
+            let critical = troubles
+                .own(&name)
+                .filter(|fault| fault.severity == Severity::Critical && fault.kept().is_none());
+            new.sightings = critical
+                .map(|fault| (fault.rule.id.to_owned(), old.sightings_with_this(fault.rule.id)))
+                .collect();
+            let open = of_nodes.remove(&name).unwrap_or_default();
+            new.found.extend(open.iter().map(|fault| fault.id.clone()));
+            new.open_faults = Some(open);
+            self.noting(slot.save_memory(new.clone()));
+            saved.insert(name, new);
+        }
+        if let Some(slot) = self.sweep_slot.take() {
+            let mut subnets = latest_subnets(&fabric.snapshot.subnets);
+            subnets.retain(|subnet| subnet.sweep.is_some());
+            subnets.append(&mut self.other_subnets);
+            of_subnet.extend(verdict.earlier(Standing::OutOfView).cloned());
+            self.noting(slot.save_sweeps(&Snapshot {
+                subnets,
+                open_faults: of_subnet,
+                ..Snapshot::default()
+            }));
+        }
+        saved
+    }
+
+    /// A node's file gets what its own checks can prove gone. The rest goes with the sweep.
+    fn share_out(
+        &self,
+        open: Vec<OpenFault>,
+    ) -> (BTreeMap<NodeName, Vec<OpenFault>>, Vec<OpenFault>) {
+        let mut of_nodes = BTreeMap::<_, Vec<_>>::new();
+        let mut of_subnet = Vec::new();
+        for fault in open.into_iter().filter(is_of_hardware) {
+            let is_of_nodes = !fault.nodes.is_empty()
+                && !matches!(fault.subject, Subject::Switch(_))
+                && fault.nodes.iter().all(|node| self.slots.contains_key(node));
+            if !is_of_nodes {
+                of_subnet.push(fault);
+                continue;
+            }
+            for node in &fault.nodes {
+                of_nodes
+                    .entry(node.clone())
+                    .or_default()
+                    .push(fault.only_on(|other| other == node));
+            }
+        }
+        (of_nodes, of_subnet)
+    }
+}
+
+/// Adds each node's last readings, which open the window.
+fn recall_readings(
+    memories: &mut BTreeMap<NodeName, Memory>,
+    snapshot: &mut Snapshot,
+    past: &Past,
+) {
+    let arrival = &snapshot.arrival;
+    for own in snapshot.readings.chunk_by_mut(|a, b| a.node == b.node) {
+        let Some(memory) = memories.get_mut(&own[0].node) else { continue };
+        let node = own[0].node.clone();
+        let now = own.last().and_then(|reading| reading.time);
+        if memory.schema.is_empty() {
+            memory.learnt = now;
+        }
+        if past.is_acknowledged {
+            *memory =
+                Memory { flaps: Vec::new(), readings: Vec::new(), learnt: None, ..memory.clone() };
+        }
+        if past.forgets_hardware {
+            *memory = Memory {
+                flaps: memory.flaps.clone(),
+                readings: memory.readings.clone(),
+                open_faults: memory.open_faults.clone(),
+                ..Memory::default()
+            };
+        }
+        // A kept reading that is not known to be the earlier is dropped, or it would pass for the newest.
+        memory.readings.retain(|kept| {
+            let same_source = own.iter().rfind(|new| new.source == kept.source);
+            let is_earlier = same_source.map_or(kept.time < now, |new| kept.is_before(new));
+            kept.node == node && kept.time.is_some() && is_earlier
+        });
+        for reading in own.iter_mut().filter(|reading| reading.time.is_some()) {
+            // What came before another check's reading has been counted by that check.
+            let is_counted = memory
+                .readings
+                .iter()
+                .any(|kept| kept.source == reading.source && reading.is_before(kept));
+            if is_counted || past.is_acknowledged && !arrival.is_live(reading.time) {
+                reading.forget_counters();
+            }
+        }
+    }
+    let kept: Vec<_> = memories
+        .values()
+        .flat_map(|memory| &memory.readings)
+        .filter(|kept| is_read_again(kept, &snapshot.readings))
+        .cloned()
+        .collect();
+    snapshot.readings.extend(kept);
+}
+
+/// `readings` must be sorted by node.
+fn is_read_again(kept: &Reading, readings: &[Reading]) -> bool {
+    let first = readings.partition_point(|reading| reading.node < kept.node);
+    readings[first..]
+        .iter()
+        .take_while(|reading| reading.node == kept.node)
+        .any(|reading| reading.source == kept.source)
+}

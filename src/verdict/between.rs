@@ -1,0 +1,56 @@
+//! What was counted between two runs, which neither shows by itself.
+
+use foldhash::HashSet;
+
+use super::earlier::{Mark, marks};
+use crate::fabric::Fabric;
+use crate::model::finding::Severity;
+use crate::model::rules::{Cause, LINK_FLAP};
+use crate::rules::fault::{Fault, Measure};
+
+/// Reseating both ends, cleaning them and then changing the cable take its link down this often.
+const LINK_DOWNS_OF_A_REPAIR: u64 = 5;
+
+#[derive(Default)]
+pub struct Between {
+    /// Of parts that had no fault.
+    pub arisen: Vec<Fault>,
+    /// Cables that had one, and have gone down more often than a repair explains. That may have been
+    /// before the repair, so it raises what the proof needs, and is no new fault.
+    pub flapped: Vec<Fault>,
+}
+
+/// A fault's own marks, and those of the cables that it explains.
+pub fn marks_with_cables<'a>(fault: &Fault, fabric: &'a Fabric<'a>) -> Vec<Mark> {
+    let mut marks = marks(fault, fabric);
+    marks
+        .extend(fault.explains.iter().map(|port| Mark::Cable(fabric.cable(port.clone()).first.id)));
+    marks
+}
+
+/// `faults` are those of a fabric whose windows span both runs. On a part that is `known` to have had
+/// a fault, errors may be from before its repair. And a repair can take a neighbour's link down once.
+pub fn between<'a>(across: &'a Fabric<'a>, faults: Vec<Fault>, known: &HashSet<Mark>) -> Between {
+    let mut between = Between::default();
+    for fault in faults {
+        let Some(count) =
+            fault.evidence.iter().filter_map(Measure::rise).map(|rise| rise.count).max()
+        else {
+            continue;
+        };
+        let least = if fault.rule.cause == Cause::CableOrSwitch {
+            Severity::Critical
+        } else {
+            Severity::Warning
+        };
+        if fault.severity < least {
+            continue;
+        }
+        if !marks_with_cables(&fault, across).iter().any(|mark| known.contains(mark)) {
+            between.arisen.push(fault);
+        } else if *fault.rule == LINK_FLAP && count > LINK_DOWNS_OF_A_REPAIR {
+            between.flapped.push(fault);
+        }
+    }
+    between
+}
