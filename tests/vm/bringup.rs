@@ -8,7 +8,9 @@ use crate::support::{Site, list};
 fn four_clean_nodes_are_a_verified_block() {
     need!(rdma_vm, cuda, slurm_oracle);
     let site = Site::new();
-    site.write("small.toml", "[limits]\ncopy_mib = 1\n");
+    // Four nodes share the guest's two processors, which may be emulated.
+    let waits = "connect_timeout_s = 120\nread_timeout_s = 120\ncuda_timeout_s = 120";
+    site.write("small.toml", format!("[limits]\ncopy_mib = 1\n{waits}\n"));
     on_gpus(
         &site,
         4,
