@@ -9,13 +9,14 @@ use crate::model::hostlist::{self, Hostlist};
 use crate::model::settings::Settings;
 use crate::model::snapshot::Snapshot;
 use crate::past::Past;
-use crate::past::state::Memory;
+use crate::past::state::CheckState;
 use crate::report::{self, Report};
 use crate::rules::{EVERYTHING, Family};
 use crate::scheduler::slurm::record::Stored;
 use crate::scheduler::slurm::update::proposal::{Previous, propose};
 use crate::scheduler::slurm::verify::{lint, live, readings, site};
-use crate::scheduler::slurm::{availability, capacity, deployed, update};
+use crate::scheduler::slurm::{availability, deployed, update};
+use crate::topology::capacity;
 use crate::words::Account;
 use crate::{import, verdict};
 
@@ -128,8 +129,9 @@ fn topology(bytes: &[u8]) {
             let stored = Stored::read(&text, [(layout.name.as_str(), layout)].into_iter());
             availability::availability(layout, stored.unwrap_or_default(), &fabric, None);
             live::judge(layout, &text);
-            let _ = is_valid
-                .then(|| capacity::capacity(layout, &[], |node| node.ends_with('1'), Some(0.05)));
+            let _ = is_valid.then(|| {
+                capacity::capacity(&layout.as_blocks(), &[], |node| node.ends_with('1'), Some(0.05))
+            });
         }
     }
     let adopted = update::Options { adopt: vec!["t".into()], ..Default::default() };
@@ -187,11 +189,11 @@ fn settings(bytes: &[u8]) {
     if let Ok(settings) = Settings::parse(&text) {
         Report::of(&Fabric::without_past(known(), &settings), EVERYTHING);
     }
-    if let Some((node, memory)) =
-        "n1".parse().ok().zip(serde_json::from_slice::<Memory>(bytes).ok())
+    if let Some((node, state)) =
+        "n1".parse().ok().zip(serde_json::from_slice::<CheckState>(bytes).ok())
     {
         let mut past = Past::default();
-        past.states.insert(node, memory);
+        past.states.insert(node, state);
         Report::of(&Fabric::new(known(), &past, &Settings::default()), EVERYTHING);
     }
 }

@@ -20,6 +20,7 @@ mod run;
 mod scheduler;
 mod sim;
 mod store;
+mod topology;
 mod verdict;
 mod words;
 

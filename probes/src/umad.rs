@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use crate::mad::{self, Class, Destination, Get};
-use crate::sweep::{Arrival, Transport};
+use crate::sweep::{Received, Transport};
 
 /// The larger of the two forms of `ib_user_mad`.
 const HEADER_BYTES: usize = 64;
@@ -213,7 +213,7 @@ impl Transport for Umad {
         }
     }
 
-    fn receive(&mut self, wait: Duration) -> io::Result<Option<Arrival<'_>>> {
+    fn receive(&mut self, wait: Duration) -> io::Result<Option<Received<'_>>> {
         // SAFETY: an open port.
         let descriptor = |open: &Open| unsafe { (open.lib.get_fd)(open.id) };
         let watch = |open| libc::pollfd { fd: descriptor(open), events: libc::POLLIN, revents: 0 };
@@ -227,7 +227,7 @@ impl Transport for Umad {
         }
         Ok(taken.map(|(length, lost)| {
             let bytes = &self.buffer.0[self.header..][..length];
-            if lost { Arrival::Lost(bytes) } else { Arrival::Reply(bytes) }
+            if lost { Received::Lost(bytes) } else { Received::Reply(bytes) }
         }))
     }
 

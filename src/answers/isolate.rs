@@ -7,13 +7,14 @@ use serde::Serialize;
 
 use crate::fabric::cable::{Cable, CableEnd};
 use crate::fabric::levels::Levels;
-use crate::model::finding::{Finding, PortName, Severity};
+use crate::model::finding::{PortName, Severity};
 use crate::model::ids::{Guid, NodeName};
 use crate::model::rules;
 use crate::model::subject::Subject;
 use crate::model::subnet::{End, ManagerState};
 use crate::scheduler::slurm::nodes::RunningJob;
 use crate::verdict::Verdict;
+use crate::words::finding::Finding;
 
 #[derive(Serialize, JsonSchema)]
 pub struct Isolation {

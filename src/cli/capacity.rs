@@ -12,7 +12,8 @@ use crate::run::Parts;
 use crate::scheduler::slurm::availability::availability;
 use crate::scheduler::slurm::deployed::Kind;
 use crate::scheduler::slurm::record::Stored;
-use crate::scheduler::slurm::{capacity, verify};
+use crate::scheduler::slurm::{cli_filter, verify};
+use crate::topology::capacity;
 use crate::words::moment;
 use jiff::Timestamp;
 
@@ -88,7 +89,7 @@ impl Args {
         };
         note_bad_files(&snapshot);
         let stored = Stored::read(&text, [(layout.name.as_str(), layout)].into_iter());
-        let mut stored = stored.map_err(|flaw| anyhow!("{path}: {flaw}"))?;
+        let mut stored = stored.map_err(|error| anyhow!("{path}: {error}"))?;
         if let Some(latest) =
             settings.limits.latest_believable(Timestamp::now()).max(snapshot.newest())
         {
@@ -102,7 +103,7 @@ impl Args {
             bail!("{why}");
         }
         let counted = capacity::capacity(
-            layout,
+            &layout.as_blocks(),
             &self.segment,
             |node| known.down.contains(node),
             self.unavailable,
@@ -116,7 +117,7 @@ impl Args {
         };
         let above: Vec<_> = (counted.advised_segment + 1..=counted.block_size.min(1024)).collect();
         let text = match (self.cli_filter, common.output.is_json()) {
-            (true, _) => capacity::cli_filter(
+            (true, _) => cli_filter::script(
                 if self.forbid.is_empty() { &above } else { &self.forbid },
                 counted.advised_segment,
             ),

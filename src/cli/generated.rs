@@ -11,10 +11,10 @@ use crate::model::counter::PORT_COUNTERS;
 use crate::model::limits::{LIMITS, Limits};
 use crate::model::rules;
 use crate::model::snapshot::Snapshot;
-use crate::past::state::Memory;
+use crate::past::state::CheckState;
 use crate::report::Report;
 use crate::report::prometheus::METRICS;
-use crate::scheduler::slurm::capacity::Capacity;
+use crate::topology::capacity::Capacity;
 
 type Files = BTreeMap<String, String>;
 
@@ -47,7 +47,7 @@ fn schemas(files: &mut Files) {
             "capacity",
             settings().for_serialize().into_generator().into_root_schema_for::<Capacity>(),
         ),
-        ("state", settings().into_generator().into_root_schema_for::<Memory>()),
+        ("state", settings().into_generator().into_root_schema_for::<CheckState>()),
         ("snapshot", settings().into_generator().into_root_schema_for::<Snapshot>()),
     ] {
         let text = serde_json::to_string_pretty(&schema).unwrap() + "\n";

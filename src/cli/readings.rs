@@ -14,9 +14,9 @@ use crate::collect::files::{self, Future, Input};
 use crate::collect::origins::LocalPorts;
 use crate::collect::protocol::Places;
 use crate::fabric::Fabric;
-use crate::model::arrival::Ahead;
 use crate::model::ids::NodeName;
 use crate::model::probe::Timing;
+use crate::model::provenance::Ahead;
 use crate::model::settings::Settings;
 use crate::model::snapshot::{Gap, Snapshot};
 use crate::past::Past;
@@ -83,7 +83,7 @@ pub struct Readings {
 }
 
 pub fn bad_files(snapshot: &Snapshot) -> impl Iterator<Item = String> {
-    let ahead = snapshot.arrival.ahead.iter().filter(|ahead| ahead.is_set_aside).map(
+    let ahead = snapshot.provenance.ahead.iter().filter(|ahead| ahead.is_set_aside).map(
         |Ahead { file, time, .. }| {
             format!(
                 "{file}: its readings of {} lie in the future, and were set aside",

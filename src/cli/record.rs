@@ -53,7 +53,7 @@ impl Args {
             "no reading has a time, so none can be recorded; record live, or from fabvet's snapshots"
         );
         ensure!(
-            snapshot.arrival.ahead.iter().all(|ahead| ahead.is_set_aside),
+            snapshot.provenance.ahead.iter().all(|ahead| ahead.is_set_aside),
             "the readings lie in the future, and were not recorded; correct the clock"
         );
         let fabric = Fabric::without_past(&snapshot, &settings);
@@ -83,7 +83,7 @@ impl Args {
 /// True if no sweep and no file failed. Some node is down in any large cluster.
 fn note_gaps(snapshot: &Snapshot) -> bool {
     note_bad_files(snapshot);
-    let is_new = |time| snapshot.arrival.is_live(time);
+    let is_new = |time| snapshot.provenance.is_live(time);
     let live = snapshot.gaps.iter().filter(|gap| gap.file.is_none() && is_new(gap.time));
     for gap in live.clone() {
         note(format!(
@@ -92,11 +92,11 @@ fn note_gaps(snapshot: &Snapshot) -> bool {
             gap.reason
         ));
     }
-    let untimed = snapshot.arrival.untimed_files.values().flatten();
-    let untimed = Vec::from_iter(untimed.chain(&snapshot.arrival.listing_files));
+    let untimed = snapshot.provenance.untimed_files.values().flatten();
+    let untimed = Vec::from_iter(untimed.chain(&snapshot.provenance.listing_files));
     untimed.iter().for_each(|file| note(format!("{file}: it has no time, and was not recorded")));
     untimed.is_empty()
-        && snapshot.arrival.ahead.is_empty()
+        && snapshot.provenance.ahead.is_empty()
         && snapshot.gaps.iter().all(|gap| gap.file.is_none())
         && live.into_iter().all(|gap| !gap.is_of_sweep())
 }

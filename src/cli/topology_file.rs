@@ -8,9 +8,10 @@ use crate::fabric::Fabric;
 use crate::model::hostlist::Hostlist;
 use crate::model::settings::LARGEST_BLOCK;
 use crate::run::topology::{self, Files, Outcome};
-use crate::scheduler::slurm::naming::{self, Pattern};
-use crate::scheduler::slurm::update::{Assignment, Options};
+use crate::scheduler::slurm::update::Options;
 use crate::scheduler::slurm::version::Version;
+use crate::topology::edits::{Assignment, Edits};
+use crate::topology::naming::{self, Pattern};
 
 #[derive(clap::Args, Default)]
 #[command(next_help_heading = "Topology")]
@@ -96,16 +97,19 @@ impl TopologyOptions {
                 })
                 .collect()
         };
-        Options {
+        let edits = Edits {
             block_size: self.block_size,
             assign: sets(&self.assign),
             remove: self.remove.iter().flat_map(|nodes| nodes.0.iter().cloned()).collect(),
-            adopt: self.adopt.clone(),
-            default: self.default_topology.clone(),
             levels: self.levels.clone(),
             placeholders: self.placeholder.concat(),
             spares: sets(&self.spare),
             pattern: self.block_name.clone().unwrap_or_default(),
+        };
+        Options {
+            edits,
+            adopt: self.adopt.clone(),
+            default: self.default_topology.clone(),
             version: self.slurm_version.unwrap_or_default(),
             accepts_changes: self.accept_changes,
             forgets_health: self.forget_health,

@@ -17,7 +17,7 @@ use crate::fabric::Fabric;
 use crate::fabric::directory::{Directory, Named, NotNamed};
 use crate::fabric::locations::Locations;
 use crate::import::log::Scanner;
-use crate::model::event::Log;
+use crate::import::log::event::Log;
 use crate::model::hostlist::{self, Hostlist};
 use crate::model::ids::NodeName;
 use crate::model::limits::hours_before;
@@ -100,7 +100,7 @@ impl Args {
 
         let is_about_now = self.logs.is_empty() && self.readings.from.is_empty();
         let (mut snapshot, past, states) = self.snapshot(&settings, &mut incident)?;
-        snapshot.arrival.asked_at = is_about_now.then(Timestamp::now);
+        snapshot.provenance.asked_at = is_about_now.then(Timestamp::now);
         if self.readings.live.subnet.sweep {
             self.look_closer(&settings, &mut snapshot, &past, &log, &incident)?;
         }

@@ -6,7 +6,7 @@ use super::Common;
 use super::readings::Readings;
 use crate::collect::{program, slurm};
 use crate::fabric::Fabric;
-use crate::model::finding::{Finding, Severity};
+use crate::model::finding::Severity;
 use crate::model::rules;
 use crate::model::snapshot::Snapshot;
 use crate::past::Past;
@@ -19,6 +19,7 @@ use crate::scheduler::slurm::verify::{lint, live, readings};
 use crate::scheduler::slurm::version::Version;
 use crate::words::Account;
 use crate::words::coverage::Coverage;
+use crate::words::finding::Finding;
 use crate::{store, verdict};
 
 const MOST_INCLUDES: usize = 1000;

@@ -10,11 +10,11 @@ use std::str::FromStr;
 use jiff::{SignedDuration, Timestamp};
 
 use super::{ibdiagnet, ports};
-use crate::model::arrival::Ahead;
 use crate::model::ids::NodeName;
 use crate::model::limits::Limits;
+use crate::model::provenance::Ahead;
 use crate::model::snapshot::{Gap, Reading, Snapshot, Source};
-use crate::model::text::Flaw;
+use crate::model::text::ParseError;
 use crate::{import, store};
 
 /// Deep enough for `DIR/NODE/sys/class/infiniband` below a few more folders, and an end to loops.
@@ -129,7 +129,7 @@ pub fn load(inputs: &[Input], limits: &Limits, future: Future) -> Snapshot {
         let probed = probed.chain(part.copies.iter().map(|copy| copy.time));
         let Some(time) = part.newest().max(probed.max()) else { continue };
         let is_set_aside = !stand_alone || time.duration_since(now) > SLOWEST_CLOCK;
-        snapshot.arrival.ahead.push(Ahead { file, time, is_set_aside });
+        snapshot.provenance.ahead.push(Ahead { file, time, is_set_aside });
         if !is_set_aside {
             snapshot.absorb(part);
         }
@@ -169,7 +169,7 @@ fn owner_of_tree(class: &Path) -> String {
 }
 
 enum Content {
-    Snapshot(Result<Box<Snapshot>, Flaw>),
+    Snapshot(Result<Box<Snapshot>, ParseError>),
     Text(String),
 }
 
@@ -218,12 +218,12 @@ impl Loader {
                 .filter(|later| *later != Snapshot::default())
                 .map(|part| DatedAhead { file: shown(path), part }),
         );
-        let arrival = &mut self.snapshot.arrival;
+        let provenance = &mut self.snapshot.provenance;
         for reading in snapshot.readings.iter().filter(|reading| reading.time.is_none()) {
-            arrival.untimed_files.entry(reading.node.clone()).or_default().insert(shown(path));
+            provenance.untimed_files.entry(reading.node.clone()).or_default().insert(shown(path));
         }
         if snapshot.subnets.iter().any(|subnet| subnet.sweep.is_none()) {
-            arrival.listing_files.insert(shown(path));
+            provenance.listing_files.insert(shown(path));
         }
         self.snapshot.absorb(snapshot);
     }
@@ -305,14 +305,14 @@ impl Loader {
         let text = match content(path, self.most_bytes) {
             Ok(Content::Text(text)) => text,
             Ok(Content::Snapshot(Ok(snapshot))) => return self.add(path, *snapshot),
-            Ok(Content::Snapshot(Err(flaw))) => return self.gap(path, given, flaw),
+            Ok(Content::Snapshot(Err(error))) => return self.gap(path, given, error),
             Err(error) => return self.gap(path, given, error),
         };
         if import::ibdiagnet::recognises(&text) {
             let companions = ibdiagnet::companions(path, self.most_bytes);
             return match import::ibdiagnet::read_with(&text, &companions) {
                 Ok(snapshot) => self.add(path, snapshot),
-                Err(flaw) => self.gap(path, None, flaw),
+                Err(error) => self.gap(path, None, error),
             };
         }
         // Each version of ibdiagnet has more kinds of file.
@@ -338,7 +338,7 @@ impl Loader {
                     let suggested = owner.clone().ok().filter(|_| node.is_none());
                     let place = self.snapshot.gaps.len();
                     self.doubtful.extend(suggested.map(|node| DoubtfulGap { place, node }));
-                    self.gap(path, node, failure.flaw);
+                    self.gap(path, node, failure.error);
                 }
             }
         }

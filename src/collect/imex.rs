@@ -60,6 +60,6 @@ fn ask_the_domain(deadline: Duration) -> Value<ImexStatus> {
         Err(_) if is_unconfigured(&out) || failure.as_deref().is_some_and(is_unconfigured) => {
             Value::Unsupported
         }
-        Err(flaw) => Value::Unreadable(failure.unwrap_or_else(|| format!("{TOOL}: {flaw}"))),
+        Err(error) => Value::Unreadable(failure.unwrap_or_else(|| format!("{TOOL}: {error}"))),
     }
 }

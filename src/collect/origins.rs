@@ -8,7 +8,7 @@ use fabvet_probes::umad::{LocalPort, OpenError, Umad};
 use jiff::Timestamp;
 
 use super::access::{Access, Progress, VendorKeys};
-use super::more::{self, More};
+use super::details::{self, Detail};
 use super::ports;
 use super::sweep::{self, NotSwept};
 use super::sweeper::{Extras, Sweeper};
@@ -246,10 +246,10 @@ impl Sweeper for LocalPorts {
         self.extras
     }
 
-    fn read_more(
+    fn read_detail(
         &self,
         subnet: &mut Subnet,
-        more: More,
+        detail: Detail,
         limits: &Limits,
         progress: Progress,
     ) -> io::Result<()> {
@@ -267,7 +267,7 @@ impl Sweeper for LocalPorts {
             options: sweep::options(limits, self.m_key, self.all_ports),
             vendor_keys: &self.vendor_keys,
         };
-        more::read(access, subnet, more, progress)
+        details::read(access, subnet, detail, progress)
     }
 }
 

@@ -8,7 +8,7 @@ use super::program::{self, Ended};
 use crate::import::mlxlink;
 use crate::model::phy::Phy;
 use crate::model::port::Adapter;
-use crate::model::text::Flaw;
+use crate::model::text::ParseError;
 use crate::model::value::Value;
 
 /// Releases before 4.31 want every index, and each knows only its own. `clr` is never among
@@ -31,7 +31,7 @@ enum Error {
     #[error(transparent)]
     Program(#[from] program::Error),
     #[error("{}", .0.cause)]
-    Output(Flaw),
+    Output(ParseError),
 }
 
 /// Runs the tools within one deadline for them all.
@@ -55,7 +55,7 @@ impl Tools {
         let Ended { out, failure } = self.run(LINK_TOOLS, &arguments)?;
         // It exits 1 if any one section fails, and still prints the others.
         let ports = mlxlink::ports(&out)
-            .map_err(|flaw| failure.map_or(Error::Output(flaw), Error::Program))?;
+            .map_err(|error| failure.map_or(Error::Output(error), Error::Program))?;
         Ok(ports.into_iter().next().unwrap_or_default())
     }
 

@@ -10,7 +10,6 @@ use fabvet_probes::sweep::registers::{self, Pages, Query, Sink};
 
 use super::access::{Access, Progress};
 use super::sweep;
-use crate::fabric::names::is_host_adapter;
 use crate::model::phy::{LinkDown, Phy, fec_name};
 use crate::model::subnet::{End, Subnet};
 use crate::model::value::Value;
@@ -75,7 +74,7 @@ pub fn read(
 }
 
 fn takes_cables(subnet: &Subnet, end: &End) -> bool {
-    subnet.device(end.guid).is_some_and(|it| it.is_switch() || is_host_adapter(it))
+    subnet.device(end.guid).is_some_and(|it| it.is_switch() || it.is_host_adapter())
 }
 
 impl Results<'_> {

@@ -1,7 +1,7 @@
 //! What a run asks of whatever sweeps for it.
 
 use super::access::Progress;
-use super::more::More;
+use super::details::Detail;
 use super::sweep::NotSwept;
 use crate::model::limits::Limits;
 use crate::model::subnet::Subnet;
@@ -15,10 +15,10 @@ pub trait Sweeper: Sync {
     fn extras(&self) -> Extras;
 
     /// Adds to a subnet that it has swept.
-    fn read_more(
+    fn read_detail(
         &self,
         subnet: &mut Subnet,
-        more: More,
+        detail: Detail,
         limits: &Limits,
         progress: Progress,
     ) -> std::io::Result<()>;

@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
-use super::names::is_host_adapter;
 use super::{Fabric, HostPort, Node};
 use crate::model::ids::{Guid, NodeName};
 use crate::model::port::{PhysicalState, Rate, State};
@@ -154,7 +153,7 @@ impl<'a> Cable<'a> {
     pub fn is_inside_switch(&self) -> bool {
         let device =
             self.first.id.end().and_then(|end| self.fabric().wiring.devices.get(&end.guid));
-        device.is_some_and(|device| device.kind == DeviceKind::Adapter && !is_host_adapter(device))
+        device.is_some_and(|device| device.kind == DeviceKind::Adapter && !device.is_host_adapter())
     }
 
     /// The link as the newest reading of its subnet has it, and when that was.

@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use super::wiring::Wiring;
-use super::{HostPort, Node, Rail, Slot, kinds, memory, rails, scope};
+use super::{HostPort, Node, Rail, Slot, check_state, kinds, rails, scope};
 use crate::model::gpu::{Gpu, Links};
 use crate::model::limits::Limits;
 use crate::model::platform::Mount;
@@ -29,8 +29,8 @@ pub fn apply(nodes: &mut [Node], settings: &Settings, wiring: &Wiring) {
     }
     for node in nodes {
         from_own_past(node);
-        if let Some(memory) = node.memory {
-            from_settings(node, &memory::expectation(memory));
+        if let Some(state) = node.check_state {
+            from_settings(node, &check_state::expectation(state));
         }
         from_model(node);
         if let Some(expect) = settings.expect_for(node.name) {

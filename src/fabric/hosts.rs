@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 use std::sync::Arc;
 
-use super::names::{cage, host_name, is_factory_switch, is_host_adapter, switch_name};
+use super::names::{cage, host_name, is_factory_switch, switch_name};
 use super::wiring::Wiring;
 use super::{Fabric, HostPort, Node};
 use crate::model::finding::PortName;
@@ -75,7 +75,7 @@ fn described_hosts(nodes: &[Node], wiring: &Wiring) -> BTreeMap<NodeName, Vec<En
         nodes.iter().filter_map(|node| Some((short_name(node)?, node.name))).collect();
     let mut described = BTreeMap::<_, Vec<_>>::new();
     for &end in wiring.peers.keys() {
-        let adapter = wiring.devices.get(&end.guid).filter(|device| is_host_adapter(device));
+        let adapter = wiring.devices.get(&end.guid).filter(|device| device.is_host_adapter());
         if let Some(name) = adapter.and_then(|device| host_name(&device.description)) {
             let name = full_names.get(name.as_str()).map_or(name, |full| (*full).clone());
             described.entry(name).or_default().push(end);

@@ -96,8 +96,8 @@ fn recorded(cable: &Cable) -> Option<Vec<LinkDown>> {
 }
 
 fn remembered(end: &CableEnd) -> Vec<LinkDown> {
-    let Some((Node { memory: Some(memory), .. }, port)) = end.host else { return Vec::new() };
-    of_flaps(&memory.flaps, &port.slot())
+    let Some((Node { check_state: Some(state), .. }, port)) = end.host else { return Vec::new() };
+    of_flaps(&state.flaps, &port.slot())
 }
 
 /// Those of one port, oldest first.

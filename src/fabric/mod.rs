@@ -4,6 +4,7 @@
 pub mod addresses;
 pub mod best;
 pub mod cable;
+pub mod check_state;
 pub mod congestion;
 pub mod copies;
 pub mod counters;
@@ -18,7 +19,6 @@ pub mod levels;
 pub mod link_downs;
 mod listed;
 pub mod locations;
-pub mod memory;
 pub mod names;
 mod node;
 pub mod outages;
@@ -90,7 +90,7 @@ impl<'a> Fabric<'a> {
         let wiring = Wiring::new(&snapshot.subnets);
         let mut nodes = nodes_of(snapshot);
         for node in &mut nodes {
-            node.memory = past.states.get(node.name);
+            node.check_state = past.states.get(node.name);
             node.is_held_to_its_past = !past.forgets_hardware;
             if node.is_held_to_its_past {
                 best::recall(node, &wiring);
@@ -152,7 +152,7 @@ impl<'a> Fabric<'a> {
 
     /// The readings lie ahead of this host's clock, so their age is unknown.
     pub fn is_clock_in_doubt(&self) -> bool {
-        self.snapshot.arrival.ahead.iter().any(|ahead| !ahead.is_set_aside)
+        self.snapshot.provenance.ahead.iter().any(|ahead| !ahead.is_set_aside)
     }
 
     pub fn port(&self, endpoint: &Endpoint) -> Option<(&Node<'a>, &HostPort<'a>)> {

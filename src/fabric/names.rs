@@ -2,17 +2,7 @@
 
 use crate::model::ids::NodeName;
 use crate::model::platform::{QUANTUM, QUANTUM_2};
-use crate::model::subnet::{Device, DeviceKind};
-
-/// The device id of the SHARP aggregation node inside a Quantum switch.
-const AGGREGATION_NODE: u32 = 0xcf09;
-
-/// An adapter in a host, and not one inside a switch.
-pub fn is_host_adapter(device: &Device) -> bool {
-    device.kind == DeviceKind::Adapter
-        && device.device_id != Some(AGGREGATION_NODE)
-        && !device.description.contains("Aggregation Node")
-}
+use crate::model::subnet::Device;
 
 /// The front-panel cage of a switch's port, then its place within the cage, as far as it is split.
 /// Directors and Quantum-3 have no formula.
@@ -88,6 +78,7 @@ pub fn host_name(description: &str) -> Option<NodeName> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::subnet::DeviceKind;
 
     #[test]
     fn cages_follow_the_model_and_its_split_mode() {

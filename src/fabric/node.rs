@@ -18,7 +18,7 @@ use crate::model::subject::PortId;
 use crate::model::subnet::End;
 use crate::model::value::Value;
 use crate::model::votes::sole;
-use crate::past::state::Memory;
+use crate::past::state::CheckState;
 
 pub struct Node<'a> {
     pub name: &'a NodeName,
@@ -36,7 +36,7 @@ pub struct Node<'a> {
     pub kind: usize,
     pub expected: Expected,
     /// From earlier health checks.
-    pub memory: Option<&'a Memory>,
+    pub check_state: Option<&'a CheckState>,
     /// False after `--forget`.
     pub is_held_to_its_past: bool,
 }
@@ -46,7 +46,7 @@ pub struct Node<'a> {
 pub struct Expected {
     /// False for a lone node with no settings, whose inventory cannot be checked.
     pub ports_known: bool,
-    /// The settings or the memory name them, so any other port is known to be unused.
+    /// The settings or the health check's state name them, so any other port is known to be unused.
     pub ports_listed: bool,
     /// Neither like nodes nor the settings say which ports it uses.
     pub is_lone: bool,
@@ -57,7 +57,7 @@ pub struct Expected {
     pub missing: Vec<Slot>,
     pub gpus: Option<usize>,
     pub nvlinks: Option<usize>,
-    /// The same from the settings or the memory, which outranks all else.
+    /// The same from the settings or the health check's state, which outranks all else.
     pub stated_nvlinks: Option<usize>,
     /// For PCIe cards, by GPU index. A card with no bridge has 0.
     pub bridged_cards: BTreeMap<u32, usize>,
@@ -126,7 +126,7 @@ impl<'a> Node<'a> {
             ports: ports.collect(),
             kind: 0,
             expected: Expected::default(),
-            memory: None,
+            check_state: None,
             is_held_to_its_past: true,
         }
     }

@@ -144,8 +144,8 @@ fn was_watched(end: &CableEnd, moment: Timestamp) -> bool {
     let mut steps = series.steps().iter().chain(packets.steps());
     let was_cleared = steps.any(|it| (it.was_reset || it.has_a_boot) && it.rise.holds(moment));
     let in_window = series.steps().iter().any(|step| step.rise.holds(moment));
-    let memory = end.host.and_then(|(node, _)| node.memory);
-    let by_earlier_checks = memory.is_some_and(|memory| !memory.readings.is_empty());
+    let state = end.host.and_then(|(node, _)| node.check_state);
+    let by_earlier_checks = state.is_some_and(|state| !state.readings.is_empty());
     let past = end.fabric.past;
     let by_history = past.watched.contains(&end.id)
         && past.extent().is_some_and(|extent| extent.first < moment && moment <= extent.last);

@@ -4,7 +4,6 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Fabric;
-use super::names::is_host_adapter;
 use super::sets::Sets;
 use super::wiring::Wiring;
 use crate::model::ids::{Guid, NodeName};
@@ -54,7 +53,7 @@ impl<'a> Tree<'a> {
             let Some(&device) = wiring.devices.get(&near.guid) else { continue };
             let other_use =
                 || fabric.owner(near).is_some_and(|(_, port)| !port.judged && port.port.has_link());
-            if !is_host_adapter(device)
+            if !device.is_host_adapter()
                 || !wiring.is_switch(far.guid)
                 || other_use()
                 || fabric.owner(near).is_none()

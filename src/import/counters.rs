@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::iblinkinfo::{Rows, is_row};
 use crate::model::snapshot::Snapshot;
 use crate::model::subnet::{ListedPort, Listing, Tally};
-use crate::model::text::{Flaw, key};
+use crate::model::text::{ParseError, key};
 
 /// The tools' names in lower case, the older spellings after the bar, and ours.
 pub(super) const NAMES: [(&str, &str); 23] = [
@@ -64,7 +64,7 @@ fn is_cut_off(port: Option<&ListedPort>, last_counter: &str, is_unfiltered: bool
     })
 }
 
-pub fn read_perfquery(text: &str) -> Result<Snapshot, Flaw> {
+pub fn read_perfquery(text: &str) -> Result<Snapshot, ParseError> {
     let mut ports = Vec::<ListedPort>::new();
     let mut last_counter = "";
     let mut is_unfiltered = false;
@@ -72,7 +72,10 @@ pub fn read_perfquery(text: &str) -> Result<Snapshot, Flaw> {
         is_unfiltered |= line.starts_with("PortSelect:");
         if let Some((lid, port)) = perfquery_header(line) {
             if is_cut_off(ports.last(), last_counter, is_unfiltered) {
-                return Err(Flaw::new(number, "the perfquery output before this line is cut off"));
+                return Err(ParseError::new(
+                    number,
+                    "the perfquery output before this line is cut off",
+                ));
             }
             let wide = line.contains("extended");
             last_counter =
@@ -91,12 +94,12 @@ pub fn read_perfquery(text: &str) -> Result<Snapshot, Flaw> {
                 .split(' ')
                 .next()
                 .and_then(|value| value.parse().ok())
-                .ok_or_else(|| Flaw::bad_line(text, number, "perfquery"))?;
+                .ok_or_else(|| ParseError::bad_line(text, number, "perfquery"))?;
             port.tally.values.extend([(name, value)]);
         }
     }
     if is_cut_off(ports.last(), last_counter, is_unfiltered) {
-        return Err(Flaw::new(text.lines().count(), "the perfquery output is cut off"));
+        return Err(ParseError::new(text.lines().count(), "the perfquery output is cut off"));
     }
     let ports_checked = ports
         .iter()
@@ -124,7 +127,7 @@ pub fn is_query(text: &str) -> bool {
     })
 }
 
-pub fn read_query(text: &str) -> Result<Snapshot, Flaw> {
+pub fn read_query(text: &str) -> Result<Snapshot, ParseError> {
     let (mut listing, mut rows) =
         (Listing { tool: "ibqueryerrors".into(), ..Listing::default() }, Rows::default());
     let (mut name, mut is_switch, mut summary) = (String::new(), false, false);
@@ -156,7 +159,9 @@ pub fn read_query(text: &str) -> Result<Snapshot, Flaw> {
                 row.extend([" ", rest]);
             }
             let port = query_row(&row, &name);
-            listing.ports.push(port.ok_or_else(|| Flaw::bad_line(text, number, "ibqueryerrors"))?);
+            listing
+                .ports
+                .push(port.ok_or_else(|| ParseError::bad_line(text, number, "ibqueryerrors"))?);
         } else if let Some(row) = line.strip_prefix("#warn: counter ") {
             listing.ports.extend(warning_row(row));
         } else if let Some(names) = line.strip_prefix("## Suppressed:") {

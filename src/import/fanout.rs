@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use crate::model::hostlist::Hostlist;
-use crate::model::text::Flaw;
+use crate::model::text::ParseError;
 
 const MOST_NODES: usize = 1 << 17;
 const MOST_BYTES: usize = 2 << 30;
 
 /// Each group of nodes with its text. Empty unless the text has their prefixes or headers.
-pub fn split(text: &str) -> Result<Vec<(Hostlist, String)>, Flaw> {
+pub fn split(text: &str) -> Result<Vec<(Hostlist, String)>, ParseError> {
     let parts = if text.trim_start().starts_with('{') {
         BTreeMap::new()
     } else {
@@ -27,7 +27,7 @@ pub fn split(text: &str) -> Result<Vec<(Hostlist, String)>, Flaw> {
             )
         };
         if count > MOST_NODES || bytes > MOST_BYTES {
-            Err(Flaw::new(1, cause()))
+            Err(ParseError::new(1, cause()))
         } else {
             Ok((nodes, part))
         }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::model::ids::Guid;
 use crate::model::routes::{NO_ROUTE, NOT_READ, RouteDump, Table};
 use crate::model::snapshot::Snapshot;
-use crate::model::text::Flaw;
+use crate::model::text::ParseError;
 
 const HEADER: &str = "Unicast lids [";
 const TOOL: &str = "forwarding table";
@@ -81,18 +81,18 @@ impl Open {
     }
 }
 
-pub fn read(text: &str) -> Result<Snapshot, Flaw> {
+pub fn read(text: &str) -> Result<Snapshot, ParseError> {
     let mut tables = Vec::new();
     let mut owners = BTreeMap::new();
     let mut open = None::<Open>;
     let mut entries = 0;
     for (number, line) in (1..).zip(text.lines().map(str::trim)) {
-        let bad_line = || Flaw::bad_line(text, number, TOOL);
+        let bad_line = || ParseError::bad_line(text, number, TOOL);
         if let Some(rest) = line.strip_prefix(HEADER) {
             let next = header(rest).ok_or_else(bad_line)?;
             entries += usize::from(next.last_lid) + 1;
             if entries > MOST_ENTRIES {
-                return Err(Flaw::new(
+                return Err(ParseError::new(
                     number,
                     format!("the tables have more than {MOST_ENTRIES} entries"),
                 ));
@@ -144,7 +144,7 @@ mod tests {
         )
     }
 
-    fn table(text: &str) -> Result<Table, Flaw> {
+    fn table(text: &str) -> Result<Table, ParseError> {
         Ok(read(text)?.route_dumps.remove(0).tables.remove(0))
     }
 

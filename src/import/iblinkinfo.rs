@@ -9,7 +9,7 @@ use crate::model::ids::Guid;
 use crate::model::port::{PhysicalState, Rate, State};
 use crate::model::snapshot::Snapshot;
 use crate::model::subnet::{DeadEnd, Device, DeviceKind, End, Link, Subnet, SweptPort};
-use crate::model::text::Flaw;
+use crate::model::text::ParseError;
 use crate::model::value::Value;
 
 static ROW: LazyLock<Option<Regex>> = LazyLock::new(|| {
@@ -172,7 +172,7 @@ impl Rows {
     }
 }
 
-pub fn read(text: &str) -> Result<Snapshot, Flaw> {
+pub fn read(text: &str) -> Result<Snapshot, ParseError> {
     let (mut rows, mut header, mut is_switch) = (Rows::default(), None, false);
     for (number, line) in (1..).zip(text.lines().map(str::trim)) {
         let title =
@@ -182,14 +182,15 @@ pub fn read(text: &str) -> Result<Snapshot, Flaw> {
                 continue;
             }
             return Err(match &header {
-                None if !line.starts_with("0x") => Flaw::new(
+                None if !line.starts_with("0x") => ParseError::new(
                     number,
                     "an iblinkinfo row with no switch above it; use iblinkinfo -l with grep",
                 ),
-                Some((None, name)) if is_switch && !line.starts_with("0x") => {
-                    Flaw::new(number, format!("the GUID of the switch {name} is masked or damaged"))
-                }
-                _ => Flaw::bad_line(text, number, "iblinkinfo"),
+                Some((None, name)) if is_switch && !line.starts_with("0x") => ParseError::new(
+                    number,
+                    format!("the GUID of the switch {name} is masked or damaged"),
+                ),
+                _ => ParseError::bad_line(text, number, "iblinkinfo"),
             });
         } else if let Some((guid, name)) =
             title("Switch").and_then(|title| title.split_once(' ').or(Some((title, ""))))

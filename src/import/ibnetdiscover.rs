@@ -10,7 +10,7 @@ use crate::model::ids::Guid;
 use crate::model::port::Rate;
 use crate::model::snapshot::Snapshot;
 use crate::model::subnet::{Device, DeviceKind, End, Link, Subnet};
-use crate::model::text::Flaw;
+use crate::model::text::ParseError;
 use crate::model::value::Value;
 
 const RECORDS: [(&str, DeviceKind); 4] = [
@@ -44,7 +44,7 @@ struct Dump {
     pending: Option<usize>,
 }
 
-pub fn read(text: &str) -> Result<Snapshot, Flaw> {
+pub fn read(text: &str) -> Result<Snapshot, ParseError> {
     let mut dump = Dump::default();
     let mut has_records = false;
     for (number, line) in (1..).zip(text.lines().map(str::trim)) {
@@ -66,11 +66,11 @@ pub fn read(text: &str) -> Result<Snapshot, Flaw> {
             }
             Some(())
         };
-        understood.ok_or_else(|| Flaw::bad_line(text, number, "ibnetdiscover"))?;
+        understood.ok_or_else(|| ParseError::bad_line(text, number, "ibnetdiscover"))?;
     }
     let last_line = text.lines().count();
     if dump.devices.is_empty() || dump.pending.is_some() {
-        return Err(Flaw::new(
+        return Err(ParseError::new(
             dump.pending.unwrap_or(last_line),
             "the ibnetdiscover output is cut off",
         ));
@@ -88,7 +88,7 @@ pub fn read(text: &str) -> Result<Snapshot, Flaw> {
             "the output is cut off: line {line} links to {} port {}, which is not listed",
             far.guid, far.port
         );
-        return Err(Flaw::new(last_line, cause));
+        return Err(ParseError::new(last_line, cause));
     }
     for (end, lid) in dump.lids {
         dump.devices.entry(end.guid).and_modify(|device| device.note_lid(end.port, lid));

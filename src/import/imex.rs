@@ -7,7 +7,7 @@ use serde::Deserialize;
 use crate::model::ids::NodeName;
 use crate::model::imex::{Imex, ImexMember, ImexStatus};
 use crate::model::snapshot::{Reading, Source};
-use crate::model::text::{Flaw, line_at};
+use crate::model::text::{ParseError, line_at};
 use crate::model::value::Value;
 
 pub const CHANNELS: &str = "nvidia-caps-imex-channels";
@@ -56,7 +56,7 @@ pub fn recognises(text: &str) -> bool {
     has_status(text) || says_unconfigured || has_channels(text)
 }
 
-pub fn read(text: &str, node: NodeName) -> Result<Reading, Flaw> {
+pub fn read(text: &str, node: NodeName) -> Result<Reading, ParseError> {
     let mut imex = Imex::default();
     if has_status(text) {
         imex.status = Value::Read(status(text)?);
@@ -74,7 +74,7 @@ pub fn read(text: &str, node: NodeName) -> Result<Reading, Flaw> {
     Ok(Reading { imex: Some(imex.into()), ..Reading::new(node, Source::Imex) })
 }
 
-pub fn status(text: &str) -> Result<ImexStatus, Flaw> {
+pub fn status(text: &str) -> Result<ImexStatus, ParseError> {
     if is_json(text) {
         return from_json(text);
     }
@@ -82,7 +82,7 @@ pub fn status(text: &str) -> Result<ImexStatus, Flaw> {
     // A monitor prints the table again and again, and the last whole one stands.
     let (mut rows, mut last) = (0, None);
     for (number, line) in (1..).zip(text.lines().map(str::trim)) {
-        let damaged = || Flaw::new(number, "a cut-off or damaged line of nvidia-imex-ctl");
+        let damaged = || ParseError::new(number, "a cut-off or damaged line of nvidia-imex-ctl");
         let words: Vec<_> = line.split_whitespace().collect();
         if let Some(row) = line.strip_prefix("Node #") {
             // The node's own address has stars around it, in place of the dash or beside it.
@@ -116,7 +116,10 @@ pub fn status(text: &str) -> Result<ImexStatus, Flaw> {
                 .ok_or_else(damaged)?;
         } else if let Some(state) = line.strip_prefix("Domain State:") {
             if rows != members.len() || state.trim().is_empty() {
-                return Err(Flaw::new(number, "the matrix does not have a row for each node"));
+                return Err(ParseError::new(
+                    number,
+                    "the matrix does not have a row for each node",
+                ));
             }
             let members = std::mem::take(&mut members).into_values().collect();
             last = Some(ImexStatus { state: state.trim().to_owned(), members });
@@ -138,10 +141,10 @@ pub fn status(text: &str) -> Result<ImexStatus, Flaw> {
         }
     }
     let cause = "nvidia-imex-ctl's output is cut off before its Domain State";
-    last.ok_or_else(|| Flaw::new(text.lines().count(), cause))
+    last.ok_or_else(|| ParseError::new(text.lines().count(), cause))
 }
 
-fn from_json(text: &str) -> Result<ImexStatus, Flaw> {
+fn from_json(text: &str) -> Result<ImexStatus, ParseError> {
     #[derive(Deserialize)]
     struct Part {
         status: String,
@@ -156,7 +159,7 @@ fn from_json(text: &str) -> Result<ImexStatus, Flaw> {
     let whole = Part::deserialize(&mut serde_json::Deserializer::from_str(&text[start..]));
     let whole = whole.map_err(|error| {
         let line = line_at(text, start) - 1 + error.line();
-        Flaw::new(line, format!("bad JSON from nvidia-imex-ctl: {error}"))
+        ParseError::new(line, format!("bad JSON from nvidia-imex-ctl: {error}"))
     })?;
     let member = |node: Part| {
         let broken = node

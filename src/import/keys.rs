@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::model::ids::Guid;
-use crate::model::text::Flaw;
+use crate::model::text::ParseError;
 
 /// With their numbers, and without blank lines and comments.
 fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
@@ -21,17 +21,17 @@ pub fn one(text: &str) -> Option<u64> {
 }
 
 /// As in OpenSM's guid2vskey.
-pub fn by_guid(text: &str) -> Result<BTreeMap<Guid, u64>, Flaw> {
+pub fn by_guid(text: &str) -> Result<BTreeMap<Guid, u64>, ParseError> {
     const FORM: &str = "it must hold one key, or a port GUID and its key on each line, in hex";
     let mut keys = BTreeMap::new();
     for (number, line) in lines(text) {
         let words = Vec::from_iter(line.split_whitespace().map(hex));
-        let [Some(guid), Some(key)] = words[..] else { return Err(Flaw::new(number, FORM)) };
+        let [Some(guid), Some(key)] = words[..] else { return Err(ParseError::new(number, FORM)) };
         if keys.insert(Guid(guid), key).is_some_and(|other| other != key) {
-            return Err(Flaw::new(number, "an earlier line gives this GUID another key"));
+            return Err(ParseError::new(number, "an earlier line gives this GUID another key"));
         }
     }
-    if keys.is_empty() { Err(Flaw::new(1, FORM)) } else { Ok(keys) }
+    if keys.is_empty() { Err(ParseError::new(1, FORM)) } else { Ok(keys) }
 }
 
 #[cfg(test)]

@@ -7,7 +7,7 @@ use serde_json::Value as Json;
 use crate::model::ids::NodeName;
 use crate::model::phy::Phy;
 use crate::model::snapshot::{Reading, Source};
-use crate::model::text::{Flaw, key};
+use crate::model::text::{ParseError, key};
 
 type Fields = BTreeMap<String, String>;
 
@@ -34,11 +34,11 @@ pub fn recognises(text: &str) -> bool {
         })
 }
 
-pub fn read(text: &str, node: NodeName) -> Result<Reading, Flaw> {
+pub fn read(text: &str, node: NodeName) -> Result<Reading, ParseError> {
     Ok(Reading { phy: ports(text)?, ..Reading::new(node, Source::Mlxlink) })
 }
 
-pub fn ports(text: &str) -> Result<Vec<Phy>, Flaw> {
+pub fn ports(text: &str) -> Result<Vec<Phy>, ParseError> {
     let is_json = text.contains("\"output\"") || text.contains("\"code\"");
     let reports = match text.find('{').filter(|_| is_json) {
         Some(start) => from_json(text, start)?,
@@ -46,7 +46,7 @@ pub fn ports(text: &str) -> Result<Vec<Phy>, Flaw> {
     };
     let ports: Vec<_> = reports.into_iter().filter_map(port).collect();
     if ports.is_empty() {
-        Err(Flaw::new(
+        Err(ParseError::new(
             text.lines().count(),
             "mlxlink's output is cut off before its status and its error rates",
         ))
@@ -78,7 +78,7 @@ fn device_in(line: &str) -> Option<String> {
         .map(String::from)
 }
 
-fn from_json(text: &str, start: usize) -> Result<Vec<Report>, Flaw> {
+fn from_json(text: &str, start: usize) -> Result<Vec<Report>, ParseError> {
     let before = crate::model::text::line_at(text, start) - 1;
     let documents = serde_json::Deserializer::from_str(
         &text[start..text.rfind('}').map_or(text.len(), |end| start.max(end) + 1)],
@@ -103,7 +103,7 @@ fn from_json(text: &str, start: usize) -> Result<Vec<Report>, Flaw> {
     documents
         .map(|document| {
             document.map(fields).map_err(|error| {
-                Flaw::new(
+                ParseError::new(
                     before + error.line(),
                     format!("mlxlink's JSON is cut off or damaged: {error}"),
                 )

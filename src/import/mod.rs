@@ -25,7 +25,7 @@ use std::borrow::Cow;
 use crate::model::hostlist::Hostlist;
 use crate::model::ids::{BadNodeName, Guid, NodeName};
 use crate::model::snapshot::{Reading, Snapshot};
-use crate::model::text::Flaw;
+use crate::model::text::ParseError;
 use ports::{IBSTAT, IBSTATUS, IBV_DEVINFO};
 
 /// The node that a file is about, as its path suggests, or why that is no node's name.
@@ -33,8 +33,8 @@ pub type Owner<'a> = Result<&'a NodeName, &'a BadNodeName>;
 
 enum Reader {
     /// The output of a tool that looks at one node.
-    Node(fn(&str, NodeName) -> Result<Reading, Flaw>),
-    Cluster(fn(&str) -> Result<Snapshot, Flaw>),
+    Node(fn(&str, NodeName) -> Result<Reading, ParseError>),
+    Cluster(fn(&str) -> Result<Snapshot, ParseError>),
 }
 
 struct Format {
@@ -46,7 +46,7 @@ struct Format {
 const fn of_node(
     name: &'static str,
     recognises: fn(&str) -> bool,
-    read: fn(&str, NodeName) -> Result<Reading, Flaw>,
+    read: fn(&str, NodeName) -> Result<Reading, ParseError>,
 ) -> Format {
     Format { name, recognises, reader: Reader::Node(read) }
 }
@@ -54,7 +54,7 @@ const fn of_node(
 const fn of_cluster(
     name: &'static str,
     recognises: fn(&str) -> bool,
-    read: fn(&str) -> Result<Snapshot, Flaw>,
+    read: fn(&str) -> Result<Snapshot, ParseError>,
 ) -> Format {
     Format { name, recognises, reader: Reader::Cluster(read) }
 }
@@ -89,7 +89,7 @@ const FORMATS: &[Format] = &[
 /// A part of a file that could not be read, and the node that it was about, if any.
 pub struct Failure {
     pub node: Option<NodeName>,
-    pub flaw: Flaw,
+    pub error: ParseError,
 }
 
 /// Results for the file, or for each node in the output of pdsh or clush.
@@ -98,7 +98,7 @@ pub fn read(text: &str, owner: Owner, named: bool) -> Vec<Result<Snapshot, Failu
     let text = &*unquoted(text);
     let parts = match fanout::split(text) {
         Ok(parts) => parts,
-        Err(flaw) => return vec![Err(Failure { node: None, flaw })],
+        Err(error) => return vec![Err(Failure { node: None, error })],
     };
     if !parts.iter().any(|(_, part)| !formats_of(part).is_empty()) {
         return read_part(text, owner);
@@ -155,7 +155,7 @@ fn formats_of(text: &str) -> Vec<&'static Format> {
 fn read_part(text: &str, owner: Owner) -> Vec<Result<Snapshot, Failure>> {
     let formats = formats_of(text);
     if formats.is_empty() {
-        return vec![Err(Failure { node: None, flaw: unrecognised(text) })];
+        return vec![Err(Failure { node: None, error: unrecognised(text) })];
     }
     let mut whole = None::<Snapshot>;
     let mut failures = Vec::new();
@@ -177,36 +177,43 @@ fn read_part(text: &str, owner: Owner) -> Vec<Result<Snapshot, Failure>> {
 impl Format {
     fn read(&self, text: &str, owner: Owner) -> Result<Snapshot, Failure> {
         match (&self.reader, owner) {
-            (Reader::Cluster(read), _) => read(text).map_err(|flaw| Failure { node: None, flaw }),
+            (Reader::Cluster(read), _) => read(text).map_err(|error| Failure { node: None, error }),
             (Reader::Node(read), Ok(node)) => match read(text, node.clone()) {
                 Ok(reading) => Ok(Snapshot { readings: vec![reading], ..Snapshot::default() }),
-                Err(flaw) => Err(Failure { node: Some(node.clone()), flaw }),
+                Err(error) => Err(Failure { node: Some(node.clone()), error }),
             },
             (Reader::Node(_), Err(why)) => {
-                let flaw = Flaw::new(1, format!("{why}; name its node with --from NODE=PATH"));
-                Err(Failure { node: None, flaw })
+                let error =
+                    ParseError::new(1, format!("{why}; name its node with --from NODE=PATH"));
+                Err(Failure { node: None, error })
             }
         }
     }
 }
 
-fn unrecognised(text: &str) -> Flaw {
+fn unrecognised(text: &str) -> ParseError {
     let Some((number, first)) = (1..).zip(text.lines()).find(|(_, line)| !line.trim().is_empty())
     else {
-        return Flaw::new(1, "the file is empty");
+        return ParseError::new(1, "the file is empty");
     };
     if let Some(address) = timeouts::silent(text).first() {
-        return Flaw::new(number, format!("it holds no reading, and {address} did not answer"));
+        return ParseError::new(
+            number,
+            format!("it holds no reading, and {address} did not answer"),
+        );
     }
     if ibdiagnet::is_another_file(text) {
-        return Flaw::new(number, "of ibdiagnet's files, give the db_csv or its whole folder");
+        return ParseError::new(
+            number,
+            "of ibdiagnet's files, give the db_csv or its whole folder",
+        );
     }
     if first.split_whitespace().all(|word| word.parse::<Guid>().is_ok()) {
-        return Flaw::new(number, "it starts with hex numbers alone, as a file of keys does");
+        return ParseError::new(number, "it starts with hex numbers alone, as a file of keys does");
     }
     let start: String = first.trim().chars().take(40).collect();
     let known = Vec::from_iter([&SNAPSHOT].into_iter().chain(FORMATS).map(|format| format.name));
-    Flaw::new(
+    ParseError::new(
         number,
         format!("unrecognised content \"{start}\"; fabvet reads {}", known.join(", ")),
     )

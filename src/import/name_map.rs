@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use crate::model::ids::Guid;
-use crate::model::text::Flaw;
+use crate::model::text::ParseError;
 
-pub fn read(text: &str) -> Result<BTreeMap<Guid, String>, Flaw> {
+pub fn read(text: &str) -> Result<BTreeMap<Guid, String>, ParseError> {
     let lines = (1..)
         .zip(text.lines().map(str::trim))
         .filter(|(_, line)| !line.is_empty() && !line.starts_with('#'));
@@ -19,7 +19,7 @@ pub fn read(text: &str) -> Result<BTreeMap<Guid, String>, Flaw> {
     };
     lines
         .map(|(number, line)| {
-            entry(line).ok_or_else(|| Flaw::new(number, "expected 0xGUID \"name\""))
+            entry(line).ok_or_else(|| ParseError::new(number, "expected 0xGUID \"name\""))
         })
         .collect()
 }

@@ -9,7 +9,7 @@ use crate::model::gpu::{
 };
 use crate::model::ids::{NodeName, Uuid};
 use crate::model::snapshot::{Reading, Source};
-use crate::model::text::{Flaw, key, line_at};
+use crate::model::text::{ParseError, key, line_at};
 use crate::model::value::Value;
 
 const OPEN: &str = "<nvidia_smi_log>";
@@ -25,15 +25,18 @@ pub fn recognises(text: &str) -> bool {
     text.contains(OPEN)
 }
 
-pub fn read(text: &str, node: NodeName) -> Result<Reading, Flaw> {
+pub fn read(text: &str, node: NodeName) -> Result<Reading, ParseError> {
     // Cutting out the root element drops a terminal's banner and prompt, and the DTD.
     let start = text.find(OPEN).unwrap_or(0);
     let Some(end) = text[start..].find(CLOSE).map(|end| start + end + CLOSE.len()) else {
-        return Err(Flaw::new(text.lines().count(), format!("the XML is cut off before {CLOSE}")));
+        return Err(ParseError::new(
+            text.lines().count(),
+            format!("the XML is cut off before {CLOSE}"),
+        ));
     };
     if let Some(second) = text[end..].find(OPEN) {
         let cause = "a second nvidia-smi log starts here; give each node a file of its own";
-        return Err(Flaw::new(line_at(text, end + second), cause));
+        return Err(ParseError::new(line_at(text, end + second), cause));
     }
     // The parser recurses, so depth is counted first.
     let step = |depth: &mut i32, tag: &str| {
@@ -45,14 +48,17 @@ pub fn read(text: &str, node: NodeName) -> Result<Reading, Flaw> {
         Some(*depth)
     };
     if text[start..end].split('<').skip(1).scan(0, step).any(|depth| depth > DEEPEST) {
-        return Err(Flaw::new(
+        return Err(ParseError::new(
             line_at(text, start),
             format!("the XML is nested deeper than the limit of {DEEPEST}"),
         ));
     }
     let options = ParsingOptions { nodes_limit: 5_000_000, ..ParsingOptions::default() };
     let document = Document::parse_with_options(&text[start..end], options).map_err(|error| {
-        Flaw::new(line_at(text, start) + error.pos().row as usize - 1, format!("bad XML: {error}"))
+        ParseError::new(
+            line_at(text, start) + error.pos().row as usize - 1,
+            format!("bad XML: {error}"),
+        )
     })?;
     let root = document.root_element();
     let devices = indexes(text).zip(root.children().filter(|child| child.has_tag_name("gpu")));

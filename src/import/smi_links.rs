@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::model::gpu::{Gpu, Links};
-use crate::model::text::{Flaw, key};
+use crate::model::text::{ParseError, key};
 use crate::model::value::{Count, Value};
 
 /// nvidia-smi's words for each link counter, and ours.
@@ -110,7 +110,7 @@ impl Listed {
 }
 
 /// `nvlink -s` and `nvlink -e`.
-pub fn links(text: &str) -> Result<Vec<Gpu>, Flaw> {
+pub fn links(text: &str) -> Result<Vec<Gpu>, ParseError> {
     let mut found = Vec::<Listed>::new();
     let mut is_under_header = false;
     for (number, line) in (1..).zip(text.lines().map(str::trim)) {
@@ -123,14 +123,14 @@ pub fn links(text: &str) -> Result<Vec<Gpu>, Flaw> {
         let (link, report) = match link_line(line).map(|(link, rest)| (link, rest, report(rest))) {
             Some((link, _, Some(report))) => (link, report),
             Some((_, rest, None)) if !rest.contains(':') && listed.is_some() => {
-                return Err(Flaw::bad_line(text, number, "nvidia-smi nvlink"));
+                return Err(ParseError::bad_line(text, number, "nvidia-smi nvlink"));
             }
             None if says_all_inactive(line) => (0, Report::State(0)),
             _ => continue,
         };
         let Some(listed) = listed else {
             let cause = "this NVLink has no \"GPU n: NAME (UUID: ...)\" line above it; give nvidia-smi's whole output";
-            return Err(Flaw::new(number, cause));
+            return Err(ParseError::new(number, cause));
         };
         match report {
             Report::State(state) => listed.set("state", link, Some(state)),
@@ -142,7 +142,10 @@ pub fn links(text: &str) -> Result<Vec<Gpu>, Flaw> {
         }
     }
     if is_cut_off(text, &found) {
-        return Err(Flaw::new(text.lines().count(), "the output of nvidia-smi nvlink is cut off"));
+        return Err(ParseError::new(
+            text.lines().count(),
+            "the output of nvidia-smi nvlink is cut off",
+        ));
     }
     Ok(found.into_iter().filter(|listed| !listed.lists.is_empty()).map(Listed::finish).collect())
 }

@@ -6,7 +6,7 @@ use super::smi_links;
 use crate::model::gpu::{Gpu, Gpus};
 use crate::model::ids::NodeName;
 use crate::model::snapshot::{Reading, Source};
-use crate::model::text::{Flaw, key};
+use crate::model::text::{ParseError, key};
 use crate::model::value::Value;
 
 const BANNER: &str = "==============NVSMI LOG==============";
@@ -27,7 +27,7 @@ pub fn recognises(text: &str) -> bool {
         || lost(text).next().is_some() && !super::nvidia_smi::recognises(text)
 }
 
-pub fn read(text: &str, node: NodeName) -> Result<Reading, Flaw> {
+pub fn read(text: &str, node: NodeName) -> Result<Reading, ParseError> {
     let lines = || text.lines().map(str::trim);
     let mut gpus = Gpus::default();
     for devices in [query(text)?, csv(text)?, smi_links::links(text)?] {
@@ -47,14 +47,14 @@ pub fn read(text: &str, node: NodeName) -> Result<Reading, Flaw> {
         true => "this output of nvidia-smi -q has no Fabric section; run it without -d",
         false => "nvidia-smi's output holds no fabric state and no link",
     };
-    Err(Flaw::new(text.lines().count(), cause))
+    Err(ParseError::new(text.lines().count(), cause))
 }
 
 /// Of several runs of `-q`, the last that says anything of the fabric.
-fn query(text: &str) -> Result<Vec<Gpu>, Flaw> {
+fn query(text: &str) -> Result<Vec<Gpu>, ParseError> {
     for log in text.rsplit("NVSMI LOG") {
         let found = one_log(log, lost(text).count()).ok_or_else(|| {
-            Flaw::new(text.lines().count(), "the output of nvidia-smi -q is cut off")
+            ParseError::new(text.lines().count(), "the output of nvidia-smi -q is cut off")
         })?;
         if !found.is_empty() {
             return Ok(indexes(text)
@@ -126,7 +126,7 @@ fn one_log(text: &str, lost_gpus: usize) -> Option<Vec<Fields>> {
 }
 
 /// `--query-gpu=...,fabric.state,... --format=csv`.
-fn csv(text: &str) -> Result<Vec<Gpu>, Flaw> {
+fn csv(text: &str) -> Result<Vec<Gpu>, ParseError> {
     let mut lines =
         (1..).zip(text.lines().map(str::trim)).skip_while(|(_, line)| !is_csv_header(line));
     let Some((_, header)) = lines.next() else { return Ok(Vec::new()) };
@@ -151,7 +151,7 @@ fn csv(text: &str) -> Result<Vec<Gpu>, Flaw> {
         let cells: Vec<_> =
             line.split([',', ';']).map(|cell| cell.trim().trim_matches('"').to_owned()).collect();
         if cells.len() != paths.len() {
-            return Err(Flaw::new(
+            return Err(ParseError::new(
                 number,
                 format!("this row has {} cells, and its header {}", cells.len(), paths.len()),
             ));

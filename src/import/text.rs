@@ -4,7 +4,7 @@ use std::io::{self, Read};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use crate::model::text::{Flaw, NUL_BYTES, line_at};
+use crate::model::text::{NUL_BYTES, ParseError, line_at};
 
 /// UTF-16 that has a byte-order mark becomes UTF-8. Any other bytes pass as they are, less a mark.
 pub fn utf8(source: impl Read) -> impl Read {
@@ -18,7 +18,7 @@ pub fn read(source: impl Read) -> io::Result<String> {
     let text = String::from_utf8(bytes)
         .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned());
     if let Some(offset) = text.find('\0') {
-        return Err(io::Error::other(Flaw::new(line_at(&text, offset), NUL_BYTES)));
+        return Err(io::Error::other(ParseError::new(line_at(&text, offset), NUL_BYTES)));
     }
     if text.is_ascii() && !text.contains('\r') && !text.contains('\x1b') {
         return Ok(text);

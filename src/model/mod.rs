@@ -1,13 +1,11 @@
 //! What was read and what was found, with no I/O and no clock.
 
-pub mod arrival;
 pub mod cabling;
 pub mod check;
 pub mod compact;
 pub mod copy;
 pub mod counter;
 pub mod duration;
-pub mod event;
 pub mod finding;
 pub mod gpu;
 pub mod gpu_bus;
@@ -23,6 +21,7 @@ pub mod planes;
 pub mod platform;
 pub mod port;
 pub mod probe;
+pub mod provenance;
 pub mod routes;
 pub mod rules;
 pub mod settings;
@@ -30,7 +29,6 @@ pub mod silence;
 pub mod snapshot;
 pub mod subject;
 pub mod subnet;
-pub mod task;
 pub mod text;
 pub mod value;
 pub mod votes;

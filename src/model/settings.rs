@@ -16,7 +16,7 @@ use super::imex::ImexMode;
 use super::limits::{LIMITS, Limits};
 use super::rules::{self, Harm, Rule};
 use super::silence::{self, Silence};
-use super::text::{Flaw, line_at};
+use super::text::{ParseError, line_at};
 use super::votes::sole;
 
 #[derive(Clone, Debug, Default)]
@@ -152,23 +152,27 @@ struct File {
 pub const LARGEST_BLOCK: u32 = 65_535;
 
 /// A limit that is a length of time may also be text with a unit of its own, such as "3d".
-fn number_for(limit: &str, value: &Spanned<toml::Value>, file: &str) -> Result<f64, Flaw> {
+fn number_for(limit: &str, value: &Spanned<toml::Value>, file: &str) -> Result<f64, ParseError> {
     let line = line_at(file, value.span().start);
     let Some((text, unit)) = value.get_ref().as_str().zip(duration::unit_of(limit)) else {
         return f64::deserialize(value.get_ref().clone())
-            .map_err(|error| Flaw::new(line, error.message()));
+            .map_err(|error| ParseError::new(line, error.message()));
     };
     let number = text.parse().ok().or_else(|| Some(duration::seconds(text)? / unit));
     number.ok_or_else(|| {
-        Flaw::new(line, format!("{limit} must be a number, or a time such as \"90m\" or \"3d\""))
+        ParseError::new(
+            line,
+            format!("{limit} must be a number, or a time such as \"90m\" or \"3d\""),
+        )
     })
 }
 
 impl Settings {
-    pub fn parse(text: &str) -> Result<Self, Flaw> {
-        let flaw = |span: Range<usize>, cause: String| Flaw::new(line_at(text, span.start), cause);
+    pub fn parse(text: &str) -> Result<Self, ParseError> {
+        let error_at =
+            |span: Range<usize>, cause: String| ParseError::new(line_at(text, span.start), cause);
         let file: File = toml::from_str(text)
-            .map_err(|error| flaw(error.span().unwrap_or(0..0), error.message().to_owned()))?;
+            .map_err(|error| error_at(error.span().unwrap_or(0..0), error.message().to_owned()))?;
         let File { no_mads, imex, compute_adapters, drain, state_dir, snapshot_dir, .. } = file;
         let mut settings = Self {
             no_mads,
@@ -183,7 +187,7 @@ impl Settings {
         };
         if let Some(size) = file.block_size {
             if !(1..=LARGEST_BLOCK).contains(size.get_ref()) {
-                return Err(flaw(
+                return Err(error_at(
                     size.span(),
                     format!("block_size must be from 1 to {LARGEST_BLOCK}"),
                 ));
@@ -193,10 +197,10 @@ impl Settings {
         for (name, value) in file.limits {
             let unknown = || format!("there is no limit \"{name}\"; `fabvet config` lists them");
             let limit = LIMITS.iter().find(|limit| limit.name == name);
-            let limit = limit.ok_or_else(|| flaw(value.span(), unknown()))?;
+            let limit = limit.ok_or_else(|| error_at(value.span(), unknown()))?;
             let number = number_for(&name, &value, text)?;
             if !(0.0..=limit.most).contains(&number) {
-                return Err(flaw(
+                return Err(error_at(
                     value.span(),
                     format!("{name} must be from 0 to {:?}", limit.most),
                 ));
@@ -211,18 +215,18 @@ impl Settings {
         }
         for (id, severity) in file.severity {
             let unknown = || format!("there is no finding \"{id}\"; `fabvet explain` lists them");
-            let rule = rules::find(&id).ok_or_else(|| flaw(severity.span(), unknown()))?;
+            let rule = rules::find(&id).ok_or_else(|| error_at(severity.span(), unknown()))?;
             settings.severity.insert(rule.id, severity.into_inner());
         }
         for entry in file.expect {
             let (span, expect) = (entry.span(), entry.into_inner());
-            expect.validate().map_err(|cause| flaw(span, cause))?;
+            expect.validate().map_err(|cause| error_at(span, cause))?;
             settings.expect.push(expect);
         }
         for entry in file.silence {
             let span = entry.span();
             let silence = Silence::try_from(entry.into_inner());
-            settings.silences.push(silence.map_err(|cause| flaw(span, cause.to_string()))?);
+            settings.silences.push(silence.map_err(|cause| error_at(span, cause.to_string()))?);
         }
         Ok(settings)
     }

@@ -285,7 +285,17 @@ impl Link {
     }
 }
 
+/// The device id of the SHARP aggregation node inside a Quantum switch.
+const AGGREGATION_NODE: u32 = 0xcf09;
+
 impl Device {
+    /// An adapter in a host, and not one inside a switch.
+    pub fn is_host_adapter(&self) -> bool {
+        self.kind == DeviceKind::Adapter
+            && self.device_id != Some(AGGREGATION_NODE)
+            && !self.description.contains("Aggregation Node")
+    }
+
     pub fn new(guid: Guid, kind: DeviceKind, description: String) -> Self {
         Self {
             guid,

@@ -86,12 +86,12 @@ pub const NUL_BYTES: &str =
 /// What is wrong with a file's content, and where.
 #[derive(Debug, PartialEq, thiserror::Error)]
 #[error("line {line}: {cause}")]
-pub struct Flaw {
+pub struct ParseError {
     pub line: usize,
     pub cause: String,
 }
 
-impl Flaw {
+impl ParseError {
     pub fn new(line: usize, cause: impl Display) -> Self {
         Self { line: line.max(1), cause: cause.to_string() }
     }

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use super::events::{Change, Errors, Event, KnownPorts, Link};
 use super::outages::{self, Outage};
 use super::rise::{Rise, best_of, total};
-use super::{Offence, PastDown, Troubles};
+use super::{CableTally, Offence, PastDown};
 use super::{chance, trend};
 use crate::model::counter::Signal;
 use crate::model::limits::Limits;
@@ -168,8 +168,8 @@ impl LinkHistory {
 
     /// Its repair, or the end of its last trouble if that is later. None if it has had no trouble.
     pub fn clean_since(&self, limits: &Limits) -> Option<Timestamp> {
-        let troubles = self.telling_errors(limits).into_iter().chain(self.own_link_downs());
-        Some(troubles.map(|rise| rise.to).max()?).max(self.last_repair())
+        let rises = self.telling_errors(limits).into_iter().chain(self.own_link_downs());
+        Some(rises.map(|rise| rise.to).max()?).max(self.last_repair())
     }
 
     /// The errors that tell against the cable, each occasion once. A healthy link has a symbol
@@ -187,7 +187,7 @@ impl LinkHistory {
         self.link_downs.iter().map(PastDown::own).filter(|rise| rise.count > 0)
     }
 
-    pub fn troubles(&self, limits: &Limits) -> Troubles {
+    pub fn tally(&self, limits: &Limits) -> CableTally {
         let rises = |is_crc: bool| {
             let counters =
                 self.errors.iter().filter(move |it| (it.signal == Signal::Crc) == is_crc);
@@ -195,7 +195,7 @@ impl LinkHistory {
         };
         let times = || rises(true).chain(rises(false)).chain(self.own_link_downs()).map(|it| it.to);
         let telling = self.telling_errors(limits);
-        Troubles {
+        CableTally {
             crc_errors: total(rises(true)),
             other_errors: total(rises(false)),
             link_downs: total(self.own_link_downs()),
@@ -210,19 +210,19 @@ impl LinkHistory {
     pub fn offence(&self, from: Timestamp, to: Timestamp, limits: &Limits) -> Option<Offence> {
         let cable = self.after(self.replacements().next_back().map(|event| event.to));
         let cable = cable.part(|rise| rise.to >= from);
-        let troubles = cable.troubles(limits);
+        let tally = cable.tally(limits);
         let often = limits.offender_occasions.max(1.0);
-        let errs_often = troubles.occasions as f64 >= often
-            && troubles.telling_errors as f64 >= limits.offender_errors;
-        if self.is_former || !errs_often && (troubles.link_downs as f64) < often {
+        let errs_often = tally.occasions as f64 >= often
+            && tally.telling_errors as f64 >= limits.offender_errors;
+        if self.is_former || !errs_often && (tally.link_downs as f64) < often {
             return None;
         }
         let is_clean = |repair: &Timestamp| {
-            let since = cable.after(Some(*repair)).troubles(limits);
+            let since = cable.after(Some(*repair)).tally(limits);
             since.occasions == 0 && since.link_downs == 0
         };
         Some(Offence {
-            troubles,
+            tally,
             is_climbing: trend::is_climbing(&cable.telling_errors(limits), to),
             clean_since: self.last_repair().filter(is_clean),
         })

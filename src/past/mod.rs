@@ -24,7 +24,7 @@ use crate::model::open_fault::{OpenFault, Watched};
 use crate::model::subject::PortId;
 use events::{Errors, Extent};
 use rise::Rise;
-use state::{Flap, Memory};
+use state::{CheckState, Flap};
 
 #[derive(Clone, Default)]
 pub struct Past {
@@ -39,7 +39,7 @@ pub struct Past {
     /// For an incident: the steps in which a port's errors were not counted, as across a reboot.
     pub unwatched: HashMap<PortId, Vec<Rise>>,
     /// What the health check has kept of each node that is read now.
-    pub states: BTreeMap<NodeName, Memory>,
+    pub states: BTreeMap<NodeName, CheckState>,
     /// The link-downs that nearby nodes, which this check does not read, have seen.
     pub neighbours: BTreeMap<NodeName, Vec<Flap>>,
     /// The hardware was changed on purpose, so it is not held to its past.
@@ -99,7 +99,7 @@ pub enum Excuse {
 
 /// What has gone wrong with one cable.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Troubles {
+pub struct CableTally {
     pub crc_errors: u64,
     /// Symbol and integrity errors, and retrainings.
     pub other_errors: u64,
@@ -116,7 +116,7 @@ pub struct Troubles {
 /// A cable that has gone wrong again and again.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Offence {
-    pub troubles: Troubles,
+    pub tally: CableTally,
     pub is_climbing: bool,
     /// It was repaired then, and has not gone wrong since.
     pub clean_since: Option<Timestamp>,

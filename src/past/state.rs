@@ -13,7 +13,8 @@ use crate::model::snapshot::Reading;
 pub const SCHEMA: &str = "fabvet.state/1";
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
-pub struct Memory {
+#[schemars(rename = "Memory")]
+pub struct CheckState {
     /// Always "fabvet.state/1".
     pub schema: String,
     /// The newest of each source.
@@ -79,7 +80,7 @@ pub struct KeptRise {
 /// Nodes that are at most this many places apart, in order of name, may share a leaf switch.
 pub const NEIGHBOURHOOD: usize = 32;
 
-impl Memory {
+impl CheckState {
     /// The checks in a row that have seen this finding, if the present one sees it too.
     pub fn sightings_with_this(&self, id: &str) -> u32 {
         self.sightings.get(id).map_or(1, |count| count.saturating_add(1))

@@ -6,13 +6,13 @@ use super::pack;
 use super::suite::{Suite, flat_pairs, flat_rounds};
 use crate::model::copy::{CopyPath, GpuName};
 use crate::model::ids::Domain;
-use crate::rules::copies::grade::{self, Flaw, Graded, Record, Records};
+use crate::rules::copies::grade::{self, CopySymptom, Graded, Record, Records};
 
 /// Each GPU is to pass with this many peers, and a suspect gets this many new ones.
 const PEERS: usize = 2;
 
 #[derive(Clone)]
-pub struct Seat {
+pub struct GpuEndpoint {
     pub name: GpuName,
     pub pci_address: String,
     /// None if it can copy only within its node.
@@ -20,12 +20,12 @@ pub struct Seat {
 }
 
 /// Each pair is run both ways.
-pub type CopyRound<'a> = Vec<[&'a Seat; 2]>;
+pub type CopyRound<'a> = Vec<[&'a GpuEndpoint; 2]>;
 
 /// The GPUs of one node, or of one domain.
 struct Ring<'a> {
     path: CopyPath,
-    seats: Vec<&'a Seat>,
+    endpoints: Vec<&'a GpuEndpoint>,
 }
 
 pub struct CopyPlan<'a> {
@@ -34,43 +34,48 @@ pub struct CopyPlan<'a> {
 }
 
 impl<'a> Ring<'a> {
-    fn joins(&self, a: &Seat, b: &Seat) -> bool {
+    fn joins(&self, a: &GpuEndpoint, b: &GpuEndpoint) -> bool {
         a.name != b.name && CopyPath::between(&a.name, &b.name) == self.path
     }
 
-    fn round(&self, suite: Suite, round: usize) -> impl Iterator<Item = [&'a Seat; 2]> {
-        let places = flat_pairs(suite, round, self.seats.len());
+    fn round(&self, suite: Suite, round: usize) -> impl Iterator<Item = [&'a GpuEndpoint; 2]> {
+        let places = flat_pairs(suite, round, self.endpoints.len());
         places
             .into_iter()
-            .map(|(a, b)| [self.seats[a], self.seats[b]])
+            .map(|(a, b)| [self.endpoints[a], self.endpoints[b]])
             .filter(|[a, b]| self.joins(a, b))
     }
 
     /// New peers, the least used first, for each GPU that is in doubt or short of clean results.
-    fn helped<'r>(&self, records: &Records<'r>) -> Vec<[&'a Seat; 2]>
+    fn helped<'r>(&self, records: &Records<'r>) -> Vec<[&'a GpuEndpoint; 2]>
     where
         'a: 'r,
     {
         let none = Record::default();
-        let record = |seat: &'a Seat| records.get(&(&seat.name, self.path)).unwrap_or(&none);
-        let is_sound =
-            |seat: &&&'a Seat| !record(seat).clean.is_empty() && !record(seat).is_mostly_bad();
-        let mut helpers = Vec::from_iter(self.seats.iter().filter(is_sound).map(|seat| (*seat, 0)));
+        let record =
+            |endpoint: &'a GpuEndpoint| records.get(&(&endpoint.name, self.path)).unwrap_or(&none);
+        let is_sound = |endpoint: &&&'a GpuEndpoint| {
+            !record(endpoint).clean.is_empty() && !record(endpoint).is_mostly_bad()
+        };
+        let mut helpers =
+            Vec::from_iter(self.endpoints.iter().filter(is_sound).map(|endpoint| (*endpoint, 0)));
         let mut pairs = Vec::new();
-        for &seat in &self.seats {
-            let own = record(seat);
+        for &endpoint in &self.endpoints {
+            let own = record(endpoint);
             let wanted =
                 if own.is_mostly_bad() { PEERS } else { PEERS.saturating_sub(own.clean.len()) };
             if wanted == 0 {
                 continue;
             }
             helpers.sort_by_key(|(_, uses)| *uses);
-            let is_new =
-                |helper: &Seat| !own.clean.iter().chain(&own.bad).any(|it| **it == helper.name);
-            let usable = helpers.iter_mut().filter(|(it, _)| self.joins(seat, it) && is_new(it));
+            let is_new = |helper: &GpuEndpoint| {
+                !own.clean.iter().chain(&own.bad).any(|it| **it == helper.name)
+            };
+            let usable =
+                helpers.iter_mut().filter(|(it, _)| self.joins(endpoint, it) && is_new(it));
             for (helper, uses) in usable.take(wanted) {
                 *uses += 1;
-                pairs.push([seat, *helper]);
+                pairs.push([endpoint, *helper]);
             }
         }
         pairs
@@ -78,21 +83,24 @@ impl<'a> Ring<'a> {
 }
 
 impl<'a> CopyPlan<'a> {
-    pub fn new(suite: Suite, seats: &'a [Seat]) -> Self {
+    pub fn new(suite: Suite, endpoints: &'a [GpuEndpoint]) -> Self {
         let mut domains = BTreeMap::<_, Vec<_>>::new();
         let mut nodes = BTreeMap::<_, Vec<_>>::new();
-        for seat in seats {
-            nodes.entry(&seat.name.node).or_default().push(seat);
-            seat.domain
+        for endpoint in endpoints {
+            nodes.entry(&endpoint.name.node).or_default().push(endpoint);
+            endpoint
+                .domain
                 .into_iter()
-                .for_each(|domain| domains.entry(domain).or_default().push(seat));
+                .for_each(|domain| domains.entry(domain).or_default().push(endpoint));
         }
-        // So that a seat's neighbours are on other trays.
+        // So that a GPU's neighbours are on other trays.
         domains
             .values_mut()
-            .for_each(|seats| seats.sort_by_key(|it| (it.name.index, &it.name.node)));
-        let of_domains = domains.into_values().map(|seats| Ring { path: CopyPath::Fabric, seats });
-        let of_nodes = nodes.into_values().map(|seats| Ring { path: CopyPath::Peer, seats });
+            .for_each(|endpoints| endpoints.sort_by_key(|it| (it.name.index, &it.name.node)));
+        let of_domains =
+            domains.into_values().map(|endpoints| Ring { path: CopyPath::Fabric, endpoints });
+        let of_nodes =
+            nodes.into_values().map(|endpoints| Ring { path: CopyPath::Peer, endpoints });
         Self { suite, rings: of_domains.chain(of_nodes).collect() }
     }
 
@@ -103,7 +111,8 @@ impl<'a> CopyPlan<'a> {
     /// The path and the number of each round that has a pair.
     pub fn rounds(&self) -> Vec<(CopyPath, usize)> {
         let of_path = |path| {
-            let most = self.rings(path).map(|ring| flat_rounds(self.suite, ring.seats.len())).max();
+            let most =
+                self.rings(path).map(|ring| flat_rounds(self.suite, ring.endpoints.len())).max();
             (0..most.unwrap_or(0)).map(move |round| (path, round))
         };
         let has_a_pair = |(path, round): &(CopyPath, usize)| {
@@ -123,8 +132,8 @@ impl<'a> CopyPlan<'a> {
         for ring in &self.rings {
             for pair in [slice % 2, 0].into_iter().flat_map(|round| ring.round(Suite::Quick, round))
             {
-                if pair.iter().all(|seat| !taken.contains(&seat.name)) {
-                    taken.extend(pair.map(|seat| &seat.name));
+                if pair.iter().all(|endpoint| !taken.contains(&endpoint.name)) {
+                    taken.extend(pair.map(|endpoint| &endpoint.name));
                     pairs.push(pair);
                 }
             }
@@ -137,19 +146,21 @@ impl<'a> CopyPlan<'a> {
     pub fn retests(&self, graded: &[Graded]) -> Vec<CopyRound<'a>> {
         let records = grade::records(graded);
         let mut pairs = Vec::from_iter(self.rings.iter().flat_map(|ring| ring.helped(&records)));
-        let seats = self.rings(CopyPath::Peer).flat_map(|ring| &ring.seats);
-        let seats = BTreeMap::from_iter(seats.map(|seat| (&seat.name, *seat)));
-        for Graded { copy, .. } in graded.iter().filter(|it| matches!(it.flaw, Some(Flaw::Slow(_))))
+        let endpoints = self.rings(CopyPath::Peer).flat_map(|ring| &ring.endpoints);
+        let endpoints = BTreeMap::from_iter(endpoints.map(|endpoint| (&endpoint.name, *endpoint)));
+        for Graded { copy, .. } in
+            graded.iter().filter(|it| matches!(it.symptom, Some(CopySymptom::Slow(_))))
         {
             let [a, b] = copy.ends().map(|gpu| records[&(gpu, copy.path())].is_mostly_bad());
-            if let (true, [Some(gpu), Some(peer)]) = (a == b, copy.ends().map(|gpu| seats.get(gpu)))
+            if let (true, [Some(gpu), Some(peer)]) =
+                (a == b, copy.ends().map(|gpu| endpoints.get(gpu)))
             {
                 pairs.push([*gpu, *peer]);
             }
         }
         let once = pairs.into_iter().map(|mut pair| {
-            pair.sort_by_key(|seat| &seat.name);
-            (pair.map(|seat| &seat.name), pair)
+            pair.sort_by_key(|endpoint| &endpoint.name);
+            (pair.map(|endpoint| &endpoint.name), pair)
         });
         pack(BTreeMap::from_iter(once).into_iter().map(|(names, pair)| (pair, names.to_vec())))
     }

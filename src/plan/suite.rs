@@ -42,13 +42,13 @@ pub struct Plan {
     pub suite: Suite,
     pub ports: Vec<Candidate>,
     pub turns: Turns,
-    rails: Vec<Seats>,
+    rails: Vec<RailOrder>,
     /// It depends only on the suite and the nodes asked, so that every shard counts alike.
     pub rounds: usize,
 }
 
 /// The ports of one rail, leaf by leaf.
-struct Seats {
+struct RailOrder {
     ports: Vec<Option<usize>>,
     largest_leaf: usize,
 }
@@ -57,7 +57,7 @@ impl Plan {
     /// The ports come in the order of their nodes.
     pub fn new(suite: Suite, ports: Vec<Candidate>, nodes: &[NodeName]) -> Self {
         let places: HashMap<_, _> = nodes.iter().zip(0..).collect();
-        let seats = |mut rail: Vec<usize>| {
+        let positions = |mut rail: Vec<usize>| {
             let mut leaves = HashMap::new();
             for &port in &rail {
                 leaves.entry(ports[port].leaf).or_insert((port, 0)).1 += 1;
@@ -69,15 +69,15 @@ impl Plan {
             let own: HashSet<_> =
                 rail.iter().filter_map(|&port| places.get(&ports[port].endpoint.node)).collect();
             if suite != Suite::Full || own.len() < rail.len() {
-                return Seats { ports: rail.into_iter().map(Some).collect(), largest_leaf };
+                return RailOrder { ports: rail.into_iter().map(Some).collect(), largest_leaf };
             }
-            // A node keeps its seat while it is away, so that shards of different nights fit together.
-            let mut seats = vec![None; nodes.len()];
+            // A node keeps its position while it is away, so that shards of different nights fit together.
+            let mut positions = vec![None; nodes.len()];
             rail.into_iter()
-                .for_each(|port| seats[places[&ports[port].endpoint.node]] = Some(port));
-            Seats { ports: seats, largest_leaf }
+                .for_each(|port| positions[places[&ports[port].endpoint.node]] = Some(port));
+            RailOrder { ports: positions, largest_leaf }
         };
-        let rails: Vec<_> = rails(&ports).into_iter().map(seats).collect();
+        let rails: Vec<_> = rails(&ports).into_iter().map(positions).collect();
         let rounds = match suite {
             Suite::Quick => 3,
             Suite::Standard => STANDARD.len(),
@@ -98,8 +98,8 @@ impl Plan {
 
     fn indexes(&self, pattern: Pattern) -> impl Iterator<Item = (usize, usize)> {
         self.rails.iter().flat_map(move |rail| {
-            let seats = pairs(pattern, rail.ports.len(), rail.largest_leaf);
-            seats.into_iter().filter_map(|(a, b)| rail.ports[a].zip(rail.ports[b]))
+            let positions = pairs(pattern, rail.ports.len(), rail.largest_leaf);
+            positions.into_iter().filter_map(|(a, b)| rail.ports[a].zip(rail.ports[b]))
         })
     }
 
@@ -162,26 +162,26 @@ fn rails(ports: &[Candidate]) -> Vec<Vec<usize>> {
     rails
 }
 
-/// How many rounds a suite takes among seats that no leaves divide.
-pub fn flat_rounds(suite: Suite, seats: usize) -> usize {
+/// How many rounds a suite takes among positions that no leaves divide.
+pub fn flat_rounds(suite: Suite, positions: usize) -> usize {
     match suite {
         Suite::Quick => 3,
         Suite::Standard => STANDARD.iter().take_while(|it| !matches!(it, Latency(_))).count(),
-        Suite::Full => circle_rounds(seats),
+        Suite::Full => circle_rounds(positions),
     }
 }
 
 /// The pairs of one of those rounds. It may be empty.
-pub fn flat_pairs(suite: Suite, round: usize, seats: usize) -> Vec<(usize, usize)> {
-    pairs(pattern(suite, round), seats, seats)
+pub fn flat_pairs(suite: Suite, round: usize, positions: usize) -> Vec<(usize, usize)> {
+    pairs(pattern(suite, round), positions, positions)
 }
 
 fn pattern(suite: Suite, round: usize) -> Pattern {
     if suite == Suite::Full { Circle(round) } else { STANDARD[round % STANDARD.len()] }
 }
 
-fn circle_rounds(seats: usize) -> usize {
-    if seats < 2 { 0 } else { seats - 1 + seats % 2 }
+fn circle_rounds(positions: usize) -> usize {
+    if positions < 2 { 0 } else { positions - 1 + positions % 2 }
 }
 
 fn pairs(pattern: Pattern, n: usize, leaf: usize) -> Vec<(usize, usize)> {

@@ -6,7 +6,6 @@ use serde::Serialize;
 use super::layout::Page;
 use super::sheet;
 use crate::fabric::Fabric;
-use crate::fabric::names::is_host_adapter;
 use crate::model::finding::PortName;
 use crate::model::ids::{Guid, NodeName, natural_order};
 
@@ -33,7 +32,7 @@ pub fn rows<'a>(fabric: &'a Fabric<'a>) -> Vec<CableRow> {
     let wiring = &fabric.wiring;
     let is_cable = |end: &crate::model::subnet::End| {
         wiring.devices.get(&end.guid).is_none_or(|device| {
-            device.kind != crate::model::subnet::DeviceKind::Adapter || is_host_adapter(device)
+            device.kind != crate::model::subnet::DeviceKind::Adapter || device.is_host_adapter()
         })
     };
     let rows =

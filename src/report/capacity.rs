@@ -3,7 +3,7 @@
 use super::layout::Page;
 use crate::model::hostlist;
 use crate::model::text::{join, plural};
-use crate::scheduler::slurm::capacity::Capacity;
+use crate::topology::capacity::Capacity;
 
 pub fn render(capacity: &Capacity, width: Option<usize>) -> String {
     let Capacity { nodes, block_size, advised_segment, unavailable_nodes: down, .. } = capacity;

@@ -2,8 +2,8 @@
 
 use super::layout::Page;
 use crate::answers::diff::Diff;
-use crate::model::finding::Finding;
 use crate::model::text::figure;
+use crate::words::finding::Finding;
 
 const FEW: usize = 8;
 

@@ -6,9 +6,10 @@ use anstyle::{AnsiColor, Style};
 
 use super::layout::Page;
 use super::ticket;
-use crate::model::finding::{Evidence, Finding, PortName, Severity};
+use crate::model::finding::{PortName, Severity};
 use crate::model::hostlist;
 use crate::model::text::join;
+use crate::words::finding::{Evidence, Finding};
 
 /// With more findings than this, evidence and the next step for information wait for `--verbose`.
 const FEW_FINDINGS: usize = 3;

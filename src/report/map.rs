@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::work::Job;
 use crate::fabric::Fabric;
-use crate::fabric::names::{cage, is_host_adapter};
+use crate::fabric::names::cage;
 use crate::model::finding::Severity;
 use crate::model::ids::{Guid, natural_order};
 use crate::model::rules::{self, Cause};
@@ -129,7 +129,7 @@ impl<'a> Drawing<'a> {
 
     fn leads_to_host(&self, far: Option<End>) -> bool {
         let device = far.and_then(|far| self.fabric.wiring.devices.get(&far.guid));
-        device.is_some_and(|device| is_host_adapter(device))
+        device.is_some_and(|device| device.is_host_adapter())
     }
 
     fn cell(&self, leaf: &str, beyond: &str, ports: Vec<End>) -> Option<Cell> {

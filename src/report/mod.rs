@@ -38,16 +38,17 @@ use serde::Serialize;
 use crate::fabric::Fabric;
 use crate::fabric::wiring::SubnetCounts;
 use crate::model::copy::GpuCopy;
-use crate::model::finding::{Finding, Severity};
+use crate::model::finding::Severity;
 use crate::model::hostlist;
 use crate::model::ids::NodeName;
 use crate::model::probe::Probe;
 use crate::model::snapshot::Snapshot;
 use crate::model::text::{join, span};
 use crate::rules::Family;
-use crate::scheduler::slurm::health::BlockHealth;
+use crate::topology::health::BlockHealth;
 use crate::verdict;
 use crate::words::coverage::Coverage;
+use crate::words::finding::Finding;
 use crate::words::{Account, moment};
 
 /// Readings that are no further apart than this are given one time.

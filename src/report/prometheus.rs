@@ -10,7 +10,7 @@ use crate::model::finding::Severity;
 use crate::model::ids::NodeName;
 use crate::model::port::State;
 use crate::model::text::{join, printable};
-use crate::scheduler::slurm::health::Health;
+use crate::topology::health::Health;
 
 /// Every metric: its name after `fabvet_`, and its help. Those that end in `_total` are counters.
 pub const METRICS: [(&str, &str); 23] = [

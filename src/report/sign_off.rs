@@ -17,7 +17,7 @@ use crate::model::subject::{PortId, Subject};
 use crate::model::text::{figure, join};
 use crate::rules::fault::Fault;
 use crate::verdict::Verdict;
-use crate::verdict::nodes::Troubles;
+use crate::verdict::nodes::NodeFaults;
 use crate::verdict::verified::Unshown;
 use crate::words::{moment, verified};
 
@@ -115,13 +115,13 @@ fn outcome<'f>(faults: impl Iterator<Item = &'f Fault>, lacking: Vec<Unshown>) -
     }
 }
 
-struct Clerk<'a> {
+struct Judged<'a> {
     fabric: &'a Fabric<'a>,
     verdict: &'a Verdict,
-    troubles: Troubles<'a>,
+    node_faults: NodeFaults<'a>,
 }
 
-impl<'a> Clerk<'a> {
+impl<'a> Judged<'a> {
     fn time(&self, check: Check, subject: Subject) -> Option<Timestamp> {
         self.verdict.coverage.when(check, &subject)?.at
     }
@@ -131,7 +131,7 @@ impl<'a> Clerk<'a> {
         let is_its = |fault: &&Fault| {
             fault.names(node) || fault.blame.is_some() && !matches!(fault.subject, Subject::Link(_))
         };
-        self.troubles.around(node).filter(is_its)
+        self.node_faults.around(node).filter(is_its)
     }
 
     fn node_outcome(&self, node: &Node) -> Outcome {
@@ -222,13 +222,13 @@ fn settings_in_words(fabric: &Fabric) -> Vec<String> {
 
 impl SignOff {
     pub fn new<'a>(fabric: &'a Fabric<'a>, verdict: &'a Verdict, repairs: Vec<Repair>) -> Self {
-        let clerk = Clerk { fabric, verdict, troubles: Troubles::new(verdict) };
-        let has_passed = |node: &&Node| clerk.node_outcome(node).state == "ok";
+        let judged = Judged { fabric, verdict, node_faults: NodeFaults::new(verdict) };
+        let has_passed = |node: &&Node| judged.node_outcome(node).state == "ok";
         let all = fabric.nodes.len();
         let mut listed =
             Vec::from_iter(fabric.nodes.iter().filter(|it| all <= MOST_NODES || !has_passed(it)));
         if listed.len() > MOST_NODES {
-            let worst = |node: &Node| clerk.faults(node.name).map(|it| it.severity).max();
+            let worst = |node: &Node| judged.faults(node.name).map(|it| it.severity).max();
             listed.sort_by_key(|node| std::cmp::Reverse(worst(node).unwrap_or(Severity::Info)));
             listed.truncate(MOST_NODES);
         }
@@ -241,7 +241,7 @@ impl SignOff {
             is_changed: fabric.settings.changed.contains(limit.name),
         });
         Self {
-            nodes: listed.into_iter().map(|node| clerk.node(node, &rates)).collect(),
+            nodes: listed.into_iter().map(|node| judged.node(node, &rates)).collect(),
             passed: fabric.nodes.iter().filter(has_passed).map(|node| node.name.clone()).collect(),
             all,
             repairs: repairs.iter().map(RepairRow::new).collect(),

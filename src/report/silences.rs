@@ -4,9 +4,9 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::fabric::Fabric;
-use crate::model::finding::Finding;
 use crate::model::silence::Silence;
 use crate::verdict::silences::in_force;
+use crate::words::finding::Finding;
 
 #[derive(Serialize, JsonSchema)]
 pub struct SilenceRow {

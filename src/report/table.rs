@@ -9,7 +9,7 @@ use super::{
 use crate::model::finding::Severity;
 use crate::model::hostlist;
 use crate::model::text::plural;
-use crate::scheduler::slurm::health::Health;
+use crate::topology::health::Health;
 use crate::words::first_few;
 
 /// Beside a fault, coverage that is longer than this waits for `--verbose`.

@@ -6,11 +6,12 @@ use super::Report;
 use crate::answers::triage::{Answer, Triage};
 use crate::fabric::Fabric;
 use crate::fabric::locations::Locations;
-use crate::model::finding::{Finding, PortName};
+use crate::model::finding::PortName;
 use crate::model::hostlist;
 use crate::model::rules;
 use crate::model::subject::PortId;
 use crate::model::text::{plural, printable, span};
+use crate::words::finding::Finding;
 
 /// Adds what someone at the rack needs: where each end stands, its serial, and what shares its module.
 pub fn annotate<'a>(finding: &mut Finding, fabric: &'a Fabric<'a>, locations: &Locations) {

@@ -7,13 +7,14 @@ use super::sheet;
 use crate::fabric::Fabric;
 use crate::fabric::locations::Locations;
 use crate::model::cabling::{Location, PlannedCable};
-use crate::model::finding::{Finding, PortName, Severity};
+use crate::model::finding::{PortName, Severity};
 use crate::model::hostlist;
 use crate::model::ids::natural_order;
 use crate::model::rules::{self, Cause};
 use crate::model::subject::PortId;
 use crate::model::subnet::End;
-use crate::model::task::{Target, Task};
+use crate::words::finding::Finding;
+use crate::words::task::{Target, Task};
 
 pub struct Job {
     pub near: Place,

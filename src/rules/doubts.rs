@@ -4,7 +4,6 @@
 use foldhash::HashMap;
 
 use super::Found;
-use crate::fabric::names::is_host_adapter;
 use crate::fabric::{Fabric, HostPort, Node};
 use crate::model::ids::Guid;
 use crate::model::platform::Rates;
@@ -226,7 +225,7 @@ fn leaf(fabric: &Fabric, guid: Guid) -> Leaf {
         if device.is_switch() {
             let own = wiring.devices.get(&guid).and_then(|own| own.device_id);
             leaf.uplinks.push(Uplink { models: [own, device.device_id], gbps });
-        } else if is_host_adapter(device) {
+        } else if device.is_host_adapter() {
             leaf.fastest_host_gbps = leaf.fastest_host_gbps.max(gbps);
         }
     }

@@ -183,7 +183,7 @@ fn unreadable(node: &Node) -> Option<Fault> {
 }
 
 fn driver_hung(node: &Node, limits: &Limits) -> Option<Fault> {
-    let checks = node.memory?.timeouts;
+    let checks = node.check_state?.timeouts;
     let reason = node
         .gpus
         .failure()

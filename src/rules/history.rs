@@ -42,7 +42,7 @@ pub fn judge_file(fabric: &Fabric, found: &mut Found) {
         Some(Lookup::Read(extent)) => {
             found.coverage.history = Some(*extent);
             // With no readings in hand, as in `history`, it is held against the time of the question.
-            let now = fabric.newest.or(fabric.snapshot.arrival.asked_at);
+            let now = fabric.newest.or(fabric.snapshot.provenance.asked_at);
             if now.is_some_and(|now| {
                 extent.last < hours_before(now, fabric.settings.limits.reading_age_hours)
             }) {

@@ -8,10 +8,10 @@ use super::Found;
 use super::coverage::Coverage;
 use super::fault::Fault;
 use crate::fabric::{Fabric, Node};
-use crate::model::arrival::Ahead;
 use crate::model::check::Check;
 use crate::model::finding::Severity::{Info, Unknown};
 use crate::model::ids::{Guid, NodeName};
+use crate::model::provenance::Ahead;
 use crate::model::rules::{self, Rule};
 use crate::model::subject::{PortId, Subject};
 
@@ -94,7 +94,7 @@ fn unreadable_files(fabric: &Fabric) -> impl Iterator<Item = Fault> {
 }
 
 fn dated_ahead(fabric: &Fabric) -> impl Iterator<Item = Fault> {
-    fabric.snapshot.arrival.ahead.iter().map(|ahead| {
+    fabric.snapshot.provenance.ahead.iter().map(|ahead| {
         let severity = if ahead.is_set_aside { Unknown } else { Info };
         Fault::new(&rules::SET_ASIDE, Subject::Run, severity, Seen::Ahead(ahead.clone()))
     })
@@ -102,7 +102,7 @@ fn dated_ahead(fabric: &Fabric) -> impl Iterator<Item = Fault> {
 
 fn all_stale(fabric: &Fabric) -> Option<Fault> {
     let seen = Seen::AllStale(fabric.newest?);
-    (fabric.snapshot.arrival.asked_at? > fabric.old_from()?)
+    (fabric.snapshot.provenance.asked_at? > fabric.old_from()?)
         .then(|| Fault::new(&rules::STALE, Subject::Run, Unknown, seen))
 }
 

@@ -7,7 +7,6 @@ use super::fault::Fault;
 use super::{Found, planes};
 use crate::fabric::Fabric;
 use crate::fabric::cable::Cable;
-use crate::fabric::names::is_host_adapter;
 use crate::model::check::Check;
 use crate::model::finding::Severity::{self, Critical, Info, Unknown, Warning};
 use crate::model::ids::{Guid, NodeName};
@@ -42,7 +41,7 @@ pub enum Seen {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Yardstick {
-    /// The settings, the host's memory or like hosts.
+    /// The settings, the health check's state or like hosts.
     Expected,
     OwnPast,
     Peers,
@@ -121,7 +120,7 @@ impl Peers {
         models.sort();
         let switches = [first, second].into_iter().filter(|device| device.is_switch());
         let switches = Vec::from_iter(switches.map(|device| device.guid));
-        let host_pattern = if is_host_adapter(first) {
+        let host_pattern = if first.is_host_adapter() {
             Some(cable.first.node().map(NodeName::pattern).unwrap_or_default())
         } else if first.is_switch() {
             self.leaves_of(cable).map(|leaf| &leaf.host_pattern).min().cloned()

@@ -8,7 +8,7 @@ use super::fault::Fault;
 use crate::fabric::Fabric;
 use crate::fabric::routes::balance::{Load, busiest_uplinks};
 use crate::fabric::routes::credit::{Wait, walk_and_find_loops};
-use crate::fabric::routes::network::Flaw;
+use crate::fabric::routes::network::RouteDefect;
 use crate::fabric::routes::walk::{BadEntry, Walked};
 use crate::fabric::routes::{Misfit, Network};
 use crate::model::check::Check;
@@ -25,7 +25,7 @@ const MANY_SWITCHES: usize = 3;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Seen {
-    /// The first of several with one flaw, and what they lose together.
+    /// The first of several with one defect, and what they lose together.
     BadEntries {
         first: BadEntry,
         entries: usize,
@@ -149,28 +149,29 @@ fn cover(fabric: &Fabric, network: &Network, paths: u64, is_whole: bool, found: 
     }
 }
 
-fn rule_for(flaw: Flaw) -> &'static Rule {
-    match flaw {
-        Flaw::NoRoute => &rules::ROUTE_HOLE,
-        Flaw::WrongDevice => &rules::ROUTE_WRONG,
-        Flaw::DeadPort => &rules::ROUTE_DEAD_PORT,
-        Flaw::Loop => &rules::ROUTE_LOOP,
+fn rule_for(defect: RouteDefect) -> &'static Rule {
+    match defect {
+        RouteDefect::NoRoute => &rules::ROUTE_HOLE,
+        RouteDefect::WrongDevice => &rules::ROUTE_WRONG,
+        RouteDefect::DeadPort => &rules::ROUTE_DEAD_PORT,
+        RouteDefect::Loop => &rules::ROUTE_LOOP,
     }
 }
 
-/// One fault for each switch and flaw, and one for the adapters that many switches have no route to.
+/// One fault for each switch and defect, and one for the adapters that many switches have no route to.
 pub fn of_entries(fabric: &Fabric, bad: &[BadEntry]) -> Vec<Fault> {
     let mut holes = BTreeMap::<u16, usize>::new();
-    for entry in bad.iter().filter(|entry| entry.flaw == Flaw::NoRoute) {
+    for entry in bad.iter().filter(|entry| entry.defect == RouteDefect::NoRoute) {
         *holes.entry(entry.lid).or_default() += 1;
     }
     let mut alike = BTreeMap::<_, Vec<_>>::new();
     for entry in bad {
-        let is_left_out = entry.flaw == Flaw::NoRoute && holes[&entry.lid] >= MANY_SWITCHES;
+        let is_left_out =
+            entry.defect == RouteDefect::NoRoute && holes[&entry.lid] >= MANY_SWITCHES;
         let subject = if is_left_out { Subject::Group } else { Subject::Switch(entry.exit.guid) };
-        alike.entry((entry.flaw, subject)).or_default().push(entry);
+        alike.entry((entry.defect, subject)).or_default().push(entry);
     }
-    let fault = |((flaw, subject), entries): ((Flaw, Subject), Vec<&BadEntry>)| {
+    let fault = |((defect, subject), entries): ((RouteDefect, Subject), Vec<&BadEntry>)| {
         let seen = Seen::BadEntries {
             first: entries[0].clone(),
             entries: entries.len(),
@@ -182,8 +183,8 @@ pub fn of_entries(fabric: &Fabric, bad: &[BadEntry]) -> Vec<Fault> {
         let network = fabric.routing.network_of(entries[0].destination);
         let is_dump = network.is_some_and(|network| network.subnet.routes.is_none());
         // The manager routes around a lost link at once, and a dump may be from before that.
-        let severity = if is_dump && flaw == Flaw::DeadPort { Unknown } else { Critical };
-        let mut fault = Fault::new(rule_for(flaw), subject, severity, seen).and(quoted);
+        let severity = if is_dump && defect == RouteDefect::DeadPort { Unknown } else { Critical };
+        let mut fault = Fault::new(rule_for(defect), subject, severity, seen).and(quoted);
         if fault.subject == Subject::Group {
             fault = fault.at(destinations.iter().copied());
         }

@@ -7,7 +7,6 @@ use super::Found;
 use super::coverage::Skip;
 use super::fault::Fault;
 use super::inputs::Seen;
-use crate::fabric::names::is_host_adapter;
 use crate::fabric::{Fabric, Node};
 use crate::model::finding::Severity;
 use crate::model::ids::NodeName;
@@ -31,7 +30,7 @@ fn unmatched(seen: Seen) -> Fault {
 fn adapter_names<'a>(fabric: &Fabric<'a>) -> BTreeSet<&'a str> {
     let ports = fabric.nodes.iter().flat_map(|node| &node.ports);
     let on_hosts = ports.flat_map(|port| [port.adapter.name.as_str(), port.place()]);
-    let devices = fabric.wiring.devices.values().filter(|device| is_host_adapter(device));
+    let devices = fabric.wiring.devices.values().filter(|device| device.is_host_adapter());
     on_hosts
         .chain(devices.flat_map(|device| device.description.split_whitespace().skip(1)))
         .collect()

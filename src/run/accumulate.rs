@@ -130,7 +130,7 @@ fn with_the_time_between(
 ) -> Vec<OpenFault> {
     let mut spanning = joined(earlier, now, true);
     spanning.open_faults.clear();
-    spanning.arrival.is_in_order = false;
+    spanning.provenance.is_in_order = false;
     let across = Fabric::without_past(&spanning, settings);
     let faults = open.iter().filter_map(|fault| as_fault(fault, Lack::TooOld, &across));
     let known = faults.flat_map(|fault| marks_with_cables(&fault, &across)).collect();
@@ -239,7 +239,7 @@ fn drop_what_was_run_again(earlier: &mut Snapshot, now: &Snapshot, carried: &BTr
     earlier.route_dumps.clear();
     earlier.not_swept = None;
     earlier.interrupted = false;
-    earlier.arrival = Default::default();
+    earlier.provenance = Default::default();
 }
 
 /// What this run has a window of its own on. The link-down of a repair, and the errors that led to it,

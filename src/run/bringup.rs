@@ -13,7 +13,7 @@ use super::history::record::{Notes, record};
 use super::topology::{self, Files, Outcome};
 use crate::fabric::Fabric;
 use crate::model::cabling::PlannedCable;
-use crate::model::finding::{Finding, Severity};
+use crate::model::finding::Severity;
 use crate::model::ids::NodeName;
 use crate::model::rules;
 use crate::model::settings::Settings;
@@ -26,6 +26,7 @@ use crate::scheduler::slurm::update::Options;
 use crate::store::folder::{Folder, Results, SNAPSHOT};
 use crate::store::lock::Lock;
 use crate::store::{self, WriteError};
+use crate::words::finding::Finding;
 
 pub struct Request<'a> {
     pub folder: Folder<'a>,
@@ -159,7 +160,7 @@ fn admit(snapshot: &mut Snapshot, request: &Request) -> Result<(Lock, Joined), N
     for fault in &mut earlier.open_faults {
         fault.drop_dates_after(latest.unwrap_or(Timestamp::MAX));
     }
-    let carried = accumulate::carry_over(earlier, snapshot, &options.remove, settings);
+    let carried = accumulate::carry_over(earlier, snapshot, &options.edits.remove, settings);
     Ok((lock, Joined { carried, ahead }))
 }
 
@@ -169,7 +170,7 @@ fn ensure_learnt(snapshot: &Snapshot) -> Result<(), NotSaved> {
         return Err(NotSaved::Stopped);
     }
     // Beside a live run, files do not make up for the nodes that it was to probe.
-    let since = snapshot.arrival.live_since;
+    let since = snapshot.provenance.live_since;
     let has_asked = snapshot.gaps.iter().any(|gap| gap.node.is_some() && gap.time >= since);
     let has_reached = snapshot.readings.iter().any(|reading| reading.time >= since);
     if has_asked && !has_reached { Err(NotSaved::NoNode) } else { Ok(()) }
@@ -182,7 +183,7 @@ fn ensure_readable(path: &Path, options: &Options) -> Result<(), NotSaved> {
     }
     let cause = match store::read_text(path) {
         Ok(text) if text.trim().is_empty() => None,
-        Ok(text) => parse::parse(&text, &options.adopt).err().map(|flaw| flaw.to_string()),
+        Ok(text) => parse::parse(&text, &options.adopt).err().map(|error| error.to_string()),
         Err(error) => Some(error.to_string()),
     };
     cause.map_or(Ok(()), |cause| Err(NotSaved::DamagedTopology { path: path.to_owned(), cause }))

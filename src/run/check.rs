@@ -6,7 +6,7 @@ use std::path::Path;
 use super::drain::{self, Draining};
 use super::state::StateFolder;
 use crate::fabric::Fabric;
-use crate::model::finding::{Finding, Severity};
+use crate::model::finding::Severity;
 use crate::model::ids::NodeName;
 use crate::model::rules::STATE_DAMAGED;
 use crate::model::settings::Settings;
@@ -19,6 +19,7 @@ use crate::scheduler::{Notes, Scheduler, witness};
 use crate::store::state;
 use crate::verdict;
 use crate::words::Account;
+use crate::words::finding::Finding;
 
 /// What a check does besides judging.
 #[derive(Clone, Copy, Default)]
@@ -46,15 +47,16 @@ pub fn check<T>(
     let limits = &settings.limits;
     // Files only add to what is read now: nothing is drained or remembered from them alone.
     let read_now =
-        snapshot.readings.iter().filter(|reading| snapshot.arrival.is_live(reading.time));
+        snapshot.readings.iter().filter(|reading| snapshot.provenance.is_live(reading.time));
     let live: BTreeSet<_> = read_now.map(|reading| reading.node.clone()).collect();
-    if let Some(now) = snapshot.arrival.live_since.filter(|_| duties.has_any()) {
+    if let Some(now) = snapshot.provenance.live_since.filter(|_| duties.has_any()) {
         let quiet_s = limits.quiet_period_hours * 3600.0;
         snapshot.probes.retain(|probe| now.duration_since(probe.time).as_secs_f64() < quiet_s);
         snapshot.copies.retain(|copy| now.duration_since(copy.run).as_secs_f64() < quiet_s);
     }
     let fewest_to_share = limits.shared_cause_links as usize;
-    let has_swept = snapshot.subnets.iter().any(|subnet| snapshot.arrival.is_live(subnet.time()));
+    let has_swept =
+        snapshot.subnets.iter().any(|subnet| snapshot.provenance.is_live(subnet.time()));
     let sees_no_neighbour = live.len() < fewest_to_share && !has_swept;
 
     let mut state = StateFolder::default();
@@ -68,11 +70,11 @@ pub fn check<T>(
     }
     let fabric = Fabric::new(&snapshot, &past, settings);
     let verdict = verdict::judge(&fabric, EVERYTHING);
-    let memories = state.save(&fabric, &verdict);
+    let states = state.save(&fabric, &verdict);
     let mut account = Account::new(&fabric, &verdict);
     let drains = duties.scheduler.map(|scheduler| {
         if notes.len() >= fewest_to_share {
-            drain::publish_flaps(scheduler, &memories, &notes);
+            drain::publish_flaps(scheduler, &states, &notes);
         }
         Draining { scheduler, live: &live, sees_no_neighbour, limits }.apply(
             &fabric,

@@ -61,8 +61,8 @@ impl Run<'_> {
             Pass { run, purpose: Purpose::Planned, bytes: order.bytes, length: Duration::ZERO };
         let waves = self.gpu_waves(|node| node.linked_gpus().collect());
         for wave in waves.iter().take_while(|_| !interrupt::is_raised()) {
-            let seats = self.try_gpus(wave.clone());
-            let plan = CopyPlan::new(order.suite, &seats);
+            let endpoints = self.try_gpus(wave.clone());
+            let plan = CopyPlan::new(order.suite, &endpoints);
             let rounds = plan.rounds();
             for (done, &(path, round)) in rounds.iter().enumerate() {
                 self.say_round("copying over NVLink", done, rounds.len());
@@ -108,8 +108,8 @@ impl Run<'_> {
         }
         let busy = self.off_limits();
         self.release_gpus(&busy);
-        round.retain(|pair| pair.iter().all(|seat| !busy.contains(&seat.name.node)));
-        self.connect_to(&round.iter().flatten().map(|seat| &seat.name.node).collect());
+        round.retain(|pair| pair.iter().all(|endpoint| !busy.contains(&endpoint.name.node)));
+        self.connect_to(&round.iter().flatten().map(|endpoint| &endpoint.name.node).collect());
         self.copy_one_way(round.clone(), pass);
         round.iter_mut().for_each(|pair| pair.reverse());
         self.copy_one_way(round, pass);
@@ -138,7 +138,7 @@ impl Run<'_> {
                 }
             };
             let Pass { run, purpose, bytes, .. } = pass;
-            let [gpu, peer] = [gpu, peer].map(|seat| seat.name.clone());
+            let [gpu, peer] = [gpu, peer].map(|endpoint| endpoint.name.clone());
             self.snapshot.copies.push(GpuCopy {
                 gpu,
                 peer,

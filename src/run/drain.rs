@@ -4,17 +4,18 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use crate::fabric::Fabric;
-use crate::model::finding::{Finding, Severity};
+use crate::model::finding::Severity;
 use crate::model::ids::NodeName;
 use crate::model::limits::Limits;
 use crate::model::open_fault::{Lack, OpenFault};
 use crate::model::rules;
-use crate::past::state::Memory;
+use crate::past::state::CheckState;
 use crate::report::DrainAction;
 use crate::scheduler::{self, Member, Members, NoAnswer, Notes, Scheduler, witness};
 use crate::verdict::Verdict;
 use crate::verdict::drain::{Decision, Policy, Service, Why};
 use crate::verdict::grounds::Grounds;
+use crate::words::finding::Finding;
 use crate::words::{self, Account};
 
 /// All the nodes check at the same moment, so they take turns to drain themselves.
@@ -30,11 +31,11 @@ enum Outcome {
 /// A note that cannot be set only costs the neighbours one witness.
 pub fn publish_flaps(
     scheduler: &dyn Scheduler,
-    memories: &BTreeMap<NodeName, Memory>,
+    states: &BTreeMap<NodeName, CheckState>,
     notes: &Notes,
 ) {
-    for (node, memory) in memories {
-        let wanted = witness::comment(&memory.flaps);
+    for (node, state) in states {
+        let wanted = witness::comment(&state.flaps);
         if notes.get(node).is_some_and(|old| witness::is_free(old) && *old != wanted) {
             let _ = scheduler.set_note(node, &wanted);
         }

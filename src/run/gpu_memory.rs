@@ -15,7 +15,7 @@ use crate::fabric::transfers::Role;
 use crate::fabric::{Fabric, Node};
 use crate::model::copy::{GpuName, Hindrance};
 use crate::model::probe::{Buffers, Endpoint, GpuEnd, GpuWay, Purpose, Workload};
-use crate::plan::copies::Seat;
+use crate::plan::copies::GpuEndpoint;
 use crate::plan::suite::{Plan, Suite};
 use crate::plan::turns::Turns;
 use crate::plan::{self, Candidate};
@@ -36,10 +36,11 @@ impl Run<'_> {
     pub(super) fn find_nearest_gpus(&mut self) {
         let mut nearest = BTreeMap::new();
         for wave in self.gpu_waves(|node| node.present_gpus().iter().collect()) {
-            let alone = wave.iter().map(|seat| Seat { domain: None, ..seat.clone() });
+            let alone =
+                wave.iter().map(|endpoint| GpuEndpoint { domain: None, ..endpoint.clone() });
             let fit = self.try_gpus(alone.collect());
             self.release_gpus(nodes_of(&wave));
-            let fit_names = BTreeSet::from_iter(fit.iter().map(|seat| &seat.name));
+            let fit_names = BTreeSet::from_iter(fit.iter().map(|endpoint| &endpoint.name));
             let Nearest { by_port, unanswered } = self.ask_for_nearest(&fit);
             nearest.extend(by_port.into_iter().filter(|(port, gpu)| {
                 fit_names.contains(&GpuName { node: port.node.clone(), index: gpu.index })
@@ -52,9 +53,9 @@ impl Run<'_> {
         self.nearest_gpus = Some(nearest);
     }
 
-    fn ask_for_nearest(&self, seats: &[Seat]) -> Nearest {
+    fn ask_for_nearest(&self, endpoints: &[GpuEndpoint]) -> Nearest {
         let fabric = Fabric::without_past(&self.snapshot, self.context.settings);
-        let asked = nodes_of(seats).into_iter().filter_map(|name| {
+        let asked = nodes_of(endpoints).into_iter().filter_map(|name| {
             let node = fabric.node(name)?;
             let gpus = node.present_gpus().iter().map(|gpu| gpu.pci_address.get().cloned());
             let request = Request::PairGpus {

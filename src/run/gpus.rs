@@ -14,7 +14,7 @@ use crate::model::copy::{GpuGap, GpuName, Hindrance};
 use crate::model::gpu::Gpu;
 use crate::model::ids::NodeName;
 use crate::model::text::plural;
-use crate::plan::copies::Seat;
+use crate::plan::copies::GpuEndpoint;
 
 impl<'a> Run<'a> {
     pub(super) fn cuda_deadline(&self) -> Duration {
@@ -25,9 +25,9 @@ impl<'a> Run<'a> {
         Caller { places: self.context.places, patience: self.cuda_deadline() }
     }
 
-    pub(super) fn reached<'r>(&'r self, seat: &'r Seat) -> Option<Reached<'r>> {
-        let agent = self.pool.get(&seat.name.node)?;
-        Some(Reached { name: &seat.name, pci_address: &seat.pci_address, agent })
+    pub(super) fn reached<'r>(&'r self, endpoint: &'r GpuEndpoint) -> Option<Reached<'r>> {
+        let agent = self.pool.get(&endpoint.name.node)?;
+        Some(Reached { name: &endpoint.name, pci_address: &endpoint.pci_address, agent })
     }
 
     /// Nothing is noted after Ctrl-C, which itself makes calls fail.
@@ -47,7 +47,7 @@ impl<'a> Run<'a> {
     pub(super) fn gpu_waves(
         &mut self,
         choose: for<'g> fn(&Node<'g>) -> Vec<&'g Gpu>,
-    ) -> Vec<Vec<Seat>> {
+    ) -> Vec<Vec<GpuEndpoint>> {
         let busy_nodes = self.off_limits();
         let fabric = Fabric::without_past(&self.snapshot, self.context.settings);
         let nodes = self.context.nodes.iter().filter(|node| !busy_nodes.contains(node));
@@ -61,8 +61,8 @@ impl<'a> Run<'a> {
                     Some(count @ 1..) => in_use.push((name, *count)),
                     _ => {
                         let pci_address = gpu.pci_address.get().cloned().unwrap_or_default();
-                        let seat = Seat { name, pci_address, domain: gpu.domain() };
-                        groups.entry(node.domain().ok_or(node.name)).or_default().push(seat);
+                        let endpoint = GpuEndpoint { name, pci_address, domain: gpu.domain() };
+                        groups.entry(node.domain().ok_or(node.name)).or_default().push(endpoint);
                     }
                 }
             }
@@ -87,31 +87,35 @@ impl<'a> Run<'a> {
 
     /// Starts CUDA on each, and gives those on which it works. One that cannot share its memory
     /// with other nodes loses its domain.
-    pub(super) fn try_gpus(&mut self, mut seats: Vec<Seat>) -> Vec<Seat> {
-        self.say(format!("starting CUDA on {}", plural(seats.len(), "GPU")));
-        self.connect_to(&nodes_of(&seats));
-        seats.retain(|seat| self.reached(seat).is_some());
+    pub(super) fn try_gpus(&mut self, mut endpoints: Vec<GpuEndpoint>) -> Vec<GpuEndpoint> {
+        self.say(format!("starting CUDA on {}", plural(endpoints.len(), "GPU")));
+        self.connect_to(&nodes_of(&endpoints));
+        endpoints.retain(|endpoint| self.reached(endpoint).is_some());
         let allows_busy = self.context.cluster.allows_busy();
-        let steps = seats.iter().filter_map(|seat| {
+        let steps = endpoints.iter().filter_map(|endpoint| {
             Some((
-                self.reached(seat)?,
-                Step::Try { allows_busy, is_in_domain: seat.domain.is_some() },
+                self.reached(endpoint)?,
+                Step::Try { allows_busy, is_in_domain: endpoint.domain.is_some() },
             ))
         });
         let outcomes = self.caller().all(steps.collect());
         let mut fit = Vec::new();
-        for (seat, outcome) in seats.into_iter().zip(outcomes) {
+        for (endpoint, outcome) in endpoints.into_iter().zip(outcomes) {
             let (hindrance, reason) = match outcome {
                 Ok(Outcome::Hindered(hindrance, reason)) => (hindrance, reason),
                 Ok(_) => {
-                    fit.push(seat);
+                    fit.push(endpoint);
                     continue;
                 }
                 Err(Setback::Error(error)) => (Hindrance::Failed, error.text),
                 Err(Setback::Lost { reason, .. }) => (Hindrance::Failed, reason),
             };
-            self.hindered(seat.name.clone(), hindrance, reason);
-            fit.extend(hindrance.is_only_between_nodes().then_some(Seat { domain: None, ..seat }));
+            self.hindered(endpoint.name.clone(), hindrance, reason);
+            fit.extend(
+                hindrance
+                    .is_only_between_nodes()
+                    .then_some(GpuEndpoint { domain: None, ..endpoint }),
+            );
         }
         fit
     }
@@ -125,17 +129,20 @@ impl<'a> Run<'a> {
     }
 }
 
-pub(super) fn nodes_of(seats: &[Seat]) -> BTreeSet<&NodeName> {
-    seats.iter().map(|seat| &seat.name.node).collect()
+pub(super) fn nodes_of(endpoints: &[GpuEndpoint]) -> BTreeSet<&NodeName> {
+    endpoints.iter().map(|endpoint| &endpoint.name.node).collect()
 }
 
-fn into_waves(groups: impl Iterator<Item = Vec<Seat>>, most_nodes: usize) -> Vec<Vec<Seat>> {
+fn into_waves(
+    groups: impl Iterator<Item = Vec<GpuEndpoint>>,
+    most_nodes: usize,
+) -> Vec<Vec<GpuEndpoint>> {
     let mut waves = Vec::<Vec<_>>::new();
     let mut nodes_in_last = 0;
     for mut group in groups {
         let nodes = nodes_of(&group).len();
         // A tray by itself has no one to share memory with, and needs no channel.
-        group.iter_mut().filter(|_| nodes == 1).for_each(|seat| seat.domain = None);
+        group.iter_mut().filter(|_| nodes == 1).for_each(|endpoint| endpoint.domain = None);
         nodes_in_last += nodes;
         match waves.last_mut().filter(|_| nodes_in_last <= most_nodes) {
             Some(wave) => wave.extend(group),

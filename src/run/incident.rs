@@ -12,33 +12,33 @@ use crate::fabric::history::kept;
 use crate::model::ids::NodeName;
 use crate::model::snapshot::Snapshot;
 use crate::past::events::Event;
-use crate::past::state::Memory;
+use crate::past::state::CheckState;
 use crate::store::state;
 
 /// The nodes' files, from a folder that this host shares with them or from the nodes themselves.
 pub struct States {
     folder: PathBuf,
-    memories: BTreeMap<NodeName, Memory>,
+    by_node: BTreeMap<NodeName, CheckState>,
     /// Why each file that is there could not be read.
     pub failures: BTreeMap<NodeName, String>,
 }
 
 impl States {
     pub fn in_folder(folder: PathBuf, nodes: &[NodeName]) -> Self {
-        let mut states = Self { folder, memories: BTreeMap::new(), failures: BTreeMap::new() };
+        let mut states = Self { folder, by_node: BTreeMap::new(), failures: BTreeMap::new() };
         for node in nodes {
             match state::peek(&states.folder, node) {
-                Ok(memory) => states.add(node, memory),
+                Ok(state) => states.add(node, state),
                 Err(error) => states.fail(node, error),
             }
         }
         states
     }
 
-    fn add(&mut self, node: &NodeName, memory: Option<Memory>) {
-        if let Some(memory) = memory {
+    fn add(&mut self, node: &NodeName, state: Option<CheckState>) {
+        if let Some(state) = state {
             self.failures.remove(node);
-            self.memories.insert(node.clone(), memory);
+            self.by_node.insert(node.clone(), state);
         }
     }
 
@@ -47,23 +47,22 @@ impl States {
     }
 
     pub fn count(&self) -> usize {
-        self.memories.len()
+        self.by_node.len()
     }
 
     /// Adds each node's last readings, and gives what its checks counted before them.
     pub fn add_to(&self, snapshot: &mut Snapshot) -> Vec<Event> {
         // A kept reading is left out if its node has a file with no time, which it would outrank.
         // So is one dated after this run began: the clock was set back, and it is not the newest.
-        let latest = snapshot.arrival.live_since.unwrap_or_else(Timestamp::now);
-        let untimed = &snapshot.arrival.untimed_files;
-        for (node, memory) in self.memories.iter().filter(|(node, _)| !untimed.contains_key(*node))
-        {
-            let own = memory.readings.iter().filter(|it| it.node == *node);
+        let latest = snapshot.provenance.live_since.unwrap_or_else(Timestamp::now);
+        let untimed = &snapshot.provenance.untimed_files;
+        for (node, state) in self.by_node.iter().filter(|(node, _)| !untimed.contains_key(*node)) {
+            let own = state.readings.iter().filter(|it| it.node == *node);
             let earlier = own.filter(|it| it.time.is_some_and(|time| time < latest));
             snapshot.readings.extend(earlier.cloned());
         }
         snapshot.normalise();
-        self.memories.values().flat_map(|memory| &memory.rises).filter_map(kept::as_event).collect()
+        self.by_node.values().flat_map(|state| &state.rises).filter_map(kept::as_event).collect()
     }
 }
 
@@ -71,14 +70,14 @@ impl Run<'_> {
     /// Asks the nodes whose files are not in hand.
     pub fn fetch_states(&mut self, states: &mut States) {
         let deadline = self.deadline();
-        let lacking = self.context.nodes.iter().filter(|node| !states.memories.contains_key(node));
+        let lacking = self.context.nodes.iter().filter(|node| !states.by_node.contains_key(node));
         for wave in Vec::from_iter(lacking).chunks(self.pool.capacity) {
             let replies = self.pool.each(&wave.iter().copied().collect(), |node, agent| {
                 agent.call(Request::ReadState(states.folder.clone(), node.clone()), deadline)
             });
             for (node, reply) in replies {
                 match reply {
-                    Ok(Ok(Reply::State(memory))) => states.add(&node, memory.map(|it| *it)),
+                    Ok(Ok(Reply::State(state))) => states.add(&node, state.map(|it| *it)),
                     Ok(Ok(Reply::Failed(failure))) => states.fail(&node, failure.text),
                     Ok(Ok(_)) => {}
                     Ok(Err(reason)) => states.fail(&node, reason),

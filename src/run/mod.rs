@@ -101,7 +101,7 @@ impl<'a> Run<'a> {
             snapshot: earlier,
         };
         run.snapshot.simulated |= context.cluster.is_simulated();
-        run.snapshot.arrival.live_since = Some(context.cluster.now());
+        run.snapshot.provenance.live_since = Some(context.cluster.now());
         run.snapshot.normalise();
         run
     }

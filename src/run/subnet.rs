@@ -5,11 +5,11 @@ use std::io;
 use std::time::Duration;
 
 use super::{Run, Step, Sweeps};
-use crate::collect::more::{Entries, More};
+use crate::collect::details::{Detail, Entries};
 use crate::collect::sweeper::Sweeper;
 use crate::fabric::planes::Planes;
 use crate::fabric::routes::Network;
-use crate::fabric::routes::network::Flaw;
+use crate::fabric::routes::network::RouteDefect;
 use crate::fabric::routes::paths::{Ending, Route};
 use crate::fabric::routes::walk::BadEntry;
 use crate::model::limits::Limits;
@@ -92,7 +92,7 @@ fn suspects<'e>(bad: impl Iterator<Item = &'e BadEntry>) -> Entries {
     let mut entries = Entries::default();
     for entry in bad {
         entries.lids.insert(entry.lid);
-        entries.dead_ports.extend((entry.flaw == Flaw::DeadPort).then_some(entry.exit));
+        entries.dead_ports.extend((entry.defect == RouteDefect::DeadPort).then_some(entry.exit));
     }
     entries
 }
@@ -116,13 +116,16 @@ impl Reader<'_> {
         }
     }
 
-    fn read(&self, subnet: &mut Subnet, more: More) -> io::Result<()> {
+    fn read(&self, subnet: &mut Subnet, detail: Detail) -> io::Result<()> {
         let result = self
             .sweeper
-            .read_more(subnet, more, self.limits, &|done, all| self.show_registers(done, all));
+            .read_detail(subnet, detail, self.limits, &|done, all| self.show_registers(done, all));
         result.map_err(|error| {
-            let what =
-                if matches!(more, More::Registers(_)) { "registers" } else { "forwarding tables" };
+            let what = if matches!(detail, Detail::Registers(_)) {
+                "registers"
+            } else {
+                "forwarding tables"
+            };
             io::Error::other(format!("cannot read the {what}: {error}"))
         })
     }
@@ -133,7 +136,7 @@ impl Reader<'_> {
             self.tables(subnet)?;
         }
         if extras.registers {
-            self.read(subnet, More::Registers(None))?;
+            self.read(subnet, Detail::Registers(None))?;
         }
         Ok(())
     }
@@ -144,7 +147,7 @@ impl Reader<'_> {
             return Ok(());
         }
         (self.progress)(Step { text: "reading the forwarding tables".into(), rounds: None });
-        self.read(subnet, More::Tables)?;
+        self.read(subnet, Detail::Tables)?;
         self.confirm(subnet, |subnet| {
             let checked = Checked::new(&Network::new(subnet), self.limits);
             Ok(Entries { lids: checked.suspect_lids(), ..suspects(checked.walked.bad.iter()) })
@@ -170,7 +173,7 @@ impl Reader<'_> {
             (self.progress)(Step { text: "reading suspect routes again".into(), rounds: None });
             (self.sleep)(Duration::from_secs_f64(self.limits.route_recheck_s));
             // Until they are read again, the suspects must not be reported.
-            let result = self.read(subnet, More::Entries(&entries));
+            let result = self.read(subnet, Detail::Entries(&entries));
             if result.is_err() {
                 subnet.routes.iter_mut().for_each(|it| it.unsettled.extend(&entries.lids));
                 return result;
@@ -220,7 +223,7 @@ impl Reader<'_> {
             for (switch, lids) in wanted {
                 let entries =
                     Entries { lids, switches: Some([switch].into()), ..Entries::default() };
-                self.read(subnet, More::Entries(&entries))?;
+                self.read(subnet, Detail::Entries(&entries))?;
             }
         }
     }
@@ -232,7 +235,7 @@ impl Reader<'_> {
                 ports.iter().filter(|end| has_unread_registers(subnet, end)).copied(),
             );
             if !unread.is_empty() {
-                self.read(subnet, More::Registers(Some(&unread)))?;
+                self.read(subnet, Detail::Registers(Some(&unread)))?;
             }
         }
         Ok(())

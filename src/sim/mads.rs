@@ -10,7 +10,7 @@ use fabvet_probes::mad::registers::{self as layout, Register};
 use fabvet_probes::mad::{
     ALL_PORTS, Attribute, BLOCK_LIDS, BYTES, Class, DATA, Get, ROUTE, VENDOR_DATA,
 };
-use fabvet_probes::sweep::{Arrival, Transport};
+use fabvet_probes::sweep::{Received, Transport};
 
 use super::registers;
 use crate::model::counter::Counter;
@@ -282,13 +282,13 @@ impl Transport for Responder<'_> {
         Ok(())
     }
 
-    fn receive(&mut self, wait: Duration) -> io::Result<Option<Arrival<'_>>> {
+    fn receive(&mut self, wait: Duration) -> io::Result<Option<Received<'_>>> {
         let Some(reply) = self.replies.pop_front() else {
             self.clock += wait;
             return Ok(None);
         };
         (self.last, self.clock) = (reply, self.clock + TURN);
-        Ok(Some(Arrival::Reply(&self.last)))
+        Ok(Some(Received::Reply(&self.last)))
     }
 
     fn now(&self) -> Duration {

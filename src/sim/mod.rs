@@ -21,7 +21,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use crate::collect::access::{Access, Progress, VendorKeys};
-use crate::collect::more::{self, More};
+use crate::collect::details::{self, Detail};
 use crate::collect::sweep::{self, NotSwept};
 use crate::collect::sweeper::{Extras, Sweeper};
 use crate::collect::{Agent, Cluster, NoReply};
@@ -255,25 +255,25 @@ impl Sweeper for Simulation {
         self.0.extras
     }
 
-    fn read_more(
+    fn read_detail(
         &self,
         subnet: &mut Subnet,
-        more: More,
+        detail: Detail,
         limits: &Limits,
         progress: Progress,
     ) -> std::io::Result<()> {
         let Some(way) = subnet.sweep.as_ref().and_then(|it| it.way.clone()) else { return Ok(()) };
         let rail = (0..RAILS).find(|rail| wiring::adapter_guid(0, *rail) == way.origin.guid);
         let mut whole = wiring::subnet(&self.0, self.0.rails_with(rail.unwrap_or(0)));
-        match more {
-            More::Registers(_) => registers::fill(&mut whole),
-            More::Tables | More::Entries(_) => whole.routes = Some(routes::tables(&whole)),
+        match detail {
+            Detail::Registers(_) => registers::fill(&mut whole),
+            Detail::Tables | Detail::Entries(_) => whole.routes = Some(routes::tables(&whole)),
         }
         let access = Access {
             link: &mut mads::Responder::new(&whole, way.origin),
             options: sweep::options(limits, 0, false),
             vendor_keys: &VendorKeys::default(),
         };
-        more::read(access, subnet, more, progress)
+        details::read(access, subnet, detail, progress)
     }
 }

@@ -109,7 +109,7 @@ impl Folder<'_> {
             true => import::snapshot::read_stream(source)?,
             false => import::snapshot::read(&super::text_of(source)?),
         };
-        snapshot.map(Some).map_err(|flaw| io::Error::other(flaw.to_string()))
+        snapshot.map(Some).map_err(|error| io::Error::other(error.to_string()))
     }
 
     pub fn replace(&self, results: &Results) -> Result<(), WriteError> {

@@ -13,7 +13,7 @@ use super::WriteError;
 use super::lock::Lock;
 use crate::model::ids::NodeName;
 use crate::model::snapshot::{self, Snapshot};
-use crate::past::state::{self, Flap, Memory};
+use crate::past::state::{self, CheckState, Flap};
 
 pub const USUAL_FOLDER: &str = "/var/lib/fabvet";
 const LOCK_WAIT: Duration = Duration::from_secs(10);
@@ -79,13 +79,13 @@ impl Slot {
         })
     }
 
-    pub fn load_memory(&self) -> Result<Memory, StateError> {
-        let read = parse::<Memory>(&self.path, super::SMALL);
+    pub fn load_state(&self) -> Result<CheckState, StateError> {
+        let read = parse::<CheckState>(&self.path, super::SMALL);
         self.loaded(read.and_then(|kept| ensure_format(&kept.schema, state::SCHEMA).map(|()| kept)))
     }
 
-    pub fn save_memory(&self, kept: Memory) -> Result<(), StateError> {
-        let kept = Memory { schema: state::SCHEMA.into(), ..kept };
+    pub fn save_state(&self, kept: CheckState) -> Result<(), StateError> {
+        let kept = CheckState { schema: state::SCHEMA.into(), ..kept };
         Ok(super::write(&self.path, |out| crate::report::json::write(out, &kept))?)
     }
 
@@ -113,8 +113,8 @@ pub fn nodes_in(folder: &Path) -> Vec<NodeName> {
 }
 
 /// Without its lock: a file is only ever replaced whole. None if there is no such file.
-pub fn peek(folder: &Path, node: &NodeName) -> io::Result<Option<Memory>> {
-    match parse::<Memory>(&folder.join(format!("{node}.json")), super::SMALL) {
+pub fn peek(folder: &Path, node: &NodeName) -> io::Result<Option<CheckState>> {
+    match parse::<CheckState>(&folder.join(format!("{node}.json")), super::SMALL) {
         Ok(kept) => ensure_format(&kept.schema, state::SCHEMA).map(|()| Some(kept)),
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         Err(error) => Err(error),

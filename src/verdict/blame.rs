@@ -15,7 +15,7 @@ use crate::model::subnet::End;
 use crate::model::votes::commonest;
 use crate::rules::fault::Fault;
 use crate::rules::probes::gpu_direct::Controls;
-use crate::rules::probes::grade::{Bad, Flaw, Grade};
+use crate::rules::probes::grade::{Bad, Grade, ProbeSymptom};
 use crate::rules::probes::results::Record;
 use crate::rules::probes::{Place, Results, Seen, Trial};
 
@@ -79,7 +79,7 @@ pub fn faults<'a>(
                 faults.push(fault);
                 continue;
             }
-            let of_each = probes.iter().map(|it| controls.of(fabric, it.transfer, it.bad.flaw));
+            let of_each = probes.iter().map(|it| controls.of(fabric, it.transfer, it.bad.symptom));
             let has_sign =
                 matches!(culprit, Culprit::Port(it) if signs.contains(it) || inquiry.is_out(it));
             faults.push(gpu_direct::sorted_out(fault, &Vec::from_iter(of_each), has_sign));
@@ -143,7 +143,9 @@ impl<'a> Inquiry<'a> {
                 self.is_guilty(port, role),
                 has_sign && !self.results.has_passed(port, role),
                 // Packets are found damaged where they arrive.
-                has_sign && role == Role::Receiver && matches!(probe.bad.flaw, Flaw::Loss { .. }),
+                has_sign
+                    && role == Role::Receiver
+                    && matches!(probe.bad.symptom, ProbeSymptom::Loss { .. }),
                 has_sign,
             ];
             strongest_first.iter().position(|holds| *holds).map(|rank| (rank, port))
@@ -352,7 +354,7 @@ impl<'a> Inquiry<'a> {
     }
 }
 
-/// One of the worst, with the flaw that most of those have. A slow node's probe of a dead port
+/// One of the worst, with the symptom that most of those have. A slow node's probe of a dead port
 /// fails, and the node is still only slow.
 fn most_telling<'a>(probes: &'a [BadProbe<'a>]) -> Option<&'a BadProbe<'a>> {
     let severity = probes.iter().map(|probe| probe.bad.severity).max()?;
@@ -362,7 +364,7 @@ fn most_telling<'a>(probes: &'a [BadProbe<'a>]) -> Option<&'a BadProbe<'a>> {
 }
 
 fn trial(probe: &BadProbe) -> Box<Trial> {
-    Box::new(Trial { probe: probe.transfer.probe.clone(), flaw: probe.bad.flaw })
+    Box::new(Trial { probe: probe.transfer.probe.clone(), symptom: probe.bad.symptom })
 }
 
 fn place_of(culprit: Culprit, probes: &[BadProbe]) -> (Place, Blame) {

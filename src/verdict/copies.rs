@@ -10,7 +10,7 @@ use crate::model::finding::{Blame, Severity};
 use crate::model::ids::{Domain, NodeName};
 use crate::model::rules::{self, Cause, Rule};
 use crate::model::subject::Subject;
-use crate::rules::copies::grade::{self, Flaw, Graded};
+use crate::rules::copies::grade::{self, CopySymptom, Graded};
 use crate::rules::copies::{Place, Seen, Trial};
 use crate::rules::fault::{Fault, Measure};
 
@@ -53,7 +53,7 @@ pub fn faults(fabric: &Fabric, others: &[Fault]) -> Vec<Fault> {
         if runs.peek().is_none() {
             break;
         }
-        for Graded { copy, .. } in graded.iter().filter(|it| it.flaw.is_none()) {
+        for Graded { copy, .. } in graded.iter().filter(|it| it.symptom.is_none()) {
             let best = later.entry((&copy.gpu, copy.path())).or_default();
             *best = best.max(copy.measured().map_or(0.0, |rates| rates.slower()));
         }
@@ -82,7 +82,8 @@ impl Culprit<'_> {
 
 /// Its suspects have since passed on the same path, at the rate that it missed.
 fn is_mended(culprit: Culprit, bad: &Graded, later: &Later) -> bool {
-    let least = if let Some(Flaw::Slow(slowness)) = bad.flaw { slowness.least } else { 0.0 };
+    let least =
+        if let Some(CopySymptom::Slow(slowness)) = bad.symptom { slowness.least } else { 0.0 };
     let mut suspects = bad.copy.ends().into_iter().filter(|gpu| culprit.includes(gpu));
     suspects.all(|gpu| later.get(&(gpu, bad.copy.path())).is_some_and(|best| *best >= least))
 }
@@ -100,12 +101,12 @@ fn guilty_gpus<'a>(graded: &[Graded<'a>]) -> BTreeSet<&'a GpuName> {
 
 fn culprits<'a>(fabric: &Fabric, graded: &[Graded<'a>], others: &[&Fault]) -> Culprits<'a> {
     let mut culprits = Culprits::new();
-    if graded.iter().all(|graded| graded.flaw.is_none()) {
+    if graded.iter().all(|graded| graded.symptom.is_none()) {
         return culprits;
     }
     let guilty = guilty_gpus(graded);
     let mut open = Vec::new();
-    for bad in graded.iter().filter(|graded| graded.flaw.is_some()) {
+    for bad in graded.iter().filter(|graded| graded.symptom.is_some()) {
         match bad.copy.ends().map(|gpu| guilty.get(gpu)) {
             [None, None] => open.push(*bad),
             [Some(gpu), None] | [None, Some(gpu)] => {
@@ -161,7 +162,7 @@ fn mostly_bad<'a>(
     for bad in open {
         *margins.entry(whole_of(fabric, bad)).or_default() += 1;
     }
-    for clean in all.iter().filter(|graded| graded.flaw.is_none()) {
+    for clean in all.iter().filter(|graded| graded.symptom.is_none()) {
         margins.entry(whole_of(fabric, clean)).and_modify(|margin| *margin -= 1);
     }
     margins.into_iter().filter(|(_, margin)| *margin > 0).map(|(whole, _)| whole).collect()
@@ -193,7 +194,7 @@ fn rule_of(bad: &Graded) -> &'static Rule {
 }
 
 fn trial(bad: &Graded) -> Option<Box<Trial>> {
-    Some(Box::new(Trial { copy: bad.copy.clone(), flaw: bad.flaw? }))
+    Some(Box::new(Trial { copy: bad.copy.clone(), symptom: bad.symptom? }))
 }
 
 fn fault(fabric: &Fabric, culprit: Culprit, bad: &[Graded], others: &[&Fault]) -> Option<Fault> {
@@ -202,8 +203,8 @@ fn fault(fabric: &Fabric, culprit: Culprit, bad: &[Graded], others: &[&Fault]) -
     let telling = bad.iter().filter(|it| rule_of(it) == rule);
     let worst = trial(telling.min_by(|a, b| rate(a).total_cmp(&rate(b)))?)?;
     let critical_share = fabric.settings.limits.bandwidth_critical_share;
-    let severity = match worst.flaw {
-        Flaw::Slow(it) if it.rate >= critical_share * it.usual.unwrap_or(it.least) => {
+    let severity = match worst.symptom {
+        CopySymptom::Slow(it) if it.rate >= critical_share * it.usual.unwrap_or(it.least) => {
             Severity::Warning
         }
         _ => Severity::Critical,

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use super::Verdict;
 use super::grounds::{Ground, Grounds};
 use super::needs::Mention;
-use super::nodes::Troubles;
+use super::nodes::NodeFaults;
 use super::proof::Proof;
 use crate::fabric::{Fabric, Node};
 use crate::model::check::Check;
@@ -61,7 +61,7 @@ pub enum Why {
 /// One health check's view of the cluster.
 pub struct Policy<'a, 'v> {
     fabric: &'a Fabric<'a>,
-    troubles: Troubles<'v>,
+    node_faults: NodeFaults<'v>,
     proof: Proof<'a, 'v>,
     /// The scheduler has other nodes, and this check has watched neither them nor their switches.
     is_alone: bool,
@@ -70,7 +70,7 @@ pub struct Policy<'a, 'v> {
 /// The faults that a drain stands for. None if it names one that this release does not know.
 fn mentions<'m>(node: &'m NodeName, drain: &Drain, fabric: &Fabric) -> Option<Vec<Mention<'m>>> {
     // The scheduler's clock may be ahead of this one, and what was read just now is after any drain.
-    let seen_at = [drain.since, fabric.snapshot.arrival.live_since].into_iter().flatten().min();
+    let seen_at = [drain.since, fabric.snapshot.provenance.live_since].into_iter().flatten().min();
     let grounds = drain.grounds.0.iter();
     grounds
         .map(|it| {
@@ -99,7 +99,7 @@ impl<'a, 'v> Policy<'a, 'v> {
         let open = Vec::from_iter(mentioned.map(|it| it.open_fault(&fabric.settings.limits)));
         Self {
             fabric,
-            troubles: Troubles::new(verdict),
+            node_faults: NodeFaults::new(verdict),
             proof: Proof::new(fabric, &verdict.coverage, &open),
             is_alone,
         }
@@ -108,7 +108,7 @@ impl<'a, 'v> Policy<'a, 'v> {
     /// Only a fault that shows now drains a node. One that is merely open keeps it drained.
     pub fn decide(&self, node: &Node, service: &Service) -> Decision {
         let mut faults =
-            Vec::from_iter(self.troubles.calling_for_drain(node.name).filter(|fault| {
+            Vec::from_iter(self.node_faults.calling_for_drain(node.name).filter(|fault| {
                 fault.severity == Severity::Critical
                     && fault.blame != Some(Blame::CannotTell)
                     && fault.kept().is_none()
@@ -127,7 +127,7 @@ impl<'a, 'v> Policy<'a, 'v> {
                 new if new != drain.grounds => Decision::Restate(new),
                 _ => Decision::Leave(Why::StillAtFault),
             },
-            (Service::Drained(_), None) if self.troubles.is_spared(node.name) => {
+            (Service::Drained(_), None) if self.node_faults.is_spared(node.name) => {
                 Decision::Leave(Why::StillAtFault)
             }
             (Service::Drained(drain), None) if drain.is_unsettled => {
@@ -158,7 +158,8 @@ impl<'a, 'v> Policy<'a, 'v> {
     }
 
     fn release(&self, node: &Node, drain: &Drain) -> Decision {
-        let has_gap = self.troubles.own(node.name).any(|fault| fault.severity == Severity::Unknown);
+        let has_gap =
+            self.node_faults.own(node.name).any(|fault| fault.severity == Severity::Unknown);
         let Some(mentions) = mentions(node.name, drain, self.fabric).filter(|_| !has_gap) else {
             return Decision::Leave(Why::NotCheckedInFull);
         };
@@ -174,7 +175,7 @@ impl<'a, 'v> Policy<'a, 'v> {
         let is_a_ground = |fault: &Fault| {
             faults.iter().any(|it| it.rule().is_some_and(|rule| rule.needs == fault.rule.needs))
         };
-        for fault in self.troubles.own(node.name).filter(|fault| fault.silence.is_none()) {
+        for fault in self.node_faults.own(node.name).filter(|fault| fault.silence.is_none()) {
             match fault.kept() {
                 Some(kept) if fault.severity == Severity::Critical || is_a_ground(fault) => {
                     return Decision::Hold(Box::new(kept.fault.clone()), kept.lack);
@@ -200,7 +201,7 @@ impl<'a, 'v> Policy<'a, 'v> {
         let rule = mention.rule;
         let mut fault = mention.open_fault(&self.fabric.settings.limits);
         // The node's state has had the fault with its figures, and keeps it until they are met.
-        let has_figures = node.memory.is_some_and(|memory| memory.found.contains(rule.id));
+        let has_figures = node.check_state.is_some_and(|state| state.found.contains(rule.id));
         if has_figures || self.fabric.past.forgets_hardware && !rule.hides_when_idle() {
             fault.needs.retain(|need| !matches!(need, Need::Yardstick(_) | Need::Quiet(_)));
         }
@@ -217,5 +218,5 @@ impl<'a, 'v> Policy<'a, 'v> {
 }
 
 fn sightings(node: &Node, fault: &Fault) -> u32 {
-    node.memory.map_or(1, |memory| memory.sightings_with_this(fault.rule.id))
+    node.check_state.map_or(1, |state| state.sightings_with_this(fault.rule.id))
 }

@@ -9,7 +9,7 @@ use crate::model::rules::{Drains, Rule};
 use crate::rules::fault::Fault;
 
 /// The faults above info that name or touch each node, worst first.
-pub struct Troubles<'a>(HashMap<&'a NodeName, Vec<&'a Fault>>);
+pub struct NodeFaults<'a>(HashMap<&'a NodeName, Vec<&'a Fault>>);
 
 fn calls_for_drain(fault: &Fault) -> bool {
     match fault.rule.drains {
@@ -19,15 +19,15 @@ fn calls_for_drain(fault: &Fault) -> bool {
     }
 }
 
-impl<'a> Troubles<'a> {
+impl<'a> NodeFaults<'a> {
     pub fn new(verdict: &'a Verdict) -> Self {
-        let mut troubles = HashMap::<_, Vec<_>>::new();
+        let mut node_faults = HashMap::<_, Vec<_>>::new();
         for fault in verdict.faults.iter().filter(|fault| fault.severity > Severity::Info) {
             for node in fault.nodes.iter().chain(&fault.touches) {
-                troubles.entry(node).or_default().push(fault);
+                node_faults.entry(node).or_default().push(fault);
             }
         }
-        Self(troubles)
+        Self(node_faults)
     }
 
     pub fn around(&self, node: &NodeName) -> impl Iterator<Item = &'a Fault> {

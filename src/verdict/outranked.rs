@@ -20,7 +20,7 @@ const OF_A_NODE: [Family; 3] = [Family::Ports, Family::Phy, Family::Gpus];
 
 pub fn faults<'a>(fabric: &'a Fabric<'a>, families: &[Family], known: &[Fault]) -> Vec<Fault> {
     let mut faults = Vec::new();
-    if fabric.snapshot.arrival.is_in_order {
+    if fabric.snapshot.provenance.is_in_order {
         return faults;
     }
     let known: HashSet<_> =
@@ -56,7 +56,7 @@ fn key(fault: &Fault) -> (&'static str, Subject) {
 
 /// Whatever was read live is newer than any file.
 fn severity(fabric: &Fabric, differs: bool, outranked_by: Option<jiff::Timestamp>) -> Severity {
-    if differs && !fabric.snapshot.arrival.is_live(outranked_by) {
+    if differs && !fabric.snapshot.provenance.is_live(outranked_by) {
         Severity::Unknown
     } else {
         Severity::Info
@@ -68,7 +68,7 @@ fn of_a_node(fabric: &Fabric, node: &Node, mut shows: Vec<&'static Rule>) -> Fau
     shows.dedup();
     let files = fabric
         .snapshot
-        .arrival
+        .provenance
         .untimed_files
         .get(node.name)
         .into_iter()
@@ -128,7 +128,7 @@ fn of_listings<'a>(fabric: &'a Fabric<'a>) -> Option<Fault> {
     for listing in wiring.subnets.iter().filter(|subnet| subnet.sweep.is_none()) {
         is_outranked |= !wiring.is_current(listing);
         let sweeps = wiring.sweeps().filter(|sweep| shares_a_switch(sweep, listing));
-        for sweep in sweeps.filter(|sweep| !fabric.snapshot.arrival.is_live(sweep.time())) {
+        for sweep in sweeps.filter(|sweep| !fabric.snapshot.provenance.is_live(sweep.time())) {
             differs.extend(lacking_beside_sweep(fabric, listing, sweep));
         }
         if wiring.is_current(listing) {
@@ -136,7 +136,7 @@ fn of_listings<'a>(fabric: &'a Fabric<'a>) -> Option<Fault> {
         }
     }
     (is_outranked || !differs.is_empty()).then(|| {
-        let files = fabric.snapshot.arrival.listing_files.iter().cloned().collect();
+        let files = fabric.snapshot.provenance.listing_files.iter().cloned().collect();
         let severity = severity(fabric, !differs.is_empty(), None);
         let hosts: Vec<_> =
             differs.iter().filter_map(|cable| fabric.end(cable.clone()).node()).collect();
@@ -175,7 +175,7 @@ fn lacking_beside_hosts<'a>(fabric: &'a Fabric<'a>, listing: &Subnet) -> Vec<Por
         wiring.near_end(port).is_some_and(|end| listing.device(end.guid).is_some())
     };
     let nodes = fabric.answering().filter(|node| {
-        node.ports_read_at.is_some() && !fabric.snapshot.arrival.is_live(node.ports_read_at)
+        node.ports_read_at.is_some() && !fabric.snapshot.provenance.is_live(node.ports_read_at)
     });
     let nodes: Vec<_> = nodes.filter(|node| node.judged_ports().any(is_listed)).collect();
     let ports = nodes.iter().flat_map(|node| node.judged_ports());

@@ -206,7 +206,7 @@ impl<'a, 'c> Proof<'a, 'c> {
 
     /// Only readings from this time on can prove anything of the fault.
     fn since(&self, fault: &OpenFault) -> Option<Timestamp> {
-        fault.seen_at.filter(|_| !self.fabric.snapshot.arrival.is_in_order)
+        fault.seen_at.filter(|_| !self.fabric.snapshot.provenance.is_in_order)
     }
 
     fn look(&self, check: Check, subject: &Subject, fault: &OpenFault) -> Result<When, Lack> {

@@ -11,7 +11,7 @@ use crate::model::rules::Harm;
 use crate::model::subject::PortId;
 use crate::model::subnet::End;
 use crate::rules::probes::Results;
-use crate::rules::probes::grade::{Flaw, Grade};
+use crate::rules::probes::grade::{Grade, ProbeSymptom};
 use crate::rules::probes::results::Graded;
 
 pub struct SharedLink {
@@ -100,7 +100,7 @@ fn crossings(fabric: &Fabric, results: &Results) -> BTreeMap<End, Crossings> {
         match grade {
             Grade::Bad(bad) => {
                 // A transfer also fails when its acknowledgements do not come back.
-                if bad.flaw == Flaw::Failed {
+                if bad.symptom == ProbeSymptom::Failed {
                     crossed.extend(exits(&transfer.receiver, &transfer.sender));
                 }
                 crossed

@@ -1,9 +1,9 @@
 //! Words for cables that are in the wrong place.
 
-use super::{Phrase, Speaker};
+use super::task::{Target, Task};
+use super::{FaultContext, Phrase};
 use crate::model::cabling::{PlannedCable, PlannedEnd};
 use crate::model::subnet::End;
-use crate::model::task::{Target, Task};
 use crate::model::text::{join, plural};
 use crate::rules::subnet::miswiring::{self, HostCable, Rack};
 use crate::rules::subnet::plan;
@@ -15,8 +15,8 @@ fn rack(rack: &Rack) -> String {
     }
 }
 
-pub(super) fn of_regularity(speaker: Speaker, seen: &miswiring::Seen) -> Phrase {
-    let fabric = speaker.fabric;
+pub(super) fn of_regularity(context: FaultContext, seen: &miswiring::Seen) -> Phrase {
+    let fabric = context.fabric;
     let label = |cable: &HostCable| fabric.adapter_label(&cable.host.into());
     let adapter = |cable: &HostCable| fabric.port_name(cable.host).name;
     match seen {
@@ -39,11 +39,11 @@ pub(super) fn of_regularity(speaker: Speaker, seen: &miswiring::Seen) -> Phrase 
                 }
                 _ => {
                     let each = wrong.iter().map(|one| {
-                        let is_on = speaker.switch(one.cable.switch.guid);
+                        let is_on = context.switch(one.cable.switch.guid);
                         format!(
                             "{} is on {is_on}, and belongs on {}",
                             label(&one.cable),
-                            speaker.switch(one.belongs_on)
+                            context.switch(one.belongs_on)
                         )
                     });
                     Phrase::new(join(each, "; "))
@@ -54,7 +54,7 @@ pub(super) fn of_regularity(speaker: Speaker, seen: &miswiring::Seen) -> Phrase 
                     .saw(
                         adapter(&one.cable),
                         fabric.port_name(one.cable.switch),
-                        speaker.switch(one.belongs_on),
+                        context.switch(one.belongs_on),
                     )
                     .task(Task::on_cable(one.cable.host, Some(one.cable.switch)))
             })
@@ -66,7 +66,7 @@ pub(super) fn of_regularity(speaker: Speaker, seen: &miswiring::Seen) -> Phrase 
                 rack(own),
                 rack(other)
             ));
-            let leaves = speaker.switches(own_leaves);
+            let leaves = context.switches(own_leaves);
             cables.iter().fold(phrase, |phrase, cable| {
                 phrase
                     .saw(adapter(cable), fabric.port_name(cable.switch), &leaves)
@@ -91,9 +91,9 @@ fn against_row(phrase: Phrase, row: &PlannedCable, observed: impl std::fmt::Disp
     phrase.saw(format!("row {} of the plan", row.line), observed, planned(row))
 }
 
-pub(super) fn of_plan(speaker: Speaker, seen: &plan::Seen) -> Phrase {
-    let name = |end: &End| speaker.fabric.port_name(*end);
-    let ports = &speaker.fault.ports;
+pub(super) fn of_plan(context: FaultContext, seen: &plan::Seen) -> Phrase {
+    let name = |end: &End| context.fabric.port_name(*end);
+    let ports = &context.fault.ports;
     let cables = ports.chunks(2).map(|ends| Task::on_cable(ends[0].clone(), ends.get(1).cloned()));
     let tasks = match seen {
         plan::Seen::DeviceAbsent { .. } => {
@@ -124,7 +124,7 @@ pub(super) fn of_plan(speaker: Speaker, seen: &plan::Seen) -> Phrase {
             rows.iter().fold(phrase, |phrase, row| against_row(phrase, row, "no link"))
         }
         plan::Seen::Extra => {
-            Phrase::new("not in the plan").saw(speaker.subject(), "a link", "none")
+            Phrase::new("not in the plan").saw(context.subject(), "a link", "none")
         }
         plan::Seen::MostRowsUnchecked { unchecked, rows, first } => {
             let text = format!(

@@ -1,10 +1,10 @@
 //! Words for copies between GPUs, and for GPUs that were not probed.
 
-use super::{Phrase, Speaker, gpus};
+use super::{FaultContext, Phrase, gpus};
 use crate::model::copy::{GpuCopy, Hindrance};
 use crate::model::hostlist;
 use crate::model::text::{figure, plural};
-use crate::rules::copies::grade::{Flaw, Slowness};
+use crate::rules::copies::grade::{CopySymptom, Slowness};
 use crate::rules::copies::{Place, Seen, Trial};
 
 const TO_GET_A_CHANNEL: &str = "run in a Slurm job with SwitchType=switch/nvidia_imex, or create \
@@ -14,8 +14,8 @@ fn pair(copy: &GpuCopy) -> String {
     format!("{} with {}", copy.gpu, copy.peer)
 }
 
-fn observed(Trial { copy, flaw }: &Trial) -> String {
-    let Flaw::Slow(Slowness { is_write, rate, usual, least }) = *flaw else {
+fn observed(Trial { copy, symptom }: &Trial) -> String {
+    let CopySymptom::Slow(Slowness { is_write, rate, usual, least }) = *symptom else {
         return copy.error.as_ref().map(|error| error.text.clone()).unwrap_or_default();
     };
     let mark = match usual {
@@ -25,42 +25,42 @@ fn observed(Trial { copy, flaw }: &Trial) -> String {
     format!("{} at {} GB/s, {mark}", if is_write { "writes" } else { "reads" }, figure(rate))
 }
 
-fn expected(flaw: Flaw) -> String {
-    match flaw {
-        Flaw::Error => "the same bytes at both ends".into(),
-        Flaw::Slow(slowness) => format!("at least {} GB/s", figure(slowness.least)),
+fn expected(symptom: CopySymptom) -> String {
+    match symptom {
+        CopySymptom::Error => "the same bytes at both ends".into(),
+        CopySymptom::Slow(slowness) => format!("at least {} GB/s", figure(slowness.least)),
     }
 }
 
-pub(super) fn say(speaker: Speaker, seen: &Seen) -> Phrase {
+pub(super) fn say(context: FaultContext, seen: &Seen) -> Phrase {
     match seen {
-        Seen::Blamed { place, worst, gpus } => blamed(speaker, *place, worst, *gpus),
-        Seen::Trial(trial) => Phrase::default().saw(pair(&trial.copy), observed(trial), expected(trial.flaw)),
+        Seen::Blamed { place, worst, gpus } => blamed(context, *place, worst, *gpus),
+        Seen::Trial(trial) => Phrase::default().saw(pair(&trial.copy), observed(trial), expected(trial.symptom)),
         Seen::Moved { gpu, counter } => {
             let (observed, expected) = gpus::counted(counter);
             Phrase::default().saw(format!("{gpu} link {}", counter.link), observed, expected)
         }
         Seen::Hindered { hindrance, reason } => Phrase {
             action: remedy(*hindrance),
-            ..Phrase::new(format!("not probed: {reason}")).quoted(speaker.subject(), "a probe")
+            ..Phrase::new(format!("not probed: {reason}")).quoted(context.subject(), "a probe")
         },
         Seen::NoCopy { reason: Some(reason) } => Phrase::new(reason)
-            .quoted(speaker.subject(), "a copy")
+            .quoted(context.subject(), "a copy")
             .action("Run it again when the node is idle, or pass --allow-busy."),
         Seen::NoCopy { reason: None } => Phrase::new("no copy was made to or from its GPUs")
-            .quoted(speaker.subject(), "a copy")
+            .quoted(context.subject(), "a copy")
             .action("Run fabvet nvlink. A copy takes two working GPUs that NVSwitches or a board's own links join."),
-        Seen::NoGpu => Phrase::new("not probed: NVML shows no GPU").quoted(speaker.subject(), "a GPU"),
+        Seen::NoGpu => Phrase::new("not probed: NVML shows no GPU").quoted(context.subject(), "a GPU"),
     }
 }
 
-fn blamed(speaker: Speaker, place: Place, worst: &Trial, gpus: usize) -> Phrase {
+fn blamed(context: FaultContext, place: Place, worst: &Trial, gpus: usize) -> Phrase {
     let result = observed(worst);
-    let nodes = hostlist::fold(&speaker.fault.touches);
+    let nodes = hostlist::fold(&context.fault.touches);
     match place {
         Place::Gpu => Phrase::new(format!("with {}: {result}", plural(gpus.saturating_sub(1), "peer"))),
         Place::Node => Phrase::new(format!("on every GPU: {result}")),
-        Place::Domain(domain) if !speaker.fault.nodes.is_empty() => {
+        Place::Domain(domain) if !context.fault.nodes.is_empty() => {
             Phrase::new(format!("no copy to another tray of the domain works: {result}"))
                 .saw("the domain", domain, "copies that pass")
                 .action("Check the switch trays in NMX-C, and nvidia-imex-ctl -N. No one tray stands out, so reseat none.")

@@ -1,6 +1,6 @@
 //! Words for what a port's counters show, link-downs included.
 
-use super::{Phrase, Speaker, planes};
+use super::{FaultContext, Phrase, planes};
 use crate::fabric::series::Rise;
 use crate::model::counter::{Class, Counter, Signal};
 use crate::model::hostlist;
@@ -45,18 +45,18 @@ fn noun(counter: &Counter) -> &'static str {
 }
 
 /// Errors are counted where packets arrive, so they tell which fibre of the cable is bad.
-fn direction(speaker: Speaker, seen: &Seen, counter: &Counter) -> String {
+fn direction(context: FaultContext, seen: &Seen, counter: &Counter) -> String {
     let is_directed = matches!(counter.signal, Signal::Crc | Signal::Symbol | Signal::Integrity);
-    match speaker.fabric.end(seen.port.clone()).node() {
-        _ if !is_directed || speaker.fault.ports.len() < 2 => String::new(),
+    match context.fabric.end(seen.port.clone()).node() {
+        _ if !is_directed || context.fault.ports.len() < 2 => String::new(),
         Some(_) => ", towards the host".into(),
-        None => format!(", towards {}", speaker.fabric.port_name(seen.port.clone()).name),
+        None => format!(", towards {}", context.fabric.port_name(seen.port.clone()).name),
     }
 }
 
 /// The fault's other counters of the same port that show the same.
-fn alike<'f>(speaker: Speaker<'_, 'f>, seen: &Seen) -> impl Iterator<Item = &'f Seen> {
-    let counters = speaker.fault.evidence.iter().filter_map(|measure| {
+fn alike<'f>(context: FaultContext<'_, 'f>, seen: &Seen) -> impl Iterator<Item = &'f Seen> {
+    let counters = context.fault.evidence.iter().filter_map(|measure| {
         if let Measure::Counter(other) = measure { Some(other) } else { None }
     });
     counters.filter(|other| {
@@ -66,10 +66,10 @@ fn alike<'f>(speaker: Speaker<'_, 'f>, seen: &Seen) -> impl Iterator<Item = &'f 
 }
 
 /// " on plane 1 and more on planes 2, 3", where a port counts by plane.
-fn on_planes(speaker: Speaker, seen: &Seen) -> String {
+fn on_planes(context: FaultContext, seen: &Seen) -> String {
     let Some(own) = seen.plane else { return String::new() };
     let mut others = PlaneSet::default();
-    for measure in &speaker.fault.evidence {
+    for measure in &context.fault.evidence {
         if let Measure::Counter(Seen { port, plane: Some(plane), counter, .. }) = measure
             && (port, counter) == (&seen.port, &seen.counter)
             && *plane != own
@@ -84,15 +84,15 @@ fn on_planes(speaker: Speaker, seen: &Seen) -> String {
 }
 
 /// " at leaf-03", unless a host read the port itself.
-fn place(speaker: Speaker, port: &PortId) -> String {
-    match speaker.fabric.owner_of(port) {
+fn place(context: FaultContext, port: &PortId) -> String {
+    match context.fabric.owner_of(port) {
         Some(_) => String::new(),
-        None => format!(" at {}", speaker.fabric.port_name(port.clone()).name),
+        None => format!(" at {}", context.fabric.port_name(port.clone()).name),
     }
 }
 
-fn reset_command(speaker: Speaker, Seen { port, plane, .. }: &Seen) -> String {
-    let end = speaker.fabric.end(port.clone());
+fn reset_command(context: FaultContext, Seen { port, plane, .. }: &Seen) -> String {
+    let end = context.fabric.end(port.clone());
     match (end.host.filter(|_| plane.is_none()), port) {
         (Some((_, own)), _) => {
             format!(
@@ -103,7 +103,7 @@ fn reset_command(speaker: Speaker, Seen { port, plane, .. }: &Seen) -> String {
         }
         (None, PortId::Guid(near)) => {
             let near = plane.map_or(*near, |plane| plane.end);
-            let mut newest_first = speaker.fabric.wiring.as_read.iter().rev();
+            let mut newest_first = context.fabric.wiring.as_read.iter().rev();
             let swept =
                 newest_first.find_map(|subnet| subnet.device(near.guid)?.address(near.port));
             let lid = swept
@@ -112,14 +112,14 @@ fn reset_command(speaker: Speaker, Seen { port, plane, .. }: &Seen) -> String {
             let target = lid.map_or(format!("-G {}", near.guid), |lid| lid.to_string());
             format!("Run perfquery -R {target} {}, then check again.", near.port)
         }
-        (None, PortId::Slot(_)) => speaker.fault.rule.action.into(),
+        (None, PortId::Slot(_)) => context.fault.rule.action.into(),
     }
 }
 
-pub(super) fn say(speaker: Speaker, seen: &Seen) -> Phrase {
+pub(super) fn say(context: FaultContext, seen: &Seen) -> Phrase {
     let plane = seen.plane.map(|plane| format!(" plane {}", plane.number)).unwrap_or_default();
-    let subject = format!("{}{plane} {}", speaker.port(&seen.port), seen.counter);
-    let names = join(alike(speaker, seen).map(|other| &other.counter), ", ");
+    let subject = format!("{}{plane} {}", context.port(&seen.port), seen.counter);
+    let names = join(alike(context, seen).map(|other| &other.counter), ", ");
     match &seen.value {
         Value::Rose { worst, whole, limit: most } => {
             let counter = Counter::named(&seen.counter);
@@ -127,26 +127,26 @@ pub(super) fn say(speaker: Speaker, seen: &Seen) -> Phrase {
                 "{} in {}{}{}",
                 plural(worst.count, noun(&counter)),
                 span(worst.span()),
-                on_planes(speaker, seen),
-                direction(speaker, seen, &counter)
+                on_planes(context, seen),
+                direction(context, seen, &counter)
             );
             Phrase::new(text).saw(subject, rose(worst, whole), limit(*most))
         }
         Value::Total { total, limit } => {
-            let totals = alike(speaker, seen).filter_map(|other| match other.value {
+            let totals = alike(context, seen).filter_map(|other| match other.value {
                 Value::Total { total, .. } => Some(format!("{} {total}", other.counter)),
                 _ => None,
             });
-            Phrase::new(format!("in total{}: {}", place(speaker, &seen.port), join(totals, ", ")))
+            Phrase::new(format!("in total{}: {}", place(context, &seen.port), join(totals, ", ")))
                 .saw(subject, total, format!("fewer than {limit}"))
         }
         Value::Detail(total) => Phrase::default().saw(subject, format!("{total} in total"), 0),
         Value::Stuck(total) => Phrase::new(format!(
             "{names} stuck at the maximum{}, so new errors cannot show",
-            place(speaker, &seen.port)
+            place(context, &seen.port)
         ))
         .saw(subject, total, format!("less than {total}"))
-        .action(reset_command(speaker, seen)),
+        .action(reset_command(context, seen)),
         Value::Reset => Phrase::new(format!("{names} went down: reset by someone else")).saw(
             subject,
             "a lower count than before",
@@ -158,9 +158,9 @@ pub(super) fn say(speaker: Speaker, seen: &Seen) -> Phrase {
     }
 }
 
-pub(super) fn of_flaps(speaker: Speaker, seen: &flaps::Seen) -> Phrase {
+pub(super) fn of_flaps(context: FaultContext, seen: &flaps::Seen) -> Phrase {
     let counter = |port: &PortId| {
-        format!("{} {}", speaker.port(port), speaker.fabric.end(port.clone()).link_down_counter())
+        format!("{} {}", context.port(port), context.fabric.end(port.clone()).link_down_counter())
     };
     match seen {
         flaps::Seen::Own { port, worst, whole, limit, is_remembered } => {
@@ -183,10 +183,10 @@ pub(super) fn of_flaps(speaker: Speaker, seen: &flaps::Seen) -> Phrase {
                 times => format!("{times} times in {}", span(whole.span())),
             };
             let links = plural(links, "link");
-            let text = match &speaker.fault.subject {
+            let text = match &context.fault.subject {
                 Subject::Switch(guid) => format!(
                     "switch {} lost {links} at once, {times}, as in a restart",
-                    speaker.switch(*guid)
+                    context.switch(*guid)
                 ),
                 _ if witnesses.is_empty() => {
                     format!("one rail went down on all of them at once, {times}")
@@ -197,7 +197,7 @@ pub(super) fn of_flaps(speaker: Speaker, seen: &flaps::Seen) -> Phrase {
                 ),
             };
             Phrase::new(text).saw(
-                speaker.subject(),
+                context.subject(),
                 format!("link_downed +{} on {links}", whole.count),
                 "no change",
             )

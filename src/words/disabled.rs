@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Phrase, Speaker, first_few};
+use super::{FaultContext, Phrase, first_few};
 use crate::fabric::cable::CableEnd;
 use crate::model::ids::Guid;
 use crate::model::subject::PortId;
@@ -13,13 +13,13 @@ use crate::model::votes::sole;
 const IF_MEANT: &str = "If that is meant to last, add a [[silence]].";
 
 /// In place of the phrase, if an end of the fault's cable is disabled.
-pub(super) fn of_cable(speaker: Speaker, otherwise: Phrase) -> Phrase {
-    let ends = speaker.fault.ports.iter().map(|port| speaker.fabric.end(port.clone()));
+pub(super) fn of_cable(context: FaultContext, otherwise: Phrase) -> Phrase {
+    let ends = context.fault.ports.iter().map(|port| context.fabric.end(port.clone()));
     let known = ends.rev().find(|end| end.is_disabled());
     let probably = if known.is_some() { "" } else { "probably " };
-    let end = known.or_else(|| likely_far_end(speaker).filter(CableEnd::is_disabled));
+    let end = known.or_else(|| likely_far_end(context).filter(CableEnd::is_disabled));
     let Some(end) = end else { return otherwise };
-    let name = speaker.port(&end.id);
+    let name = context.port(&end.id);
     let action = match end.host {
         Some((_, port)) => format!(
             "The port was turned off, or has no module. {IF_MEANT} To turn it on, run on the node: ibportstate -C {} -P {number} -D 0 {number} enable",
@@ -37,7 +37,9 @@ pub(super) fn of_cable(speaker: Speaker, otherwise: Phrase) -> Phrase {
 
 /// For a host's port whose cable no reading shows: the port of its rail's leaf with the number that
 /// the host's other links have on theirs.
-fn likely_far_end<'a>(Speaker { fabric, fault }: Speaker<'a, '_>) -> Option<CableEnd<'a>> {
+fn likely_far_end<'a>(
+    FaultContext { fabric, fault }: FaultContext<'a, '_>,
+) -> Option<CableEnd<'a>> {
     let [port] = &fault.ports[..] else { return None };
     let (node, _) = fabric.owner_of(port)?;
     let linked = Vec::from_iter(node.judged_ports().filter_map(|it| fabric.wiring.far_end(it)));
@@ -54,23 +56,23 @@ fn likely_far_end<'a>(Speaker { fabric, fault }: Speaker<'a, '_>) -> Option<Cabl
     (!fabric.wiring.peers.contains_key(&end)).then(|| fabric.end(end))
 }
 
-pub(super) fn of_ports(speaker: Speaker) -> Phrase {
-    let names = speaker.fault.ports.iter().map(|id| speaker.port(id));
+pub(super) fn of_ports(context: FaultContext) -> Phrase {
+    let names = context.fault.ports.iter().map(|id| context.port(id));
     let phrase = Phrase::new(format!("disabled: {}", first_few(names.clone(), 4)));
     names.fold(phrase, |phrase, name| phrase.saw(name, "Disabled", "LinkUp or Polling"))
 }
 
 /// Adds the disabled ports of these switches, any of which may be where the missing link belongs.
-pub(super) fn on_switches(speaker: Speaker, switches: &[Guid], phrase: Phrase) -> Phrase {
-    let devices = switches.iter().filter_map(|guid| speaker.fabric.wiring.devices.get(guid));
+pub(super) fn on_switches(context: FaultContext, switches: &[Guid], phrase: Phrase) -> Phrase {
+    let devices = switches.iter().filter_map(|guid| context.fabric.wiring.devices.get(guid));
     let ends = devices.flat_map(|device| {
         device.ports.iter().map(|port| PortId::Guid(End { guid: device.guid, port: port.number }))
     });
-    let disabled = Vec::from_iter(ends.filter(|id| speaker.fabric.end(id.clone()).is_disabled()));
+    let disabled = Vec::from_iter(ends.filter(|id| context.fabric.end(id.clone()).is_disabled()));
     if disabled.is_empty() {
         return phrase;
     }
-    let names = first_few(disabled.iter().map(|id| speaker.port(id)), 4);
+    let names = first_few(disabled.iter().map(|id| context.port(id)), 4);
     Phrase { text: format!("{}; disabled: {names}", phrase.text), ..phrase }.action(format!(
         "Find out who turned those ports off: fabvet isolate NAME:PORT prints the command that turns one on. {IF_MEANT} If they are unused, look for a port that is Polling."
     ))

@@ -1,17 +1,17 @@
 //! Words for probes that are bad only from GPU memory.
 
 use super::probes::{observed, pair};
-use super::{Phrase, Speaker};
+use super::{FaultContext, Phrase};
 use crate::model::probe::Probe;
 use crate::model::subject::Subject;
 use crate::rules::probes::Place;
 use crate::rules::probes::gpu_direct::{Control, Seen};
 
-pub(super) fn say(speaker: Speaker, seen: &Seen) -> Phrase {
+pub(super) fn say(context: FaultContext, seen: &Seen) -> Phrase {
     match seen {
         Seen::Blamed { place, worst, control } => {
             let whose = match place {
-                Place::Port(_) | Place::Suspect | Place::Node => memory(speaker, &worst.probe),
+                Place::Port(_) | Place::Suspect | Place::Node => memory(context, &worst.probe),
                 Place::Fabric => "from GPU memory, on most ports".into(),
                 _ => format!("from GPU memory, at one end of {}", pair(&worst.probe)),
             };
@@ -19,7 +19,7 @@ pub(super) fn say(speaker: Speaker, seen: &Seen) -> Phrase {
         }
         Seen::SetUpFailed(probe) => {
             let error = probe.error.as_deref().unwrap_or_default();
-            Phrase::new(format!("{}: {error}", memory(speaker, probe))).saw(
+            Phrase::new(format!("{}: {error}", memory(context, probe))).saw(
                 pair(probe),
                 error,
                 "a transfer",
@@ -28,7 +28,7 @@ pub(super) fn say(speaker: Speaker, seen: &Seen) -> Phrase {
         Seen::NotOffered => Phrase::new(
             "no GPUDirect: the drivers offer no dma-buf, and nvidia-peermem is not loaded",
         )
-        .quoted(speaker.subject(), "dma-buf or nvidia-peermem")
+        .quoted(context.subject(), "dma-buf or nvidia-peermem")
         .action(
             "Run modprobe nvidia-peermem, or install the open GPU driver, which offers dma-buf.",
         ),
@@ -36,11 +36,11 @@ pub(super) fn say(speaker: Speaker, seen: &Seen) -> Phrase {
 }
 
 /// "from GPU 2's memory by dma-buf".
-fn memory(speaker: Speaker, probe: &Probe) -> String {
-    let Subject::Port(port) = &speaker.fault.subject else {
+fn memory(context: FaultContext, probe: &Probe) -> String {
+    let Subject::Port(port) = &context.fault.subject else {
         return "from GPU memory, on every port".into();
     };
-    let is_sender = speaker.fabric.transfer(probe).is_none_or(|it| it.sender == *port);
+    let is_sender = context.fabric.transfer(probe).is_none_or(|it| it.sender == *port);
     let Some(gpu) = &if is_sender { &probe.from_end } else { &probe.to_end }.gpu else {
         return "from GPU memory".into();
     };

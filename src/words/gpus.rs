@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Phrase, Speaker, counters};
+use super::{FaultContext, Phrase, counters};
 use crate::model::gpu::RegistrationState;
 use crate::model::subject::Subject;
 use crate::model::text::{join, plural};
@@ -11,8 +11,8 @@ use crate::rules::nvlink_errors::{self, Value};
 
 const REGISTERED: &str = "Completed, Success";
 
-pub(super) fn say(speaker: Speaker, seen: &Seen) -> Phrase {
-    let subject = speaker.subject();
+pub(super) fn say(context: FaultContext, seen: &Seen) -> Phrase {
+    let subject = context.subject();
     match seen {
         Seen::Unreadable { reason } => Phrase::new(reason).quoted(subject, "an answer from NVML"),
         Seen::TimedOut { checks, reason } => Phrase::new(format!(
@@ -130,20 +130,20 @@ pub(super) fn counted(seen: &nvlink_errors::Seen) -> (String, String) {
     (format!("{} {observed}", seen.counter), expected)
 }
 
-pub(super) fn of_counter(speaker: Speaker, seen: &nvlink_errors::Seen) -> Phrase {
+pub(super) fn of_counter(context: FaultContext, seen: &nvlink_errors::Seen) -> Phrase {
     let link = seen.link;
     let (observed, expected) = counted(seen);
-    let more = match speaker.fault.evidence.len() {
+    let more = match context.fault.evidence.len() {
         0 | 1 => String::new(),
         all => format!(", and {} more", all - 1),
     };
-    let gpu = if let Subject::Gpu(_, index) = speaker.fault.subject {
+    let gpu = if let Subject::Gpu(_, index) = context.fault.subject {
         format!("GPU {index} ")
     } else {
         String::new()
     };
     Phrase::alone(format!("{gpu}link {link}, {observed}{more}")).saw(
-        format!("{} link {link}", speaker.subject()),
+        format!("{} link {link}", context.subject()),
         observed,
         expected,
     )

@@ -1,6 +1,6 @@
 //! Words for what the history holds.
 
-use super::{Phrase, Speaker, moment};
+use super::{FaultContext, Phrase, moment};
 use crate::model::finding::Severity;
 use crate::model::limits::Limits;
 use crate::model::naming::PortLabel;
@@ -10,11 +10,11 @@ use crate::model::subject::Subject;
 use crate::model::text::{join, plural, shell_word, span};
 use crate::past::events::{Extent, KnownPorts};
 use crate::past::links::LinkHistory;
-use crate::past::{Offence, Troubles};
+use crate::past::{CableTally, Offence};
 use crate::rules::history::Seen;
 use crate::verdict::recorded::Counted;
 
-pub(super) fn say(speaker: Speaker, seen: &Seen) -> Phrase {
+pub(super) fn say(context: FaultContext, seen: &Seen) -> Phrase {
     match seen {
         Seen::Refused(why) => Phrase::new(why).saw("history", why, "a history that can be read"),
         Seen::Stopped(last) => Phrase::new(format!(
@@ -24,9 +24,9 @@ pub(super) fn say(speaker: Speaker, seen: &Seen) -> Phrase {
         .saw("history", moment(*last), "a recent reading"),
         Seen::Offence(seen) => {
             let phrase = Phrase::new(offence(seen));
-            let phrase = phrase.quoted(speaker.subject(), limit(&speaker.fabric.settings.limits));
-            match seen.clean_since.zip(speaker.fault.ports.first()) {
-                Some((_, port)) => phrase.action(watch_the_repair(&speaker.fabric.label(port))),
+            let phrase = phrase.quoted(context.subject(), limit(&context.fabric.settings.limits));
+            match seen.clean_since.zip(context.fault.ports.first()) {
+                Some((_, port)) => phrase.action(watch_the_repair(&context.fabric.label(port))),
                 None => phrase,
             }
         }
@@ -34,8 +34,8 @@ pub(super) fn say(speaker: Speaker, seen: &Seen) -> Phrase {
 }
 
 /// "700 CRC-bearing errors on 3 occasions and 2 link-downs since TIME, the last at TIME".
-fn offence(Offence { troubles, is_climbing, clean_since }: &Offence) -> String {
-    let Troubles { crc_errors, other_errors, link_downs, occasions, first, last, .. } = *troubles;
+fn offence(Offence { tally, is_climbing, clean_since }: &Offence) -> String {
+    let CableTally { crc_errors, other_errors, link_downs, occasions, first, last, .. } = *tally;
     let counts = [(crc_errors, "CRC-bearing error"), (other_errors, "other error")];
     let errors = counts.iter().filter(|(count, _)| *count > 0).map(|(n, noun)| plural(n, noun));
     let errors = format!("{} on {}", join(errors, " and "), plural(occasions, "occasion"));
@@ -101,7 +101,7 @@ fn record_the_repair(port: &PortLabel) -> String {
 }
 
 /// What the history holds against a cable stays a finding until it is told of the repair.
-pub(super) fn after_the_repair(Speaker { fabric, fault }: Speaker) -> String {
+pub(super) fn after_the_repair(FaultContext { fabric, fault }: FaultContext) -> String {
     let Subject::Link(port) = &fault.subject else { return String::new() };
     if let Some(kept) = fault.kept() {
         let is_recorded = fault.rule.hides_when_idle() && fabric.past.extent().is_some();

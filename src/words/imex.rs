@@ -1,16 +1,16 @@
 //! Words for IMEX.
 
-use super::{Phrase, Speaker};
+use super::{FaultContext, Phrase};
 use crate::model::hostlist::fold;
 use crate::model::text::join;
 use crate::rules::imex::{Mismatch, Seen};
 
-pub(super) fn say(speaker: Speaker, seen: &Seen) -> Phrase {
-    let subject = speaker.subject();
+pub(super) fn say(context: FaultContext, seen: &Seen) -> Phrase {
+    let subject = context.subject();
     let with_advice = |phrase: Phrase, may_be_per_job: &bool| match may_be_per_job {
         true => phrase.action(format!(
             "{} If it is started for each job, set imex = \"per-job\".",
-            speaker.fault.rule.action
+            context.fault.rule.action
         )),
         false => phrase,
     };

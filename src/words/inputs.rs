@@ -1,13 +1,13 @@
 //! Words for what is wrong with the inputs themselves.
 
-use super::{Phrase, Speaker, first_few, moment};
-use crate::model::arrival::Ahead;
+use super::{FaultContext, Phrase, first_few, moment};
 use crate::model::hostlist::fold;
+use crate::model::provenance::Ahead;
 use crate::model::text::{join, plural};
 use crate::rules::inputs::Seen;
 
-pub(super) fn say(speaker: Speaker, seen: &Seen) -> Phrase {
-    let subject = speaker.subject();
+pub(super) fn say(context: FaultContext, seen: &Seen) -> Phrase {
+    let subject = context.subject();
     match seen {
         Seen::FileUnreadable { file, reason } => Phrase::new(format!("{file}: {reason}")).saw(
             file,
@@ -38,7 +38,7 @@ pub(super) fn say(speaker: Speaker, seen: &Seen) -> Phrase {
             .action("Correct the clock of the host that took them, or of this one.")
         }
         Seen::MostlyStale { of, last } => {
-            let stale = speaker.fault.nodes.len();
+            let stale = context.fault.nodes.len();
             let text = format!("{stale} of {of} nodes have not been read in full since {}", moment(*last));
             Phrase::new(text).saw(subject, moment(*last), "a recent reading")
         }
@@ -73,9 +73,9 @@ pub(super) fn say(speaker: Speaker, seen: &Seen) -> Phrase {
             let phrase = Phrase::new(text)
                 .action("Sweep again to see which is right, or give that file alone.");
             differs.iter().fold(phrase, |phrase, cable| {
-                let ends = speaker.fabric.cable(cable.clone()).port_ids();
+                let ends = context.fabric.cable(cable.clone()).port_ids();
                 phrase.saw(
-                    join(ends.iter().map(|end| speaker.port(end)), " to "),
+                    join(ends.iter().map(|end| context.port(end)), " to "),
                     "absent or slower",
                     "as in the other readings",
                 )
@@ -91,7 +91,7 @@ pub(super) fn say(speaker: Speaker, seen: &Seen) -> Phrase {
         ))
         .saw(subject, first, "adapters of their own"),
         Seen::UnmatchedAdapter { pattern } => {
-            let ports = speaker.fabric.nodes.iter().flat_map(|node| &node.ports);
+            let ports = context.fabric.nodes.iter().flat_map(|node| &node.ports);
             let known = std::collections::BTreeSet::from_iter(ports.map(|port| &port.adapter.name));
             let such_as = if known.is_empty() {
                 String::new()

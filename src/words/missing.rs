@@ -2,15 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Phrase, Speaker, disabled, finding};
+use super::finding::{Evidence, Finding};
+use super::task::{Target, Task};
+use super::{FaultContext, Phrase, disabled, finding};
 use crate::fabric::Fabric;
 use crate::fabric::sets::Sets;
 use crate::fabric::uplinks::MissingLink;
-use crate::model::finding::{Evidence, Finding};
 use crate::model::ids::Guid;
 use crate::model::subject::{PortId, Subject};
 use crate::model::subnet::End;
-use crate::model::task::{Target, Task};
 use crate::model::text::{join, listed, plural};
 use crate::rules::fault::{Fault, Measure, Shortfall};
 use crate::rules::subnet::{LackingRail, Seen, plan};
@@ -64,25 +64,25 @@ fn likely_link(fabric: &Fabric, link: &MissingLink) -> (Evidence, Task) {
 const RESEAT: &str = "Reseat the cable at both ends, or plug one in.";
 
 /// For one leaf by itself.
-pub(super) fn of_leaf(speaker: Speaker, count: Shortfall, missing: &[MissingLink]) -> Phrase {
-    let leaf = speaker.subject();
+pub(super) fn of_leaf(context: FaultContext, count: Shortfall, missing: &[MissingLink]) -> Phrase {
+    let leaf = context.subject();
     let mut phrase = Phrase::new(format!(
         "{leaf} has {} of {} uplinks",
         count.found, count.expected
     ))
     .saw(leaf, plural(count.found, "uplink"), count.expected);
     if !missing.is_empty() {
-        let ports = ports_by_switch(speaker.fabric, missing.iter().map(|link| link.near));
+        let ports = ports_by_switch(context.fabric, missing.iter().map(|link| link.near));
         phrase.text += &format!("; like leaves have one at {ports}");
         phrase.action = Some("Look at those ports, and reseat each cable that has no link.".into());
     }
     for link in missing {
-        let (evidence, task) = likely_link(speaker.fabric, link);
+        let (evidence, task) = likely_link(context.fabric, link);
         phrase.evidence.push(evidence);
         phrase.tasks.push(task);
     }
-    match speaker.fault.subject {
-        Subject::Switch(leaf) => disabled::on_switches(speaker, &[leaf], phrase),
+    match context.fault.subject {
+        Subject::Switch(leaf) => disabled::on_switches(context, &[leaf], phrase),
         _ => phrase,
     }
 }
@@ -133,7 +133,7 @@ pub(super) fn grouped<'a>(fabric: &'a Fabric<'a>, all: &[(&Fault, MissingLink)])
 }
 
 fn of_group<'a>(fabric: &'a Fabric<'a>, group: &[(&Fault, MissingLink)]) -> Option<Finding> {
-    let (first, _) = finding(Speaker { fabric, fault: group.first()?.0 });
+    let (first, _) = finding(FaultContext { fabric, fault: group.first()?.0 });
     let is_planned = matches!(group[0].0.evidence.first(), Some(Measure::Plan(_)));
     if is_planned && group.len() == 1 {
         return Some(first);
@@ -141,7 +141,7 @@ fn of_group<'a>(fabric: &'a Fabric<'a>, group: &[(&Fault, MissingLink)]) -> Opti
     let mut evidence = Vec::new();
     let mut tasks = Vec::new();
     for of_fault in group.chunk_by(|a, b| std::ptr::eq(a.0, b.0)) {
-        let (own, _) = finding(Speaker { fabric, fault: of_fault[0].0 });
+        let (own, _) = finding(FaultContext { fabric, fault: of_fault[0].0 });
         if is_planned {
             evidence.extend(own.evidence);
             tasks.extend(own.tasks.into_iter().map(|task| task.saying(&own.text, &own.action)));
@@ -186,13 +186,13 @@ fn of_group<'a>(fabric: &'a Fabric<'a>, group: &[(&Fault, MissingLink)]) -> Opti
 }
 
 pub(super) fn of_rails(
-    speaker: Speaker,
+    context: FaultContext,
     count: Shortfall,
     leaves: &[Guid],
     lacking: &[LackingRail],
 ) -> Phrase {
     let has = format!("{} of {} rails", count.found, count.expected);
-    let under = speaker.switches(leaves);
+    let under = context.switches(leaves);
     let phrase = Phrase::new(format!("{has}, under {under}")).saw(
         "each of these hosts",
         plural(count.found, "link"),
@@ -202,16 +202,16 @@ pub(super) fn of_rails(
         return phrase;
     }
     let adapters = listed(lacking.iter().map(|rail| &rail.adapter));
-    let like = listed(lacking.iter().map(|rail| speaker.switch(rail.like_leaf)));
+    let like = listed(lacking.iter().map(|rail| context.switch(rail.like_leaf)));
     Phrase { text: format!("the rail of {adapters} is missing; {}", phrase.text), ..phrase }.action(format!(
         "Check the power and the uplinks of this rack's leaf for {adapters}. In another rack that is {like}. Leave the hosts' cables alone."
     ))
 }
 
-pub(super) fn of_trays(speaker: Speaker, leaves: &[Guid]) -> Phrase {
-    let fabric = speaker.fabric;
-    let ends = Vec::from_iter(speaker.fault.ports.iter().filter_map(PortId::end));
-    let others = speaker.switches(leaves.get(1..).unwrap_or_default());
+pub(super) fn of_trays(context: FaultContext, leaves: &[Guid]) -> Phrase {
+    let fabric = context.fabric;
+    let ends = Vec::from_iter(context.fault.ports.iter().filter_map(PortId::end));
+    let others = context.switches(leaves.get(1..).unwrap_or_default());
     let mut phrase = Phrase::new(format!(
         "{} dark on every rail: {}, and the same on {others}",
         plural(ends.len(), "tray position"),

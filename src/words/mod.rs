@@ -6,6 +6,7 @@ mod copies;
 mod counters;
 pub mod coverage;
 mod disabled;
+pub mod finding;
 mod gpu_direct;
 mod gpus;
 pub mod history;
@@ -20,6 +21,7 @@ mod probes;
 mod roce;
 mod routes;
 mod subnet;
+pub mod task;
 pub mod verified;
 
 use std::collections::BTreeMap;
@@ -29,15 +31,16 @@ use std::fmt::Display;
 use jiff::Timestamp;
 
 use crate::fabric::Fabric;
-use crate::model::finding::{Evidence, Finding, PortName, Severity};
+use crate::model::finding::{PortName, Severity};
 use crate::model::ids::{Guid, NodeName};
 use crate::model::rules;
 use crate::model::settings::Settings;
 use crate::model::subject::{PortId, Subject};
-use crate::model::task::{Target, Task};
 use crate::model::text::{join, plural};
 use crate::rules::fault::{Fault, Measure};
 use crate::verdict::{Verdict, one_per_cable};
+use finding::{Evidence, Finding};
+use task::{Target, Task};
 
 /// More notes than this of one rule about ports become one: a fabric in use has them by the thousand.
 const FEW_NOTES: usize = 10;
@@ -84,7 +87,7 @@ pub fn findings<'a, 'f>(
             missing_links.extend(links.into_iter().map(|link| (fault, link)));
             continue;
         }
-        let (finding, names_subject) = finding(Speaker { fabric, fault });
+        let (finding, names_subject) = finding(FaultContext { fabric, fault });
         match &fault.subject {
             Subject::Gpu(node, index) if names_subject => {
                 of_gpus
@@ -164,12 +167,12 @@ impl Phrase {
 
 /// One fault, with the fabric that gives its ports and switches their names.
 #[derive(Clone, Copy)]
-struct Speaker<'a, 'f> {
+struct FaultContext<'a, 'f> {
     fabric: &'a Fabric<'a>,
     fault: &'f Fault,
 }
 
-impl Speaker<'_, '_> {
+impl FaultContext<'_, '_> {
     fn say(self, measure: &Measure) -> Phrase {
         match measure {
             Measure::Input(seen) => inputs::say(self, seen),
@@ -292,29 +295,29 @@ impl Speaker<'_, '_> {
 }
 
 /// Also gives whether the text expects the subject's name before it.
-fn finding(speaker: Speaker) -> (Finding, bool) {
-    let fault = speaker.fault;
-    let mut phrases = fault.evidence.iter().map(|measure| speaker.say(measure));
+fn finding(context: FaultContext) -> (Finding, bool) {
+    let fault = context.fault;
+    let mut phrases = fault.evidence.iter().map(|measure| context.say(measure));
     let Phrase { text, mut evidence, action, stands_alone, tasks } =
         phrases.next().unwrap_or_default();
     evidence.extend(phrases.flat_map(|phrase| phrase.evidence));
-    evidence.extend(phy::of_both_ends(speaker));
-    let text = match speaker.label().filter(|_| !stands_alone) {
+    evidence.extend(phy::of_both_ends(context));
+    let text = match context.label().filter(|_| !stands_alone) {
         Some(label) => format!("{label}, {text}"),
         None => text,
     };
     let finding = Finding {
-        ports: speaker.port_names(),
+        ports: context.port_names(),
         evidence,
         blame: fault.blame,
         unproved: fault.kept().map(|kept| open::lack(kept.lack)),
         silenced: fault.silence.as_deref().cloned(),
         touches: fault.touches.clone(),
-        by_sweep: fault.needs_sweep(speaker.fabric),
-        tasks: if tasks.is_empty() { Vec::from_iter(speaker.task()) } else { tasks },
+        by_sweep: fault.needs_sweep(context.fabric),
+        tasks: if tasks.is_empty() { Vec::from_iter(context.task()) } else { tasks },
         ..Finding::new(fault.rule, fault.severity, text).on(&fault.nodes)
     };
-    let action = action.unwrap_or(fault.rule.action.into()) + &history::after_the_repair(speaker);
+    let action = action.unwrap_or(fault.rule.action.into()) + &history::after_the_repair(context);
     (finding.action(action), !stands_alone)
 }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 
-use super::{Phrase, Speaker, coverage, finding, moment};
+use super::{FaultContext, Phrase, coverage, finding, moment};
 use crate::fabric::Fabric;
 use crate::model::check::Check;
 use crate::model::hostlist;
@@ -59,7 +59,7 @@ pub fn open_faults<'a>(fabric: &'a Fabric<'a>, verdict: &Verdict) -> Vec<OpenFau
 }
 
 pub fn open_fault<'a>(fault: &Fault, fabric: &'a Fabric<'a>, verdict: &Verdict) -> OpenFault {
-    let (finding, names_subject) = finding(Speaker { fabric, fault });
+    let (finding, names_subject) = finding(FaultContext { fabric, fault });
     let text = match &fault.subject {
         Subject::Gpu(_, index) if names_subject => format!("GPU {index}, {}", finding.text),
         _ => finding.text,
@@ -76,16 +76,16 @@ pub fn open_fault<'a>(fault: &Fault, fabric: &'a Fabric<'a>, verdict: &Verdict) 
     }
 }
 
-pub(super) fn say(speaker: Speaker, Kept { fault, lack }: &Kept) -> Phrase {
+pub(super) fn say(context: FaultContext, Kept { fault, lack }: &Kept) -> Phrase {
     let date = fault.seen_at.map_or("an earlier run".into(), moment);
-    let repair = fault.words.action.as_deref().unwrap_or(speaker.fault.rule.action);
+    let repair = fault.words.action.as_deref().unwrap_or(context.fault.rule.action);
     let subject =
-        fault.words.ports.first().map_or_else(|| speaker.subject(), |port| port.name.to_string());
+        fault.words.ports.first().map_or_else(|| context.subject(), |port| port.name.to_string());
     let action = match command(fault, *lack) {
         Some(command) => {
             format!("{repair} To prove it gone, give this command the snapshot of \"{command}\".")
         }
-        None if speaker.fault.rule.harm == Harm::InThePast => repair.to_owned(),
+        None if context.fault.rule.harm == Harm::InThePast => repair.to_owned(),
         None => format!("{repair} It stays open until a run shows it to be gone."),
     };
     Phrase::alone(format!("{}, as of {date}", fault.words.text))

@@ -1,18 +1,18 @@
 //! Words for the physical layer.
 
-use super::{Phrase, Speaker, counters};
-use crate::model::finding::Evidence;
+use super::finding::Evidence;
+use super::{FaultContext, Phrase, counters};
 use crate::model::phy::{LinkDown, Phy};
 use crate::model::subject::Subject;
 use crate::model::text::{plural, span};
 use crate::rules::phy::Seen;
 use crate::rules::registers;
 
-pub(super) fn say(speaker: Speaker, seen: &Seen) -> Phrase {
+pub(super) fn say(context: FaultContext, seen: &Seen) -> Phrase {
     let (text, expected) = match seen {
         Seen::Unreadable { reason } => {
             return Phrase::alone(format!("cannot read the physical layer: {reason}"))
-                .quoted(speaker.subject(), "mlxlink's report")
+                .quoted(context.subject(), "mlxlink's report")
                 .action("Install mstflint or MFT there, and run as root.");
         }
         Seen::Opcode { opcode, state: None, speed: None, advice } => {
@@ -56,30 +56,30 @@ pub(super) fn say(speaker: Speaker, seen: &Seen) -> Phrase {
             )
         }
     };
-    Phrase::new(text).quoted(speaker.subject(), expected)
+    Phrase::new(text).quoted(context.subject(), expected)
 }
 
-pub(super) fn of_register(speaker: Speaker, seen: &registers::Seen) -> Phrase {
-    let mut phrase = say(speaker, &seen.sign);
-    let place = speaker.port(&seen.port);
+pub(super) fn of_register(context: FaultContext, seen: &registers::Seen) -> Phrase {
+    let mut phrase = say(context, &seen.sign);
+    let place = context.port(&seen.port);
     phrase.evidence.iter_mut().for_each(|evidence| evidence.subject.clone_from(&place));
     Phrase { text: format!("at {place}: {}", phrase.text), ..phrase }
 }
 
 /// For the finding of a bad cable, what the registers of its ends say besides.
-pub(super) fn of_both_ends(speaker: Speaker) -> Vec<Evidence> {
-    let fault = speaker.fault;
+pub(super) fn of_both_ends(context: FaultContext) -> Vec<Evidence> {
+    let fault = context.fault;
     if fault.rule.sign_rank().is_none() || !matches!(fault.subject, Subject::Link(_)) {
         return Vec::new();
     }
     let mut phrase = Phrase::default();
     for port in &fault.ports {
-        for phy in speaker.fabric.end(port.clone()).registers() {
+        for phy in context.fabric.end(port.clone()).registers() {
             if let Some(down) = phy.last_down {
-                phrase = phrase.saw(speaker.port(port), last_down(down), "no link-down");
+                phrase = phrase.saw(context.port(port), last_down(down), "no link-down");
             }
             if let Some(figures) = Some(figures(phy)).filter(|figures| !figures.is_empty()) {
-                phrase = phrase.saw(speaker.port(port), figures, "few errors after correction");
+                phrase = phrase.saw(context.port(port), figures, "few errors after correction");
             }
         }
     }

@@ -1,6 +1,6 @@
 //! Words for the planes of an XDR cable, and the chips of its switch.
 
-use super::{Phrase, Speaker};
+use super::{FaultContext, Phrase};
 use crate::model::planes::PlaneSet;
 use crate::model::text::join;
 use crate::rules::planes::Seen;
@@ -11,8 +11,8 @@ pub(super) fn named(planes: PlaneSet) -> String {
     format!("{noun} {}", join(planes.numbers(), ", "))
 }
 
-pub(super) fn say(speaker: Speaker, seen: &Seen) -> Phrase {
-    let subject = speaker.subject();
+pub(super) fn say(context: FaultContext, seen: &Seen) -> Phrase {
+    let subject = context.subject();
     match seen {
         Seen::Short { up, down, gbps, expected_gbps } if down.is_empty() => Phrase::new(format!(
             "its {} planes carry {gbps} of {expected_gbps:.0} Gb/s",

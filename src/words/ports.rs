@@ -1,9 +1,9 @@
 //! Words for a port's state and rate, and for its adapter.
 
-use super::{Phrase, Speaker, disabled};
+use super::task::{Target, Task};
+use super::{FaultContext, Phrase, disabled};
 use crate::fabric::Share;
 use crate::model::pcie::PcieLink;
-use crate::model::task::{Target, Task};
 use crate::model::text::{join, plural};
 use crate::rules::lone_ports::Suspicion;
 use crate::rules::ports::{Condition, Seen};
@@ -17,8 +17,8 @@ fn state(Condition { state, physical }: &Condition) -> String {
     physical.map_or(state.to_string(), |physical| format!("{state}, {physical:?}"))
 }
 
-pub(super) fn of_state(speaker: Speaker, seen: &Seen) -> Phrase {
-    let subject = speaker.subject();
+pub(super) fn of_state(context: FaultContext, seen: &Seen) -> Phrase {
+    let subject = context.subject();
     match seen {
         Seen::ListUnreadable { adapter, reason } => {
             let what = adapter.as_ref().map_or("the adapters".into(), |name| format!("the ports of {name}"));
@@ -38,11 +38,11 @@ pub(super) fn of_state(speaker: Speaker, seen: &Seen) -> Phrase {
             let mut phrase = Phrase::new(format!("link is {}", state(condition)));
             if !whole_rail.is_empty() {
                 phrase = phrase.task(Task::at(Target::Nodes(whole_rail.clone())).saying(
-                    format!("the rail of {} is down on each", speaker.label().unwrap_or_default()),
+                    format!("the rail of {} is down on each", context.label().unwrap_or_default()),
                     "Check the power and the ports of that rail's leaf switch before any host's cable.",
                 ));
             }
-            disabled::of_cable(speaker, phrase.saw(subject, state(condition), expected))
+            disabled::of_cable(context, phrase.saw(subject, state(condition), expected))
         }
         Seen::Suspect { condition, why } => {
             let why = match why {
@@ -51,7 +51,7 @@ pub(super) fn of_state(speaker: Speaker, seen: &Seen) -> Phrase {
                 Suspicion::LikeCardsLinked(Share { count, of }) => format!("{count} of the node's {of} like cards have a link"),
             };
             let phrase = Phrase::new(format!("link is {}, and {why}", state(condition)));
-            disabled::of_cable(speaker, phrase.saw(subject, state(condition), UP))
+            disabled::of_cable(context, phrase.saw(subject, state(condition), UP))
         }
         // The same words for every port, since one absent subnet manager is one fault.
         Seen::Waiting(condition) => Phrase::alone(format!("link up but in {}: no subnet manager has made it Active", condition.state))
@@ -67,8 +67,8 @@ pub(super) fn of_state(speaker: Speaker, seen: &Seen) -> Phrase {
     }
 }
 
-pub(super) fn of_rate(speaker: Speaker, seen: &rates::Seen) -> Phrase {
-    let subject = speaker.subject();
+pub(super) fn of_rate(context: FaultContext, seen: &rates::Seen) -> Phrase {
+    let subject = context.subject();
     match seen {
         rates::Seen::Slow { rate, expected_gbps, by } => {
             let whose = match by {
@@ -105,7 +105,7 @@ pub(super) fn of_rate(speaker: Speaker, seen: &rates::Seen) -> Phrase {
     }
 }
 
-pub(super) fn of_pcie(speaker: Speaker, seen: &pcie::Seen) -> Phrase {
+pub(super) fn of_pcie(context: FaultContext, seen: &pcie::Seen) -> Phrase {
     let pcie::Seen { which, bridge, link, expected, needed_gbps } = seen;
     let place = match (which, bridge) {
         (PcieLink::Own, _) => String::new(),
@@ -117,14 +117,14 @@ pub(super) fn of_pcie(speaker: Speaker, seen: &pcie::Seen) -> Phrase {
         link.payload_gbps()
     );
     Phrase::new(text).saw(
-        format!("{}{}", speaker.subject(), place.trim_end_matches(',')),
+        format!("{}{}", context.subject(), place.trim_end_matches(',')),
         link,
         expected,
     )
 }
 
-pub(super) fn of_adapter(speaker: Speaker, seen: &adapters::Seen) -> Phrase {
-    let subject = speaker.subject();
+pub(super) fn of_adapter(context: FaultContext, seen: &adapters::Seen) -> Phrase {
+    let subject = context.subject();
     match seen {
         adapters::Seen::Acs { ports } => {
             Phrase::new(format!("ACS redirects the traffic of {}", ports.join(", ")))
@@ -132,17 +132,17 @@ pub(super) fn of_adapter(speaker: Speaker, seen: &adapters::Seen) -> Phrase {
         }
         adapters::Seen::Firmware { own, usual } => Phrase::alone(format!(
             "{} runs firmware {own}, and most run {usual}",
-            speaker.label().unwrap_or_default()
+            context.label().unwrap_or_default()
         ))
         .saw(subject, own, usual),
     }
 }
 
-pub(super) fn of_pin(speaker: Speaker, seen: &crate::rules::pins::Seen) -> Phrase {
+pub(super) fn of_pin(context: FaultContext, seen: &crate::rules::pins::Seen) -> Phrase {
     let pinned = seen.pinned.join(" or ");
     let own = seen.own.as_deref().unwrap_or("unknown");
     let phrase = Phrase::new(format!("{} is {own}, and the settings pin {pinned}", seen.what)).saw(
-        speaker.subject(),
+        context.subject(),
         own,
         pinned,
     );

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use super::{Phrase, Speaker};
+use super::{FaultContext, Phrase};
 use crate::fabric::transfers::Role;
 use crate::model::counter::{Class, Counter, Signal};
 use crate::model::probe::Probe;
 use crate::model::text::{figure, join, plural};
 use crate::rules::fault::Measure;
-use crate::rules::probes::grade::{Flaw, NotRun};
+use crate::rules::probes::grade::{NotRun, ProbeSymptom};
 use crate::rules::probes::{Place, Seen, Trial};
 
 /// "node1 rxe1/1 rcvd_seq_err +45" for each chosen error counter that moved.
@@ -20,16 +20,16 @@ fn errors_moved(probe: &Probe, is_chosen: fn(Counter) -> bool) -> String {
     join(moved.map(|(port, name, rise)| format!("{port} {name} +{rise}")), ", ")
 }
 
-pub(super) fn observed(Trial { probe, flaw }: &Trial) -> String {
-    match *flaw {
-        Flaw::Failed => probe.error.clone().unwrap_or_default(),
-        Flaw::Loss { packets, .. } => {
+pub(super) fn observed(Trial { probe, symptom }: &Trial) -> String {
+    match *symptom {
+        ProbeSymptom::Failed => probe.error.clone().unwrap_or_default(),
+        ProbeSymptom::Loss { packets, .. } => {
             format!(
                 "passed, but lost packets among {packets}: {}",
                 errors_moved(probe, |counter| counter.signal == Signal::Loss)
             )
         }
-        Flaw::BelowPath { gbps, path_gbps, by_pcie, .. } => {
+        ProbeSymptom::BelowPath { gbps, path_gbps, by_pcie, .. } => {
             let limit = if by_pcie { "PCIe" } else { "the path" };
             format!(
                 "{} Gb/s, {:.0}% of the {path_gbps:.0} that {limit} can carry",
@@ -37,24 +37,28 @@ pub(super) fn observed(Trial { probe, flaw }: &Trial) -> String {
                 gbps / path_gbps * 100.0
             )
         }
-        Flaw::BelowPeers { gbps, usual_gbps, .. } => {
+        ProbeSymptom::BelowPeers { gbps, usual_gbps, .. } => {
             format!("{} Gb/s, where like probes reach {}", figure(gbps), figure(usual_gbps))
         }
-        Flaw::Dip { worst_gbps, mean_gbps, .. } => {
+        ProbeSymptom::Dip { worst_gbps, mean_gbps, .. } => {
             format!("dipped to {} Gb/s, from a mean of {}", figure(worst_gbps), figure(mean_gbps))
         }
-        Flaw::Latency { median_us, .. } => format!("median latency {} us", figure(median_us)),
+        ProbeSymptom::Latency { median_us, .. } => {
+            format!("median latency {} us", figure(median_us))
+        }
     }
 }
 
-fn expected(flaw: Flaw) -> String {
-    match flaw {
-        Flaw::Failed => "a finished transfer".into(),
-        Flaw::Loss { limit, .. } => format!("fewer than {limit} sequence errors"),
-        Flaw::BelowPath { least_gbps, .. } => format!("at least {least_gbps:.0} Gb/s"),
-        Flaw::BelowPeers { least_gbps, .. } => format!("at least {} Gb/s", figure(least_gbps)),
-        Flaw::Dip { least_gbps, .. } => format!("at least {least_gbps:.0} Gb/s throughout"),
-        Flaw::Latency { limit_us, .. } => format!("at most {limit_us} us"),
+fn expected(symptom: ProbeSymptom) -> String {
+    match symptom {
+        ProbeSymptom::Failed => "a finished transfer".into(),
+        ProbeSymptom::Loss { limit, .. } => format!("fewer than {limit} sequence errors"),
+        ProbeSymptom::BelowPath { least_gbps, .. } => format!("at least {least_gbps:.0} Gb/s"),
+        ProbeSymptom::BelowPeers { least_gbps, .. } => {
+            format!("at least {} Gb/s", figure(least_gbps))
+        }
+        ProbeSymptom::Dip { least_gbps, .. } => format!("at least {least_gbps:.0} Gb/s throughout"),
+        ProbeSymptom::Latency { limit_us, .. } => format!("at most {limit_us} us"),
     }
 }
 
@@ -62,17 +66,19 @@ pub(super) fn pair(probe: &Probe) -> String {
     format!("{} to {}", probe.from, probe.to)
 }
 
-pub(super) fn say(speaker: Speaker, seen: &Seen) -> Phrase {
+pub(super) fn say(context: FaultContext, seen: &Seen) -> Phrase {
     match seen {
-        Seen::Blamed { place, worst, bad, all } => blamed(speaker, *place, worst, *bad, *all),
+        Seen::Blamed { place, worst, bad, all } => blamed(context, *place, worst, *bad, *all),
         Seen::Trial(trial) => {
             let subject = match trial.probe.workload.is_on_gpu() {
                 true => format!("probe {}, from GPU memory", pair(&trial.probe)),
                 false => format!("probe {}", pair(&trial.probe)),
             };
-            let phrase = Phrase::default().saw(&subject, observed(trial), expected(trial.flaw));
+            let phrase = Phrase::default().saw(&subject, observed(trial), expected(trial.symptom));
             match errors_moved(&trial.probe, |_| true) {
-                moved if moved.is_empty() || matches!(trial.flaw, Flaw::Loss { .. }) => phrase,
+                moved if moved.is_empty() || matches!(trial.symptom, ProbeSymptom::Loss { .. }) => {
+                    phrase
+                }
                 moved => phrase.saw(subject, moved, "no error counter moves"),
             }
         }
@@ -93,17 +99,17 @@ pub(super) fn say(speaker: Speaker, seen: &Seen) -> Phrase {
             "PCIe limits the probes to {path_gbps} Gb/s, on links that carry {link_gbps}"
         ))
         .saw(
-            speaker.subject(),
+            context.subject(),
             format!("{path_gbps} Gb/s to host memory"),
             format!("{link_gbps} Gb/s"),
         ),
-        Seen::Unprobed { reason } => Phrase::new(reason).quoted(speaker.subject(), "a probe"),
+        Seen::Unprobed { reason } => Phrase::new(reason).quoted(context.subject(), "a probe"),
     }
 }
 
 /// "sends at 117 of 397 Gb/s to 3 peers; only sending is slow".
-fn of_port(speaker: Speaker, role: Option<Role>, worst: &Trial) -> String {
-    let trials = speaker.fault.evidence.iter().filter_map(|measure| match measure {
+fn of_port(context: FaultContext, role: Option<Role>, worst: &Trial) -> String {
+    let trials = context.fault.evidence.iter().filter_map(|measure| match measure {
         Measure::Probe(Seen::Trial(trial)) => Some(&trial.probe),
         _ => None,
     });
@@ -113,8 +119,8 @@ fn of_port(speaker: Speaker, role: Option<Role>, worst: &Trial) -> String {
     };
     let peers = BTreeSet::from_iter(trials.chain([&worst.probe]).map(peer));
     let peers = if peers.len() == 1 { join(peers, "") } else { plural(peers.len(), "peer") };
-    let rate = match worst.flaw {
-        Flaw::BelowPath { gbps, path_gbps, by_pcie: false, .. } if gbps >= 10.0 => {
+    let rate = match worst.symptom {
+        ProbeSymptom::BelowPath { gbps, path_gbps, by_pcie: false, .. } if gbps >= 10.0 => {
             Some(format!("{gbps:.0} of {path_gbps:.0} Gb/s"))
         }
         _ => None,
@@ -134,20 +140,20 @@ fn of_port(speaker: Speaker, role: Option<Role>, worst: &Trial) -> String {
     }
 }
 
-fn blamed(speaker: Speaker, place: Place, worst: &Trial, bad: usize, all: usize) -> Phrase {
+fn blamed(context: FaultContext, place: Place, worst: &Trial, bad: usize, all: usize) -> Phrase {
     let result = observed(worst);
     let probe = &worst.probe;
     match place {
-        Place::Port(role) => Phrase::new(of_port(speaker, role, worst)),
+        Place::Port(role) => Phrase::new(of_port(context, role, worst)),
         Place::Suspect => Phrase::new(format!("suspected, but not tested alone: {result}"))
             .action("Probe this port alone with fabvet probe bw --device, against a node that passed, before you touch its cable."),
         Place::Node => Phrase::new(format!("on every port: {result}"))
             .action("Look at the node's load, PCIe settings and firmware. Its cables are not likely to be all at fault."),
-        Place::Leaf => Phrase::new(format!("leaf {}, in {}: {result}", speaker.subject(), plural(bad, "probe")))
+        Place::Leaf => Phrase::new(format!("leaf {}, in {}: {result}", context.subject(), plural(bad, "probe")))
             .action("Run fabvet sweep --interval 60s under load, and look at this leaf's uplinks."),
-        Place::Link(exit) => Phrase::new(format!("the static routes of {} leave {} by this link, and those that avoid it pass: {result}", plural(bad, "bad probe"), speaker.fabric.switch_name(exit.guid)))
+        Place::Link(exit) => Phrase::new(format!("the static routes of {} leave {} by this link, and those that avoid it pass: {result}", plural(bad, "bad probe"), context.fabric.switch_name(exit.guid)))
             .action("Run fabvet sweep --phy --interval 60s under load, and read both ends of this link. If it counts errors, clean or replace its cable."),
-        Place::OneOfLinks => Phrase::new(format!("the static routes of {} share the links out of {}; cannot tell which: {result}", plural(bad, "bad probe"), join(speaker.port_names(), " and ")))
+        Place::OneOfLinks => Phrase::new(format!("the static routes of {} share the links out of {}; cannot tell which: {result}", plural(bad, "bad probe"), join(context.port_names(), " and ")))
             .action("Run fabvet sweep --phy --interval 60s under load, and read both ends of these links."),
         Place::Fabric => Phrase::new(format!("{bad} of {all} probes, throughout the fabric: {result}"))
             .action("Look for what all the nodes share: firmware, PCIe settings, MTU, routing or the subnet manager."),

@@ -1,6 +1,6 @@
 //! Words for what a RoCE port shows.
 
-use super::{Phrase, Speaker};
+use super::{FaultContext, Phrase};
 use crate::model::text::{plural, span};
 use crate::rules::roce::{Seen, rdma_mtu};
 
@@ -9,11 +9,11 @@ fn share(count: u64, packets: u64) -> String {
     format!("{percent:.1}% of the {} that it sent", plural(packets, "packet"))
 }
 
-pub(super) fn say(speaker: Speaker, seen: &Seen) -> Phrase {
-    let limits = &speaker.fabric.settings.limits;
+pub(super) fn say(context: FaultContext, seen: &Seen) -> Phrase {
+    let limits = &context.fabric.settings.limits;
     let most_share =
         format!("at most {}% of the packets sent", limits.roce_retransmissions_per_packet * 100.0);
-    let subject = speaker.subject();
+    let subject = context.subject();
     match seen {
         Seen::Retransmitted { counter, rise, packets, .. } => {
             let window = span(rise.span());

@@ -1,10 +1,10 @@
 //! Words for routes and for congestion.
 
-use super::{Phrase, Speaker, first_few};
+use super::{FaultContext, Phrase, first_few};
 use crate::fabric::congestion::Cause;
 use crate::fabric::routes::Misfit;
 use crate::fabric::routes::credit::Wait;
-use crate::fabric::routes::network::Flaw;
+use crate::fabric::routes::network::RouteDefect;
 use crate::fabric::routes::walk::BadEntry;
 use crate::model::finding::Severity;
 use crate::model::subnet::End;
@@ -12,32 +12,32 @@ use crate::model::text::{join, plural, span};
 use crate::rules::congestion;
 use crate::rules::routes::Seen;
 
-fn adapter(speaker: Speaker, end: End) -> String {
-    match speaker.fabric.host_of(end) {
-        Some(host) => format!("{host} {}", speaker.fabric.adapter_label(&end.into())),
-        None => speaker.port(&end.into()),
+fn adapter(context: FaultContext, end: End) -> String {
+    match context.fabric.host_of(end) {
+        Some(host) => format!("{host} {}", context.fabric.adapter_label(&end.into())),
+        None => context.port(&end.into()),
     }
 }
 
 /// What follows the switch's name.
-fn does(speaker: Speaker, entry: &BadEntry) -> String {
-    let what = format!("LID {} ({})", entry.lid, adapter(speaker, entry.destination));
+fn does(context: FaultContext, entry: &BadEntry) -> String {
+    let what = format!("LID {} ({})", entry.lid, adapter(context, entry.destination));
     let port = entry.exit.port;
-    match (entry.flaw, speaker.fabric.wiring.peers.get(&entry.exit)) {
-        (Flaw::NoRoute, _) => format!("has no route to {what}"),
-        (Flaw::DeadPort, _) => format!("sends {what} to port {port}, which is not Active"),
-        (Flaw::WrongDevice, Some(far)) => {
-            format!("sends {what} by port {port} to {}", adapter(speaker, *far))
+    match (entry.defect, context.fabric.wiring.peers.get(&entry.exit)) {
+        (RouteDefect::NoRoute, _) => format!("has no route to {what}"),
+        (RouteDefect::DeadPort, _) => format!("sends {what} to port {port}, which is not Active"),
+        (RouteDefect::WrongDevice, Some(far)) => {
+            format!("sends {what} by port {port} to {}", adapter(context, *far))
         }
-        (Flaw::WrongDevice, None) => format!("keeps {what} for itself"),
-        (Flaw::Loop, far) => {
-            let far = far.map(|far| format!(" to {}", speaker.switch(far.guid)));
+        (RouteDefect::WrongDevice, None) => format!("keeps {what} for itself"),
+        (RouteDefect::Loop, far) => {
+            let far = far.map(|far| format!(" to {}", context.switch(far.guid)));
             format!("sends {what} by port {port}{}, and it comes back", far.unwrap_or_default())
         }
     }
 }
 
-pub(super) fn say(speaker: Speaker, seen: &Seen) -> Phrase {
+pub(super) fn say(context: FaultContext, seen: &Seen) -> Phrase {
     match seen {
         Seen::BadEntries { first, entries, switches, paths } => {
             let more = match (entries - 1, switches) {
@@ -45,20 +45,20 @@ pub(super) fn say(speaker: Speaker, seen: &Seen) -> Phrase {
                 (more, 1) => format!(", and the same for {}", plural(more, "more LID")),
                 (_, switches) => format!(", and {switches} switches lack {entries} routes in all"),
             };
-            let switch = speaker.switch(first.exit.guid);
+            let switch = context.switch(first.exit.guid);
             let lost = plural(paths, "path");
-            let doubt = match speaker.fault.severity {
+            let doubt = match context.fault.severity {
                 Severity::Unknown => ", unless the dump is older than the link's loss",
                 _ => "",
             };
-            Phrase::new(format!("{switch} {}{more}: {lost} lost{doubt}", does(speaker, first)))
+            Phrase::new(format!("{switch} {}{more}: {lost} lost{doubt}", does(context, first)))
         }
         Seen::Entry(entry) => Phrase::default().saw(
-            speaker.switch(entry.exit.guid),
-            does(speaker, entry),
+            context.switch(entry.exit.guid),
+            does(context, entry),
             "a route to that adapter",
         ),
-        Seen::CreditLoop(waits) => credit_loop(speaker, waits),
+        Seen::CreditLoop(waits) => credit_loop(context, waits),
         Seen::Imbalance { load, is_adaptive } => {
             let doubt = match is_adaptive {
                 Some(false) => "",
@@ -67,15 +67,15 @@ pub(super) fn say(speaker: Speaker, seen: &Seen) -> Phrase {
             };
             Phrase::new(format!(
                 "the static routes of {} send {} by port {}, and at most {} by any other uplink{doubt}",
-                speaker.subject(),
+                context.subject(),
                 plural(load.lids, "LID"),
                 load.port.port,
                 load.next_most
             ))
-            .saw(speaker.port(&load.port.into()), plural(load.lids, "LID"), format!("about {:.0}", load.share.ceil()))
+            .saw(context.port(&load.port.into()), plural(load.lids, "LID"), format!("about {:.0}", load.share.ceil()))
         }
         Seen::Unread { switches, reason, paths } => {
-            let names = first_few(switches.iter().map(|guid| speaker.switch(*guid)), 4);
+            let names = first_few(switches.iter().map(|guid| context.switch(*guid)), 4);
             let reason =
                 reason.as_deref().unwrap_or("an entry, or what lies beyond it, was not read");
             Phrase::new(format!(
@@ -95,7 +95,7 @@ pub(super) fn say(speaker: Speaker, seen: &Seen) -> Phrase {
                 "settled routes",
             )
         }
-        Seen::Misfit(misfit) => Phrase::new(of_misfit(speaker, misfit))
+        Seen::Misfit(misfit) => Phrase::new(of_misfit(context, misfit))
             .quoted("the dump of forwarding tables", "one dump of the subnet as it was read")
             .action(
                 "Give a dump and the subnet's links from the same time, or use --sweep --routes.",
@@ -103,39 +103,39 @@ pub(super) fn say(speaker: Speaker, seen: &Seen) -> Phrase {
     }
 }
 
-fn of_misfit(speaker: Speaker, misfit: &Misfit) -> String {
+fn of_misfit(context: FaultContext, misfit: &Misfit) -> String {
     match misfit {
         Misfit::NoSuchSwitch(guid) => {
             format!("a dump has the table of {guid}, which no reading has")
         }
         Misfit::OtherOwner { lid, dumped, adapter: end } => format!(
             "the dump is of another time: it gives LID {lid} to {dumped}, and {} has it",
-            adapter(speaker, *end)
+            adapter(context, *end)
         ),
         Misfit::Outranked(guid) => {
             format!(
                 "the dump was not used, since a sweep has its own table of {}",
-                speaker.switch(*guid)
+                context.switch(*guid)
             )
         }
         Misfit::Twice(guid) => {
-            format!("the dumps give {} two different tables", speaker.switch(*guid))
+            format!("the dumps give {} two different tables", context.switch(*guid))
         }
     }
 }
 
-fn credit_loop(speaker: Speaker, waits: &[Wait]) -> Phrase {
-    let circle = waits.iter().chain(waits.first()).map(|wait| speaker.switch(wait.to.guid));
+fn credit_loop(context: FaultContext, waits: &[Wait]) -> Phrase {
+    let circle = waits.iter().chain(waits.first()).map(|wait| context.switch(wait.to.guid));
     let text = format!("the static routes form a credit loop: {}", join(circle, " > "));
     waits.iter().fold(Phrase::new(text), |phrase, wait| {
         let others =
             if wait.lids > 1 { format!(" and {} more", wait.lids - 1) } else { String::new() };
         phrase.saw(
-            speaker.switch(wait.to.guid),
+            context.switch(wait.to.guid),
             format!(
                 "takes LID {}{others} from {} on to port {}",
                 wait.lid,
-                speaker.switch(wait.from.guid),
+                context.switch(wait.from.guid),
                 wait.to.port
             ),
             "no circle of such turns",
@@ -143,10 +143,10 @@ fn credit_loop(speaker: Speaker, waits: &[Wait]) -> Phrase {
     })
 }
 
-pub(super) fn of_congestion(speaker: Speaker, seen: &congestion::Seen) -> Phrase {
+pub(super) fn of_congestion(context: FaultContext, seen: &congestion::Seen) -> Phrase {
     let head = &seen.head;
     let flow = &head.flow;
-    let link = format!("{} to {}", adapter(speaker, flow.sender), adapter(speaker, flow.receiver));
+    let link = format!("{} to {}", adapter(context, flow.sender), adapter(context, flow.receiver));
     let rank =
         if seen.rank == 1 { "most congested".into() } else { format!("number {}", seen.rank) };
     let wait =
@@ -163,7 +163,7 @@ pub(super) fn of_congestion(speaker: Speaker, seen: &congestion::Seen) -> Phrase
             "; the link is full",
             "More is sent this way than the link can carry. Look at job placement and routing.",
         ),
-        Cause::Unknown => ("", speaker.fault.rule.action),
+        Cause::Unknown => ("", context.fault.rule.action),
     };
     let figures = join([wait, load, behind].into_iter().flatten(), ", ");
     let phrase = Phrase::new(format!("{rank}: {link}, {figures}{cause}")).saw(
@@ -171,7 +171,7 @@ pub(super) fn of_congestion(speaker: Speaker, seen: &congestion::Seen) -> Phrase
         figures,
         "little waiting",
     );
-    let behind = head.behind.iter().take(8).map(|sender| adapter(speaker, *sender));
+    let behind = head.behind.iter().take(8).map(|sender| adapter(context, *sender));
     behind
         .fold(phrase, |phrase, sender| phrase.saw(sender, "waits behind it", "little waiting"))
         .action(action)

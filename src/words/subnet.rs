@@ -1,16 +1,16 @@
 //! Words for switches, subnet managers, and what a subnet lacks.
 
-use super::{Phrase, Speaker, disabled, first_few, missing};
+use super::{FaultContext, Phrase, disabled, first_few, missing};
 use crate::model::subnet::{End, Manager};
 use crate::model::text::{join, plural};
 use crate::rules::subnet::{Duplicate, NoMaster, Part, Seen};
 
 const AS_EARLIER: &str = "there, as it was earlier";
 
-pub(super) fn say(speaker: Speaker, seen: &Seen) -> Phrase {
-    let subject = speaker.subject();
-    let ports = speaker.port_names();
-    let name = |end: &End| speaker.fabric.port_name(*end);
+pub(super) fn say(context: FaultContext, seen: &Seen) -> Phrase {
+    let subject = context.subject();
+    let ports = context.port_names();
+    let name = |end: &End| context.fabric.port_name(*end);
     match seen {
         Seen::Silent { part, reason } => {
             let what = match part {
@@ -51,14 +51,14 @@ pub(super) fn say(speaker: Speaker, seen: &Seen) -> Phrase {
                 NoMaster::Absent => "no subnet manager is master",
             };
             with_states(
-                speaker,
+                context,
                 Phrase::new(text).saw("ports not yet Active", plural(waiting, "port"), 0),
                 managers,
                 "Master",
             )
         }
         Seen::Masters(managers) => with_states(
-            speaker,
+            context,
             Phrase::new(format!("{} masters: {}", ports.len(), join(&ports, ", "))),
             managers,
             "one master",
@@ -66,8 +66,8 @@ pub(super) fn say(speaker: Speaker, seen: &Seen) -> Phrase {
         Seen::Waiting { port, state } => {
             Phrase::new(format!("link up but in {state}")).saw(name(port), state, "Active")
         }
-        Seen::Shared(duplicate) => shared(speaker, duplicate),
-        Seen::Disabled => disabled::of_ports(speaker),
+        Seen::Shared(duplicate) => shared(context, duplicate),
+        Seen::Disabled => disabled::of_ports(context),
         Seen::Firmware { own, usual } => {
             let names = first_few(ports.iter().map(|port| &port.name), 3);
             let devices = plural(ports.len(), "device");
@@ -76,7 +76,7 @@ pub(super) fn say(speaker: Speaker, seen: &Seen) -> Phrase {
             ))
             .saw(names, own, usual)
         }
-        Seen::Unnamed => unnamed(speaker),
+        Seen::Unnamed => unnamed(context),
         Seen::NotCompute => Phrase::new("not compute, left out of the tree").saw(
             subject,
             "fewer links and another pattern of name",
@@ -92,7 +92,7 @@ pub(super) fn say(speaker: Speaker, seen: &Seen) -> Phrase {
         }
         Seen::LinkLost { port } => {
             let phrase = Phrase::new("link is down, and was up earlier");
-            disabled::of_cable(speaker, phrase.saw(name(port), "no link", "a link"))
+            disabled::of_cable(context, phrase.saw(name(port), "no link", "a link"))
         }
         Seen::EveryLinkLost { port } => Phrase::new("has lost every link: it is off or restarting")
             .saw(name(port), "no link", "a link"),
@@ -102,33 +102,38 @@ pub(super) fn say(speaker: Speaker, seen: &Seen) -> Phrase {
         ))
         .saw(name(adapter_port), "not among the host's adapters", AS_EARLIER),
         Seen::FewRails { count, leaves, lacking } => {
-            missing::of_rails(speaker, *count, leaves, lacking)
+            missing::of_rails(context, *count, leaves, lacking)
         }
-        Seen::DarkTrays { leaves } => missing::of_trays(speaker, leaves),
+        Seen::DarkTrays { leaves } => missing::of_trays(context, leaves),
         Seen::RailDown { other_leaves } => {
-            let labels = speaker.fault.ports.iter().map(|port| speaker.fabric.adapter_label(port));
+            let labels = context.fault.ports.iter().map(|port| context.fabric.adapter_label(port));
             let text = format!(
                 "the rail of {} is down on each; their other leaves are {}",
                 crate::model::votes::commonest(labels).unwrap_or_default(),
-                speaker.switches(other_leaves)
+                context.switches(other_leaves)
             );
             ports.iter().fold(Phrase::new(text), |phrase, port| {
                 phrase.saw(port, "no link", "Active, LinkUp")
             })
         }
         Seen::HostShort { count, lacks } => {
-            let phrase = Phrase::new(format!("no link to {}", speaker.switches(lacks)));
+            let phrase = Phrase::new(format!("no link to {}", context.switches(lacks)));
             let phrase = phrase.saw(subject, plural(count.found, "link"), count.expected);
-            disabled::on_switches(speaker, lacks, phrase)
+            disabled::on_switches(context, lacks, phrase)
         }
-        Seen::FewUplinks { count, missing } => missing::of_leaf(speaker, *count, missing),
+        Seen::FewUplinks { count, missing } => missing::of_leaf(context, *count, missing),
     }
 }
 
-fn with_states(speaker: Speaker, phrase: Phrase, managers: &[Manager], expected: &str) -> Phrase {
+fn with_states(
+    context: FaultContext,
+    phrase: Phrase,
+    managers: &[Manager],
+    expected: &str,
+) -> Phrase {
     managers.iter().fold(phrase, |phrase, manager| {
         phrase.saw(
-            speaker.fabric.port_name(manager.end),
+            context.fabric.port_name(manager.end),
             manager.state.clone().map(|state| format!("{state:?}")),
             expected,
         )
@@ -136,8 +141,8 @@ fn with_states(speaker: Speaker, phrase: Phrase, managers: &[Manager], expected:
 }
 
 /// Lists the ports that share something, each with the place where it is cabled.
-fn shared(speaker: Speaker, duplicate: &Duplicate) -> Phrase {
-    let ports = speaker.port_names();
+fn shared(context: FaultContext, duplicate: &Duplicate) -> Phrase {
+    let ports = context.port_names();
     let what = match duplicate {
         Duplicate::NodeGuid(guid) => format!("GUID {guid} answers beyond several ports"),
         Duplicate::PortGuid(guid) => format!("port GUID {guid} is on several devices"),
@@ -145,17 +150,17 @@ fn shared(speaker: Speaker, duplicate: &Duplicate) -> Phrase {
         Duplicate::Name(name) => format!("\"{name}\" names {} devices", ports.len()),
     };
     let mut phrase = Phrase::new(format!("{what}: {}", join(ports.iter().take(4), ", ")));
-    for (id, port) in speaker.fault.ports.iter().zip(&ports) {
-        let far = id.end().and_then(|end| speaker.fabric.wiring.peers.get(&end));
+    for (id, port) in context.fault.ports.iter().zip(&ports) {
+        let far = id.end().and_then(|end| context.fabric.wiring.peers.get(&end));
         let to =
-            far.map(|far| format!(" to {}", speaker.fabric.port_name(*far))).unwrap_or_default();
+            far.map(|far| format!(" to {}", context.fabric.port_name(*far))).unwrap_or_default();
         phrase = phrase.saw(format!("{port}{to}"), &what, "one of its own");
     }
     phrase
 }
 
-fn unnamed(speaker: Speaker) -> Phrase {
-    let unnamed = &speaker.fabric.tree.unnamed;
+fn unnamed(context: FaultContext) -> Phrase {
+    let unnamed = &context.fabric.tree.unnamed;
     let mut phrase = Phrase::new(format!(
         "no host name on {}, left out of the tree",
         plural(unnamed.len(), "adapter port")
@@ -163,7 +168,7 @@ fn unnamed(speaker: Speaker) -> Phrase {
     for (device, far) in unnamed {
         let adapter = device.guid.real().map_or("an adapter".into(), |guid| guid.to_string());
         phrase = phrase.saw(
-            format!("{adapter} on {}", speaker.fabric.port_name(*far)),
+            format!("{adapter} on {}", context.fabric.port_name(*far)),
             format!("\"{}\"", device.description),
             "a host name",
         );

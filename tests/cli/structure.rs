@@ -3,18 +3,19 @@
 use crate::support::{Site, repository};
 
 /// A module uses only those before it.
-const ORDER: [&str; 16] = [
+const ORDER: [&str; 17] = [
     "model",
+    "import",
     "past",
     "fabric",
     "rules",
     "verdict",
     "words",
     "plan",
+    "topology",
     "scheduler",
     "answers",
     "report",
-    "import",
     "store",
     "collect",
     "sim",
@@ -22,7 +23,7 @@ const ORDER: [&str; 16] = [
     "cli",
 ];
 /// Up to here there is no I/O and no clock.
-const PURE: usize = 11;
+const PURE: usize = 12;
 
 #[test]
 fn dependencies_run_one_way() {

@@ -22,12 +22,12 @@ pub trait Transport {
     fn send(&mut self, get: &Get, timeout: Duration) -> io::Result<()>;
 
     /// Waits at most this long for a datagram.
-    fn receive(&mut self, wait: Duration) -> io::Result<Option<Arrival<'_>>>;
+    fn receive(&mut self, wait: Duration) -> io::Result<Option<Received<'_>>>;
 
     fn now(&self) -> Duration;
 }
 
-pub enum Arrival<'a> {
+pub enum Received<'a> {
     Reply(&'a [u8]),
     /// The start of a request that got no answer.
     Lost(&'a [u8]),
@@ -150,8 +150,8 @@ fn exchange(
         let Some(deadline) = engine.deadline() else { return Ok(()) };
         let strays = engine.traffic.malformed + engine.traffic.duplicate;
         let (settled, idle) = match link.receive(deadline.saturating_sub(now))? {
-            Some(Arrival::Reply(bytes)) => (engine.receive(bytes), false),
-            Some(Arrival::Lost(bytes)) => {
+            Some(Received::Reply(bytes)) => (engine.receive(bytes), false),
+            Some(Received::Lost(bytes)) => {
                 let job = mad::transaction(bytes).and_then(|id| engine.lose(id));
                 (job.map(|job| (job, Err(Miss::Silent))), false)
             }

@@ -35,7 +35,7 @@ pub fn joined(old: &Snapshot, new: &Snapshot, with_counters: bool) -> Snapshot {
         .collect();
     let mut joined = new.clone();
     joined.simulated |= old.simulated;
-    joined.arrival.is_in_order = true;
+    joined.provenance.is_in_order = true;
     let subnets = past.subnets.into_iter().filter(|subnet| is_swept_again(subnet, new));
     joined.subnets.extend(
         subnets.map(|subnet| if with_counters { subnet } else { subnet.without_counters() }),

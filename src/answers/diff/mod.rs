@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::fabric::Fabric;
-use crate::model::finding::{Finding, Severity};
+use crate::model::finding::Severity;
 use crate::model::open_fault::{Lack, OpenFault};
 use crate::model::rules::{Cause, Harm};
 use crate::model::subject::Subject;
@@ -20,6 +20,7 @@ use crate::verdict::between::{Between, between, marks_with_cables};
 use crate::verdict::earlier::{Mark, Standing, as_fault, marks};
 use crate::verdict::proof::Proof;
 use crate::verdict::{self, Verdict, needs};
+use crate::words::finding::Finding;
 use crate::{past, words};
 pub use baseline::{has_window, joined};
 use changes::{Change, CounterRate, changes, rates};

@@ -88,7 +88,7 @@ impl Recorded<'_> {
     /// It ends with its errors' leaving `offender_days`, which no reading shows.
     fn offender(&self, link: &LinkHistory, offence: &Offence) -> OpenFault {
         OpenFault {
-            seen_at: offence.troubles.last,
+            seen_at: offence.tally.last,
             needs: vec![Need::Look { check: Check::Command, at: Part::Run }],
             words: words::history::of_offence(offence, words::history::labels(link, self.known)),
             ..of_link(&REPEAT_OFFENDER, history::severity(offence), link, self.known)

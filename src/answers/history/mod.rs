@@ -15,15 +15,16 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::model::copy::GpuResult;
-use crate::model::finding::{Finding, PortName, Severity};
+use crate::model::finding::{PortName, Severity};
 use crate::model::limits::Limits;
 use crate::model::rules::NOTHING_CHECKED;
 use crate::model::settings::Settings;
 use crate::model::subject::PortId;
-use crate::past::Troubles;
+use crate::past::CableTally;
 use crate::past::events::{Change, Event, Extent, KnownPorts, PastProbe, Watch};
 use crate::past::links::{self, LinkHistory};
 use crate::past::rise::total;
+use crate::words::finding::Finding;
 use crate::words::moment;
 pub use timeline::EventRow;
 pub use trend::Bucket;
@@ -101,7 +102,7 @@ pub struct Ranked {
     /// With its earlier and later cables.
     pub link: LinkHistory,
     cable: LinkHistory,
-    troubles: Troubles,
+    tally: CableTally,
     row: LinkRow,
 }
 
@@ -137,7 +138,7 @@ impl Recorded<'_> {
     /// Worst first.
     pub fn rank(&self, all: &[LinkHistory]) -> Vec<Ranked> {
         let mut ranked = Vec::from_iter(all.iter().flat_map(|link| self.cables(link)));
-        ranked.retain(|it| self.subject.is_some() || it.troubles.first.is_some());
+        ranked.retain(|it| self.subject.is_some() || it.tally.first.is_some());
         ranked.sort_by_cached_key(|Ranked { row, .. }| {
             let errors = (row.crc_errors.saturating_add(row.link_downs), row.other_errors);
             (row.replaced, Reverse((row.repeat_offender, row.occasions, errors)), row.ports.clone())
@@ -158,9 +159,9 @@ impl Recorded<'_> {
                     && Some(it.from) >= since
                     && end.is_none_or(|end| it.from < end.to)
             });
-            let troubles = cable.troubles(self.limits());
-            let row = self.row(link, &cable, &troubles, end);
-            cables.push(Ranked { link: link.clone(), cable, troubles, row });
+            let tally = cable.tally(self.limits());
+            let row = self.row(link, &cable, &tally, end);
+            cables.push(Ranked { link: link.clone(), cable, tally, row });
             since = end.map(|event| event.to);
         }
         cables
@@ -180,7 +181,7 @@ impl Recorded<'_> {
         &self,
         link: &LinkHistory,
         cable: &LinkHistory,
-        troubles: &Troubles,
+        tally: &CableTally,
         replacement: Option<&Event>,
     ) -> LinkRow {
         let offence = self.offence(link).filter(|_| replacement.is_none());
@@ -188,14 +189,13 @@ impl Recorded<'_> {
         let since_repair = cable.after(link.last_repair()).telling_errors(self.limits());
         LinkRow {
             ports: link.ends.iter().map(|id| self.port_with_serial(id, replacement)).collect(),
-            link_downs: troubles.link_downs,
-            excused_link_downs: total(cable.link_downs.iter().map(|it| it.rise))
-                - troubles.link_downs,
-            crc_errors: troubles.crc_errors,
-            other_errors: troubles.other_errors,
-            occasions: troubles.occasions + cable.own_link_downs().count() as u64,
-            first: troubles.first.map(moment),
-            last: troubles.last.map(moment),
+            link_downs: tally.link_downs,
+            excused_link_downs: total(cable.link_downs.iter().map(|it| it.rise)) - tally.link_downs,
+            crc_errors: tally.crc_errors,
+            other_errors: tally.other_errors,
+            occasions: tally.occasions + cable.own_link_downs().count() as u64,
+            first: tally.first.map(moment),
+            last: tally.last.map(moment),
             repeat_offender: offence.is_some_and(|offence| offence.clean_since.is_none()),
             climbing: !replaced && crate::past::trend::is_climbing(&since_repair, self.extent.last),
             replaced,

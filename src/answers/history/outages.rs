@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::Recorded;
 use super::subject::ports_named;
-use crate::model::finding::{Finding, PortName, Severity};
+use crate::model::finding::{PortName, Severity};
 use crate::model::ids::Guid;
 use crate::model::limits::hours_before;
 use crate::model::naming::Fit;
@@ -15,6 +15,7 @@ use crate::past::links::LinkHistory;
 use crate::past::outages::Outage;
 use crate::past::rise::total;
 use crate::rules::flaps;
+use crate::words::finding::Finding;
 use crate::words::moment;
 
 impl Recorded<'_> {

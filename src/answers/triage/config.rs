@@ -7,13 +7,14 @@ use super::context::JobContext;
 use super::lead::LoggedEnd;
 use super::suspect::{LIKELY, PLAUSIBLE, SURE, Suspect};
 use crate::fabric::{Fabric, HostPort, Node};
+use crate::import::log::event::Kind;
 use crate::model::check::Check;
-use crate::model::event::Kind;
-use crate::model::finding::{Finding, PortName, Severity};
+use crate::model::finding::{PortName, Severity};
 use crate::model::rules::{self, Rule};
 use crate::model::text::join;
 use crate::rules::fault::Fault;
 use crate::words;
+use crate::words::finding::Finding;
 
 /// Later errors are mostly fallout.
 const FIRST_PAIRS: usize = 8;

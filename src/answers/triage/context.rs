@@ -10,7 +10,7 @@ use super::routed::FailedPaths;
 use super::timing::JobSpan;
 use crate::fabric::Fabric;
 use crate::fabric::directory::Named;
-use crate::model::event::Kind;
+use crate::import::log::event::Kind;
 use crate::model::ids::NodeName;
 use crate::model::subject::PortId;
 

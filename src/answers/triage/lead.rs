@@ -7,10 +7,11 @@ use jiff::SignedDuration;
 use super::Case;
 use crate::fabric::addresses::{Addresses, key};
 use crate::fabric::{Fabric, HostPort, Node};
-use crate::model::event::{Event, Kind, Signature};
-use crate::model::finding::{Finding, PortName};
+use crate::import::log::event::{Event, Kind, Signature};
+use crate::model::finding::PortName;
 use crate::model::ids::NodeName;
 use crate::model::settings::split_port;
+use crate::words::finding::Finding;
 
 /// A host's own event this near to the job's first error goes with it, whichever host that is.
 const COINCIDENT: SignedDuration = SignedDuration::from_mins(10);

@@ -6,11 +6,12 @@ use super::Answer;
 use super::context::{BlamedPeer, JobContext};
 use super::lead::Lead;
 use super::suspect::{LIKELY, PLAUSIBLE, SURE, Suspect};
-use crate::model::event::Kind;
-use crate::model::finding::{Finding, Severity};
+use crate::import::log::event::Kind;
+use crate::model::finding::Severity;
 use crate::model::ids::NodeName;
 use crate::model::rules::{self, Cause, Rule};
 use crate::model::text::plural;
+use crate::words::finding::Finding;
 
 /// More hosts than this that lose a link together share a switch, or the subnet manager.
 const FEW_HOSTS: usize = 3;

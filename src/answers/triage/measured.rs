@@ -6,11 +6,12 @@ use super::Answer;
 use super::context::JobContext;
 use super::suspect::{PLAUSIBLE, Suspect};
 use super::timing::Timing;
-use crate::model::finding::{Finding, Severity};
+use crate::model::finding::Severity;
 use crate::model::rules::Cause;
 use crate::model::subject::Subject;
 use crate::rules::fault::Fault;
 use crate::words;
+use crate::words::finding::Finding;
 
 /// Only faults of the same rating may be worded as one finding.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]

@@ -8,14 +8,15 @@ use super::suspect::{PLAUSIBLE, Suspect};
 use crate::fabric::Fabric;
 use crate::fabric::routes::paths::{Ending, Route};
 use crate::fabric::routes::walk::BadEntry;
-use crate::model::event::Kind;
-use crate::model::finding::{Finding, Severity};
+use crate::import::log::event::Kind;
+use crate::model::finding::Severity;
 use crate::model::rules::{self, Cause};
 use crate::model::subject::{PortId, Subject};
 use crate::model::subnet::End;
 use crate::model::text::plural;
 use crate::rules::fault::{Fault, Measure};
 use crate::rules::routes::{Seen, of_entries};
+use crate::words::finding::Finding;
 
 /// The most errors whose routes are followed. Later ones are fallout.
 const MOST_ERRORS: usize = 64;

@@ -4,7 +4,7 @@ use super::context::JobContext;
 use super::routed::Position;
 use super::suspect::{LIKELY, PLAUSIBLE, SURE};
 use super::timing::Timing;
-use crate::model::event::Kind;
+use crate::import::log::event::Kind;
 use crate::model::finding::Severity;
 use crate::model::ids::NodeName;
 use crate::model::rules::{self, Cause, Clears, Harm};

@@ -7,13 +7,14 @@ use super::suspect::{LIKELY, PLAUSIBLE, SURE, Suspect};
 use super::{Answer, Case};
 use crate::fabric::Node;
 use crate::fabric::addresses::Addresses;
-use crate::model::event::{Quote, Route};
-use crate::model::finding::{Finding, Severity};
+use crate::import::log::event::{Quote, Route};
+use crate::model::finding::Severity;
 use crate::model::hostlist;
 use crate::model::ids::NodeName;
 use crate::model::rules::{self, Rule};
 use crate::model::text::{join, plural};
 use crate::model::votes::commonest;
+use crate::words::finding::Finding;
 
 const MOST_QUOTED: usize = 3;
 /// A node is slow below this share of what most of the job's nodes have.

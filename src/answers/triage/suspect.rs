@@ -1,7 +1,7 @@
 //! A finding that may explain the log, and the scale on which such findings are ranked.
 
 use super::Answer;
-use crate::model::finding::{Confidence, Finding};
+use crate::words::finding::{Confidence, Finding};
 
 /// A suspect that scores less is listed, but does not decide the answer.
 pub const PLAUSIBLE: u32 = 30;

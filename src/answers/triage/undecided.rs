@@ -2,14 +2,15 @@
 
 use super::context::JobContext;
 use super::lead::Lead;
+use crate::import::log::event::Kind;
 use crate::model::check::Check;
-use crate::model::event::Kind;
-use crate::model::finding::{Confidence, Finding, Severity};
+use crate::model::finding::Severity;
 use crate::model::hostlist;
 use crate::model::ids::NodeName;
 use crate::model::rules;
 use crate::model::text::{join, plural, shell_word};
 use crate::verdict::Verdict;
+use crate::words::finding::{Confidence, Finding};
 
 const MOST_QUOTED: usize = 3;
 

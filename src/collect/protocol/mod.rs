@@ -21,7 +21,7 @@ use crate::model::phy::Phy;
 use crate::model::port::Adapter;
 use crate::model::snapshot::{Boot, Host};
 use crate::model::value::Value;
-use crate::past::state::Memory;
+use crate::past::state::CheckState;
 
 /// Followed by the version. It may come after any noise from the remote shell.
 pub const HELLO: &str = "fabvet-agent/1 ";
@@ -108,7 +108,7 @@ pub enum Reply {
     Imex(Host, Option<Imex>),
     Gpus(Option<Boot>, Value<Gpus>),
     Phy(Option<Boot>, Vec<Phy>),
-    State(Option<Box<Memory>>),
+    State(Option<Box<CheckState>>),
     Gpu(Outcome),
     Paired(Vec<Pairing>),
     Offer(Offer),

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use super::registers::of_registers;
 use crate::fabric::best::is_same_adapter;
-use crate::fabric::names::is_host_adapter;
 use crate::fabric::traffic::packets_of;
 use crate::fabric::{Fabric, HostPort, Node, hosts};
 use crate::model::compact::ByName;
@@ -66,7 +65,7 @@ fn of_sweep(fabric: &Fabric, joined: &Subnet, as_read: &Subnet) -> Option<Observ
     let time = joined.time()?;
     let is_inside_switch = |end: &End| {
         let device = joined.device(end.guid);
-        device.is_some_and(|it| it.kind == DeviceKind::Adapter && !is_host_adapter(it))
+        device.is_some_and(|it| it.kind == DeviceKind::Adapter && !it.is_host_adapter())
     };
     let links = joined.links.iter().flat_map(|link| {
         let [a, b] = link.ends;

@@ -7,7 +7,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::chassis::{self, has_a_chip_for_each_plane, is_xdr, split_name};
 use super::{Chip, Planes};
-use crate::fabric::names::is_host_adapter;
 use crate::fabric::sets::Sets;
 use crate::model::ids::Guid;
 use crate::model::subnet::{Device, End, Link, Subnet};
@@ -68,7 +67,7 @@ impl<'a> Search<'a> {
                     may_be_a_plane(link) && self.chips.contains_key(&far.guid);
             }
         }
-        for adapter in subnet.devices.iter().filter(|device| is_host_adapter(device)) {
+        for adapter in subnet.devices.iter().filter(|device| device.is_host_adapter()) {
             let guids = adapter.ports.iter().filter_map(|port| Some(port.address?.guid));
             if has_only_planes.get(&adapter.guid) == Some(&true)
                 && BTreeSet::from_iter(guids).len() <= 1
@@ -164,7 +163,7 @@ impl<'a> Search<'a> {
             let is_built_in = both_ways(link).iter().any(|[near, far]| {
                 let beyond = subnet.device(far.guid);
                 planes.chips.contains_key(&near.guid)
-                    && beyond.is_some_and(|device| !device.is_switch() && !is_host_adapter(device))
+                    && beyond.is_some_and(|device| !device.is_switch() && !device.is_host_adapter())
             });
             if is_built_in || self.is_between_own_chips(link) {
                 planes.internal.insert(link.ends);

@@ -5,7 +5,6 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 
-use crate::fabric::names::is_host_adapter;
 use crate::model::ids::Guid;
 use crate::model::port::State;
 use crate::model::routes::{NO_ROUTE, NOT_READ, Table};
@@ -61,11 +60,11 @@ pub enum Step {
     Forwards(usize),
     Delivers,
     Unknown,
-    Drops(Flaw),
+    Drops(RouteDefect),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Flaw {
+pub enum RouteDefect {
     NoRoute,
     WrongDevice,
     DeadPort,
@@ -137,7 +136,7 @@ impl<'a> Network<'a> {
                     if is_dead { Next::Dead } else { far_switch.unwrap_or(Next::Other) },
                 );
                 if let Some(host) =
-                    subnet.device(far.guid).filter(|it| is_host_adapter(it) && !is_dead)
+                    subnet.device(far.guid).filter(|it| it.is_host_adapter() && !is_dead)
                 {
                     let lids = lids_of(host, far.port);
                     self.adapters.push(Adapter { end: far, switch, exit: near.port, lids });
@@ -202,12 +201,12 @@ impl<'a> Network<'a> {
     /// What a switch does with a packet for this adapter that it sends out by `exit`.
     pub fn step(&self, switch: usize, exit: u8, adapter: usize) -> Step {
         match (exit, self.switches[switch].next.get(usize::from(exit))) {
-            (NO_ROUTE, _) => Step::Drops(Flaw::NoRoute),
+            (NO_ROUTE, _) => Step::Drops(RouteDefect::NoRoute),
             (NOT_READ, _) | (_, Some(Next::Unknown)) => Step::Unknown,
             (_, Some(Next::Switch(next))) => Step::Forwards(*next as usize),
             (_, Some(Next::Adapter(it))) if *it as usize == adapter => Step::Delivers,
-            (_, Some(Next::Adapter(_) | Next::Other)) => Step::Drops(Flaw::WrongDevice),
-            (_, Some(Next::Dead) | None) => Step::Drops(Flaw::DeadPort),
+            (_, Some(Next::Adapter(_) | Next::Other)) => Step::Drops(RouteDefect::WrongDevice),
+            (_, Some(Next::Dead) | None) => Step::Drops(RouteDefect::DeadPort),
         }
     }
 

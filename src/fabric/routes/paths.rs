@@ -1,6 +1,6 @@
 //! The ways between two adapters: the static route, and every shortest path.
 
-use super::network::{Flaw, Network, Step, UNREACHABLE};
+use super::network::{Network, RouteDefect, Step, UNREACHABLE};
 use super::walk::BadEntry;
 use crate::model::ids::Guid;
 use crate::model::subnet::End;
@@ -43,20 +43,20 @@ impl Network<'_> {
         let mut at = self.adapters[self.adapter(from)?].switch;
         let mut exits = vec![from];
         let mut passed = Vec::new();
-        let lost = |flaw, switch| {
+        let lost = |defect, switch| {
             let exit = self.port(switch, self.exit(switch, lid));
-            Ending::Lost(BadEntry { flaw, exit, lid, destination: to, senders: 1 })
+            Ending::Lost(BadEntry { defect, exit, lid, destination: to, senders: 1 })
         };
         let ending = loop {
             if let Some(start) = passed.iter().position(|switch| *switch == at) {
                 let (hops, _) = self.distances(self.adapters[adapter].switch);
-                break lost(Flaw::Loop, self.blame_for_loop(&passed[start..], &hops));
+                break lost(RouteDefect::Loop, self.blame_for_loop(&passed[start..], &hops));
             }
             passed.push(at);
             let exit = self.exit(at, lid);
             match if self.is_doubtful(lid) { Step::Unknown } else { self.step(at, exit, adapter) } {
                 Step::Unknown => break Ending::Unknown(self.switches[at].guid),
-                Step::Drops(flaw) => break lost(flaw, at),
+                Step::Drops(defect) => break lost(defect, at),
                 Step::Delivers => {
                     exits.push(self.port(at, exit));
                     break Ending::Delivered;

@@ -3,14 +3,14 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::network::{Flaw, Network, Step};
+use super::network::{Network, RouteDefect, Step};
 use crate::model::ids::Guid;
 use crate::model::subnet::End;
 
 /// An entry that loses packets between adapters.
 #[derive(Clone, Debug, PartialEq)]
 pub struct BadEntry {
-    pub flaw: Flaw,
+    pub defect: RouteDefect,
     /// The switch, and the port that the entry names.
     pub exit: End,
     pub lid: u16,
@@ -118,7 +118,7 @@ impl Walker<'_, '_> {
             match network.step(at, exit, adapter) {
                 Step::Forwards(next) => at = next,
                 Step::Delivers => break Fate::Delivered,
-                Step::Drops(flaw) => break self.lose(flaw, at, adapter, lid),
+                Step::Drops(defect) => break self.lose(defect, at, adapter, lid),
                 Step::Unknown => {
                     self.walked.unread.insert(network.switches[at].guid);
                     break Fate::Unknown;
@@ -132,10 +132,10 @@ impl Walker<'_, '_> {
         fate
     }
 
-    fn lose(&mut self, flaw: Flaw, switch: usize, adapter: usize, lid: u16) -> Fate {
+    fn lose(&mut self, defect: RouteDefect, switch: usize, adapter: usize, lid: u16) -> Fate {
         let network = self.network;
         self.walked.bad.push(BadEntry {
-            flaw,
+            defect,
             exit: network.port(switch, network.exit(switch, lid)),
             lid,
             destination: network.adapters[adapter].end,
@@ -151,6 +151,6 @@ impl Walker<'_, '_> {
         let home = network.adapters[adapter].switch;
         let hops = self.distances.entry(home).or_insert_with(|| network.distances(home).0);
         let switch = network.blame_for_loop(&circle, hops);
-        self.lose(Flaw::Loop, switch, adapter, lid)
+        self.lose(RouteDefect::Loop, switch, adapter, lid)
     }
 }

@@ -6,7 +6,7 @@ mod sheets;
 use std::io;
 
 use crate::model::cabling::{Location, PlannedCable, PlannedEnd};
-use crate::model::text::{Flaw, join, key};
+use crate::model::text::{ParseError, join, key};
 use header::Columns;
 
 pub fn read(bytes: Vec<u8>) -> io::Result<Vec<PlannedCable>> {
@@ -18,7 +18,7 @@ pub fn read(bytes: Vec<u8>) -> io::Result<Vec<PlannedCable>> {
     sheets.and_then(cables).map_err(io::Error::other)
 }
 
-fn cables(sheets: Vec<Vec<sheets::Row>>) -> Result<Vec<PlannedCable>, Flaw> {
+fn cables(sheets: Vec<Vec<sheets::Row>>) -> Result<Vec<PlannedCable>, ParseError> {
     let mut cables = Vec::new();
     let mut has_header = false;
     for rows in sheets {
@@ -42,11 +42,11 @@ fn cables(sheets: Vec<Vec<sheets::Row>>) -> Result<Vec<PlannedCable>, Flaw> {
         }
     }
     match (has_header, cables.is_empty()) {
-        (false, _) => Err(Flaw::new(
+        (false, _) => Err(ParseError::new(
             1,
             "no header row: a plan has StartDevice,StartPort,EndDevice,EndPort, or one Name and one Port for each end",
         )),
-        (_, true) => Err(Flaw::new(1, "the plan lists no cable")),
+        (_, true) => Err(ParseError::new(1, "the plan lists no cable")),
         _ => Ok(cables),
     }
 }

@@ -6,7 +6,7 @@ use std::io::Cursor;
 use calamine::{DataType, Reader, Xlsx};
 
 use super::header::{self, Layout};
-use crate::model::text::Flaw;
+use crate::model::text::ParseError;
 
 const MOST_ROWS: usize = 2_000_000;
 const MOST_COLUMNS: usize = 256;
@@ -16,12 +16,12 @@ const MOST_BYTES: u64 = 512 << 20;
 /// A row's number, and its cells.
 pub type Row = (usize, Vec<String>);
 
-fn too_many(line: usize) -> Flaw {
-    Flaw::new(line, format!("the plan is over the limit of {MOST_ROWS} rows"))
+fn too_many(line: usize) -> ParseError {
+    ParseError::new(line, format!("the plan is over the limit of {MOST_ROWS} rows"))
 }
 
 /// The separator is the one that gives a header. With none there are no rows.
-pub fn delimited(text: &str) -> Result<Vec<Row>, Flaw> {
+pub fn delimited(text: &str) -> Result<Vec<Row>, ParseError> {
     if text.lines().count() > MOST_ROWS {
         return Err(too_many(MOST_ROWS));
     }
@@ -38,7 +38,7 @@ pub fn delimited(text: &str) -> Result<Vec<Row>, Flaw> {
         if cells.iter().any(|cell| holds_rows(cell, separator, &layout)) {
             let cause =
                 "a quote (\") opens a cell in this row and is not closed; close or remove it";
-            return Err(Flaw::new(*line, cause));
+            return Err(ParseError::new(*line, cause));
         }
     }
     rows.pop();
@@ -71,9 +71,9 @@ fn records(text: &str, separator: char) -> impl Iterator<Item = Row> {
 }
 
 /// Cell by cell, since one far cell would make a whole sheet's grid huge.
-pub fn workbook(bytes: Vec<u8>) -> Result<Vec<Vec<Row>>, Flaw> {
+pub fn workbook(bytes: Vec<u8>) -> Result<Vec<Vec<Row>>, ParseError> {
     let damaged = |error: &dyn std::fmt::Display| {
-        Flaw::new(1, format!("the workbook is cut off, damaged or not XLSX: {error}"))
+        ParseError::new(1, format!("the workbook is cut off, damaged or not XLSX: {error}"))
     };
     let mut archive = zip::ZipArchive::new(Cursor::new(&bytes)).map_err(|error| damaged(&error))?;
     let mut room = MOST_BYTES;
@@ -82,7 +82,7 @@ pub fn workbook(bytes: Vec<u8>) -> Result<Vec<Vec<Row>>, Flaw> {
         let size = std::io::copy(&mut std::io::Read::take(part, room + 1), &mut std::io::sink())
             .map_err(|error| damaged(&error))?;
         room = room.checked_sub(size).ok_or_else(|| {
-            Flaw::new(
+            ParseError::new(
                 1,
                 format!("unpacked, the workbook is over the limit of {} MiB", MOST_BYTES >> 20),
             )

@@ -3,10 +3,10 @@
 use super::sections::{Row, Sections};
 use crate::import::counters::{ERROR_COUNTERS, NAMES};
 use crate::model::subnet::{Subnet, Tally};
-use crate::model::text::Flaw;
+use crate::model::text::ParseError;
 use crate::model::value::Value;
 
-pub fn add(sections: &Sections, subnet: &mut Subnet) -> Result<(), Flaw> {
+pub fn add(sections: &Sections, subnet: &mut Subnet) -> Result<(), ParseError> {
     let rows = sections.each("PM_INFO", |row| {
         if let Some(port) = subnet.port_mut(row.end()?) {
             port.counters = tally(row);

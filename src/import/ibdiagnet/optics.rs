@@ -6,11 +6,10 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::parse_time;
 use super::sections::{Row, Sections};
-use crate::fabric::names::is_host_adapter;
 use crate::model::ids::Guid;
 use crate::model::phy::{Phy, fec_name};
 use crate::model::subnet::{End, Subnet};
-use crate::model::text::{Flaw, key};
+use crate::model::text::{ParseError, key};
 use crate::model::value::Value;
 
 /// The files of one run all give its start, but some versions stamp each as they write it.
@@ -66,7 +65,7 @@ fn fec(row: &Row) -> Option<String> {
 }
 
 impl Optics {
-    pub fn new(sections: &Sections) -> Result<Self, Flaw> {
+    pub fn new(sections: &Sections) -> Result<Self, ParseError> {
         let mut ports = BTreeMap::<End, Phy>::new();
         sections.each("PORTS", |row| {
             ports.insert(row.end()?, Phy { fec: fec(row), ..Phy::default() });
@@ -75,7 +74,7 @@ impl Optics {
         Ok(Self { ports })
     }
 
-    pub fn add_cable_info(&mut self, sections: &Sections) -> Result<(), Flaw> {
+    pub fn add_cable_info(&mut self, sections: &Sections) -> Result<(), ParseError> {
         sections.each("CABLE_INFO", |row| {
             if let Some(phy) = self.ports.get_mut(&row.end()?) {
                 phy.serial = row.text("sn").and_then(word);
@@ -88,7 +87,7 @@ impl Optics {
     }
 
     /// Its columns have only numbers. These hold each rate's coefficient and negative exponent.
-    pub fn add_phy_db(&mut self, sections: &Sections) -> Result<(), Flaw> {
+    pub fn add_phy_db(&mut self, sections: &Sections) -> Result<(), ParseError> {
         sections.each("PHY_DB16", |row| {
             let rate = |field: u8| {
                 let [coefficient, exponent] =
@@ -190,7 +189,7 @@ impl Optics {
             return;
         }
         let is_cabled = |end: &End| {
-            subnet.device(end.guid).is_some_and(|it| it.is_switch() || is_host_adapter(it))
+            subnet.device(end.guid).is_some_and(|it| it.is_switch() || it.is_host_adapter())
         };
         let cables = subnet.links.iter().filter(|link| link.ends.iter().all(is_cabled));
         let ends =

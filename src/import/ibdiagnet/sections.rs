@@ -7,7 +7,7 @@ use csv::{ReaderBuilder, StringRecord};
 use crate::model::counter::is_a_count;
 use crate::model::ids::Guid;
 use crate::model::subnet::End;
-use crate::model::text::{Flaw, key};
+use crate::model::text::{ParseError, key};
 
 pub struct Sections<'t>(HashMap<&'t str, Section<'t>>);
 
@@ -25,7 +25,7 @@ pub struct Row<'r> {
 }
 
 impl<'t> Sections<'t> {
-    pub fn split(text: &'t str) -> Result<Self, Flaw> {
+    pub fn split(text: &'t str) -> Result<Self, ParseError> {
         let mut sections = HashMap::new();
         let mut open = None::<(&str, Section)>;
         for (number, line) in (1..).zip(text.lines().map(str::trim)) {
@@ -34,7 +34,7 @@ impl<'t> Sections<'t> {
             match open.take() {
                 Some((name, section)) if mark.strip_prefix("END_") == Some(name) => {
                     if sections.insert(name, section).is_some() && name == "NODES" {
-                        return Err(Flaw::new(
+                        return Err(ParseError::new(
                             number,
                             "it holds two runs of ibdiagnet; give each its own file",
                         ));
@@ -53,7 +53,7 @@ impl<'t> Sections<'t> {
         match open {
             Some((name, section)) => {
                 let name = String::from_iter(name.chars().take(40));
-                Err(Flaw::new(
+                Err(ParseError::new(
                     section.line - 1,
                     format!("the section {name} has no end: the file is cut off"),
                 ))
@@ -70,8 +70,8 @@ impl<'t> Sections<'t> {
     pub fn each(
         &self,
         name: &str,
-        mut take: impl FnMut(&Row) -> Result<(), Flaw>,
-    ) -> Result<usize, Flaw> {
+        mut take: impl FnMut(&Row) -> Result<(), ParseError>,
+    ) -> Result<usize, ParseError> {
         let Some(section) = self.0.get(name) else { return Ok(0) };
         let lines = (section.line..).zip(&section.lines).filter(|(_, line)| !line.is_empty());
         let (numbers, lines): (Vec<usize>, Vec<&str>) = lines.unzip();
@@ -82,7 +82,7 @@ impl<'t> Sections<'t> {
         for (place, line) in numbers.iter().copied().enumerate() {
             if !reader.read_record(&mut cells).unwrap_or(false) {
                 let cause = format!("a damaged row of {name}: its cells do not fit the header");
-                return Err(Flaw::new(line, cause));
+                return Err(ParseError::new(line, cause));
             } else if place == 0 {
                 columns = cells.iter().map(key).zip(0..).collect();
             } else {
@@ -117,13 +117,14 @@ impl Row<'_> {
         self.text(column)?.starts_with("0x").then(|| self.whole(column).map(Guid))?
     }
 
-    pub fn needs<T>(&self, what: &str, value: Option<T>) -> Result<T, Flaw> {
-        value
-            .ok_or_else(|| Flaw::new(self.line, format!("a row of {} has no {what}", self.section)))
+    pub fn needs<T>(&self, what: &str, value: Option<T>) -> Result<T, ParseError> {
+        value.ok_or_else(|| {
+            ParseError::new(self.line, format!("a row of {} has no {what}", self.section))
+        })
     }
 
     /// The port that the row is about.
-    pub fn end(&self) -> Result<End, Flaw> {
+    pub fn end(&self) -> Result<End, ParseError> {
         let port = self.number("portnum").or_else(|| self.number("portnumber"));
         let guid = self.needs("node GUID", self.guid("nodeguid"))?;
         Ok(End { guid, port: self.needs("port number", port)? })

@@ -8,7 +8,7 @@ use crate::model::subnet::{
     Address, DeadEnd, Device, DeviceKind, End, Link, Manager, ManagerState, Subnet, Sweep,
     SweptPort,
 };
-use crate::model::text::Flaw;
+use crate::model::text::ParseError;
 use crate::model::value::Value;
 
 const LANES: [(u32, u8); 5] = [(1, 1), (2, 4), (4, 8), (8, 12), (16, 2)];
@@ -25,7 +25,7 @@ const SPEEDS: [(u32, &str); 9] = [
     (1, "SDR"),
 ];
 
-pub fn read(sections: &Sections) -> Result<Subnet, Flaw> {
+pub fn read(sections: &Sections) -> Result<Subnet, ParseError> {
     let mut subnet = Subnet::default();
     let mut seen = HashSet::new();
     sections.each("NODES", |row| {
@@ -47,7 +47,7 @@ pub fn read(sections: &Sections) -> Result<Subnet, Flaw> {
     Ok(subnet)
 }
 
-fn device(row: &Row) -> Result<Device, Flaw> {
+fn device(row: &Row) -> Result<Device, ParseError> {
     let kinds = [DeviceKind::Adapter, DeviceKind::Switch, DeviceKind::Router];
     let kind = row.number::<usize>("nodetype").and_then(|it| kinds.get(it.checked_sub(1)?));
     let guid = row.needs("node GUID", row.guid("nodeguid"))?;
@@ -60,14 +60,17 @@ fn device(row: &Row) -> Result<Device, Flaw> {
     })
 }
 
-fn device_of<'s>(row: &Row, subnet: &'s mut Subnet) -> Result<&'s mut Device, Flaw> {
+fn device_of<'s>(row: &Row, subnet: &'s mut Subnet) -> Result<&'s mut Device, ParseError> {
     let guid = row.needs("node GUID", row.guid("nodeguid"))?;
     let place = subnet.devices.binary_search_by_key(&guid, |device| device.guid);
     Ok(&mut subnet.devices[row.needs("node among NODES", place.ok())?])
 }
 
 /// Gives each port's rate.
-fn add_ports(sections: &Sections, subnet: &mut Subnet) -> Result<HashMap<End, Option<Rate>>, Flaw> {
+fn add_ports(
+    sections: &Sections,
+    subnet: &mut Subnet,
+) -> Result<HashMap<End, Option<Rate>>, ParseError> {
     let mut rates = HashMap::new();
     sections.each("PORTS", |row| {
         let end = row.end()?;
@@ -132,7 +135,7 @@ fn add_links(
     sections: &Sections,
     rates: &HashMap<End, Option<Rate>>,
     subnet: &mut Subnet,
-) -> Result<(), Flaw> {
+) -> Result<(), ParseError> {
     let mut peers = HashMap::new();
     sections.each("LINKS", |row| {
         let end = |guid, port| {
@@ -143,7 +146,7 @@ fn add_links(
         match [peers.insert(a, b), peers.insert(b, a)] {
             [None, None] => {}
             again if again == [Some(b), Some(a)] => return Ok(()),
-            _ => return Err(Flaw::new(row.line, "LINKS has a port in two links")),
+            _ => return Err(ParseError::new(row.line, "LINKS has a port in two links")),
         }
         // A switch knows best: an adapter may lack the capability bits of a newer speed.
         ends.sort_by_key(|end| !subnet.device(end.guid).is_some_and(Device::is_switch));
@@ -166,7 +169,7 @@ fn add_links(
     Ok(())
 }
 
-pub fn add_cages(sections: &Sections, subnet: &mut Subnet) -> Result<(), Flaw> {
+pub fn add_cages(sections: &Sections, subnet: &mut Subnet) -> Result<(), ParseError> {
     sections.each("PORT_HIERARCHY_INFO", |row| {
         let end = row.end()?;
         let is_on_switch = subnet.device(end.guid).is_some_and(Device::is_switch);
@@ -180,7 +183,7 @@ pub fn add_cages(sections: &Sections, subnet: &mut Subnet) -> Result<(), Flaw> {
     Ok(())
 }
 
-pub fn add_firmware(sections: &Sections, subnet: &mut Subnet) -> Result<(), Flaw> {
+pub fn add_firmware(sections: &Sections, subnet: &mut Subnet) -> Result<(), ParseError> {
     for name in ["GENERAL_INFO_SMP", "NODES_INFO"] {
         sections.each(name, |row| {
             let parts = ["fwinfoextendedmajor", "fwinfoextendedminor", "fwinfoextendedsubminor"];
@@ -195,7 +198,7 @@ pub fn add_firmware(sections: &Sections, subnet: &mut Subnet) -> Result<(), Flaw
     Ok(())
 }
 
-pub fn add_managers(sections: &Sections, sweep: &mut Sweep) -> Result<(), Flaw> {
+pub fn add_managers(sections: &Sections, sweep: &mut Sweep) -> Result<(), ParseError> {
     use ManagerState::*;
     sections.each("PORTS", |row| {
         if sweep.master_lid == 0 {

@@ -7,14 +7,14 @@ use super::sections::Sections;
 use crate::model::compact::ByName;
 use crate::model::counter::{Class, Counter, is_a_count};
 use crate::model::subnet::{Subnet, Sweep, Tally};
-use crate::model::text::Flaw;
+use crate::model::text::ParseError;
 use crate::model::value::Value;
 
 /// Without `--pm_pause_time`.
 const USUAL_PAUSE: SignedDuration = SignedDuration::from_secs(1);
 
 /// The subnet as it was before the pause. None where that was short, and no link erred in it.
-pub fn earlier(sections: &Sections, subnet: &mut Subnet) -> Result<Option<Subnet>, Flaw> {
+pub fn earlier(sections: &Sections, subnet: &mut Subnet) -> Result<Option<Subnet>, ParseError> {
     let mut deltas = Vec::new();
     sections.each("PM_DELTA", |row| {
         if let Value::Read(delta) = tally(row) {
@@ -37,7 +37,7 @@ pub fn earlier(sections: &Sections, subnet: &mut Subnet) -> Result<Option<Subnet
     Ok(Some(earlier))
 }
 
-fn pause(sections: &Sections) -> Result<SignedDuration, Flaw> {
+fn pause(sections: &Sections) -> Result<SignedDuration, ParseError> {
     let mut seconds = None::<u32>;
     sections.each("RUN_INFO", |row| {
         let words = row.text("args").unwrap_or_default().split([' ', '=']);

@@ -1,6 +1,6 @@
 //! Whether bytes are text at all. Scanned as they are, others would pass for a log with no error.
 
-use crate::model::event::Content;
+use super::event::Content;
 
 /// A log that was truncated while it was open has a hole of zeros, at least this long.
 const HOLE: usize = 64;

@@ -1,7 +1,7 @@
 //! The known forms of message, by their source. They are matched in lower case, and within a table
 //! the first that matches decides.
 
-use crate::model::event::Kind::{self, *};
+use super::event::Kind::{self, *};
 
 pub type Forms = &'static [(&'static str, Kind)];
 

@@ -2,10 +2,10 @@
 
 use regex::bytes::{Regex, RegexSet, RegexSetBuilder};
 
+use super::event::Kind;
 use super::forms::{self, Forms};
 use super::marker::after;
 use super::tone::{Tone, ascii};
-use crate::model::event::Kind;
 
 /// What stands before a completion's status in Open MPI, perftest, NVSHMEM, Gloo and others.
 const STATUS: &str = r"(?:cq with status .*status number|failed status|ibv_poll_cq failed, status:|ibv_wc_success\.|\bwc(?:\.|->|_| )status ?[=:]?|wc error:) ?(\d+)";

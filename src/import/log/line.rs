@@ -4,10 +4,10 @@ use std::net::Ipv6Addr;
 
 use regex::Regex;
 
+use super::event::{Kind, Route, Signature};
 use super::kind::Kinds;
 use super::marker::{after, find};
 use super::routes;
-use crate::model::event::{Kind, Route, Signature};
 
 pub enum Meaning {
     /// With whether UCX's next line may name the peer.

@@ -2,6 +2,7 @@
 
 mod clock;
 mod content;
+pub mod event;
 mod forms;
 mod kind;
 mod line;
@@ -19,8 +20,8 @@ use std::hash::BuildHasher;
 use jiff::civil::Time;
 use jiff::tz::TimeZone;
 
-use crate::model::event::{Event, Kind, Log, Quote, Signature};
 use clock::Clock;
+use event::{Event, Kind, Log, Quote, Signature};
 use line::{Grammar, Meaning};
 pub use sieve::Chunk;
 use sieve::Sieve;

@@ -1,7 +1,7 @@
 //! The INFO lines in which NCCL says how a job's traffic will go.
 
+use super::event::Route;
 use super::marker::after;
-use crate::model::event::Route;
 
 /// The route, and the communicator's number of nodes if the line gives it.
 pub fn of(lower: &str) -> Option<(Route, Option<u32>)> {

@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use regex::bytes::Regex;
 
 use super::content;
-use crate::model::event::Content;
+use super::event::Content;
 
 /// Every line that has a meaning holds one of these. They are the words of an error or of NCCL's
 /// start, and not those of the fabric, which fill a healthy NCCL log. None is a pattern, and each starts where few

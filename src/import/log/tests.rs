@@ -2,8 +2,8 @@
 
 use std::sync::LazyLock;
 
+use super::event::Content;
 use super::*;
-use crate::model::event::Content;
 use Kind::*;
 
 static SCANNER: LazyLock<Scanner> = LazyLock::new(|| Scanner::new(TimeZone::UTC).unwrap());

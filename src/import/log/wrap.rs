@@ -4,11 +4,11 @@ use std::borrow::Cow;
 
 use regex::bytes::Regex;
 
+use super::event::Kind;
 use super::line::{Grammar, Meaning};
 use super::sieve::Found;
 use super::tone::ascii;
 use crate::import::text::without_escapes;
-use crate::model::event::Kind;
 
 /// A stamp, a tag or a source, which starts a message of its own.
 const HEAD: &str = r"^\s*([\[#{]|/\S+:\d|[\w.-]*(\d|(?i:error|warning|info)|srun): )|:\d+:\d+ \[|\d\d:\d\d:\d\d|NCCL INFO|mlx5_core|NVRM:";

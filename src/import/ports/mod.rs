@@ -7,7 +7,7 @@ mod tools;
 use crate::model::ids::NodeName;
 use crate::model::port::{Adapter, Port};
 use crate::model::snapshot::Reading;
-use crate::model::text::{Flaw, key};
+use crate::model::text::{ParseError, key};
 use crate::model::value::Value;
 use tools::Heading;
 pub use tools::{IBSTAT, IBSTATUS, IBV_DEVINFO, Tool};
@@ -40,7 +40,7 @@ impl Tool {
         false
     }
 
-    pub fn read(&self, text: &str, node: NodeName) -> Result<Reading, Flaw> {
+    pub fn read(&self, text: &str, node: NodeName) -> Result<Reading, ParseError> {
         let mut list = List::default();
         let mut lines = lines(text);
         while let Some(line) = lines.next() {
@@ -58,11 +58,11 @@ impl Tool {
         }
         let last_line = text.lines().count();
         if list.is_cut_off(self) {
-            return Err(Flaw::new(last_line, format!("{}'s output is cut off", self.name)));
+            return Err(ParseError::new(last_line, format!("{}'s output is cut off", self.name)));
         }
         if !list.ports().any(|port| port.state.was_asked()) {
             let cause = format!("these lines of {} hold no port's state; give them all", self.name);
-            return Err(Flaw::new(last_line, cause));
+            return Err(ParseError::new(last_line, cause));
         }
         let ports = list.adapters.iter_mut().filter_map(|adapter| adapter.ports.get_mut());
         // grep can keep a width and drop its speed.

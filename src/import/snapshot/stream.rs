@@ -8,10 +8,10 @@ use std::io::{self, BufRead, Read};
 
 use serde::de::{DeserializeOwned, IgnoredAny};
 
-use super::flaw_after;
+use super::parse_error_after;
 use crate::model::snapshot::{SCHEMA, Snapshot};
 use crate::model::subnet::Subnet;
-use crate::model::text::Flaw;
+use crate::model::text::ParseError;
 
 const WINDOW_BYTES: usize = 1 << 18;
 
@@ -20,7 +20,7 @@ pub fn can_be_streamed(start: &[u8]) -> bool {
     start.starts_with(format!("{{\"schema\":\"{SCHEMA}\"").as_bytes())
 }
 
-pub fn read_stream(mut source: impl BufRead) -> io::Result<Result<Snapshot, Flaw>> {
+pub fn read_stream(mut source: impl BufRead) -> io::Result<Result<Snapshot, ParseError>> {
     let mut stream = Stream::new(&mut source);
     let taken = stream.take_lists()?;
     let Stream { window, at, mut kept, cuts, .. } = stream;
@@ -30,7 +30,7 @@ pub fn read_stream(mut source: impl BufRead) -> io::Result<Result<Snapshot, Flaw
         Ok(rest) => Ok(put_back(taken, rest)),
         Err(error) => {
             let before = cuts.iter().filter(|cut| error.line() == 1 && cut.at <= error.column());
-            Err(flaw_after(before.map(|cut| cut.bytes).sum(), error))
+            Err(parse_error_after(before.map(|cut| cut.bytes).sum(), error))
         }
     })
 }
@@ -221,7 +221,7 @@ mod tests {
     #[track_caller]
     fn is_read_as_a_whole_text_is(text: &str) {
         let streamed = read_stream(text.as_bytes()).unwrap().map_err(|it| (it.line, it.cause));
-        let whole = serde_json::from_str::<Snapshot>(text).map_err(super::super::flaw);
+        let whole = serde_json::from_str::<Snapshot>(text).map_err(super::super::parse_error);
         let whole = whole.map_err(|it| (it.line, it.cause));
         assert_eq!(streamed.as_ref().err(), whole.as_ref().err());
         assert!(streamed == whole);

@@ -10,7 +10,6 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::arrival::Arrival;
 use super::compact;
 use super::copy::{GpuCopy, GpuGap};
 use super::gpu::Gpus;
@@ -21,6 +20,7 @@ use super::phy::Phy;
 use super::planes::Subnets;
 use super::port::Adapter;
 use super::probe::{Probe, Timing};
+use super::provenance::Provenance;
 use super::routes::RouteDump;
 use super::subnet::{Listing, Subnet};
 use super::value::Value;
@@ -70,7 +70,7 @@ pub struct Snapshot {
     #[schemars(with = "Vec<serde_json::Value>")]
     pub repairs: Vec<Repair>,
     #[serde(skip)]
-    pub arrival: Arrival,
+    pub provenance: Provenance,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -198,7 +198,7 @@ impl Default for Snapshot {
             interrupted: false,
             open_faults: Vec::new(),
             repairs: Vec::new(),
-            arrival: Arrival::default(),
+            provenance: Provenance::default(),
         }
     }
 }
@@ -224,7 +224,7 @@ impl Snapshot {
         self.shards.extend(other.shards);
         self.open_faults.extend(other.open_faults);
         self.repairs.extend(other.repairs);
-        self.arrival.absorb(other.arrival);
+        self.provenance.absorb(other.provenance);
         self.interrupted |= other.interrupted;
         self.not_swept = self.not_swept.take().max(other.not_swept);
     }

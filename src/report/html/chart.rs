@@ -1,8 +1,8 @@
 //! Usable capacity against the share of nodes that are down, with a line for each segment size.
 
 use crate::model::text::join;
-use crate::scheduler::slurm::capacity::{expected_share, usual_sizes};
-use crate::scheduler::slurm::health::BlockHealth;
+use crate::topology::capacity::{expected_share, usual_sizes};
+use crate::topology::health::BlockHealth;
 
 const WIDTH: f64 = 500.0;
 const HEIGHT: f64 = 240.0;

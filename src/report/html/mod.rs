@@ -11,9 +11,10 @@ use askama::Template;
 
 use super::cables::CableRow;
 use super::{Report, ticket};
-use crate::model::finding::{Finding, Severity};
+use crate::model::finding::Severity;
 use crate::model::text::{join, printable};
-use crate::scheduler::slurm::health::{BlockHealth, Health};
+use crate::topology::health::{BlockHealth, Health};
+use crate::words::finding::Finding;
 
 /// The most of one finding's evidence that is shown.
 const QUOTED: usize = 12;

@@ -16,7 +16,7 @@ const FEWEST_PEERS: usize = 4;
 const START_S: f64 = 10e-6;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Flaw {
+pub enum CopySymptom {
     /// The copy's own error says which.
     Error,
     Slow(Slowness),
@@ -35,7 +35,7 @@ pub struct Slowness {
 #[derive(Clone, Copy)]
 pub struct Graded<'a> {
     pub copy: &'a GpuCopy,
-    pub flaw: Option<Flaw>,
+    pub symptom: Option<CopySymptom>,
 }
 
 /// A GPU's peers on one path. A peer is bad if any copy between the two was.
@@ -74,20 +74,21 @@ fn likeness<'a>(fabric: &Fabric<'a>, copy: &GpuCopy) -> Likeness<'a> {
 pub fn grade<'a>(fabric: &Fabric, run: &[&'a GpuCopy]) -> Vec<Graded<'a>> {
     let usual = usual_rates(fabric, run);
     let graded = run.iter().filter_map(|&copy| {
-        let flaw = match copy.error {
-            Some(_) => Some(Flaw::Error),
+        let symptom = match copy.error {
+            Some(_) => Some(CopySymptom::Error),
             None => slowness(fabric, copy, copy.measured()?, usual.get(&likeness(fabric, copy)))
-                .map(Flaw::Slow),
+                .map(CopySymptom::Slow),
         };
-        Some(Graded { copy, flaw })
+        Some(Graded { copy, symptom })
     });
     let mut graded = Vec::from_iter(graded);
     // A copy that was slow once, and not when it was repeated, met some passing disturbance.
     let repeated =
-        graded.iter().filter(|it| it.copy.purpose == Purpose::Retest && it.flaw.is_none());
+        graded.iter().filter(|it| it.copy.purpose == Purpose::Retest && it.symptom.is_none());
     let repeated = HashSet::from_iter(repeated.map(|it| it.copy.ends()));
     graded.retain(|it| {
-        let is_slow = matches!(it.flaw, Some(Flaw::Slow(_))) && it.copy.purpose == Purpose::Planned;
+        let is_slow =
+            matches!(it.symptom, Some(CopySymptom::Slow(_))) && it.copy.purpose == Purpose::Planned;
         !(is_slow && repeated.contains(&it.copy.ends()))
     });
     graded
@@ -143,11 +144,11 @@ pub fn floor(gpu: &Gpu, limits: &Limits) -> Option<f64> {
 
 pub fn records<'a>(graded: &[Graded<'a>]) -> Records<'a> {
     let mut records = Records::default();
-    for Graded { copy, flaw } in graded {
+    for Graded { copy, symptom } in graded {
         for [gpu, peer] in [[&copy.gpu, &copy.peer], [&copy.peer, &copy.gpu]] {
             let Record { clean, bad } = records.entry((gpu, copy.path())).or_default();
             clean.retain(|known| *known != peer);
-            match flaw {
+            match symptom {
                 _ if bad.contains(&peer) => {}
                 Some(_) => bad.push(peer),
                 None => clean.push(peer),

@@ -16,7 +16,7 @@ use crate::model::finding::Severity::Unknown;
 use crate::model::ids::{Domain, NodeName};
 use crate::model::rules::GPU_NOT_PROBED;
 use crate::model::subject::Subject;
-use grade::Flaw;
+use grade::CopySymptom;
 
 /// Below this, the time to start a copy hides the loss of one link.
 const TELLING_BYTES: u32 = 64 << 20;
@@ -49,7 +49,7 @@ pub enum Seen {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Trial {
     pub copy: GpuCopy,
-    pub flaw: Flaw,
+    pub symptom: CopySymptom,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

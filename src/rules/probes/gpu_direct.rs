@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::grade::{Capacity, Flaw, Grade, NotRun, grade};
+use super::grade::{Capacity, Grade, NotRun, ProbeSymptom, grade};
 use super::{Place, Results, Trial, cover_ports, probe_not_run};
 use crate::fabric::Fabric;
 use crate::fabric::transfers::{Role, Transfer};
@@ -49,9 +49,14 @@ impl<'a> Controls<'a> {
         Self(controls.map(|it| ([&it.sender, &it.receiver], it)).collect())
     }
 
-    pub fn of(&self, fabric: &Fabric, transfer: &'a Transfer<'a>, flaw: Flaw) -> Control {
+    pub fn of(
+        &self,
+        fabric: &Fabric,
+        transfer: &'a Transfer<'a>,
+        symptom: ProbeSymptom,
+    ) -> Control {
         // Only a link loses packets.
-        if matches!(flaw, Flaw::Loss { .. }) {
+        if matches!(symptom, ProbeSymptom::Loss { .. }) {
             return Control::Bad;
         }
         let control = self.0.get(&[&transfer.sender, &transfer.receiver]);
@@ -59,8 +64,9 @@ impl<'a> Controls<'a> {
             return Control::NotRun;
         };
         let mark = control.probe.gbps.map(|gbps| gbps * fabric.settings.limits.peer_share);
-        let is_no_faster = matches!(flaw, Flaw::BelowPath { .. } | Flaw::BelowPeers { .. })
-            && transfer.probe.gbps >= mark;
+        let is_no_faster =
+            matches!(symptom, ProbeSymptom::BelowPath { .. } | ProbeSymptom::BelowPeers { .. })
+                && transfer.probe.gbps >= mark;
         let is_held_back = Capacity::of(fabric, control).is_ok_and(|it| it.is_limited_by_pcie());
         match grade(fabric, control) {
             Grade::NotRun(_) => Control::NotRun,
@@ -175,7 +181,7 @@ fn judge_set_ups<'a>(
                 found.add(Fault::new(rule, node.into(), severity, Seen::NotOffered));
             }
             Some(GpuWay::NotOffered) => found.coverage.skip(Skip::NoGpuDirect, node),
-            _ => match controls.of(fabric, transfer, Flaw::Failed) {
+            _ => match controls.of(fabric, transfer, ProbeSymptom::Failed) {
                 Control::NotRun => found.add(probe_not_run(transfer.probe, &NotRun::SetUpFailed)),
                 _ => _ = broken.entry(port).or_insert((node, transfer.probe)),
             },

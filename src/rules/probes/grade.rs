@@ -52,11 +52,11 @@ pub enum NotRun {
 pub struct Bad {
     pub rule: &'static Rule,
     pub severity: Severity,
-    pub flaw: Flaw,
+    pub symptom: ProbeSymptom,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Flaw {
+pub enum ProbeSymptom {
     /// The probe's own error says how.
     Failed,
     Loss {
@@ -87,8 +87,8 @@ pub enum Flaw {
 }
 
 impl Grade {
-    pub fn bad(rule: &'static Rule, severity: Severity, flaw: Flaw) -> Self {
-        Self::Bad(Box::new(Bad { rule, severity, flaw }))
+    pub fn bad(rule: &'static Rule, severity: Severity, symptom: ProbeSymptom) -> Self {
+        Self::Bad(Box::new(Bad { rule, severity, symptom }))
     }
 
     pub fn is_pass(&self) -> bool {
@@ -100,7 +100,7 @@ pub fn grade(fabric: &Fabric, transfer: &Transfer) -> Grade {
     let probe = transfer.probe;
     let speed = match (&probe.error, probe.gbps, probe.latency_us) {
         (Some(_), ..) if probe.not_run_on.is_some() => return Grade::NotRun(NotRun::SetUpFailed),
-        (Some(_), ..) => return Grade::bad(&rules::PROBE_FAILED, Critical, Flaw::Failed),
+        (Some(_), ..) => return Grade::bad(&rules::PROBE_FAILED, Critical, ProbeSymptom::Failed),
         (None, Some(gbps), _) if gbps > 0.0 => bandwidth(fabric, transfer, gbps),
         (None, None, Some(latency)) if latency.p50 > 0.0 => {
             latency_of(fabric, transfer, latency.p50)
@@ -117,7 +117,7 @@ pub fn grade(fabric: &Fabric, transfer: &Transfer) -> Grade {
     }
 }
 
-fn packet_loss(fabric: &Fabric, transfer: &Transfer) -> Option<Flaw> {
+fn packet_loss(fabric: &Fabric, transfer: &Transfer) -> Option<ProbeSymptom> {
     let limits = &fabric.settings.limits;
     let rises =
         transfer.probe.moved().filter(|(_, name, _)| Counter::named(name).signal == Signal::Loss);
@@ -128,7 +128,8 @@ fn packet_loss(fabric: &Fabric, transfer: &Transfer) -> Option<Flaw> {
         if is_software { limits.software_loss_per_packet } else { limits.probe_loss_per_packet };
     let packets = transfer.probe.packets()?;
     let limit = limits.probe_loss_events;
-    (events >= limit.max(1.0) && events / packets > most).then_some(Flaw::Loss { packets, limit })
+    (events >= limit.max(1.0) && events / packets > most)
+        .then_some(ProbeSymptom::Loss { packets, limit })
 }
 
 /// In Gb/s of payload.
@@ -242,7 +243,12 @@ fn bandwidth(fabric: &Fabric, transfer: &Transfer, gbps: f64) -> Grade {
         return Grade::bad(
             &rules::PROBE_SLOW,
             severity,
-            Flaw::BelowPath { gbps, path_gbps, least_gbps, by_pcie: both.is_limited_by_pcie() },
+            ProbeSymptom::BelowPath {
+                gbps,
+                path_gbps,
+                least_gbps,
+                by_pcie: both.is_limited_by_pcie(),
+            },
         );
     }
     let least_gbps = gbps * limits.worst_interval_share;
@@ -250,7 +256,7 @@ fn bandwidth(fabric: &Fabric, transfer: &Transfer, gbps: f64) -> Grade {
         Some(worst_gbps) => Grade::bad(
             &rules::PROBE_SLOW,
             Warning,
-            Flaw::Dip { worst_gbps, mean_gbps: gbps, least_gbps },
+            ProbeSymptom::Dip { worst_gbps, mean_gbps: gbps, least_gbps },
         ),
         None => Grade::Good,
     }
@@ -265,6 +271,8 @@ fn latency_of(fabric: &Fabric, transfer: &Transfer, median_us: f64) -> Grade {
     match is_infiniband && is_small {
         false => Grade::Unrated(Unrated::NoLatencyLimit),
         true if median_us <= limit_us => Grade::Good,
-        true => Grade::bad(&rules::PROBE_SLOW, Warning, Flaw::Latency { median_us, limit_us }),
+        true => {
+            Grade::bad(&rules::PROBE_SLOW, Warning, ProbeSymptom::Latency { median_us, limit_us })
+        }
     }
 }

@@ -23,7 +23,7 @@ use crate::model::probe::{Probe, Purpose};
 use crate::model::rules;
 use crate::model::subject::{PortId, Subject};
 use crate::model::subnet::End;
-use grade::{Capacity, Flaw, Grade, NotRun};
+use grade::{Capacity, Grade, NotRun, ProbeSymptom};
 pub use results::Results;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -52,7 +52,7 @@ pub enum Seen {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Trial {
     pub probe: Probe,
-    pub flaw: Flaw,
+    pub symptom: ProbeSymptom,
 }
 
 /// Where some bad probes point.

@@ -6,7 +6,7 @@ use foldhash::{HashMap, HashMapExt};
 
 use jiff::Timestamp;
 
-use super::grade::{Bad, Flaw, Grade, grade};
+use super::grade::{Bad, Grade, ProbeSymptom, grade};
 use crate::fabric::Fabric;
 use crate::fabric::transfers::{Role, Transfer};
 use crate::model::finding::Severity;
@@ -187,8 +187,9 @@ fn against_peers(fabric: &Fabric, all: &mut [Graded]) {
         if let Some((gbps, usual_gbps)) = graded.transfer.probe.gbps.zip(usual)
             && gbps < share * usual_gbps
         {
-            let flaw = Flaw::BelowPeers { gbps, usual_gbps, least_gbps: share * usual_gbps };
-            graded.grade = Grade::bad(&rules::PROBE_SLOW, Severity::Warning, flaw);
+            let symptom =
+                ProbeSymptom::BelowPeers { gbps, usual_gbps, least_gbps: share * usual_gbps };
+            graded.grade = Grade::bad(&rules::PROBE_SLOW, Severity::Warning, symptom);
         }
     }
 }

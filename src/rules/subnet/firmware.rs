@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use super::Seen;
 use crate::fabric::Fabric;
-use crate::fabric::names::is_host_adapter;
 use crate::model::check::Check;
 use crate::model::finding::Severity::Info;
 use crate::model::rules;
@@ -17,7 +16,7 @@ use crate::rules::fault::Fault;
 pub fn judge(fabric: &Fabric, found: &mut Found) {
     for subnet in &fabric.wiring.current {
         let mut models = BTreeMap::<_, Vec<_>>::new();
-        for device in subnet.devices.iter().filter(|it| it.is_switch() || is_host_adapter(it)) {
+        for device in subnet.devices.iter().filter(|it| it.is_switch() || it.is_host_adapter()) {
             let end = End { guid: device.guid, port: u8::from(!device.is_switch()) };
             // A host's own reading knows the board too, and has a rule of its own.
             if let Some(firmware) = device.firmware.as_ref().filter(|_| fabric.owner(end).is_none())

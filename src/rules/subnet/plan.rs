@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::fabric::Fabric;
 use crate::fabric::addresses::key;
-use crate::fabric::names::is_host_adapter;
 use crate::fabric::planned::{PlannedPort, Resolver};
 use crate::model::cabling::{PlannedCable, PlannedEnd};
 use crate::model::check::Check;
@@ -205,7 +204,7 @@ impl<'a> Comparison<'a> {
         for ends in wiring.links().into_iter().map(|link| link.ends) {
             let is_covered = |end: &End| {
                 let is_host =
-                    wiring.devices.get(&end.guid).is_some_and(|device| is_host_adapter(device));
+                    wiring.devices.get(&end.guid).is_some_and(|device| device.is_host_adapter());
                 !self.planned.contains_key(end)
                     && (is_host || covered.contains(&(end.guid, self.is_uplink(ends))))
             };

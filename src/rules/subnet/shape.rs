@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{LackingRail, Seen};
 use crate::fabric::Fabric;
-use crate::fabric::names::is_host_adapter;
 use crate::fabric::tree::Folded;
 use crate::fabric::uplinks::is_empty;
 use crate::model::finding::Severity::{Critical, Info, Warning};
@@ -117,7 +116,7 @@ fn rails_lacking(fabric: &Fabric, group: &Group, whole: &Group) -> Option<Vec<La
 fn tray_ports(fabric: &Fabric, group: &Group) -> BTreeSet<u8> {
     let wiring = &fabric.wiring;
     let links = group.leaves.members.iter().flat_map(|leaf| wiring.links_of(*leaf));
-    let is_host = |far: &End| wiring.devices.get(&far.guid).is_some_and(|it| is_host_adapter(it));
+    let is_host = |far: &End| wiring.devices.get(&far.guid).is_some_and(|it| it.is_host_adapter());
     let mut rails = BTreeMap::<u8, usize>::new();
     for (near, _) in links.filter(|(_, far)| is_host(far)) {
         *rails.entry(near.port).or_default() += 1;

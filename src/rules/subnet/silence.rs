@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use super::{Part, Seen};
 use crate::fabric::Fabric;
-use crate::fabric::names::is_host_adapter;
 use crate::model::finding::Severity::Unknown;
 use crate::model::rules;
 use crate::model::subject::Subject;
@@ -36,7 +35,7 @@ fn silence(port: &SweptPort) -> Option<(Part, &str)> {
 /// A switch's own SHARP node or router has no cable, and need not answer for its counters.
 fn may_lack_counters(device: &Device) -> bool {
     device.device_id == Some(INNER_ROUTER)
-        || device.kind == DeviceKind::Adapter && !is_host_adapter(device)
+        || device.kind == DeviceKind::Adapter && !device.is_host_adapter()
 }
 
 fn silent_ports(fabric: &Fabric, found: &mut Found) {

@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::Seen;
 use super::shape::is_unclear;
-use crate::fabric::names::is_host_adapter;
 use crate::fabric::{Fabric, uplinks};
 use crate::model::finding::Severity::Warning;
 use crate::model::ids::{Guid, NodeName};
@@ -29,7 +28,7 @@ fn leaf(fabric: &Fabric, switch: &Device) -> Leaf {
     Leaf {
         guid: switch.guid,
         uplinks: beyond.iter().filter(|far| far.is_switch()).count(),
-        hosts: beyond.iter().filter(|far| is_host_adapter(far)).count(),
+        hosts: beyond.iter().filter(|far| far.is_host_adapter()).count(),
         unclear: switch.ports.iter().filter(|port| is_unclear(port)).count(),
     }
 }

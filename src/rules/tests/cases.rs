@@ -17,7 +17,7 @@ use crate::model::value::TIMED_OUT;
 use crate::model::value::Value::{self, Read, Unreadable};
 use crate::past::Lookup;
 use crate::past::events::Extent;
-use crate::past::state::Memory;
+use crate::past::state::CheckState;
 
 pub struct Case(pub &'static Rule, pub Severity, pub fn(&mut Cluster));
 
@@ -39,7 +39,7 @@ const INPUTS: &[Case] = &[
         it.plan.clear();
     }),
     Case(&UNMATCHED, Unknown, |it| it.set("compute_adapters = ['mlx5-0']")),
-    Case(&STALE, Unknown, |it| it.snapshot.arrival.asked_at = Some(Timestamp::MAX)),
+    Case(&STALE, Unknown, |it| it.snapshot.provenance.asked_at = Some(Timestamp::MAX)),
     Case(&HISTORY_STOPPED, Unknown, |it| {
         let last = Timestamp::UNIX_EPOCH;
         it.past.lookup = Some(Lookup::Read(Extent { readings: 1, first: last, last }));
@@ -202,7 +202,7 @@ const GPUS: &[Case] = &[
     Case(&GPU_MISSING, Critical, |it| _ = it.gpus().devices.pop()),
     Case(&GPU_RECOVERY, Critical, |it| it.gpu().recovery_action = Read("Reset".into())),
     Case(&DRIVER_HUNG, Critical, |it| {
-        it.past.states.insert(node(), Memory { timeouts: 3, ..Memory::default() });
+        it.past.states.insert(node(), CheckState { timeouts: 3, ..CheckState::default() });
         it.last(Source::Nvml).gpus = Unreadable(format!("{TIMED_OUT} 10 s"));
     }),
     Case(&REGISTRATION, Critical, |it| it.registration().status = "Insufficient Resources".into()),

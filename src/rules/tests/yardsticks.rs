@@ -18,7 +18,7 @@ use crate::model::value::Value::Read;
 use crate::report::Report;
 use crate::rules::EVERYTHING;
 use crate::rules::doubts::Doubt;
-use crate::verdict::nodes::Troubles;
+use crate::verdict::nodes::NodeFaults;
 use crate::verdict::verified::Unshown;
 
 const RAILS: [&str; 4] = ["mlx5_0", "mlx5_1", "mlx5_2", "mlx5_3"];
@@ -382,7 +382,7 @@ fn the_trays_of_a_rack_whose_copies_all_fail_are_unfit() {
     }
     let verdict = judge(&cluster);
     assert_eq!(Vec::from_iter(verdict.faults.iter().map(|fault| fault.nodes.len())), [18]);
-    assert!(Troubles::new(&verdict).drain_reason(&node()).is_some());
+    assert!(NodeFaults::new(&verdict).drain_reason(&node()).is_some());
 }
 
 #[test]

@@ -114,7 +114,7 @@ fn answer(history: &History, question: &Question) -> Result<Result<Report, Unans
     }
 
     let mut nothing = Snapshot { simulated: history.is_simulated()?, ..Snapshot::default() };
-    nothing.arrival.asked_at = Some(Timestamp::now());
+    nothing.provenance.asked_at = Some(Timestamp::now());
     let fabric = Fabric::new(&nothing, &past, settings);
     let verdict = verdict::weigh_with(&fabric, EVERYTHING, recorded.open_faults(&links, &faults));
     let proof = Proof::new(&fabric, &verdict.coverage, &[]);

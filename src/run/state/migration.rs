@@ -8,15 +8,15 @@ use crate::model::open_fault::OpenFault;
 use crate::model::rules::{self, Cause};
 use crate::past::events::{KnownPort, KnownPorts};
 use crate::past::links;
-use crate::past::state::Memory;
+use crate::past::state::CheckState;
 use crate::verdict::needs::Mention;
 use crate::verdict::recorded;
 use crate::words;
 
 /// Its hardware is remembered, and so is found lacking again by itself.
-pub fn open_faults<'a>(memory: &Memory, node: &Node, fabric: &'a Fabric<'a>) -> Vec<OpenFault> {
+pub fn open_faults<'a>(state: &CheckState, node: &Node, fabric: &'a Fabric<'a>) -> Vec<OpenFault> {
     let limits = &fabric.settings.limits;
-    let events = Vec::from_iter(memory.rises.iter().filter_map(kept::as_event));
+    let events = Vec::from_iter(state.rises.iter().filter_map(kept::as_event));
     let mut known = KnownPorts::default();
     for port in events.iter().map(|event| &event.port) {
         let label = fabric.label(port);
@@ -25,7 +25,7 @@ pub fn open_faults<'a>(memory: &Memory, node: &Node, fabric: &'a Fabric<'a>) -> 
             Box::new(KnownPort { label, far: None, serial: None, up_at: None, counted_at: None }),
         );
     }
-    let seen_at = memory.readings.iter().filter_map(|reading| reading.time).max();
+    let seen_at = state.readings.iter().filter_map(|reading| reading.time).max();
     let mut faults = Vec::new();
     for link in links::gather(&known, events, limits) {
         for counted in recorded::counted(&link, seen_at.unwrap_or_default(), limits)
@@ -38,7 +38,7 @@ pub fn open_faults<'a>(memory: &Memory, node: &Node, fabric: &'a Fabric<'a>) -> 
             faults.push(OpenFault { nodes: vec![node.name.clone()], by_sweep, words, ..fault });
         }
     }
-    let last_found = memory.sightings.keys().filter_map(|id| rules::find(id));
+    let last_found = state.sightings.keys().filter_map(|id| rules::find(id));
     for rule in last_found.filter(|rule| rule.hides_when_idle() && rule.cause != Cause::Switch) {
         if faults.iter().all(|fault| fault.id != rule.id) {
             faults.push(

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use crate::collect::launcher::own_name;
 use crate::fabric::latest::latest_subnets;
-use crate::fabric::{Fabric, memory};
+use crate::fabric::{Fabric, check_state};
 use crate::model::finding::Severity;
 use crate::model::ids::NodeName;
 use crate::model::open_fault::OpenFault;
@@ -16,11 +16,11 @@ use crate::model::snapshot::{Reading, Snapshot};
 use crate::model::subject::Subject;
 use crate::model::subnet::Subnet;
 use crate::past::Past;
-use crate::past::state::Memory;
+use crate::past::state::CheckState;
 use crate::store::state::{Slot, StateError};
 use crate::verdict::Verdict;
 use crate::verdict::earlier::{Standing, is_of_hardware};
-use crate::verdict::nodes::Troubles;
+use crate::verdict::nodes::NodeFaults;
 use crate::words::open::open_faults;
 
 /// The files stay locked from their reading to their writing. Trouble with them is a warning, and
@@ -45,16 +45,16 @@ impl StateFolder {
         past: &mut Past,
         settings: &Settings,
     ) -> Self {
-        let mut state = Self::default();
-        let mut memories = BTreeMap::new();
+        let mut opened = Self::default();
+        let mut states = BTreeMap::new();
         for node in nodes {
-            let Some(slot) = state.noting(Slot::of_node(folder, node)) else { continue };
-            memories.insert(node.clone(), state.noting(slot.load_memory()).unwrap_or_default());
-            state.slots.insert(node.clone(), slot);
+            let Some(slot) = opened.noting(Slot::of_node(folder, node)) else { continue };
+            states.insert(node.clone(), opened.noting(slot.load_state()).unwrap_or_default());
+            opened.slots.insert(node.clone(), slot);
         }
-        state.has_flaps = memories.values().any(|memory: &Memory| !memory.flaps.is_empty());
-        recall_readings(&mut memories, snapshot, past);
-        state.recall_sweeps(
+        opened.has_flaps = states.values().any(|state: &CheckState| !state.flaps.is_empty());
+        recall_readings(&mut states, snapshot, past);
+        opened.recall_sweeps(
             folder,
             snapshot,
             past,
@@ -63,28 +63,26 @@ impl StateFolder {
         snapshot.normalise();
 
         let as_read = Fabric::new(snapshot, past, settings);
-        memory::learn(&as_read, &mut memories);
-        state.has_flaps |= !as_read.link_downs().by_cable.is_empty();
+        check_state::learn(&as_read, &mut states);
+        opened.has_flaps |= !as_read.link_downs().by_cable.is_empty();
         let mut open = Vec::new();
-        for (name, memory) in &mut memories {
-            let kept = memory.open_faults.take();
+        for (name, state) in &mut states {
+            let kept = state.open_faults.take();
             open.extend(
-                kept.or_else(|| {
-                    Some(migration::open_faults(memory, as_read.node(name)?, &as_read))
-                })
-                .unwrap_or_default(),
+                kept.or_else(|| Some(migration::open_faults(state, as_read.node(name)?, &as_read)))
+                    .unwrap_or_default(),
             );
-            memory.found.extend(memory.sightings.keys().cloned());
+            state.found.extend(state.sightings.keys().cloned());
         }
         drop(as_read);
         past.open.extend(open);
-        if let Some(now) = snapshot.arrival.live_since {
+        if let Some(now) = snapshot.provenance.live_since {
             for fault in &mut past.open {
                 fault.drop_dates_after(snapshot.newest().map_or(now, |newest| newest.max(now)));
             }
         }
-        past.states = memories;
-        state
+        past.states = states;
+        opened
     }
 
     fn noting<T>(&mut self, result: Result<T, StateError>) -> Option<T> {
@@ -101,7 +99,7 @@ impl StateFolder {
         most_bytes: u64,
     ) {
         let live = Vec::from_iter(
-            snapshot.subnets.iter().filter(|subnet| snapshot.arrival.is_live(subnet.time())),
+            snapshot.subnets.iter().filter(|subnet| snapshot.provenance.is_live(subnet.time())),
         );
         let Some(host) = own_name().ok().filter(|_| !live.is_empty()) else { return };
         let Some(slot) = self.noting(Slot::of_sweeps(folder, &host)) else { return };
@@ -116,31 +114,31 @@ impl StateFolder {
         // One that is dated within this run was taken before the clock was set back. It is dropped,
         // or it would pass for the newest.
         earlier.retain(|subnet| {
-            !snapshot.arrival.is_live(subnet.time())
+            !snapshot.provenance.is_live(subnet.time())
                 && !past.forgets_hardware
                 && !past.is_acknowledged
         });
         snapshot.subnets.extend(earlier);
     }
 
-    /// Gives each node's memory as it now is.
+    /// Gives each node's state as it now is.
     pub fn save<'a>(
         &mut self,
         fabric: &'a Fabric<'a>,
         verdict: &Verdict,
-    ) -> BTreeMap<NodeName, Memory> {
+    ) -> BTreeMap<NodeName, CheckState> {
         if self.slots.is_empty() && self.sweep_slot.is_none() {
             return BTreeMap::new();
         }
         let (mut of_nodes, mut of_subnet) = self.share_out(open_faults(fabric, verdict));
-        let troubles = Troubles::new(verdict);
+        let node_faults = NodeFaults::new(verdict);
         let mut saved = BTreeMap::new();
         for (name, slot) in std::mem::take(&mut self.slots) {
             let Some((node, old)) = fabric.node(&name).zip(fabric.past.states.get(&name)) else {
                 continue;
             };
-            let mut new = memory::after_this_check(fabric, node, old.clone());
-            let critical = troubles
+            let mut new = check_state::after_this_check(fabric, node, old.clone());
+            let critical = node_faults
                 .own(&name)
                 .filter(|fault| fault.severity == Severity::Critical && fault.kept().is_none());
             new.sightings = critical
@@ -149,7 +147,7 @@ impl StateFolder {
             let open = of_nodes.remove(&name).unwrap_or_default();
             new.found.extend(open.iter().map(|fault| fault.id.clone()));
             new.open_faults = Some(open);
-            self.noting(slot.save_memory(new.clone()));
+            self.noting(slot.save_state(new.clone()));
             saved.insert(name, new);
         }
         if let Some(slot) = self.sweep_slot.take() {
@@ -194,50 +192,54 @@ impl StateFolder {
 
 /// Adds each node's last readings, which open the window.
 fn recall_readings(
-    memories: &mut BTreeMap<NodeName, Memory>,
+    states: &mut BTreeMap<NodeName, CheckState>,
     snapshot: &mut Snapshot,
     past: &Past,
 ) {
-    let arrival = &snapshot.arrival;
+    let provenance = &snapshot.provenance;
     for own in snapshot.readings.chunk_by_mut(|a, b| a.node == b.node) {
-        let Some(memory) = memories.get_mut(&own[0].node) else { continue };
+        let Some(state) = states.get_mut(&own[0].node) else { continue };
         let node = own[0].node.clone();
         let now = own.last().and_then(|reading| reading.time);
-        if memory.schema.is_empty() {
-            memory.learnt = now;
+        if state.schema.is_empty() {
+            state.learnt = now;
         }
         if past.is_acknowledged {
-            *memory =
-                Memory { flaps: Vec::new(), readings: Vec::new(), learnt: None, ..memory.clone() };
+            *state = CheckState {
+                flaps: Vec::new(),
+                readings: Vec::new(),
+                learnt: None,
+                ..state.clone()
+            };
         }
         if past.forgets_hardware {
-            *memory = Memory {
-                flaps: memory.flaps.clone(),
-                readings: memory.readings.clone(),
-                open_faults: memory.open_faults.clone(),
-                ..Memory::default()
+            *state = CheckState {
+                flaps: state.flaps.clone(),
+                readings: state.readings.clone(),
+                open_faults: state.open_faults.clone(),
+                ..CheckState::default()
             };
         }
         // A kept reading that is not known to be the earlier is dropped, or it would pass for the newest.
-        memory.readings.retain(|kept| {
+        state.readings.retain(|kept| {
             let same_source = own.iter().rfind(|new| new.source == kept.source);
             let is_earlier = same_source.map_or(kept.time < now, |new| kept.is_before(new));
             kept.node == node && kept.time.is_some() && is_earlier
         });
         for reading in own.iter_mut().filter(|reading| reading.time.is_some()) {
             // What came before another check's reading has been counted by that check.
-            let is_counted = memory
+            let is_counted = state
                 .readings
                 .iter()
                 .any(|kept| kept.source == reading.source && reading.is_before(kept));
-            if is_counted || past.is_acknowledged && !arrival.is_live(reading.time) {
+            if is_counted || past.is_acknowledged && !provenance.is_live(reading.time) {
                 reading.forget_counters();
             }
         }
     }
-    let kept: Vec<_> = memories
+    let kept: Vec<_> = states
         .values()
-        .flat_map(|memory| &memory.readings)
+        .flat_map(|state| &state.readings)
         .filter(|kept| is_read_again(kept, &snapshot.readings))
         .cloned()
         .collect();

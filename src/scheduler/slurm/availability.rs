@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 
 use super::deployed::{Group, Layout};
-use super::health::{self, Health, Record};
 use super::nodes::Roster;
 use super::record::Stored;
 use crate::fabric::Fabric;
@@ -13,7 +12,8 @@ use crate::model::finding::Severity;
 use crate::model::ids::NodeName;
 use crate::model::rules::UNMATCHED;
 use crate::rules::EVERYTHING;
-use crate::verdict::{self, nodes::Troubles};
+use crate::topology::health::{self, Health, Record};
+use crate::verdict::{self, nodes::NodeFaults};
 use crate::words;
 
 #[derive(Default)]
@@ -52,7 +52,7 @@ pub fn availability<'a>(
         fabric,
         blocks.iter().filter_map(|(nodes, record)| Some((nodes, (*record)?))),
     );
-    let troubles = Troubles::new(&verdict);
+    let node_faults = NodeFaults::new(&verdict);
 
     let mut all = Availability::default();
     let has_readings = !fabric.nodes.is_empty() || !fabric.wiring.current.is_empty();
@@ -68,7 +68,7 @@ pub fn availability<'a>(
                 is_outdated && record.is_some_and(|it| !it.not_checked.contains(node));
             let was_read =
                 !is_outranked && fabric.node(node).is_some_and(|node| node.gap.is_none());
-            all.add(node, was_read, *record, &troubles);
+            all.add(node, was_read, *record, &node_faults);
         }
     }
     all.sources.extend(has_readings.then_some("the readings"));
@@ -105,9 +105,9 @@ impl Availability {
         node: &NodeName,
         was_read: bool,
         record: Option<&Record>,
-        troubles: &Troubles,
+        node_faults: &NodeFaults,
     ) {
-        let sick = troubles.calling_for_drain(node).next();
+        let sick = node_faults.calling_for_drain(node).next();
         let mut is_down = sick.is_some();
         match (sick, record) {
             (Some(fault), _) => {

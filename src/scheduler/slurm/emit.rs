@@ -2,12 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::health::{BlockHealth, Health};
-use super::{
-    Block, Blocks, Body, File, GroupId, MANAGED, NOT_CHECKED, READ_AT, SIGNATURE, SPARE, Switch,
-};
+use super::{Body, File, GroupId, MANAGED, NOT_CHECKED, READ_AT, SIGNATURE, SPARE};
 use crate::model::text::{is_unsafe, join, printable};
 use crate::model::{VERSION, hostlist};
+use crate::topology::health::{BlockHealth, Health};
+use crate::topology::{Block, Blocks, Switch};
 
 /// What the comments say.
 #[derive(Default)]

@@ -6,7 +6,6 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 
 use super::deployed::Group;
-use super::health::{Health, Record};
 use super::{DRAIN, NOT_CHECKED, READ_AT, SIGNATURE};
 use crate::model::check::Check;
 use crate::model::finding::Severity;
@@ -16,6 +15,7 @@ use crate::model::limits::Limits;
 use crate::model::open_fault::{Load, Need, OpenFault, Part, ProbeKind, Quantity, Quiet, Words};
 use crate::model::rules::{self, Cause, Clears, Rule};
 use crate::model::subject::Subject;
+use crate::topology::health::{Health, Record};
 use crate::verdict::needs::Mention;
 use crate::verdict::quiet::seconds_at_limit;
 

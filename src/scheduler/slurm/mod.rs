@@ -1,21 +1,16 @@
 //! Slurm's topology.yaml: reading it, bringing it up to date, and writing it with its health.
 
 pub mod availability;
-mod blocks;
-pub mod capacity;
+pub mod cli_filter;
 mod comments;
 pub mod deployed;
+mod drain_commands;
 mod emit;
 mod format_1;
-pub mod health;
-mod levels;
-mod matching;
-pub mod naming;
 pub mod nodes;
 pub mod parse;
 pub mod reason;
 pub mod record;
-mod switches;
 pub mod update;
 mod validate;
 pub mod verify;
@@ -23,7 +18,8 @@ pub mod version;
 
 use std::collections::BTreeSet;
 
-use crate::model::ids::{Domain, NodeName};
+use crate::model::ids::NodeName;
+use crate::topology::{Block, Blocks, Switch};
 
 /// The first words of the file, and of the header line that says what fabvet may edit.
 const SIGNATURE: &str = "# Written by fabvet";
@@ -85,29 +81,6 @@ pub enum Body {
         text: String,
         flat: bool,
     },
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Blocks {
-    pub sizes: Vec<u32>,
-    pub blocks: Vec<Block>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Block {
-    pub name: String,
-    pub nodes: BTreeSet<NodeName>,
-    /// As last seen. It lets a later run add nodes that the block has not held yet.
-    pub domain: Option<Domain>,
-    /// Those of its nodes that may be away without degrading it.
-    pub spares: BTreeSet<NodeName>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Switch {
-    pub name: String,
-    pub nodes: BTreeSet<NodeName>,
-    pub children: Vec<String>,
 }
 
 impl File {

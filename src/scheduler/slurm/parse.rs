@@ -4,13 +4,12 @@ use std::collections::BTreeSet;
 
 use super::comments::{Comments, Source, own_lines};
 use super::deployed::{self, Kind, Layout};
-use super::{
-    Block, Blocks, Body, File, MANAGED, NAMES, SIGNATURE, SPARE, Switch, Topology, record,
-};
+use super::{Body, File, MANAGED, NAMES, SIGNATURE, SPARE, Topology, record};
 use crate::model::hostlist::Hostlist;
 use crate::model::ids::{Domain, NodeName};
 use crate::model::rules;
-use crate::model::text::Flaw;
+use crate::model::text::ParseError;
+use crate::topology::{Block, Blocks, Switch};
 
 /// The text of one entry of the top-level list.
 #[derive(Default)]
@@ -46,13 +45,14 @@ impl Ownership<'_> {
     }
 }
 
-pub fn parse(whole: &str, adopt: &[String]) -> Result<File, Flaw> {
+pub fn parse(whole: &str, adopt: &[String]) -> Result<File, ParseError> {
     let text = &record::without_data(whole);
     let read = deployed::read(text.as_bytes(), deployed::is_conf(text))?;
     let Sections { header, header_start, mut items, epilogue } = split(text);
     let managed: Vec<String> = match header.iter().find_map(|line| line.strip_prefix(MANAGED)) {
-        Some(names) => serde_json::from_str(names)
-            .map_err(|_| Flaw::new(1, "the header's list of managed topologies is damaged"))?,
+        Some(names) => serde_json::from_str(names).map_err(|_| {
+            ParseError::new(1, "the header's list of managed topologies is damaged")
+        })?,
         None if header.is_empty() => Vec::new(),
         None => NAMES.map(String::from).into(),
     };
@@ -70,7 +70,7 @@ pub fn parse(whole: &str, adopt: &[String]) -> Result<File, Flaw> {
         if in_ours && problem.is(&rules::TOPOLOGY_KEY) {
             dropped.push(format!("line {line} is dropped: {cause}"));
         } else if in_ours || problem.is(&rules::TOPOLOGY_REJECTED) {
-            return Err(Flaw::new(line, cause));
+            return Err(ParseError::new(line, cause));
         }
     }
     if read.conf && deployed::entries(text).iter().any(|entry| entry.first("linkspeed").is_some()) {
@@ -80,8 +80,8 @@ pub fn parse(whole: &str, adopt: &[String]) -> Result<File, Flaw> {
         items = vec![Item::default()];
     } else if items.len() != read.topologies.len() {
         // Flow style, or JSON. Each entry keeps its meaning, if not its layout.
-        let values: Vec<serde_json::Value> =
-            serde_saphyr::from_str(text).map_err(|error| Flaw::new(1, error.without_snippet()))?;
+        let values: Vec<serde_json::Value> = serde_saphyr::from_str(text)
+            .map_err(|error| ParseError::new(1, error.without_snippet()))?;
         items = values
             .iter()
             .map(|value| Item { text: format!("- {value}\n"), ..Item::default() })
@@ -93,7 +93,10 @@ pub fn parse(whole: &str, adopt: &[String]) -> Result<File, Flaw> {
         let body = match ownership.is_ours(layout) {
             true => body(layout, &lines)?,
             false if read.conf => {
-                return Err(Flaw::new(1, "fabvet did not write it; --adopt default takes it over"));
+                return Err(ParseError::new(
+                    1,
+                    "fabvet did not write it; --adopt default takes it over",
+                ));
             }
             false => Body::Foreign { text: item.text, flat: layout.kind == Kind::Flat },
         };
@@ -165,7 +168,7 @@ fn split(text: &str) -> Sections<'_> {
     Sections { header, header_start, items, epilogue: comments }
 }
 
-fn body(layout: &Layout, lines: &[&str]) -> Result<Body, Flaw> {
+fn body(layout: &Layout, lines: &[&str]) -> Result<Body, ParseError> {
     let mut blocks = Vec::new();
     let mut switches = Vec::new();
     for group in &layout.groups {
@@ -174,7 +177,7 @@ fn body(layout: &Layout, lines: &[&str]) -> Result<Body, Flaw> {
             .iter()
             .map(|name| name.parse())
             .collect::<Result<_, _>>()
-            .map_err(|why| Flaw::new(group.line, why))?;
+            .map_err(|why| ParseError::new(group.line, why))?;
         if layout.kind == Kind::Tree {
             switches.push(Switch {
                 name: group.name.clone(),
@@ -206,8 +209,9 @@ fn body(layout: &Layout, lines: &[&str]) -> Result<Body, Flaw> {
         })),
         Kind::Tree => Ok(Body::Tree(switches)),
         Kind::Flat => Ok(Body::Flat),
-        Kind::Other => {
-            Err(Flaw::new(layout.line, "fabvet can edit only block, tree and flat topologies"))
-        }
+        Kind::Other => Err(ParseError::new(
+            layout.line,
+            "fabvet can edit only block, tree and flat topologies",
+        )),
     }
 }

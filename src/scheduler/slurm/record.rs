@@ -6,10 +6,10 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::deployed::{Kind, Layout};
-use super::health::Record;
 use super::{GroupId, comments, format_1};
 use crate::model::open_fault::OpenFault;
-use crate::model::text::Flaw;
+use crate::model::text::ParseError;
+use crate::topology::health::Record;
 
 const MARK: &str = "#fabvet ";
 const FORMAT: u32 = 2;
@@ -44,18 +44,19 @@ impl Stored {
     pub fn read<'l>(
         text: &str,
         layouts: impl Iterator<Item = (&'l str, &'l Layout)>,
-    ) -> Result<Self, Flaw> {
+    ) -> Result<Self, ParseError> {
         let mut stored = Self::default();
         let mut has_data = false;
         for (index, line) in lines(text).enumerate() {
             let Some(data) = line.trim_start().strip_prefix(MARK) else { continue };
             has_data = true;
-            let damaged =
-                |why| Flaw::new(index + 1, format!("fabvet's record of health is damaged: {why}"));
+            let damaged = |why| {
+                ParseError::new(index + 1, format!("fabvet's record of health is damaged: {why}"))
+            };
             match serde_json::from_str(data).map_err(damaged)? {
                 Line::Format(..=FORMAT) => {}
                 Line::Format(newer) => {
-                    return Err(Flaw::new(
+                    return Err(ParseError::new(
                         index + 1,
                         format!("its record of health has format {newer}; upgrade fabvet"),
                     ));
@@ -141,9 +142,9 @@ mod tests {
     #[test]
     fn a_damaged_or_newer_record_is_refused_with_its_line() {
         for data in ["{\"fault\":", "{\"format\":3}"] {
-            let flaw =
+            let error =
                 Stored::read(&format!("---\n{MARK}{data}\n"), std::iter::empty()).unwrap_err();
-            assert_eq!(flaw.line, 2, "{data}");
+            assert_eq!(error.line, 2, "{data}");
         }
     }
 }

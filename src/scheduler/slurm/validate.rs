@@ -5,12 +5,12 @@ use super::version::Version;
 use super::{File, Topology, deployed, parse};
 use crate::model::finding::Severity;
 use crate::model::rules;
-use crate::model::text::Flaw;
+use crate::model::text::ParseError;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Invalid {
     #[error("{0}")]
-    Unreadable(Flaw),
+    Unreadable(ParseError),
     #[error("{cause}; name it in --assign or --remove")]
     NodeInTwoPlaces { cause: String },
     #[error("{cause}")]

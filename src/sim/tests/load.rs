@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::io;
 
 use fabvet_probes::mad::{self, BYTES, Class, DATA, Get, fields};
-use fabvet_probes::sweep::{Arrival, Transport};
+use fabvet_probes::sweep::{Received, Transport};
 
 use super::sweeps::{end, healthy, port, sweep_by, swept};
 use super::*;
@@ -41,7 +41,7 @@ impl<'a> Delayed<'a> {
 impl Transport for Delayed<'_> {
     fn send(&mut self, get: &Get, timeout: Duration) -> io::Result<()> {
         self.responder.send(get, timeout)?;
-        let Some(Arrival::Reply(reply)) = self.responder.receive(Duration::ZERO)? else {
+        let Some(Received::Reply(reply)) = self.responder.receive(Duration::ZERO)? else {
             return Ok(());
         };
         let reply = (self.intercept)(get, self.clock).map_or(reply.to_vec(), Vec::from);
@@ -54,7 +54,7 @@ impl Transport for Delayed<'_> {
         Ok(())
     }
 
-    fn receive(&mut self, wait: Duration) -> io::Result<Option<Arrival<'_>>> {
+    fn receive(&mut self, wait: Duration) -> io::Result<Option<Received<'_>>> {
         let until = self.clock + wait;
         let Some((due, .., reply)) = self.replies.pop_front_if(|(due, ..)| *due <= until) else {
             self.clock = until;
@@ -62,7 +62,7 @@ impl Transport for Delayed<'_> {
         };
         self.clock = due;
         self.last = reply;
-        Ok(Some(Arrival::Reply(&self.last)))
+        Ok(Some(Received::Reply(&self.last)))
     }
 
     fn now(&self) -> Duration {

@@ -20,7 +20,7 @@ use super::*;
 use crate::collect::pair::Tuning;
 use crate::collect::protocol::Places;
 use crate::fabric::Fabric;
-use crate::model::finding::{Finding, Severity};
+use crate::model::finding::Severity;
 use crate::model::hostlist;
 use crate::model::probe::Workload;
 use crate::model::settings::Settings;
@@ -30,6 +30,7 @@ use crate::plan::suite::Suite;
 use crate::report::Report;
 use crate::rules::EVERYTHING;
 use crate::run::{Context, Parts, Run, Sweeps};
+use crate::words::finding::Finding;
 
 fn world(racks: u32, faults: &[(Fault, u32, u32)]) -> World {
     World { racks, seed: 1, faults: faults.iter().copied().collect(), ..World::default() }
@@ -86,7 +87,7 @@ fn watched_with(world: World, window: Range<Duration>, with_gpus: bool) -> Snaps
         let order = Order { with_gpus, ..with_everything() };
         run.suite(Parts::Both, &order, &Tuning::default(), window.end - window.start).unwrap();
     });
-    Snapshot { simulated: false, arrival: Default::default(), ..live }
+    Snapshot { simulated: false, provenance: Default::default(), ..live }
 }
 
 /// Those above info.

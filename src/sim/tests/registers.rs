@@ -29,7 +29,7 @@ fn read_into(found: &mut Subnet, link: &mut dyn Transport, vendor_keys: &VendorK
     let before = sent(found);
     let access =
         Access { link, options: sweep::options(&Limits::default(), 0, false), vendor_keys };
-    more::read(access, found, More::Registers(None), &|_, _| {}).unwrap();
+    details::read(access, found, Detail::Registers(None), &|_, _| {}).unwrap();
     sent(found) - before
 }
 

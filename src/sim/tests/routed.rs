@@ -5,8 +5,9 @@ use super::triage::completion;
 use super::*;
 use crate::answers::triage::{Answer, Case, triage};
 use crate::import::log::Scanner;
-use crate::model::finding::{Blame, Confidence};
+use crate::model::finding::Blame;
 use crate::model::subject::PortId;
+use crate::words::finding::Confidence;
 
 const RACKS: u32 = 4;
 const RANKS: u32 = RACKS * RACK_TRAYS;

@@ -28,10 +28,10 @@ impl Sweeper for Edited {
         Extras { routes: true, registers: false }
     }
 
-    fn read_more(
+    fn read_detail(
         &self,
         subnet: &mut Subnet,
-        more: More,
+        detail: Detail,
         limits: &Limits,
         progress: Progress,
     ) -> std::io::Result<()> {
@@ -42,7 +42,7 @@ impl Sweeper for Edited {
             options: sweep::options(limits, 0, false),
             vendor_keys: &VendorKeys::default(),
         };
-        more::read(access, subnet, more, progress)
+        details::read(access, subnet, detail, progress)
     }
 }
 

@@ -3,7 +3,7 @@
 use std::io;
 
 use fabvet_probes::mad::Get;
-use fabvet_probes::sweep::{Arrival, Transport};
+use fabvet_probes::sweep::{Received, Transport};
 
 use super::*;
 use crate::model::ids::Guid;
@@ -126,7 +126,7 @@ impl Transport for RealTime<'_> {
     fn send(&mut self, get: &Get, timeout: Duration) -> io::Result<()> {
         self.0.send(get, timeout)
     }
-    fn receive(&mut self, wait: Duration) -> io::Result<Option<Arrival<'_>>> {
+    fn receive(&mut self, wait: Duration) -> io::Result<Option<Received<'_>>> {
         Ok(self.0.receive(wait)?.or_else(|| {
             std::thread::sleep(wait);
             None
@@ -189,15 +189,15 @@ impl Transport for Noisy<'_> {
     fn send(&mut self, get: &Get, timeout: Duration) -> io::Result<()> {
         (0..1 + u8::from(self.1.u8(..20) == 0)).try_for_each(|_| self.0.send(get, timeout))
     }
-    fn receive(&mut self, wait: Duration) -> io::Result<Option<Arrival<'_>>> {
-        let Some(Arrival::Reply(bytes)) = self.0.receive(wait)? else { return Ok(None) };
+    fn receive(&mut self, wait: Duration) -> io::Result<Option<Received<'_>>> {
+        let Some(Received::Reply(bytes)) = self.0.receive(wait)? else { return Ok(None) };
         self.2 = bytes.to_vec();
         match self.1.u8(..200) {
             0 => self.2.truncate(self.1.usize(..256)),
             1 => self.1.fill(&mut self.2),
             _ => {}
         }
-        Ok(Some(Arrival::Reply(&self.2)))
+        Ok(Some(Received::Reply(&self.2)))
     }
     fn now(&self) -> Duration {
         self.0.now()

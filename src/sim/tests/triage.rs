@@ -3,7 +3,7 @@
 use super::*;
 use crate::answers::triage::{Answer, Case, triage};
 use crate::import::log::Scanner;
-use crate::model::finding::Confidence;
+use crate::words::finding::Confidence;
 
 const RANKS: u32 = 2 * RACK_TRAYS;
 

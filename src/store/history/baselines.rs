@@ -37,7 +37,7 @@ fn unpack(packed: &[u8]) -> Result<Snapshot> {
     let damaged = |why: String| Cause::Damaged(format!("a baseline: {why}"));
     let text = io::read_to_string(io::Read::take(GzDecoder::new(packed), MOST_BYTES));
     let text = text.map_err(|error| damaged(error.to_string()))?;
-    let mut snapshot = import::snapshot::read(&text).map_err(|flaw| damaged(flaw.cause))?;
+    let mut snapshot = import::snapshot::read(&text).map_err(|error| damaged(error.cause))?;
     snapshot.sort();
     Ok(snapshot)
 }

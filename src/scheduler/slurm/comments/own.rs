@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 
 use crate::model::hostlist;
-use crate::scheduler::slurm::health::Health;
 use crate::scheduler::slurm::{DRAIN, NOT_CHECKED, READ_AT, SIGNATURE, SPARE, SWITCHES};
+use crate::topology::health::Health;
 
 /// How the lines below a block's health or a switch's names begin.
 const DETAIL: &str = "#   ";

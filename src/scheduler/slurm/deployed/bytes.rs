@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::model::text::{Flaw, is_unsafe, line_at};
+use crate::model::text::{ParseError, is_unsafe, line_at};
 
 /// A character that no host's name or key has.
 pub struct Foreign(char);
@@ -31,27 +31,30 @@ pub fn invisible(text: &str) -> Option<Foreign> {
 
 /// The file's text, unless the way in which it was saved keeps Slurm from reading it. libyaml takes
 /// a UTF-8 byte-order mark and any end of line, and the reader of `Key=value` files takes neither.
-pub fn text(bytes: &[u8], conf: bool) -> Result<String, Flaw> {
+pub fn text(bytes: &[u8], conf: bool) -> Result<String, ParseError> {
     let text = String::from_utf8_lossy(bytes).into_owned();
     if let Some(offset) = text.find('\0') {
         let cause = "Slurm cannot read UTF-16 or NUL bytes; save the file as UTF-8";
-        return Err(Flaw::new(line_at(&text, offset), cause));
+        return Err(ParseError::new(line_at(&text, offset), cause));
     }
     if !conf {
         if let Err(error) = std::str::from_utf8(bytes) {
-            return Err(Flaw::new(line_at(&text, error.valid_up_to()), "the text is not UTF-8"));
+            return Err(ParseError::new(
+                line_at(&text, error.valid_up_to()),
+                "the text is not UTF-8",
+            ));
         }
         // YAML 1.1 ends a line at these too, even in a comment.
         return Ok(text.replace(['\u{85}', '\u{2028}', '\u{2029}'], "\n"));
     }
     if text.starts_with('\u{feff}') {
-        return Err(Flaw::new(
+        return Err(ParseError::new(
             1,
             "Slurm cannot read a byte-order mark here; save the file without one",
         ));
     }
     if text.trim_end().contains('\r') && !text.trim_end().contains('\n') {
-        return Err(Flaw::new(
+        return Err(ParseError::new(
             1,
             "the lines end in CR alone, so Slurm sees one line; save the file with LF",
         ));

@@ -5,10 +5,12 @@ mod conf;
 mod tree;
 mod yaml;
 
-use crate::model::finding::{Finding, Severity};
+use crate::model::finding::Severity;
 use crate::model::hostlist::{self, BadHostlist, BadTerm};
 use crate::model::rules::{self, Rule};
-use crate::model::text::Flaw;
+use crate::model::text::ParseError;
+use crate::topology::capacity::{ListedBlock, ListedBlocks};
+use crate::words::finding::Finding;
 pub use conf::{Entry, entries, is_conf};
 
 /// In all of a file's hostlists together.
@@ -22,7 +24,7 @@ pub struct Deployed {
     /// What is wrong with its syntax or its keys.
     pub problems: Vec<Finding>,
     names: usize,
-    over_limit: Option<Flaw>,
+    over_limit: Option<ParseError>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -72,12 +74,12 @@ pub fn rejected(line: usize, text: impl std::fmt::Display) -> Finding {
 }
 
 /// It takes the bytes as they are, since Slurm does. Only what is over a limit is an error.
-pub fn read(bytes: &[u8], conf: bool) -> Result<Deployed, Flaw> {
+pub fn read(bytes: &[u8], conf: bool) -> Result<Deployed, ParseError> {
     let mut file = Deployed { conf, ..Deployed::default() };
     match bytes::text(bytes, conf) {
         Ok(text) if conf => conf::read(&text, &mut file),
         Ok(text) => yaml::read(&text, &mut file),
-        Err(flaw) => file.reject(flaw.line, flaw.cause),
+        Err(error) => file.reject(error.line, error.cause),
     }
     file.over_limit.take().map_or(Ok(file), Err)
 }
@@ -102,7 +104,7 @@ impl Deployed {
         let names = hostlist::expand(text).unwrap_or_else(|why| {
             match why {
                 BadHostlist::Term { cause: BadTerm::TooManyNames, .. } => {
-                    self.over_limit = Some(Flaw::new(line, why));
+                    self.over_limit = Some(ParseError::new(line, why));
                 }
                 _ => self.reject(line, why.to_string()),
             }
@@ -116,7 +118,7 @@ impl Deployed {
         }
         self.names += names.len();
         if self.names > MOST_NAMES {
-            self.over_limit = Some(Flaw::new(
+            self.over_limit = Some(ParseError::new(
                 line,
                 format!("the file names more than the limit of {MOST_NAMES} nodes"),
             ));
@@ -149,6 +151,11 @@ impl Group {
 }
 
 impl Layout {
+    pub fn as_blocks(&self) -> ListedBlocks<'_> {
+        let blocks = self.groups.iter().map(|it| ListedBlock { name: &it.name, nodes: it.nodes() });
+        ListedBlocks { topology: &self.name, base_size: self.base_size(), blocks: blocks.collect() }
+    }
+
     /// Without sizes, Slurm takes that of the first block that has nodes.
     pub fn base_size(&self) -> usize {
         match self.sizes.first() {

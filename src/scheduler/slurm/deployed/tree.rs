@@ -2,7 +2,7 @@
 
 use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle};
 
-use crate::model::text::Flaw;
+use crate::model::text::ParseError;
 
 const DEEPEST: usize = 32;
 const MOST_PARTS: usize = 2_000_000;
@@ -23,33 +23,34 @@ pub enum Shape {
 }
 
 pub enum Error {
-    Invalid(Flaw),
-    OverLimit(Flaw),
+    Invalid(ParseError),
+    OverLimit(ParseError),
 }
 
 pub fn parse(text: &str) -> Result<Option<Part>, Error> {
     let mut open = Vec::<Part>::new();
     for (count, event) in Parser::new_from_str(text).enumerate() {
         let (event, span) = event.map_err(|error| {
-            let flaw = Flaw::new(error.marker().line(), format!("bad YAML: {}", error.info()));
-            if flaw.cause.contains("limit") {
-                Error::OverLimit(too_deep(flaw.line))
+            let parse_error =
+                ParseError::new(error.marker().line(), format!("bad YAML: {}", error.info()));
+            if parse_error.cause.contains("limit") {
+                Error::OverLimit(too_deep(parse_error.line))
             } else {
-                Error::Invalid(flaw)
+                Error::Invalid(parse_error)
             }
         })?;
         let line = span.start.line();
         if open.len() > DEEPEST {
             return Err(Error::OverLimit(too_deep(line)));
         } else if count > MOST_PARTS {
-            return Err(Error::OverLimit(Flaw::new(
+            return Err(Error::OverLimit(ParseError::new(
                 line,
                 format!("it has more than the limit of {MOST_PARTS} parts"),
             )));
         }
         let done = match event {
             Event::Alias { .. } | Event::UnresolvedAlias { .. } => {
-                return Err(Error::Invalid(Flaw::new(
+                return Err(Error::Invalid(ParseError::new(
                     line,
                     "a YAML alias, for which Slurm's limit is 0",
                 )));
@@ -87,6 +88,6 @@ pub fn parse(text: &str) -> Result<Option<Part>, Error> {
     Ok(None)
 }
 
-fn too_deep(line: usize) -> Flaw {
-    Flaw::new(line, format!("it is nested deeper than the limit of {DEEPEST}"))
+fn too_deep(line: usize) -> ParseError {
+    ParseError::new(line, format!("it is nested deeper than the limit of {DEEPEST}"))
 }

@@ -24,8 +24,8 @@ pub fn read(text: &str, file: &mut Deployed) {
         );
     }
     match tree::parse(text.trim_start_matches('\u{feff}')) {
-        Err(tree::Error::Invalid(flaw)) => file.reject(flaw.line, flaw.cause),
-        Err(tree::Error::OverLimit(flaw)) => file.over_limit = Some(flaw),
+        Err(tree::Error::Invalid(error)) => file.reject(error.line, error.cause),
+        Err(tree::Error::OverLimit(error)) => file.over_limit = Some(error),
         Ok(Some(Part { shape: Shape::List(entries), .. })) if !entries.is_empty() => {
             file.topologies = entries.iter().filter_map(|entry| topology(entry, file)).collect();
         }

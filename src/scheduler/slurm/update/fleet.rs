@@ -25,7 +25,7 @@ impl Fleet {
         let outside = fabric
             .nodes
             .iter()
-            .filter(|n| !in_blocks.contains(n.name) && !options.remove.contains(n.name));
+            .filter(|n| !in_blocks.contains(n.name) && !options.edits.remove.contains(n.name));
         let patterns: BTreeSet<_> = in_blocks.iter().map(NodeName::pattern).collect();
         let (unplaced, others): (Vec<_>, Vec<_>) = outside
             .partition(|node| !in_blocks.is_empty() && belongs_in_a_block(node, fabric, &patterns));

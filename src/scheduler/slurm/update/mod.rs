@@ -3,28 +3,31 @@
 mod consent;
 mod error;
 mod fleet;
-pub(super) mod options;
+mod options;
 pub mod proposal;
 mod remarks;
 
 use std::collections::BTreeSet;
 
-use super::health::{BlockHealth, Run, drain_commands};
+use super::drain_commands::drain_commands;
 use super::record::Stored;
-use super::{Blocks, Body, File, GroupId, NAMES, Topology, blocks, emit, switches, validate};
+use super::{Body, File, GroupId, NAMES, Topology, emit, validate};
 use crate::fabric::Fabric;
-use crate::model::finding::{Finding, Severity};
+use crate::model::finding::Severity;
 use crate::model::ids::NodeName;
 use crate::model::platform::RACK_TRAYS;
 use crate::model::subject::Subject;
 use crate::model::{hostlist, rules};
 use crate::rules::fault::Fault;
 use crate::rules::inputs::Seen;
+use crate::topology::health::{BlockHealth, Run};
+use crate::topology::{Blocks, blocks, tree};
 use crate::verdict::Verdict;
+use crate::words::finding::Finding;
 use crate::words::{self, Account};
 pub use error::NoUpdate;
 use fleet::{Fleet, choose_default};
-pub use options::{Assignment, Options};
+pub use options::Options;
 use remarks::TreeNames;
 
 /// A whole, valid file, and what to tell the operator about it.
@@ -107,7 +110,7 @@ fn to_store(run: &Run, file: &File, remarks: &emit::Remarks) -> Stored {
 }
 
 fn needs_blocks(fabric: &Fabric, options: &Options) -> bool {
-    !fabric.domains().is_empty() || !options.assign.is_empty()
+    !fabric.domains().is_empty() || !options.edits.assign.is_empty()
 }
 
 /// Refuses a run that has nothing to put in the file, or that adopts a topology which is not there.
@@ -117,11 +120,11 @@ fn check_request(fabric: &Fabric, previous: &File, options: &Options) -> Result<
         previous.topologies.iter().any(|topology| !topology.body.groups().is_empty());
     let edits_previous =
         fabric.nodes.iter().any(|node| node.gap.is_some() || node.expected.in_domain)
-            || !options.remove.is_empty()
+            || !options.edits.remove.is_empty()
             || options.default.is_some()
-            || options.levels.is_some()
-            || !options.placeholders.is_empty()
-            || !options.spares.is_empty();
+            || options.edits.levels.is_some()
+            || !options.edits.placeholders.is_empty()
+            || !options.edits.spares.is_empty();
     if !(has_new || has_previous && edits_previous) {
         return Err(NoUpdate::NothingToWrite);
     }
@@ -151,7 +154,7 @@ fn update_blocks(file: &mut File, fabric: &Fabric, options: &Options) -> Vec<Str
     let mut misnamed = Vec::new();
     for topology in &mut file.topologies {
         if let Body::Blocks(body) = &mut topology.body {
-            misnamed.extend(blocks::update(body, fabric, options));
+            misnamed.extend(blocks::update(body, fabric, &options.edits));
         }
     }
     misnamed
@@ -162,7 +165,7 @@ fn update_trees(file: &mut File, fabric: &Fabric, options: &Options) -> Vec<Tree
     let mut names = Vec::new();
     for topology in &mut file.topologies {
         if let Body::Tree(body) = &mut topology.body {
-            let switches = switches::update(body, &fabric.tree, &options.remove);
+            let switches = tree::update(body, &fabric.tree, &options.edits.remove);
             names.push(TreeNames { topology: topology.name.clone(), switches });
         }
     }
@@ -181,7 +184,8 @@ fn keep_only_default(file: &mut File) -> Result<(), NoUpdate> {
 fn drains(run: &Run, blocks: &[BlockHealth], in_blocks: &BTreeSet<NodeName>) -> Vec<String> {
     let named = BTreeSet::from_iter(run.verdict.faults.iter().flat_map(|fault| &fault.nodes));
     let outside = named.into_iter().filter(|node| !in_blocks.contains(*node));
-    let sick_outside = outside.filter_map(|node| Some((node, run.troubles.drain_reason(node)?.id)));
+    let sick_outside =
+        outside.filter_map(|node| Some((node, run.node_faults.drain_reason(node)?.id)));
     let sick_inside =
         blocks.iter().flat_map(|block| &block.sick).map(|(node, id)| (node, id.as_str()));
     drain_commands(sick_inside.chain(sick_outside))

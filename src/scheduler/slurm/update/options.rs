@@ -1,25 +1,15 @@
-//! What the operator asks of an update.
-
-use std::collections::BTreeSet;
+//! What the operator asks of an update of Slurm's file.
 
 use jiff::Timestamp;
 
-use crate::model::ids::NodeName;
-use crate::scheduler::slurm::naming::Pattern;
 use crate::scheduler::slurm::version::Version;
+use crate::topology::edits::Edits;
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
-    pub block_size: Option<u32>,
-    pub assign: Vec<Assignment>,
-    pub remove: BTreeSet<NodeName>,
+    pub edits: Edits,
     pub adopt: Vec<String>,
     pub default: Option<String>,
-    /// The sizes above the base.
-    pub levels: Option<Vec<u32>>,
-    pub placeholders: Vec<String>,
-    pub spares: Vec<Assignment>,
-    pub pattern: Pattern,
     pub version: Version,
     /// Write a topology.conf, which holds the default topology alone.
     pub conf: bool,
@@ -28,11 +18,4 @@ pub struct Options {
     pub forgets_health: bool,
     /// A date in the previous file that is after this is wrong.
     pub latest_time: Option<Timestamp>,
-}
-
-/// Nodes that the operator puts in a block.
-#[derive(Clone, Debug)]
-pub struct Assignment {
-    pub block: String,
-    pub nodes: BTreeSet<NodeName>,
 }

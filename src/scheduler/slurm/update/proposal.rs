@@ -4,15 +4,17 @@ use super::error::NoUpdate;
 use super::options::Options;
 use super::{Update, update};
 use crate::fabric::Fabric;
-use crate::model::finding::{Finding, Severity};
+use crate::model::finding::Severity;
 use crate::model::rules;
 use crate::model::text::printable;
 use crate::past::open::without_nodes;
 use crate::rules::EVERYTHING;
 use crate::scheduler::slurm::record::Stored;
-use crate::scheduler::slurm::{File, health, parse};
+use crate::scheduler::slurm::{File, parse};
+use crate::topology::health;
 use crate::verdict::{self, Verdict};
 use crate::words::Account;
+use crate::words::finding::Finding;
 
 /// The file that a run updates.
 #[derive(Default)]
@@ -58,7 +60,7 @@ fn content(previous: &Previous, fabric: &Fabric, options: &Options) -> Result<Fi
         return Ok(File::default());
     }
     let mut file = parse::parse(&previous.text, &options.adopt)
-        .map_err(|flaw| Unusable::Unreadable(flaw.to_string()))?;
+        .map_err(|error| Unusable::Unreadable(error.to_string()))?;
     if file.simulated != fabric.snapshot.simulated && !file.topologies.is_empty() {
         return Err(Unusable::OtherWorld);
     }
@@ -68,7 +70,8 @@ fn content(previous: &Previous, fabric: &Fabric, options: &Options) -> Result<Fi
     if let Some(latest) = options.latest_time {
         file.stored.drop_dates_after(latest);
     }
-    file.stored.faults = without_nodes(std::mem::take(&mut file.stored.faults), &options.remove);
+    file.stored.faults =
+        without_nodes(std::mem::take(&mut file.stored.faults), &options.edits.remove);
     Ok(file)
 }
 

@@ -4,13 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::fabric::Fabric;
 use crate::fabric::names::switch_name;
-use crate::model::finding::{Finding, Severity};
+use crate::model::finding::Severity;
 use crate::model::ids::NodeName;
 use crate::model::text::{join, plural};
 use crate::model::{hostlist, rules};
+use crate::scheduler::slurm::drain_commands::drain_commands;
 use crate::scheduler::slurm::emit::Remarks;
-use crate::scheduler::slurm::health::{BlockHealth, Run, assess, drain_commands};
 use crate::scheduler::slurm::{Body, File, GroupId, SWITCHES};
+use crate::topology::health::{BlockHealth, Run, assess};
+use crate::words::finding::Finding;
 use crate::words::{Account, moment};
 
 /// The most real switches that a comment names.
@@ -36,7 +38,9 @@ pub fn remarks(
         let size = body.sizes.first().map_or(0, |&size| size as usize);
         let healths = body.blocks.iter().map(|block| {
             let record = file.stored.record(&topology.name, &block.name);
-            assess(block, size, record, run)
+            let mut health = assess(block, size, record, run);
+            health.drain = drain_commands(health.sick.iter().map(|(node, id)| (node, id.as_str())));
+            health
         });
         remarks.blocks.insert(topology.name.clone(), healths.collect());
     }
@@ -115,7 +119,7 @@ fn header(
     if !unplaced.is_empty() {
         header.push(format!("Unplaced, and still able to run jobs: {}", hostlist::fold(unplaced)));
         let sick =
-            unplaced.iter().filter_map(|node| Some((node, run.troubles.drain_reason(node)?.id)));
+            unplaced.iter().filter_map(|node| Some((node, run.node_faults.drain_reason(node)?.id)));
         header.extend(drain_commands(sick).iter().map(|command| format!("  {command}")));
     }
     header

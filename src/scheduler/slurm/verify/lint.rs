@@ -3,13 +3,14 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::{about, homes};
-use crate::model::finding::{Finding, Severity};
+use crate::model::finding::Severity;
 use crate::model::hostlist::{self, fold};
 use crate::model::platform::RACK_TRAYS;
 use crate::model::rules::{self, Rule};
 use crate::model::text::plural;
 use crate::scheduler::slurm::deployed::{Deployed, Kind, Layout, at, rejected};
 use crate::scheduler::slurm::version::Version;
+use crate::words::finding::Finding;
 
 fn warning(line: usize, rule: &Rule, text: impl std::fmt::Display) -> Finding {
     at(line, rule, Severity::Warning, text)

@@ -3,10 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::about;
-use crate::model::finding::{Finding, Severity};
+use crate::model::finding::Severity;
 use crate::model::hostlist::{self, fold};
 use crate::model::rules;
 use crate::scheduler::slurm::deployed::{Entry, Kind, Layout, at, entries};
+use crate::words::finding::Finding;
 
 fn differs(line: usize, text: String) -> Finding {
     at(line, &rules::TOPOLOGY_NOT_LIVE, Severity::Warning, text)

@@ -8,8 +8,8 @@ pub mod site;
 use std::collections::HashMap;
 
 use super::deployed::Layout;
-use crate::model::finding::Finding;
 use crate::model::ids::NodeName;
+use crate::words::finding::Finding;
 
 /// The index of the first block or leaf that lists each node.
 fn homes(layout: &Layout) -> HashMap<&str, usize> {

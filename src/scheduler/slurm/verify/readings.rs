@@ -5,13 +5,14 @@ use std::collections::{BTreeMap, HashSet};
 
 use super::{about, homes};
 use crate::fabric::Fabric;
-use crate::model::finding::{Finding, Severity};
+use crate::model::finding::Severity;
 use crate::model::hostlist::fold;
 use crate::model::ids::NodeName;
 use crate::model::rules;
 use crate::model::text::{join, plural};
 use crate::scheduler::slurm::deployed::{Deployed, Kind, Layout, at};
 use crate::words::coverage::Coverage;
+use crate::words::finding::Finding;
 
 pub fn judge(file: &Deployed, fabric: &Fabric, coverage: &mut Coverage) -> Vec<Finding> {
     let mut findings = Vec::new();

@@ -3,12 +3,13 @@
 use std::collections::BTreeSet;
 
 use super::{about, homes};
-use crate::model::finding::{Finding, Severity};
+use crate::model::finding::Severity;
 use crate::model::hostlist::{self, fold};
 use crate::model::platform::RACK_TRAYS;
 use crate::model::rules;
-use crate::model::text::Flaw;
+use crate::model::text::ParseError;
 use crate::scheduler::slurm::deployed::{Deployed, Entry, Group, Kind, Layout, at, bytes, entries};
+use crate::words::finding::Finding;
 
 const MOST_NODES: usize = 2_000_000;
 
@@ -69,7 +70,7 @@ fn value(entry: &Entry, key: &str) -> Option<String> {
 
 impl Site {
     /// Gives the files that this one includes.
-    pub fn add(&mut self, text: &str) -> Result<Vec<String>, Flaw> {
+    pub fn add(&mut self, text: &str) -> Result<Vec<String>, ParseError> {
         let mut includes = Vec::new();
         for entry in &entries(text) {
             let line = entry.line;
@@ -78,7 +79,7 @@ impl Site {
             if let Some(c) =
                 words.filter(|word| !word.contains(' ')).find_map(|word| bytes::invisible(word))
             {
-                return Err(Flaw::new(
+                return Err(ParseError::new(
                     line,
                     format!("{c} is not a blank to Slurm; retype the line"),
                 ));
@@ -94,7 +95,8 @@ impl Site {
                 "clustername" => self.cluster = name.to_lowercase(),
                 "nodename" if is_default => self.default_features = features,
                 "nodename" => {
-                    self.nodes.extend(hostlist::expand(&name).map_err(|why| Flaw::new(line, why))?);
+                    self.nodes
+                        .extend(hostlist::expand(&name).map_err(|why| ParseError::new(line, why))?);
                     self.features.extend(
                         features.map(|features| NodeFeatures { hostlist: name.clone(), features }),
                     );
@@ -125,7 +127,7 @@ impl Site {
                 }
             }
             if self.nodes.len() > MOST_NODES {
-                return Err(Flaw::new(
+                return Err(ParseError::new(
                     line,
                     format!("it names more than the limit of {MOST_NODES} nodes"),
                 ));

@@ -1,7 +1,7 @@
 //! The part of a finding that is one job for someone at the racks.
 
-use super::ids::{Guid, NodeName};
-use super::subject::PortId;
+use crate::model::ids::{Guid, NodeName};
+use crate::model::subject::PortId;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Target {

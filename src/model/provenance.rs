@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::ids::NodeName;
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Arrival {
+pub struct Provenance {
     /// When this run began to read hardware. Every file is older than what it then read.
     pub live_since: Option<Timestamp>,
     /// The question is about this time, and the readings are what happened to be stored.
@@ -30,7 +30,7 @@ pub struct Ahead {
     pub is_set_aside: bool,
 }
 
-impl Arrival {
+impl Provenance {
     pub fn absorb(&mut self, other: Self) {
         self.live_since = self.live_since.max(other.live_since);
         self.ahead.extend(other.ahead);

@@ -1,12 +1,9 @@
-//! The nodes that jobs can use at each `--segment` size. A segment never spans blocks.
+//! The nodes that jobs can use at each size of segment. A segment never spans blocks.
 
 use std::collections::{BTreeMap, HashSet};
 
 use schemars::JsonSchema;
 use serde::Serialize;
-
-use super::deployed::Layout;
-use crate::model::text::join;
 
 /// The share of nodes that are down, on which the advice rests unless another is given.
 const USUAL_UNAVAILABLE: f64 = 0.05;
@@ -126,22 +123,35 @@ fn advised_segment(base: usize, unavailable: f64) -> usize {
     shares.max_by(|(a, _), (b, _)| a.total_cmp(b)).map_or(base, |(_, size)| size)
 }
 
+/// A topology of blocks, whoever wrote it.
+pub struct ListedBlocks<'a> {
+    pub topology: &'a str,
+    pub base_size: usize,
+    pub blocks: Vec<ListedBlock<'a>>,
+}
+
+/// Its nodes are as they were listed: in that order, and perhaps in another block too.
+pub struct ListedBlock<'a> {
+    pub name: &'a str,
+    pub nodes: &'a [String],
+}
+
 pub fn capacity(
-    layout: &Layout,
+    listed: &ListedBlocks,
     sizes: &[usize],
     is_down: impl Fn(&str) -> bool,
     unavailable: Option<f64>,
 ) -> Result<Capacity, SegmentTooLarge> {
-    let base = layout.base_size();
+    let base = listed.base_size;
     let mut seen = HashSet::new();
     let (too_large, sizes): (Vec<_>, Vec<_>) = sizes.iter().partition(|size| **size > base);
     if let Some(&size) = too_large.first().filter(|_| sizes.is_empty()) {
         return Err(SegmentTooLarge { size, base });
     }
-    let blocks = layout.groups.iter().map(|block| {
+    let blocks = listed.blocks.iter().map(|block| {
         let (down, up): (Vec<_>, Vec<_>) =
-            block.nodes().iter().filter(|node| seen.insert(*node)).partition(|node| is_down(node));
-        BlockNodes { name: &block.name, up: up.len(), down }
+            block.nodes.iter().filter(|node| seen.insert(*node)).partition(|node| is_down(node));
+        BlockNodes { name: block.name, up: up.len(), down }
     });
     let blocks: Vec<_> = blocks.collect();
     let totals: Vec<_> = blocks.iter().map(|block| block.up + block.down.len()).collect();
@@ -156,7 +166,7 @@ pub fn capacity(
     Ok(Capacity {
         schema: "fabvet.capacity/1",
         simulated: false,
-        topology: layout.name.clone(),
+        topology: listed.topology.to_owned(),
         block_size: base,
         nodes: totals.iter().sum(),
         unavailable_nodes: blocks
@@ -172,15 +182,4 @@ pub fn capacity(
         segments: segments.collect(),
         advised_segment: advised_segment(base, unavailable.unwrap_or(USUAL_UNAVAILABLE)),
     })
-}
-
-/// For `CliFilterPlugins=lua`.
-pub fn cli_filter(forbidden: &[usize], advised: usize) -> String {
-    let table = join(forbidden.iter().map(|size| format!("[{size}] = true")), ", ");
-    let advice = if forbidden.contains(&advised) {
-        String::new()
-    } else {
-        format!("; try --segment={advised}")
-    };
-    include_str!("cli_filter.lua").replace("FORBIDDEN", &table).replace("ADVICE", &advice)
 }

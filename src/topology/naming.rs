@@ -33,7 +33,7 @@ pub enum BadName {
     NoField,
 }
 
-/// What is safe in every release of Slurm.
+/// What is safe in every scheduler's files.
 pub fn check(name: &str) -> Result<String, BadName> {
     let safe = name.starts_with(|c: char| c.is_ascii_alphabetic())
         && name.len() <= 64

@@ -13,7 +13,7 @@ use crate::model::routes::{NOT_READ, Routes, Table};
 use crate::model::subnet::{End, Subnet};
 
 #[derive(Clone, Copy)]
-pub enum More<'a> {
+pub enum Detail<'a> {
     Tables,
     Entries(&'a Entries),
     /// Of these ports, or else of every port that has a link.
@@ -30,11 +30,16 @@ pub struct Entries {
     pub dead_ports: BTreeSet<End>,
 }
 
-pub fn read(access: Access, subnet: &mut Subnet, more: More, progress: Progress) -> io::Result<()> {
-    match more {
-        More::Tables => read_tables(access, subnet, None),
-        More::Entries(entries) => read_tables(access, subnet, Some(entries)),
-        More::Registers(ports) => registers::read(access, subnet, ports, progress),
+pub fn read(
+    access: Access,
+    subnet: &mut Subnet,
+    detail: Detail,
+    progress: Progress,
+) -> io::Result<()> {
+    match detail {
+        Detail::Tables => read_tables(access, subnet, None),
+        Detail::Entries(entries) => read_tables(access, subnet, Some(entries)),
+        Detail::Registers(ports) => registers::read(access, subnet, ports, progress),
     }
 }
 

@@ -1,4 +1,4 @@
-//! Higher block sizes. Slurm groups aligned runs of blocks in file order, so order is locality.
+//! Higher block sizes. A scheduler groups aligned runs of blocks in their order, so order is locality.
 
 use std::collections::BTreeMap;
 
@@ -31,7 +31,7 @@ fn fill(blocks: &mut Vec<Block>, group: usize) {
     }
 }
 
-/// Slurm refuses jobs that would reach into a partial last group, so that group is filled.
+/// A scheduler may refuse jobs that would reach into a partial last group, so that group is filled.
 pub fn pad(topology: &mut Blocks) {
     let top = groups(topology).pop().unwrap_or(1);
     if topology.blocks.len() > top {

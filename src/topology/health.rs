@@ -7,15 +7,16 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Block, DRAIN};
+use super::Block;
 use crate::fabric::Fabric;
 use crate::model::check::Check;
-use crate::model::finding::{Finding, Severity};
+use crate::model::finding::Severity;
 use crate::model::hostlist;
 use crate::model::ids::NodeName;
 use crate::rules::fault::Kept;
 use crate::verdict::Verdict;
-use crate::verdict::nodes::Troubles;
+use crate::verdict::nodes::NodeFaults;
+use crate::words::finding::Finding;
 use crate::words::moment;
 use crate::words::verified;
 
@@ -62,6 +63,7 @@ pub struct BlockHealth {
     /// One line for each finding above info that touches the block, and for each kept fault.
     pub notes: Vec<String>,
     pub kept_faults: Vec<KeptFault>,
+    // The scheduler fills in its own commands, for the nodes that are sick.
     pub drain: Vec<String>,
     /// Nodes of which neither this run nor the previous file knows anything.
     #[serde(skip)]
@@ -79,20 +81,6 @@ impl BlockHealth {
     pub fn usable(&self) -> String {
         format!("{} of {}", self.usable_nodes, self.expected_nodes.max(self.nodes.len()))
     }
-}
-
-/// One command for each reason.
-pub fn drain_commands<'a>(sick: impl IntoIterator<Item = (&'a NodeName, &'a str)>) -> Vec<String> {
-    let mut by_reason = BTreeMap::<_, Vec<_>>::new();
-    sick.into_iter().for_each(|(node, id)| by_reason.entry(id).or_default().push(node));
-    by_reason.into_iter().map(|(id, nodes)| drain_command(&nodes, id)).collect()
-}
-
-fn drain_command(nodes: &[&NodeName], id: &str) -> String {
-    let nodes = hostlist::fold(nodes);
-    // A shell would take the brackets for a pattern.
-    let nodes = if nodes.contains('[') { format!("'{nodes}'") } else { nodes };
-    format!("{DRAIN}{nodes} state=drain reason=\"fabvet: {id}\"")
 }
 
 /// A block's health as a file stores it.
@@ -186,7 +174,7 @@ fn note(nodes: String, words: &str, id: &str, by_sweep: bool) -> String {
 pub struct Run<'a> {
     pub fabric: &'a Fabric<'a>,
     pub verdict: &'a Verdict,
-    pub troubles: Troubles<'a>,
+    pub node_faults: NodeFaults<'a>,
     findings: &'a [Finding],
     /// The places of the findings above info that name or touch each node.
     by_node: HashMap<&'a NodeName, Vec<usize>>,
@@ -202,7 +190,7 @@ impl<'a> Run<'a> {
                 by_node.entry(node).or_default().push(place);
             }
         }
-        Self { fabric, verdict, troubles: Troubles::new(verdict), findings, by_node }
+        Self { fabric, verdict, node_faults: NodeFaults::new(verdict), findings, by_node }
     }
 
     fn findings_of(&self, nodes: &BTreeSet<NodeName>) -> impl Iterator<Item = &'a Finding> {
@@ -226,7 +214,7 @@ impl<'a> Run<'a> {
     fn kept_faults(&self, nodes: &BTreeSet<NodeName>) -> Vec<KeptFault> {
         let mut alike = BTreeMap::new();
         for node in nodes {
-            for fault in self.troubles.around(node) {
+            for fault in self.node_faults.around(node) {
                 let Some(Kept { fault: open, .. }) = fault.kept() else { continue };
                 let kept = alike
                     .entry((Reverse(fault.severity), &open.id, &open.words.text))
@@ -243,7 +231,7 @@ impl<'a> Run<'a> {
                 if fault.names(node) && kept.nodes.last() != Some(node) {
                     kept.nodes.push(node.clone());
                     kept.drained.extend(
-                        (self.troubles.drain_reason(node) == Some(fault.rule))
+                        (self.node_faults.drain_reason(node) == Some(fault.rule))
                             .then(|| node.clone()),
                     );
                 }
@@ -279,11 +267,11 @@ impl<'a> Members<'a> {
                 && run.fabric.node(name).is_some_and(|node| node.domain().is_some());
             members.seen.extend(is_seen.then_some(name));
             members.sick.extend(
-                run.troubles.drain_reason(name).map(|rule| (name.clone(), rule.id.to_owned())),
+                run.node_faults.drain_reason(name).map(|rule| (name.clone(), rule.id.to_owned())),
             );
             if is_seen || !block.spares.contains(name) {
                 members.present.push(name);
-                members.severities.extend(run.troubles.around(name).map(|fault| fault.severity));
+                members.severities.extend(run.node_faults.around(name).map(|fault| fault.severity));
             }
         }
         members
@@ -361,7 +349,7 @@ pub fn assess(block: &Block, size: usize, record: Option<&Record>, run: &Run) ->
             .chain(kept_faults.iter().map(KeptFault::note))
             .collect(),
         kept_faults,
-        drain: drain_commands(members.sick.iter().map(|(node, id)| (node, id.as_str()))),
+        drain: Vec::new(),
         never_checked,
         sick: members.sick,
     }

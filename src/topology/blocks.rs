@@ -2,32 +2,32 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::edits::{Assignment, Edits};
 use super::matching::{continuations, fresh_name};
-use super::update::options::{Assignment, Options};
 use super::{Block, Blocks, levels};
 use crate::fabric::{Fabric, Node};
 use crate::model::ids::{Domain, NodeName};
 use crate::model::votes::sole;
 
 /// Gives the new blocks that could not be named as asked.
-pub fn update(topology: &mut Blocks, fabric: &Fabric, options: &Options) -> Vec<String> {
+pub fn update(topology: &mut Blocks, fabric: &Fabric, edits: &Edits) -> Vec<String> {
     let before = topology.blocks.clone();
     let blocks = &mut topology.blocks;
     // New blocks take the place of the last group's padding.
     while blocks.pop_if(|block| levels::is_padding(block)).is_some() {}
     // An assignment to a new name, of nodes in no known domain, waits until the domains have their
     // blocks, since one of those may be about to get that name.
-    let (early, late): (Vec<_>, Vec<_>) = options.assign.iter().partition(|assignment| {
+    let (early, late): (Vec<_>, Vec<_>) = edits.assign.iter().partition(|assignment| {
         blocks.iter().any(|block| block.name == assignment.block)
             || assignment.nodes.iter().any(|node| has_domain(fabric, node))
     });
     early
         .into_iter()
         .for_each(|assignment| move_into(blocks, &assignment.block, &assignment.nodes));
-    let misnamed = place_by_domain(blocks, fabric, options);
-    place_by_chassis(blocks, fabric, options);
+    let misnamed = place_by_domain(blocks, fabric, edits);
+    place_by_chassis(blocks, fabric, edits);
 
-    let asked = options.block_size.or(fabric.settings.block_size);
+    let asked = edits.block_size.or(fabric.settings.block_size);
     let sizes = blocks.iter().map(|block| block.nodes.len());
     let largest = sizes
         .chain(late.iter().map(|assignment| assignment.nodes.len()))
@@ -48,7 +48,7 @@ pub fn update(topology: &mut Blocks, fabric: &Fabric, options: &Options) -> Vec<
         }
         move_into(blocks, name, nodes);
     }
-    for Assignment { block: name, nodes } in &options.spares {
+    for Assignment { block: name, nodes } in &edits.spares {
         move_into(blocks, name, nodes);
         blocks
             .iter_mut()
@@ -56,19 +56,19 @@ pub fn update(topology: &mut Blocks, fabric: &Fabric, options: &Options) -> Vec<
             .for_each(|block| block.spares.extend(nodes.iter().cloned()));
     }
     blocks.iter_mut().for_each(|block| block.spares.retain(|node| block.nodes.contains(node)));
-    options.placeholders.iter().for_each(|name| _ = find_or_add(blocks, name));
+    edits.placeholders.iter().for_each(|name| _ = find_or_add(blocks, name));
     let kept =
         topology.sizes.iter().skip(1).filter_map(|size| size.checked_div(old?)?.checked_mul(base));
-    let higher = options.levels.as_ref().map_or_else(
+    let higher = edits.levels.as_ref().map_or_else(
         || kept.collect(),
         |sizes| BTreeSet::from_iter(sizes.iter().copied().filter(|size| *size != base)),
     );
     topology.sizes = std::iter::once(base).chain(higher).collect();
-    if options.levels.is_some() && topology.sizes.len() > 1 {
+    if edits.levels.is_some() && topology.sizes.len() > 1 {
         levels::arrange(topology, &fabric.tree);
     }
     // With no new block, the old padding comes back as it was, since someone may have edited it.
-    if options.levels.is_none()
+    if edits.levels.is_none()
         && topology
             .blocks
             .iter()
@@ -105,8 +105,8 @@ fn seen_domains(fabric: &Fabric, remove: &BTreeSet<NodeName>) -> Vec<SeenDomain>
 }
 
 /// Puts each domain's nodes in one block. Gives the new blocks that could not be named as asked.
-fn place_by_domain(blocks: &mut Vec<Block>, fabric: &Fabric, options: &Options) -> Vec<String> {
-    let domains = seen_domains(fabric, &options.remove);
+fn place_by_domain(blocks: &mut Vec<Block>, fabric: &Fabric, edits: &Edits) -> Vec<String> {
+    let domains = seen_domains(fabric, &edits.remove);
     let recorded: BTreeMap<_, _> =
         (0..).zip(&*blocks).filter_map(|(index, block)| Some((block.domain?, index))).collect();
     let matches = continuations(
@@ -116,7 +116,7 @@ fn place_by_domain(blocks: &mut Vec<Block>, fabric: &Fabric, options: &Options) 
     );
     let seen: BTreeSet<_> = domains.iter().flat_map(|domain| &domain.nodes).collect();
     for block in blocks.iter_mut() {
-        block.nodes.retain(|node| !seen.contains(node) && !options.remove.contains(node));
+        block.nodes.retain(|node| !seen.contains(node) && !edits.remove.contains(node));
         block.domain.take_if(|id| domains.iter().any(|domain| domain.id == *id));
     }
     // Known blocks are filled first, so that none of them passes for a placeholder.
@@ -125,7 +125,7 @@ fn place_by_domain(blocks: &mut Vec<Block>, fabric: &Fabric, options: &Options) 
     let mut misnamed = Vec::new();
     for (domain, index) in matched {
         let index = index.unwrap_or_else(|| {
-            let name = options.pattern.name(&domain.nodes, blocks).unwrap_or_else(|| {
+            let name = edits.pattern.name(&domain.nodes, blocks).unwrap_or_else(|| {
                 let name = fresh_name("block", blocks.iter().map(|block| &block.name));
                 misnamed.push(name.clone());
                 name
@@ -160,7 +160,7 @@ struct Rack {
 }
 
 /// A node with no domain and no block joins the one block whose nodes share its chassis serial.
-fn place_by_chassis(blocks: &mut [Block], fabric: &Fabric, options: &Options) {
+fn place_by_chassis(blocks: &mut [Block], fabric: &Fabric, edits: &Edits) {
     let homes: BTreeMap<_, _> = (0..)
         .zip(&*blocks)
         .flat_map(|(i, block)| block.nodes.iter().map(move |n| (n.clone(), i)))
@@ -169,7 +169,7 @@ fn place_by_chassis(blocks: &mut [Block], fabric: &Fabric, options: &Options) {
     for node in fabric
         .nodes
         .iter()
-        .filter(|node| node.expected.in_domain && !options.remove.contains(node.name))
+        .filter(|node| node.expected.in_domain && !edits.remove.contains(node.name))
     {
         let Some(serial) = node.chassis_serial() else { continue };
         let rack = racks.entry(serial).or_default();
