@@ -68,6 +68,13 @@ fn with_readings(site: Site) -> Site {
     site
 }
 
+/// Saves `repaired` as of a later hour, and gives the file's name.
+fn again(site: &Site, hour: u32) -> &'static str {
+    let time = format!("2026-01-01T{hour:02}:00:00Z");
+    site.saved("later", &format!(r#"{MORE} {STORY} counted(true) | at("{time}")"#));
+    "later"
+}
+
 /// The findings above info and the blocks' kept faults, each as "ID NODE" for each of its nodes.
 fn open(ran: &Ran) -> BTreeSet<String> {
     let report = ran.json();
@@ -95,7 +102,10 @@ fn a_topology_file_alone_keeps_its_faults_until_a_bringup_proves_them_gone() {
     for _ in 0..2 {
         assert_open(&site.run("topology --json --from glance -o topology.yaml").exits(0), &FAULTS);
     }
+    // The file holds no figures, so one minute under load is not enough.
     let ran = site.run("topology --json --from repaired -o topology.yaml").exits(0);
+    assert_open(&ran, &["ib-crc-errors sim0003"]);
+    let ran = site.run(&format!("topology --json --from {} -o topology.yaml", again(&site, 3)));
     assert_eq!(open(&ran), BTreeSet::new());
     site.report("topology.yaml").says("Verified: 2 of 2").never_says("sim-spine-02 is dead");
     site.report("topology.yaml").never_says("state=drain").never_says("# sim-leaf");
@@ -109,8 +119,13 @@ fn a_bringup_folder_keeps_its_faults_and_its_readings() {
     for _ in 0..2 {
         assert_open(&site.run("bringup --json --from glance --out rack").exits(2), &FAULTS);
     }
-    let ran = site.run("bringup --json --from repaired --out rack");
-    assert_eq!(open(&ran), BTreeSet::new());
+    let mut left = open(&site.run("bringup --json --from repaired --out rack"));
+    assert!(left.iter().all(|fault| fault.starts_with("nvlink-errors")), "{left:?}");
+    // The glance has lengthened the window of those errors, and so the time that their proof takes.
+    for hour in 3..=8 {
+        left = open(&site.run(&format!("bringup --json --from {} --out rack", again(&site, hour))));
+    }
+    assert_eq!(left, BTreeSet::new());
     site.report("rack/report.html").says("36 of 36 nodes passed");
     site.sh("zcat rack/runs/0-earlier.json.gz | cmp - was").exits(0);
 }
@@ -136,8 +151,7 @@ fn a_history_keeps_its_faults_until_loaded_runs_prove_them_gone() {
     let repairs = "--repaired sim0003:mlx5_1 --repaired sim0004:mlx5_0";
     site.run(&format!("record --history history.db --from repaired {repairs}")).exits(0);
     for hour in 3..=8 {
-        site.write("later", site.read("repaired").replace("T02:", &format!("T0{hour}:")));
-        site.run("record --history history.db --from later").exits(0);
+        site.run(&format!("record --history history.db --from {}", again(&site, hour))).exits(0);
     }
     let open = open(&site.run("history --json --history history.db"));
     assert!(faults.iter().all(|fault| !open.contains(*fault)), "{open:?}");

@@ -183,13 +183,14 @@ pub struct Added<'a> {
 pub fn update<'a>(
     writer: &Writer,
     fabric: &'a Fabric<'a>,
+    stored: Vec<OpenFault>,
     added: &Added,
     now: Timestamp,
 ) -> Result<(), Cause> {
     let history = writer.history;
     let mut past = Past::default();
     past.forgets_hardware = added.forgets;
-    past.open = stored(history, fabric.settings)?;
+    past.open = stored;
     past.open.retain(|fault| {
         !fault.hides_when_idle()
             || fault.ports.iter().all(|port| !added.repaired.contains(&port.id))

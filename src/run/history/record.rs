@@ -66,6 +66,8 @@ pub fn record<'a>(
         let oldest = retention.max(writer.pruned_before()?.unwrap_or(retention));
 
         let mut recorded = Recorded { misdated, ..Recorded::default() };
+        // Format 1 has them only in its baselines, which the new readings displace.
+        let stored = open::stored(writer.history, fabric.settings)?;
         let changed_subnets = add_readings(writer, fabric, oldest, notes.forgets, &mut recorded)?;
         for probe in observe::probes(fabric).iter().filter(|probe| probe.time >= oldest) {
             recorded.probes_added += usize::from(writer.add_probe(probe)?);
@@ -82,7 +84,7 @@ pub fn record<'a>(
             retention,
         };
         if !recorded.is_all_too_old() {
-            open::update(writer, fabric, &added, now)?;
+            open::update(writer, fabric, stored, &added, now)?;
         }
         writer.prune(retention)?;
         Ok(recorded)
