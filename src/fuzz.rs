@@ -37,10 +37,12 @@ pub const TARGETS: [(&str, Target); 8] = [
 fn snapshot_of(bytes: &[u8]) -> Snapshot {
     let (mut snapshot, node) = (Snapshot::default(), "n1".parse());
     let owner = node.as_ref();
-    import::read(&import::text::read(bytes).unwrap_or_default(), owner, false)
+    for part in import::read(&import::text::read(bytes).unwrap_or_default(), owner, false)
         .into_iter()
         .flatten()
-        .for_each(|part| snapshot.absorb(part));
+    {
+        snapshot.absorb(part);
+    }
     snapshot.normalise();
     snapshot
 }

@@ -220,8 +220,8 @@ impl Tracer<'_> {
         let fabric = self.fabric;
         let network = fabric.routing.network_of(from)?;
         let shortest = network.shortest_paths(from, to)?;
-        let [there, back] = [[from, to], [to, from]]
-            .map(|[from, to]| network.route(from, to).filter(|_| network.has_tables()));
+        let there = network.route(from, to).filter(|_| network.has_tables());
+        let back = network.route(to, from).filter(|_| network.has_tables());
         let taken = there.iter().chain(&back).flat_map(|route| &route.exits);
         let taken = BTreeSet::from_iter(taken.map(|exit| fabric.cable(*exit).first.id));
         let others =
@@ -288,7 +288,7 @@ impl Tracer<'_> {
     fn hop(&mut self, exit: End) -> Option<Hop> {
         let entry = *self.fabric.wiring.peers.get(&exit)?;
         let ports = [exit, entry].map(PortId::Guid);
-        let switches = [exit, entry].map(|end| PortId::Guid(End { port: 0, ..end }));
+        let switches = [exit, entry].map(|end| PortId::Guid(End::whole_switch(end.guid)));
         let own = self.faults_above_info(&ports);
         let of_switches = self.faults_above_info(&switches);
         self.on_the_way.extend(own.iter().chain(&of_switches));

@@ -34,10 +34,9 @@ impl Args {
             let defaults = Settings::default();
             let fabric = Fabric::without_past(&snapshot, &defaults);
             for node in &fabric.nodes {
-                node.gap
-                    .iter()
-                    .filter(|gap| gap.file.is_none())
-                    .for_each(|gap| note(format!("{}: not learnt: {}", node.name, gap.reason)));
+                if let Some(gap) = node.gap.filter(|gap| gap.file.is_none()) {
+                    note(format!("{}: not learnt: {}", node.name, gap.reason));
+                }
             }
             let learnt = learn::expectations(&fabric);
             ensure!(!learnt.is_empty(), "the readings hold no port or GPU to learn from");

@@ -77,7 +77,8 @@ fn reference(files: &mut Files) {
     page("limits", head, limits.collect());
 
     let counters = PORT_COUNTERS.iter().map(|(name, counter)| {
-        let [vcrc, icrc] = [counter.vcrc, counter.icrc].map(|can| if can { "yes" } else { "no" });
+        let vcrc = if counter.vcrc { "yes" } else { "no" };
+        let icrc = if counter.icrc { "yes" } else { "no" };
         format!("| `{name}` | {:?} | {vcrc} | {icrc} | {} |\n", counter.class, counter.holds)
     });
     let head = "Port counters\n\n| Name | Class | Can hold VCRC | Can hold ICRC | Counts |\n|---|---|---|---|---|";
@@ -167,10 +168,9 @@ fn surface(command: &clap::Command, path: &str, lines: &mut BTreeSet<String>) {
             values.iter().map(move |value| format!("{path} {name}{takes}{value}"))
         }));
     }
-    command
-        .get_subcommands()
-        .filter(|command| !command.is_hide_set())
-        .for_each(|command| surface(command, &format!("{path} {}", command.get_name()), lines));
+    for command in command.get_subcommands().filter(|command| !command.is_hide_set()) {
+        surface(command, &format!("{path} {}", command.get_name()), lines);
+    }
 }
 
 /// `make generate` only ever adds to the list, so that nothing that was offered can go unnoticed.
@@ -200,7 +200,9 @@ fn committed_files_match_the_code() {
     let mut command = super::command();
     command.build();
     man_pages(&command, &mut files);
-    [completions, schemas, reference, file_pages].iter().for_each(|add| add(&mut files));
+    for add in [completions, schemas, reference, file_pages] {
+        add(&mut files);
+    }
 
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
     if env::var_os("FABVET_GENERATE").is_some() {
@@ -208,7 +210,9 @@ fn committed_files_match_the_code() {
             let _ = fs::remove_dir_all(&folder);
             fs::create_dir_all(folder).unwrap();
         }
-        files.iter().for_each(|(name, text)| fs::write(root.join(name), text).unwrap());
+        for (name, text) in &files {
+            fs::write(root.join(name), text).unwrap();
+        }
     }
     for (name, text) in &files {
         let committed = fs::read_to_string(root.join(name)).unwrap_or_default();

@@ -52,7 +52,9 @@ impl Args {
             coverage.skipped("the part of the subnet that was not discovered");
         }
         let running = job::running();
-        running.iter().for_each(|_| coverage.did("Asked Slurm for its running jobs."));
+        if running.is_ok() {
+            coverage.did("Asked Slurm for its running jobs.");
+        }
         let running = running.map_err(|why| coverage.skipped(format!("running jobs ({why})"))).ok();
         let (isolation, refusal) = isolate(&fabric.end(port), &verdict, running);
         let report = Report::new(&fabric, Account { findings: Vec::from_iter(refusal), coverage });

@@ -190,9 +190,9 @@ impl Progress {
         } else {
             "{spinner} {msg}"
         };
-        ProgressStyle::with_template(template)
-            .into_iter()
-            .for_each(|style| self.0.set_style(style.progress_chars("=> ")));
+        if let Ok(style) = ProgressStyle::with_template(template) {
+            self.0.set_style(style.progress_chars("=> "));
+        }
         if let Some(Rounds { done, all }) = rounds {
             self.0.set_length(all as u64);
             self.0.set_position(done as u64);

@@ -100,7 +100,9 @@ pub fn bad_files(snapshot: &Snapshot) -> impl Iterator<Item = String> {
 
 /// For a command that prints no findings.
 pub fn note_bad_files(snapshot: &Snapshot) {
-    bad_files(snapshot).for_each(note);
+    for file in bad_files(snapshot) {
+        note(file);
+    }
 }
 
 impl Live {
@@ -272,7 +274,9 @@ impl Readings {
         {
             let mut bad: Vec<_> = bad_files(&snapshot).collect();
             if let Some(last) = bad.pop() {
-                bad.iter().for_each(note);
+                for file in &bad {
+                    note(file);
+                }
                 bail!(last);
             }
         }

@@ -94,7 +94,9 @@ fn note_gaps(snapshot: &Snapshot) -> bool {
     }
     let untimed = snapshot.provenance.untimed_files.values().flatten();
     let untimed = Vec::from_iter(untimed.chain(&snapshot.provenance.listing_files));
-    untimed.iter().for_each(|file| note(format!("{file}: it has no time, and was not recorded")));
+    for file in &untimed {
+        note(format!("{file}: it has no time, and was not recorded"));
+    }
     untimed.is_empty()
         && snapshot.provenance.ahead.is_empty()
         && snapshot.gaps.iter().all(|gap| gap.file.is_none())

@@ -51,8 +51,12 @@ impl Args {
         let mut outcome = self.options.apply(&fabric, files)?;
         let Outcome { report, text, difference, .. } = &mut outcome;
         if let Some(difference) = difference.as_ref().filter(|_| self.diff) {
-            report.topology.iter_mut().for_each(|outcome| outcome.written = false);
-            report.topology.iter().flat_map(|outcome| &outcome.changes).for_each(note);
+            if let Some(outcome) = &mut report.topology {
+                outcome.written = false;
+            }
+            for change in report.topology.iter().flat_map(|outcome| &outcome.changes) {
+                note(change);
+            }
             note(if difference.is_empty() {
                 "only comments would change"
             } else {

@@ -120,10 +120,9 @@ impl Args {
             account.coverage.skipped(format!("the health check's state of {nodes} ({why})"));
         }
         let locations = Locations::new(&fabric, &plan);
-        account
-            .findings
-            .iter_mut()
-            .for_each(|finding| ticket::annotate(finding, &fabric, &locations));
+        for finding in &mut account.findings {
+            ticket::annotate(finding, &fabric, &locations);
+        }
         let status = match triage.answer {
             Answer::NoFabricError => Status::Ok,
             Answer::CannotTell => Status::Unknown,

@@ -164,10 +164,9 @@ impl Args {
                 "a torus, and the nodes of a ring",
             ),
         ];
-        skipped
-            .iter()
-            .filter(|(skipped, _)| *skipped)
-            .for_each(|(_, what)| coverage.skipped(*what));
+        for (_, what) in skipped.iter().filter(|(skipped, _)| *skipped) {
+            coverage.skipped(*what);
+        }
         account.add(findings, &settings);
         common.output.report(&Report { ..Report::new(&fabric, account) })
     }

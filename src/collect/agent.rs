@@ -92,7 +92,9 @@ pub fn serve() -> io::Result<()> {
         }
     }
     children.release();
-    cuda.into_iter().for_each(worker::Worker::finish);
+    if let Some(worker) = cuda {
+        worker.finish();
+    }
     Ok(())
 }
 

@@ -264,7 +264,9 @@ impl Loader {
         };
         let mut entries: Vec<_> = entries.flatten().map(|entry| entry.path()).collect();
         entries.sort();
-        entries.iter().for_each(|entry| self.ibdiagnet.note(entry));
+        for entry in &entries {
+            self.ibdiagnet.note(entry);
+        }
         for entry in entries {
             let entry_name = last_name(&entry);
             if entry_name.starts_with('.') || class.is_some() && entry_name == "sys" {

@@ -8,8 +8,7 @@ use std::time::Duration;
 use super::protocol::HELLO;
 use super::slurm::parts::LeftOut;
 use crate::model::VERSION;
-use crate::model::text::span;
-use crate::model::value::TIMED_OUT;
+use crate::model::value::timed_out;
 
 /// What a shell exits with when it does not find the command.
 const COMMAND_NOT_FOUND: i32 = 127;
@@ -19,7 +18,7 @@ const COMMAND_NOT_FOUND: i32 = 127;
 pub enum NoReply {
     #[error("interrupted")]
     Interrupted,
-    #[error("{} {}", TIMED_OUT, span(*.0))]
+    #[error("{}", timed_out(*.0))]
     TimedOut(Duration),
     #[error("the launcher is empty")]
     EmptyLauncher,

@@ -124,7 +124,9 @@ impl<'a> Pair<'a> {
     }
 
     fn note_way(&mut self, end: usize, way: Option<GpuWay>) {
-        self.account(end).gpu.iter_mut().for_each(|gpu| gpu.way = way);
+        if let Some(gpu) = &mut self.account(end).gpu {
+            gpu.way = way;
+        }
     }
 
     fn prepare(

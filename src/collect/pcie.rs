@@ -49,7 +49,8 @@ pub fn path(function: &Dir, bridges: &[Dir]) -> Vec<PcieHop> {
 
 /// The link between two functions, the lower one first.
 fn hop(ends: &[&Dir]) -> Option<PcieHop> {
-    let [lower, upper] = [0, 1].map(|end| link(ends[end], "max").get().copied());
+    let lower = link(ends[0], "max").get().copied();
+    let upper = link(ends[1], "max").get().copied();
     Some(PcieHop {
         bridge: ends[1].name(),
         link: ends.iter().find_map(|end| link(end, "current").get().copied())?,

@@ -13,7 +13,9 @@ pub fn read_sysfs(root: &Path) -> Value<Vec<Adapter>> {
     match std::fs::read_dir(root) {
         Ok(_) => read_class(&root.join("class/infiniband")).map(|mut adapters| {
             let data_direct = sysfs::has_data_direct(root);
-            adapters.iter_mut().for_each(|adapter| adapter.data_direct = data_direct);
+            for adapter in &mut adapters {
+                adapter.data_direct = data_direct;
+            }
             adapters
         }),
         Err(error) => Value::Unreadable(format!("{}: {error}", root.display())),

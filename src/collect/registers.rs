@@ -67,7 +67,9 @@ pub fn read(
     }
     let all = ports.iter().map(Vec::len).sum::<usize>() + unreachable.len();
     let mut results = Results { subnet, ports, lanes, done: 0, all, progress };
-    unreachable.into_iter().for_each(|end| results.set(end, Value::Unsupported));
+    for end in unreachable {
+        results.set(end, Value::Unsupported);
+    }
     let traffic = registers::read(access.link, &access.options, &queries, &mut results)?;
     sweep::count(traffic, subnet);
     Ok(())
@@ -94,7 +96,9 @@ impl Sink for Results<'_> {
     }
 
     fn not_offered(&mut self, device: usize) {
-        self.ports[device].clone().into_iter().for_each(|end| self.set(end, Value::Unsupported));
+        for end in self.ports[device].clone() {
+            self.set(end, Value::Unsupported);
+        }
     }
 }
 

@@ -37,8 +37,9 @@ impl<'a> Addresses<'a> {
         for (index, node) in fabric.nodes.iter().enumerate() {
             let own =
                 node.host().into_iter().flat_map(|host| &host.addresses).map(IpAddr::to_string);
-            own.chain([node.name.to_string()])
-                .for_each(|name| claim(&mut nodes, key(&name), index));
+            for name in own.chain([node.name.to_string()]) {
+                claim(&mut nodes, key(&name), index);
+            }
             for (place, port) in node.ports.iter().enumerate() {
                 let lid = port
                     .port
@@ -52,7 +53,9 @@ impl<'a> Addresses<'a> {
                     claim(&mut nodes, gid.clone(), index);
                     claim(&mut ports, gid, (index, place));
                 }
-                lid.into_iter().for_each(|lid| claim(&mut ports, lid, (index, place)));
+                if let Some(lid) = lid {
+                    claim(&mut ports, lid, (index, place));
+                }
             }
         }
         let mut ends = HashMap::default();

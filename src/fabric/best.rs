@@ -87,9 +87,9 @@ pub fn recall(node: &mut Node, wiring: &Wiring) {
     let readings = node.readings;
     for port in &mut node.ports {
         for adapter in readings.iter().filter_map(|reading| predecessor(reading, port.adapter)) {
-            port_of(adapter, port.port.number)
-                .into_iter()
-                .for_each(|then| port.best.add(adapter, then));
+            if let Some(then) = port_of(adapter, port.port.number) {
+                port.best.add(adapter, then);
+            }
         }
         if let Some(end) = wiring.near_end(port) {
             port.best.had_link = true;

@@ -49,7 +49,8 @@ impl<'a> Directory<'a> {
     pub fn new(fabric: &'a Fabric<'a>) -> Self {
         let cabled = fabric.cables().flat_map(|cable| cable.port_ids());
         let swept = fabric.wiring.sweeps().flat_map(|subnet| subnet.swept_ports());
-        let swept = swept.filter(|(end, _)| end.port > 0).map(|(end, _)| PortId::Guid(end));
+        let swept =
+            swept.filter(|(end, _)| !end.is_whole_switch()).map(|(end, _)| PortId::Guid(end));
         // A listing leaves out the ports that have no link.
         let switches =
             fabric.wiring.devices.values().filter(|it| it.is_switch() && it.ports.is_empty());

@@ -167,7 +167,9 @@ impl<'a> Fabric<'a> {
         let probed: BTreeSet<_> = ends.collect();
         for node in &mut self.nodes {
             node.ports.retain(|port| probed.contains(&port.id));
-            node.ports.iter_mut().for_each(|port| port.judged = true);
+            for port in &mut node.ports {
+                port.judged = true;
+            }
             node.expected.ports = 0;
         }
         self.hosts = hosts::Hosts::new(&mut self.nodes, &self.wiring);

@@ -110,7 +110,9 @@ impl<'a> Wiring<'a> {
             wiring.current.iter().flat_map(|subnet| &subnet.links).flat_map(|link| link.ends);
         let twins: Vec<_> =
             listed.filter(|end| wiring.links_of(end.guid).next().is_none()).collect();
-        twins.iter().for_each(|end| _ = wiring.devices.remove(&end.guid));
+        for end in &twins {
+            wiring.devices.remove(&end.guid);
+        }
         wiring.lost.sort_by_key(|link| link.ends);
         wiring
     }
@@ -175,9 +177,7 @@ impl<'a> Wiring<'a> {
 
     /// A device's links as last seen: its own end, and the far one.
     pub fn links_of(&self, guid: Guid) -> impl Iterator<Item = (End, End)> {
-        self.peers
-            .range(End { guid, port: 0 }..=End { guid, port: u8::MAX })
-            .map(|(near, far)| (*near, *far))
+        self.peers.range(End::all_of(guid)).map(|(near, far)| (*near, *far))
     }
 
     /// A host's port, as discovery names it.

@@ -76,7 +76,9 @@ impl Open {
 
     /// Nothing shows which rows it has lost, so no LID is known to have no route.
     fn cut_off(mut self) -> Table {
-        self.table.exits.iter_mut().filter(|it| **it == NO_ROUTE).for_each(|it| *it = NOT_READ);
+        for it in self.table.exits.iter_mut().filter(|it| **it == NO_ROUTE) {
+            *it = NOT_READ;
+        }
         Table { failure: Some("its table is cut off in the dump".into()), ..self.table }
     }
 }

@@ -48,7 +48,9 @@ pub fn note(text: &str, tool: &str, snapshot: &mut Snapshot) {
         return;
     }
     if hides_devices(text) {
-        snapshot.subnets.iter_mut().for_each(|subnet| subnet.partial = true);
+        for subnet in snapshot.subnets.iter_mut() {
+            subnet.partial = true;
+        }
     }
     match snapshot.listings.first_mut() {
         Some(listing) => listing.silent = silent,

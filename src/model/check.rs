@@ -105,7 +105,49 @@ pub enum Check {
 impl Check {
     /// Whether reports count the nodes on which it ran.
     pub fn is_reported(self) -> bool {
-        self <= Self::FabricCopies
+        match self {
+            Self::Nvlink
+            | Self::NvlinkLinks
+            | Self::NvlinkErrors
+            | Self::Imex
+            | Self::Phy
+            | Self::Ports
+            | Self::CounterTotals
+            | Self::Counters
+            | Self::Transfers
+            | Self::Probes
+            | Self::GpuProbes
+            | Self::PeerCopies
+            | Self::FabricCopies => true,
+            Self::Answer
+            | Self::Copies
+            | Self::Pcie
+            | Self::Acs
+            | Self::Mtu
+            | Self::Firmware
+            | Self::Driver
+            | Self::PhyStatus
+            | Self::PhyErrorRates
+            | Self::PhyModule
+            | Self::Icrc
+            | Self::GpuRecovery
+            | Self::Registration
+            | Self::Domain
+            | Self::FabricHealth
+            | Self::FabricManager
+            | Self::NvlinkSpeed
+            | Self::ImexService
+            | Self::ImexDomain
+            | Self::ImexList
+            | Self::ImexChannels
+            | Self::Wiring
+            | Self::Sweep
+            | Self::Cabling
+            | Self::Plan
+            | Self::Routes
+            | Self::History
+            | Self::Command => false,
+        }
     }
 
     /// The part of it that takes only one reading and no traffic.

@@ -211,7 +211,8 @@ mod tests {
     #[test]
     fn counters_in_any_order_are_equal_and_share_their_names() {
         let read = |text| serde_json::from_str::<ByName<u64>>(text).unwrap();
-        let [unsorted, sorted] = [r#"{"b":2,"a":9,"a":1}"#, r#"{"a":1,"b":2}"#].map(read);
+        let unsorted = read(r#"{"b":2,"a":9,"a":1}"#);
+        let sorted = read(r#"{"a":1,"b":2}"#);
         assert_eq!(unsorted, sorted);
         assert!(Arc::ptr_eq(&unsorted.names, &sorted.names));
         assert_eq!(serde_json::to_string(&unsorted).unwrap(), r#"{"a":1,"b":2}"#);

@@ -28,6 +28,19 @@ pub enum Class {
 }
 
 impl Class {
+    /// Whether it counts something that went wrong, or nearly did.
+    pub fn is_error(self) -> bool {
+        match self {
+            Self::Physical
+            | Self::Upstream
+            | Self::Corrected
+            | Self::Congestion
+            | Self::Configuration
+            | Self::Transport => true,
+            Self::Traffic | Self::Other => false,
+        }
+    }
+
     pub fn title(self) -> &'static str {
         match self {
             Self::Physical => "Physical faults of this link",

@@ -45,6 +45,11 @@ pub struct PortName {
 }
 
 impl PortName {
+    /// As `End::whole_switch` has it.
+    pub fn is_whole_switch(&self) -> bool {
+        self.port == 0
+    }
+
     /// As a summary writes it, without the location and the serial that `triage` adds.
     pub fn plain(&self) -> String {
         Self { location: None, serial: None, ..self.clone() }.to_string()

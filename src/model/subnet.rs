@@ -1,6 +1,7 @@
 //! Switches, adapters and the links between them, from a sweep or from another tool's listing.
 
 use std::collections::{BTreeMap, HashSet};
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
@@ -267,6 +268,22 @@ pub struct End {
     pub port: u8,
 }
 
+impl End {
+    /// Port 0 is a switch's management port. It has no cable, and stands for the switch itself.
+    pub const fn whole_switch(guid: Guid) -> Self {
+        Self { guid, port: 0 }
+    }
+
+    pub const fn is_whole_switch(self) -> bool {
+        self.port == 0
+    }
+
+    /// Every port that this device can have.
+    pub fn all_of(guid: Guid) -> RangeInclusive<Self> {
+        Self::whole_switch(guid)..=Self { guid, port: u8::MAX }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Link {
     pub ends: [End; 2],
@@ -397,7 +414,9 @@ impl Subnet {
 
     pub fn normalise(&mut self) {
         self.devices.sort_by_key(|device| device.guid);
-        self.devices.iter_mut().for_each(|device| device.ports.sort_by_key(|port| port.number));
+        for device in &mut self.devices {
+            device.ports.sort_by_key(|port| port.number);
+        }
         self.links.sort_by_key(|link| link.ends);
     }
 }

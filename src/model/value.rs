@@ -2,11 +2,14 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::time::Duration;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::value::{MapAccessDeserializer, StrDeserializer};
 use serde::de::{self, Deserializer};
 use serde::{Deserialize, Serialize, Serializer};
+
+use super::text::span;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -21,8 +24,13 @@ pub enum Value<T> {
     Read(T),
 }
 
-/// Part of the reason when a read got no answer. Snapshots store no other mark of that.
-pub const TIMED_OUT: &str = "timed out after";
+/// Snapshots store no other mark of a read that got no answer than these words in its reason.
+const TIMED_OUT: &str = "timed out after";
+
+/// The reason of a read that got no answer, as `Value::has_timed_out` knows it.
+pub fn timed_out(wait: Duration) -> String {
+    format!("{TIMED_OUT} {}", span(wait))
+}
 
 impl<T> Value<T> {
     pub fn has_timed_out(&self) -> bool {

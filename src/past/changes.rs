@@ -189,7 +189,8 @@ mod tests {
 
     #[test]
     fn what_a_counter_holds_after_a_reset_or_a_boot_is_new() {
-        let [old, new] = [r#"{"host":{"crc":50}}"#, r#"{"host":{"crc":4}}"#].map(up);
+        let old = up(r#"{"host":{"crc":50}}"#);
+        let new = up(r#"{"host":{"crc":4}}"#);
         assert_eq!(
             changes(vec![old.clone(), new.clone()]),
             [(30, 40, crc(4)), (30, 40, Change::Reset)]

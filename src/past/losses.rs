@@ -21,7 +21,10 @@ pub fn lost_since(older: &Subnet, newer: &Subnet) -> Subnet {
     let trimmed = |device: &Device| {
         let mut device = device.clone();
         let guid = device.guid;
-        device.ports.retain(|it| it.number == 0 || ends.contains(&End { guid, port: it.number }));
+        device.ports.retain(|it| {
+            let end = End { guid, port: it.number };
+            end.is_whole_switch() || ends.contains(&end)
+        });
         device
     };
     let devices = guids.into_iter().filter_map(|guid| older.device(guid)).map(trimmed).collect();
@@ -48,6 +51,8 @@ pub fn merged(parts: Vec<Subnet>) -> Option<Subnet> {
         is_same
     });
     all.normalise();
-    all.devices.iter_mut().for_each(|device| device.ports.dedup_by_key(|port| port.number));
+    for device in &mut all.devices {
+        device.ports.dedup_by_key(|port| port.number);
+    }
     Some(all)
 }

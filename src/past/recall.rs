@@ -37,7 +37,9 @@ impl LinkHistory {
             Depth::Incident => rise.to >= since,
         });
         recent.errors.retain(|errors| depth == Depth::Incident || is_enough(errors, limits));
-        recent.errors.iter_mut().for_each(|errors| coarsen(&mut errors.rises));
+        for errors in &mut recent.errors {
+            coarsen(&mut errors.rises);
+        }
         // A shared one stays whole, for the rules to find its switch.
         for down in &mut recent.link_downs {
             if down.excused.is_some_and(|(_, why)| !why.is_outage()) {

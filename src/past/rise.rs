@@ -77,7 +77,8 @@ mod tests {
     use super::*;
 
     fn rise(count: u64, from: i64, to: i64) -> Rise {
-        let [from, to] = [from, to].map(|second| Timestamp::from_second(second).unwrap());
+        let from = Timestamp::from_second(from).unwrap();
+        let to = Timestamp::from_second(to).unwrap();
         Rise { count, from, to }
     }
 

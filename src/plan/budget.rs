@@ -128,8 +128,8 @@ pub fn schedule(
     timings: &[Timing],
     limits: &Limits,
 ) -> Result<Schedule, OverBudget> {
-    let [usual, latency] = [order.workload, Workload::latency(order.workload.duration_s)]
-        .map(|load| pass_s(&load, timings));
+    let usual = pass_s(&order.workload, timings);
+    let latency = pass_s(&Workload::latency(order.workload.duration_s), timings);
     let turns = plan.turns.count();
     let all = (0..plan.rounds).map(|round| {
         let ((load, passes), pairs) = (order.load(plan, round), plan.size(round));

@@ -88,15 +88,14 @@ impl<'a> CopyPlan<'a> {
         let mut nodes = BTreeMap::<_, Vec<_>>::new();
         for endpoint in endpoints {
             nodes.entry(&endpoint.name.node).or_default().push(endpoint);
-            endpoint
-                .domain
-                .into_iter()
-                .for_each(|domain| domains.entry(domain).or_default().push(endpoint));
+            if let Some(domain) = endpoint.domain {
+                domains.entry(domain).or_default().push(endpoint);
+            }
         }
         // So that a GPU's neighbours are on other trays.
-        domains
-            .values_mut()
-            .for_each(|endpoints| endpoints.sort_by_key(|it| (it.name.index, &it.name.node)));
+        for endpoints in domains.values_mut() {
+            endpoints.sort_by_key(|it| (it.name.index, &it.name.node));
+        }
         let of_domains =
             domains.into_values().map(|endpoints| Ring { path: CopyPath::Fabric, endpoints });
         let of_nodes =

@@ -43,7 +43,9 @@ pub fn of_the_crowded(results: &Results, ports: &[Candidate]) -> Vec<Round> {
     for least in [2, 1] {
         for ends in &bad {
             if ends.iter().filter(|end| waiting.contains(&end.endpoint)).count() >= least {
-                ends.iter().for_each(|end| _ = waiting.remove(&end.endpoint));
+                for end in ends {
+                    waiting.remove(&end.endpoint);
+                }
                 pairs.insert((ends[0].endpoint.clone(), ends[1].endpoint.clone()));
             }
         }
@@ -72,9 +74,9 @@ pub fn rounds(results: &Results, ports: &[Candidate]) -> Vec<Round> {
     };
     if !results.is_mostly_bad() || bad.len() < 64 {
         for suspect in doubted.iter().map(|port| by_name[port]) {
-            good.pick(suspect, HELPERS, |_| true)
-                .into_iter()
-                .for_each(|helper| _ = add(suspect, helper));
+            for helper in good.pick(suspect, HELPERS, |_| true) {
+                _ = add(suspect, helper);
+            }
         }
     }
     let mut tried = BTreeMap::<_, BTreeSet<_>>::new();
@@ -96,9 +98,10 @@ pub fn rounds(results: &Results, ports: &[Candidate]) -> Vec<Round> {
         add(a, b);
         // A third leaf shows which of the two is at fault.
         for end in [a, b].into_iter().filter(|_| cleared[0] && a.leaf != b.leaf) {
-            good.pick(end, 1, |helper| helper.leaf != a.leaf && helper.leaf != b.leaf)
-                .into_iter()
-                .for_each(|helper| _ = add(end, helper));
+            for helper in good.pick(end, 1, |helper| helper.leaf != a.leaf && helper.leaf != b.leaf)
+            {
+                _ = add(end, helper);
+            }
         }
     }
     alone(pairs, &by_name)

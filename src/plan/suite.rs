@@ -73,8 +73,9 @@ impl Plan {
             }
             // A node keeps its position while it is away, so that shards of different nights fit together.
             let mut positions = vec![None; nodes.len()];
-            rail.into_iter()
-                .for_each(|port| positions[places[&ports[port].endpoint.node]] = Some(port));
+            for port in rail {
+                positions[places[&ports[port].endpoint.node]] = Some(port);
+            }
             RailOrder { ports: positions, largest_leaf }
         };
         let rails: Vec<_> = rails(&ports).into_iter().map(positions).collect();
@@ -144,10 +145,9 @@ impl Plan {
 /// Ports that are alone on their rails form one together. If one is left, it joins the smallest.
 fn rails(ports: &[Candidate]) -> Vec<Vec<usize>> {
     let mut groups = BTreeMap::<_, Vec<_>>::new();
-    ports
-        .iter()
-        .enumerate()
-        .for_each(|(index, port)| groups.entry(port.group()).or_default().push(index));
+    for (index, port) in ports.iter().enumerate() {
+        groups.entry(port.group()).or_default().push(index);
+    }
     let (mut rails, alone): (Vec<_>, Vec<_>) =
         groups.into_values().partition(|rail| rail.len() > 1);
     for strays in alone.concat().chunk_by(|&a, &b| ports[a].network == ports[b].network) {

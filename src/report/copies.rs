@@ -40,7 +40,9 @@ fn summary(copies: &[&GpuCopy]) -> String {
         format!("{}, {} failed", plural(copies.len(), "test"), copies.len() - measured.len());
     match rates[..] {
         [low, .., high] => {
-            let [low, median, high] = [low, rates[rates.len() / 2], high].map(figure);
+            let low = figure(low);
+            let median = figure(rates[rates.len() / 2]);
+            let high = figure(high);
             format!("{count}; {low} to {high} GB/s, median {median}")
         }
         _ => count,

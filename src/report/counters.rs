@@ -70,7 +70,7 @@ pub fn rows<'a>(fabric: &'a Fabric<'a>) -> Vec<CounterRow> {
 
 pub(super) fn show(page: &mut Page, rows: &[CounterRow], verbose: bool) {
     let rows: Vec<_> =
-        rows.iter().filter(|row| verbose || row.judged && row.class < Class::Traffic).collect();
+        rows.iter().filter(|row| verbose || row.judged && row.class.is_error()).collect();
     for class in rows.chunk_by(|a, b| a.class == b.class) {
         page.heading(class[0].class.title());
         let lines =

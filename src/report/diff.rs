@@ -8,8 +8,10 @@ use crate::words::finding::Finding;
 const FEW: usize = 8;
 
 pub(super) fn tally(diff: &Diff) -> String {
-    let [fixed, new, still, unsure] =
-        [&diff.fixed, &diff.new, &diff.still_there, &diff.not_checked].map(Vec::len);
+    let fixed = diff.fixed.len();
+    let new = diff.new.len();
+    let still = diff.still_there.len();
+    let unsure = diff.not_checked.len();
     format!("{fixed} fixed, {new} new, {still} still there, {unsure} not checked again")
 }
 
@@ -21,7 +23,8 @@ pub(super) fn show(page: &mut Page, diff: &Diff, verbose: bool) {
         }))
     };
     let changes = diff.changes.iter().map(|change| {
-        let [old, new] = [&change.old, &change.new].map(|value| value.as_deref().unwrap_or("none"));
+        let old = change.old.as_deref().unwrap_or("none");
+        let new = change.new.as_deref().unwrap_or("none");
         format!("{}, {}: {old} -> {new}", change.subject, change.kind)
     });
     let rates = diff.rates.iter().map(|rate| {
@@ -47,7 +50,9 @@ pub(super) fn show(page: &mut Page, diff: &Diff, verbose: bool) {
     for (title, lines) in lists.iter().filter(|(_, lines)| !lines.is_empty()) {
         page.heading(title);
         let shown = if verbose { usize::MAX } else { FEW };
-        lines.iter().take(shown).for_each(|line| page.item(2, line));
+        for line in lines.iter().take(shown) {
+            page.item(2, line);
+        }
         if lines.len() > shown {
             page.line(2, format!("and {} more (--verbose)", lines.len() - shown));
         }

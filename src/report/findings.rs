@@ -105,8 +105,7 @@ fn in_full(page: &mut Page, finding: &Finding, verbose: bool, with_evidence: boo
     );
     page.paragraph(2, &finding.summary);
     let is_suspect = finding.confidence.is_some() && finding.ports.len() <= 2;
-    // Port 0 stands for a whole switch.
-    for port in finding.ports.iter().filter(|port| is_suspect && port.port != 0) {
+    for port in finding.ports.iter().filter(|port| is_suspect && !port.is_whole_switch()) {
         page.item(4, format!("end: {port}"));
     }
     let adds = |evidence: &&Evidence| verbose || with_evidence && !repeats(evidence, finding);

@@ -71,10 +71,9 @@ pub fn show(page: &mut Page, view: &HistoryView, verbose: bool) {
             page.line(4, sparkline(&link.trend));
         }
         let clean = link.clean.as_ref().map(|clean| clean.summary.clone());
-        [Some(totals(link)), times(link), clean]
-            .iter()
-            .flatten()
-            .for_each(|it| page.paragraph(4, it));
+        for it in [Some(totals(link)), times(link), clean].iter().flatten() {
+            page.paragraph(4, it);
+        }
     }
     if view.links.len() > shown {
         page.gap();
@@ -88,7 +87,9 @@ pub fn show(page: &mut Page, view: &HistoryView, verbose: bool) {
         let more = events.len() - shown.len();
         page.line(2, format!("{more} more with --verbose: earlier events, and probe results"));
     }
-    shown.iter().for_each(|row| page.line(2, event(row)));
+    for row in shown {
+        page.line(2, event(row));
+    }
 }
 
 pub fn links(view: &HistoryView) -> Section {

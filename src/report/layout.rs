@@ -122,6 +122,8 @@ impl Page {
             .set_content_arrangement(ContentArrangement::Disabled)
             .set_header(header);
         table.add_rows(rows.into_iter().map(|row| row.map(|cell| printable(&cell))));
-        table.lines().for_each(|line| self.line(1, line));
+        for line in table.lines() {
+            self.line(1, line);
+        }
     }
 }

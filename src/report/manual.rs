@@ -119,7 +119,9 @@ pub fn settings_file(view: &SettingsView, with_defaults: bool) -> Result<String,
     }
     let is_set =
         |line: &&str| with_defaults || !(line.ends_with("= false") || line.ends_with("= []"));
-    toml::to_string(&view.top)?.lines().filter(is_set).for_each(|line| page.line(0, line));
+    for line in toml::to_string(&view.top)?.lines().filter(is_set) {
+        page.line(0, line);
+    }
     let limits = view.limits.iter().filter(|limit| with_defaults || limit.value != limit.default);
     for (index, limit) in limits.enumerate() {
         page.gap();
@@ -133,21 +135,21 @@ pub fn settings_file(view: &SettingsView, with_defaults: bool) -> Result<String,
     if !view.severity.is_empty() {
         page.gap();
         page.line(0, "[severity]");
-        view.severity
-            .iter()
-            .for_each(|(id, severity)| page.line(0, format!("{id} = \"{severity}\"")));
+        for (id, severity) in view.severity {
+            page.line(0, format!("{id} = \"{severity}\""));
+        }
     }
     if !view.expect.is_empty() {
         page.gap();
-        toml::to_string(&BTreeMap::from([("expect", view.expect)]))?
-            .lines()
-            .for_each(|line| page.line(0, line));
+        for line in toml::to_string(&BTreeMap::from([("expect", view.expect)]))?.lines() {
+            page.line(0, line);
+        }
     }
     if !view.silence.is_empty() {
         page.gap();
-        toml::to_string(&BTreeMap::from([("silence", view.silence)]))?
-            .lines()
-            .for_each(|line| page.line(0, line));
+        for line in toml::to_string(&BTreeMap::from([("silence", view.silence)]))?.lines() {
+            page.line(0, line);
+        }
     }
     Ok(page.text)
 }

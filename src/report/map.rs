@@ -101,7 +101,7 @@ impl<'a> Drawing<'a> {
 
     /// The worst that is about the whole switch, such as a restart or a hole in its routes.
     fn job_on_switch(&self, guid: Guid) -> Option<&'a Job> {
-        self.jobs.get(&End { guid, port: 0 }).map(|(job, _)| *job)
+        self.jobs.get(&End::whole_switch(guid)).map(|(job, _)| *job)
     }
 
     /// A switch's name, marked with its own finding.
@@ -114,7 +114,7 @@ impl<'a> Drawing<'a> {
 
     /// Of the jobs at the switch and at its ports.
     fn worst(&self, guid: Guid) -> Option<Severity> {
-        let own = self.jobs.range(End { guid, port: 0 }..=End { guid, port: u8::MAX });
+        let own = self.jobs.range(End::all_of(guid));
         own.map(|(_, (job, _))| job.severity).max()
     }
 
@@ -181,8 +181,10 @@ impl<'a> Drawing<'a> {
             }
         }
         let mut rows = [Vec::new(), Vec::new()];
-        cages.into_iter().enumerate().for_each(|(place, cage)| rows[place % 2].push(cage));
-        let name = self.fabric.port_name(End { guid, port: 0 }).name;
+        for (place, cage) in cages.into_iter().enumerate() {
+            rows[place % 2].push(cage);
+        }
+        let name = self.fabric.port_name(End::whole_switch(guid)).name;
         Some(Panel { name: self.heading(guid, name), rows })
     }
 

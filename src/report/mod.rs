@@ -180,11 +180,21 @@ impl Section {
 impl Status {
     /// As monitoring plugins have it.
     pub fn code(self) -> u8 {
-        self as u8
+        match self {
+            Self::Ok => 0,
+            Self::Warning => 1,
+            Self::Critical => 2,
+            Self::Unknown => 3,
+        }
     }
 
     pub fn word(self) -> &'static str {
-        ["OK", "WARNING", "CRITICAL", "UNKNOWN"][self as usize]
+        match self {
+            Self::Ok => "OK",
+            Self::Warning => "WARNING",
+            Self::Critical => "CRITICAL",
+            Self::Unknown => "UNKNOWN",
+        }
     }
 }
 

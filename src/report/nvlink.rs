@@ -122,11 +122,15 @@ pub(super) fn show(page: &mut Page, view: &Nvlink, verbose: bool) {
     page.heading("GPUs");
     for ((_, lines), nodes) in alike {
         let mut by_gpus = BTreeMap::<_, Vec<_>>::new();
-        nodes.into_iter().for_each(|(node, gpus)| by_gpus.entry(gpus).or_default().push(node));
+        for (node, gpus) in nodes {
+            by_gpus.entry(gpus).or_default().push(node);
+        }
         for (gpus, nodes) in by_gpus {
             page.line(2, format!("{} GPU {}", hostlist::fold(nodes), join(gpus, ",")));
         }
-        lines.iter().for_each(|line| page.paragraph(4, line));
+        for line in &lines {
+            page.paragraph(4, line);
+        }
     }
 }
 

@@ -28,7 +28,10 @@ pub fn show(page: &mut Page, probes: &[Probe], verbose: bool) {
                 format!("{} Gb/s, worst interval {}", figure(mean), figure(worst))
             }
             (None, _, Some(us)) => {
-                let [min, p50, p99, max] = [us.min, us.p50, us.p99, us.max].map(figure);
+                let min = figure(us.min);
+                let p50 = figure(us.p50);
+                let p99 = figure(us.p99);
+                let max = figure(us.max);
                 format!("min {min}, p50 {p50}, p99 {p99}, max {max} us")
             }
             _ if probe.not_run_on.is_some() => "not run".to_owned(),
@@ -52,7 +55,9 @@ fn probe_summary(probes: &[&Probe]) -> String {
     let mut rates = Vec::from_iter(probes.iter().filter_map(|probe| probe.gbps));
     rates.sort_by(f64::total_cmp);
     if let Some((&low, &high)) = rates.first().zip(rates.last()) {
-        let [low, median, high] = [low, rates[rates.len() / 2], high].map(figure);
+        let low = figure(low);
+        let median = figure(rates[rates.len() / 2]);
+        let high = figure(high);
         text += &format!("; {low} to {high} Gb/s, median {median}");
     }
     text

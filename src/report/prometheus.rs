@@ -5,7 +5,6 @@ use std::fmt::Display;
 
 use super::Report;
 use crate::model::copy::newest_gpu_results;
-use crate::model::counter::Class;
 use crate::model::finding::Severity;
 use crate::model::ids::NodeName;
 use crate::model::port::State;
@@ -133,20 +132,18 @@ fn verdict(report: &Report, series: &mut Series) {
     let coverage = &report.coverage;
     series.set("status", &[], report.status.code());
     series.set("simulated", &[], u8::from(report.simulated));
-    report
-        .time
-        .iter()
-        .filter_map(|time| time.parse::<jiff::Timestamp>().ok())
-        .for_each(|time| series.set("reading_timestamp_seconds", &[], time.as_second()));
+    if let Some(time) = report.time.as_ref().and_then(|time| time.parse::<jiff::Timestamp>().ok()) {
+        series.set("reading_timestamp_seconds", &[], time.as_second());
+    }
     series.set("nodes", &[], coverage.nodes);
     series.set("nodes_read", &[], coverage.nodes_read);
-    coverage.checked.iter().for_each(|(check, count)| {
+    for (check, count) in &coverage.checked {
         series.set(
             "nodes_checked",
             &[("check", &serde_json::json!(check).as_str().unwrap_or_default())],
             count,
-        )
-    });
+        );
+    }
     for (state, count) in coverage
         .swept
         .iter()
@@ -178,23 +175,23 @@ fn links(report: &Report, series: &mut Series) {
             ("device", &row.endpoint.device),
             ("port", &row.endpoint.port),
         ];
-        row.state
-            .iter()
-            .for_each(|state| series.set("port_up", &labels, u8::from(*state == State::Active)));
-        row.rate_gbps
-            .iter()
-            .for_each(|gbps| series.set("port_rate_bytes_per_second", &labels, gbps * 125e6));
+        if let Some(state) = &row.state {
+            series.set("port_up", &labels, u8::from(*state == State::Active));
+        }
+        if let Some(gbps) = &row.rate_gbps {
+            series.set("port_rate_bytes_per_second", &labels, gbps * 125e6);
+        }
     }
-    for row in
-        report.counters.iter().flatten().filter(|row| row.judged && row.class < Class::Traffic)
-    {
+    for row in report.counters.iter().flatten().filter(|row| row.judged && row.class.is_error()) {
         let labels: [(_, &dyn Display); 4] = [
             ("node", &row.endpoint.node),
             ("device", &row.endpoint.device),
             ("port", &row.endpoint.port),
             ("counter", &row.name),
         ];
-        row.total.iter().for_each(|total| series.set("port_errors_total", &labels, total));
+        if let Some(total) = &row.total {
+            series.set("port_errors_total", &labels, total);
+        }
     }
     for row in report.cables.iter().flatten() {
         let ([near, far], node) = (&row.ends, row.host.as_ref().map_or("", |host| host.as_str()));
@@ -213,7 +210,7 @@ fn links(report: &Report, series: &mut Series) {
     for row in report.swept.iter().flat_map(|view| &view.ports) {
         let (peer, peer_port) = row.peer.as_ref().map_or(("", 0), |peer| (&peer.name, peer.port));
         for (name, total) in row.totals.iter().filter(|(name, total)| {
-            **total > 0 && crate::model::counter::Counter::named(name).class < Class::Traffic
+            **total > 0 && crate::model::counter::Counter::named(name).class.is_error()
         }) {
             series.set(
                 "link_errors_total",

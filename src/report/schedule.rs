@@ -71,9 +71,9 @@ pub fn render(
                 time(round.estimated_s)
             ),
         );
-        plan.iter()
-            .flat_map(|plan| plan.round(round.number - 1))
-            .for_each(|(a, b)| page.line(4, format!("{a} <-> {b}")));
+        for (a, b) in plan.iter().flat_map(|plan| plan.round(round.number - 1)) {
+            page.line(4, format!("{a} <-> {b}"));
+        }
     }
     if schedule.rounds.len() > shown {
         page.line(2, format!("and {} more (--verbose)", schedule.rounds.len() - shown));

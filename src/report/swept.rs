@@ -134,10 +134,9 @@ fn show_phy(page: &mut Page, rows: &[PhyRow], verbose: bool) {
         let peer = row.peer.as_ref().map(|peer| format!(", from {peer}")).unwrap_or_default();
         page.line(2, format!("{}{peer}", row.port));
         page.paragraph(4, words::phy::figures(&row.reading));
-        row.reading
-            .last_down
-            .iter()
-            .for_each(|down| page.paragraph(4, words::phy::last_down(*down)));
+        if let Some(down) = &row.reading.last_down {
+            page.paragraph(4, words::phy::last_down(*down));
+        }
     }
     if rows.len() > shown {
         page.line(2, format!("and {} more (--verbose)", rows.len() - shown));
@@ -170,7 +169,7 @@ pub(super) fn show(page: &mut Page, view: &Swept, verbose: bool) {
         let plane = row.plane.map(|plane| format!(" plane {plane}")).unwrap_or_default();
         page.line(2, format!("{}{plane}{peer}", row.port));
         let counters = row.totals.iter().filter(|(name, total)| {
-            **total > 0 && (verbose || Counter::named(name).class < Class::Traffic)
+            **total > 0 && (verbose || Counter::named(name).class.is_error())
         });
         let counters = counters.map(|(name, total)| {
             let rise = row

@@ -33,9 +33,9 @@ pub fn render(report: &Report, view: View) -> String {
     }
     if let Some(drains) = report.drains.as_ref().filter(|drains| !drains.is_empty()) {
         page.heading("In Slurm");
-        drains.iter().for_each(|drain| {
-            page.line(2, format!("{} {}: {}", drain.node, drain.action, drain.reason))
-        });
+        for drain in drains {
+            page.line(2, format!("{} {}: {}", drain.node, drain.action, drain.reason));
+        }
     }
     if let Some(rows) = &report.ports {
         ports::show(&mut page, rows, verbose);
@@ -85,10 +85,13 @@ fn coverage(page: &mut Page, report: &Report, verbose: bool) {
     let is_brief = !verbose && matches!(report.status, Status::Warning | Status::Critical);
     let is_long = |text: &str| is_brief && text.len() > BRIEF_CHARACTERS;
     page.gap();
-    report.triage.iter().map(ticket::basis).filter(|basis| !basis.is_empty()).for_each(|basis| {
+    if let Some(basis) = report.triage.as_ref().map(ticket::basis).filter(|basis| !basis.is_empty())
+    {
         page.paragraph(0, basis.join(" "));
-    });
-    silences::notes(&report.silences).for_each(|note| page.paragraph(0, note));
+    }
+    for note in silences::notes(&report.silences) {
+        page.paragraph(0, note);
+    }
     let checked =
         if is_long(&coverage.summary) { coverage.in_brief() } else { coverage.summary.clone() };
     let subnet = report.subnet.map(|subnet| subnet.to_string());
@@ -150,6 +153,8 @@ fn blocks(page: &mut Page, report: &Report, verbose: bool) {
     ];
     for (title, lines) in lists.into_iter().filter(|(_, lines)| !lines.is_empty()) {
         page.heading(title);
-        lines.iter().for_each(|line| page.line(2, line));
+        for line in lines {
+            page.line(2, line);
+        }
     }
 }

@@ -70,7 +70,7 @@ fn place<'a>(fabric: &'a Fabric<'a>, locations: &Locations, target: &Target) -> 
         Target::Nodes(nodes) => whole(hostlist::fold(nodes), None),
         Target::Switch(guid) => Place {
             // Port 0 stands for a whole switch.
-            end: Some(End { guid: *guid, port: 0 }),
+            end: Some(End::whole_switch(*guid)),
             ..whole(fabric.switch_name(*guid), locations.of_device(*guid))
         },
     }

@@ -116,7 +116,29 @@ impl Measure {
             )
             | Self::Register(registers::Seen { port, .. })
             | Self::Flap(flaps::Seen::Own { port, .. }) => Some(port),
-            _ => None,
+            Self::Input(_)
+            | Self::Port(_)
+            | Self::Rate(_)
+            | Self::Plane(_)
+            | Self::Adapter(_)
+            | Self::Pin(_)
+            | Self::Pcie(_)
+            | Self::Roce(_)
+            | Self::Flap(_)
+            | Self::History(_)
+            | Self::Phy(_)
+            | Self::Route(_)
+            | Self::Congestion(_)
+            | Self::Gpu(_)
+            | Self::NvlinkCounter(_)
+            | Self::Imex(_)
+            | Self::Probe(_)
+            | Self::GpuDirect(_)
+            | Self::Copy(_)
+            | Self::Subnet(_)
+            | Self::Cabling(_)
+            | Self::Plan(_)
+            | Self::Kept(_) => None,
         }
     }
 
@@ -125,7 +147,31 @@ impl Measure {
         match self {
             Self::Probe(probes::Seen::Blamed { worst, .. } | probes::Seen::Trial(worst))
             | Self::GpuDirect(probes::gpu_direct::Seen::Blamed { worst, .. }) => Some(&worst.probe),
-            _ => None,
+            Self::Input(_)
+            | Self::Port(_)
+            | Self::Rate(_)
+            | Self::Plane(_)
+            | Self::Adapter(_)
+            | Self::Pin(_)
+            | Self::Pcie(_)
+            | Self::Roce(_)
+            | Self::Counter(_)
+            | Self::Flap(_)
+            | Self::History(_)
+            | Self::Phy(_)
+            | Self::Register(_)
+            | Self::Route(_)
+            | Self::Congestion(_)
+            | Self::Gpu(_)
+            | Self::NvlinkCounter(_)
+            | Self::Imex(_)
+            | Self::Probe(_)
+            | Self::GpuDirect(_)
+            | Self::Copy(_)
+            | Self::Subnet(_)
+            | Self::Cabling(_)
+            | Self::Plan(_)
+            | Self::Kept(_) => None,
         }
     }
 
@@ -156,7 +202,30 @@ impl Measure {
                 found: link.payload_gbps(),
                 expected: expected.payload_gbps().min(*needed_gbps),
             }),
-            _ => None,
+            Self::Input(_)
+            | Self::Port(_)
+            | Self::Rate(_)
+            | Self::Plane(_)
+            | Self::Adapter(_)
+            | Self::Pin(_)
+            | Self::Roce(_)
+            | Self::Counter(_)
+            | Self::Flap(_)
+            | Self::History(_)
+            | Self::Phy(_)
+            | Self::Register(_)
+            | Self::Route(_)
+            | Self::Congestion(_)
+            | Self::Gpu(_)
+            | Self::NvlinkCounter(_)
+            | Self::Imex(_)
+            | Self::Probe(_)
+            | Self::GpuDirect(_)
+            | Self::Copy(_)
+            | Self::Subnet(_)
+            | Self::Cabling(_)
+            | Self::Plan(_)
+            | Self::Kept(_) => None,
         }
     }
 
@@ -179,7 +248,31 @@ impl Measure {
             | Self::Flap(flaps::Seen::Own { whole, .. } | flaps::Seen::Outage { whole, .. }) => {
                 Some(*whole)
             }
-            _ => None,
+            Self::Input(_)
+            | Self::Port(_)
+            | Self::Rate(_)
+            | Self::Plane(_)
+            | Self::Adapter(_)
+            | Self::Pin(_)
+            | Self::Pcie(_)
+            | Self::Roce(_)
+            | Self::Counter(_)
+            | Self::Flap(_)
+            | Self::History(_)
+            | Self::Phy(_)
+            | Self::Register(_)
+            | Self::Route(_)
+            | Self::Congestion(_)
+            | Self::Gpu(_)
+            | Self::NvlinkCounter(_)
+            | Self::Imex(_)
+            | Self::Probe(_)
+            | Self::GpuDirect(_)
+            | Self::Copy(_)
+            | Self::Subnet(_)
+            | Self::Cabling(_)
+            | Self::Plan(_)
+            | Self::Kept(_) => None,
         }
     }
 }
@@ -197,9 +290,8 @@ impl Fault {
             }
             _ => Vec::new(),
         };
-        // Port 0 stands for a whole switch.
         let ports = match subject {
-            Subject::Switch(guid) => vec![End { guid, port: 0 }.into()],
+            Subject::Switch(guid) => vec![End::whole_switch(guid).into()],
             _ => Vec::new(),
         };
         Self {

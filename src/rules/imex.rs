@@ -130,7 +130,9 @@ pub fn judge<'a>(fabric: &'a Fabric<'a>, found: &mut Found) {
                 (imex.node_list.get().is_some() && rack.nodes.len() > 1).then_some(Check::ImexList),
             );
         }
-        checks.into_iter().for_each(|check| found.coverage.ran(check, node.name, reading.time));
+        for check in checks {
+            found.coverage.ran(check, node.name, reading.time);
+        }
     }
 }
 

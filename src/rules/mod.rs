@@ -104,7 +104,9 @@ impl Found {
     }
 
     pub fn extend(&mut self, faults: impl IntoIterator<Item = Fault>) {
-        faults.into_iter().for_each(|fault| self.add(fault));
+        for fault in faults {
+            self.add(fault);
+        }
     }
 }
 
@@ -155,7 +157,9 @@ pub fn judge<'a>(
         }
     }
     if families.contains(&Family::Ports) || families.contains(&Family::Counters) {
-        fabric.answering().for_each(|node| ports::check_listing(node, &mut found));
+        for node in fabric.answering() {
+            ports::check_listing(node, &mut found);
+        }
     }
     found.extend(inputs::mostly_stale(fabric, &found.coverage));
     found

@@ -94,7 +94,9 @@ fn judge_gpu(
                 total(name, class, &series, limits),
                 reset(&series),
             ];
-            signs.into_iter().flatten().for_each(|sign| add(name, link, sign));
+            for sign in signs.into_iter().flatten() {
+                add(name, link, sign);
+            }
             windows.push(series.last_watched().map(When::from));
         }
     }

@@ -17,7 +17,7 @@ use crate::model::open_fault::{Lack, Need, OpenFault, Part, ProbeKind, Repair};
 use crate::model::probe::{Endpoint, Probe, Purpose};
 use crate::model::rules::{Cause, Clears};
 use crate::model::settings::Settings;
-use crate::model::snapshot::{Reading, Snapshot};
+use crate::model::snapshot::Snapshot;
 use crate::model::subnet::{End, Subnet};
 use crate::model::value::Value;
 use crate::rules::{EVERYTHING, Family, probes};
@@ -295,7 +295,9 @@ impl Renewed {
                 kept.extend(then.iter().rfind(|it| it.gpus.was_asked()).cloned());
             }
         }
-        kept.iter_mut().for_each(Reading::forget_counters);
+        for reading in &mut kept {
+            reading.forget_counters();
+        }
         earlier.readings.extend(kept);
     }
 

@@ -111,7 +111,9 @@ impl Run<'_> {
         round.retain(|pair| pair.iter().all(|endpoint| !busy.contains(&endpoint.name.node)));
         self.connect_to(&round.iter().flatten().map(|endpoint| &endpoint.name.node).collect());
         self.copy_one_way(round.clone(), pass);
-        round.iter_mut().for_each(|pair| pair.reverse());
+        for pair in &mut round {
+            pair.reverse();
+        }
         self.copy_one_way(round, pass);
     }
 
@@ -138,7 +140,8 @@ impl Run<'_> {
                 }
             };
             let Pass { run, purpose, bytes, .. } = pass;
-            let [gpu, peer] = [gpu, peer].map(|endpoint| endpoint.name.clone());
+            let gpu = gpu.name.clone();
+            let peer = peer.name.clone();
             self.snapshot.copies.push(GpuCopy {
                 gpu,
                 peer,

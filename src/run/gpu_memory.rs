@@ -107,7 +107,9 @@ impl Run<'_> {
             both_ways: true,
         };
         self.say("probing from GPU memory".into());
-        ONCE_EACH.into_iter().for_each(|round| self.round(plan.round(round), load));
+        for round in ONCE_EACH {
+            self.round(plan.round(round), load);
+        }
         self.retest_all(&plan, load, start);
     }
 

@@ -125,7 +125,9 @@ impl<'a> Run<'a> {
         let started =
             Vec::from_iter(agents.map(|it| it.start(Request::ReleaseGpus, self.deadline())));
         // An agent that does not answer frees them when it ends.
-        started.into_iter().for_each(|wait| _ = wait());
+        for wait in started {
+            _ = wait();
+        }
     }
 }
 
@@ -142,7 +144,11 @@ fn into_waves(
     for mut group in groups {
         let nodes = nodes_of(&group).len();
         // A tray by itself has no one to share memory with, and needs no channel.
-        group.iter_mut().filter(|_| nodes == 1).for_each(|endpoint| endpoint.domain = None);
+        if nodes == 1 {
+            for endpoint in &mut group {
+                endpoint.domain = None;
+            }
+        }
         nodes_in_last += nodes;
         match waves.last_mut().filter(|_| nodes_in_last <= most_nodes) {
             Some(wave) => wave.extend(group),

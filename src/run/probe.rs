@@ -58,7 +58,9 @@ impl Run<'_> {
             let pairs =
                 self.choose(choice)?.into_iter().map(|(a, b)| ((a.clone(), b.clone()), vec![a, b]));
             self.say("probing".into());
-            plan::pack(pairs).into_iter().for_each(|round| self.round(round, load));
+            for round in plan::pack(pairs) {
+                self.round(round, load);
+            }
             self.run_controls(start, order.workload, tuning);
             self.wait_out(start, interval);
             self.read(Parts::Ports);

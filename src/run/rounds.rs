@@ -60,7 +60,9 @@ impl Run<'_> {
     /// Small messages fill no PCIe link, so latency probes take no turns.
     pub(super) fn round(&mut self, round: Round, load: Load) {
         let turns = if load.workload.is_latency() { vec![round] } else { load.turns.split(round) };
-        turns.into_iter().for_each(|turn| self.turn(turn, load));
+        for turn in turns {
+            self.turn(turn, load);
+        }
     }
 
     fn turn(&mut self, round: Round, load: Load) {

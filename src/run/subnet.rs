@@ -41,7 +41,9 @@ impl Run<'_> {
                     let extras =
                         self.with_reader(sweeper, |it| it.extras(&mut subnet, with_routes));
                     self.snapshot.subnets.push(subnet);
-                    extras.err().into_iter().for_each(|error| self.fail_sweep(error.to_string()));
+                    if let Err(error) = extras {
+                        self.fail_sweep(error.to_string());
+                    }
                 }
                 (Err(reason), Sweeps::IfPossible(_)) => {
                     self.snapshot.not_swept = Some(reason.to_string())
@@ -74,7 +76,9 @@ fn live(snapshot: &mut Snapshot) -> impl Iterator<Item = &mut Subnet> {
         .iter_mut()
         .filter_map(|subnet| Some((subnet.sweep.as_ref()?.way.as_ref()?.origin, subnet)));
     let mut newest = BTreeMap::new();
-    by_port.for_each(|(origin, subnet)| _ = newest.insert(origin, subnet));
+    for (origin, subnet) in by_port {
+        newest.insert(origin, subnet);
+    }
     newest.into_values()
 }
 
@@ -166,7 +170,9 @@ impl Reader<'_> {
             let mut entries = find_suspects(subnet)?;
             entries.lids.retain(|lid| confirmed.get(lid) != Some(&column(subnet, *lid)));
             if entries.lids.is_empty() || round == REREADINGS {
-                subnet.routes.iter_mut().for_each(|it| it.unsettled.extend(&entries.lids));
+                if let Some(it) = &mut subnet.routes {
+                    it.unsettled.extend(&entries.lids);
+                }
                 break;
             }
             confirmed.extend(entries.lids.iter().map(|lid| (*lid, column(subnet, *lid))));
@@ -175,7 +181,9 @@ impl Reader<'_> {
             // Until they are read again, the suspects must not be reported.
             let result = self.read(subnet, Detail::Entries(&entries));
             if result.is_err() {
-                subnet.routes.iter_mut().for_each(|it| it.unsettled.extend(&entries.lids));
+                if let Some(it) = &mut subnet.routes {
+                    it.unsettled.extend(&entries.lids);
+                }
                 return result;
             }
         }

@@ -60,7 +60,8 @@ mod tests {
 
     #[test]
     fn flaps_come_back_from_a_comment_and_other_comments_hold_none() {
-        let [since, time] = [1000, 1300].map(|second| Timestamp::from_second(second).unwrap());
+        let since = Timestamp::from_second(1000).unwrap();
+        let time = Timestamp::from_second(1300).unwrap();
         let own = vec![Flap {
             port: "0000:03:00.0/1".into(),
             time,

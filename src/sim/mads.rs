@@ -91,9 +91,9 @@ impl<'a> Responder<'a> {
         let head = End { port: if device.is_switch() { 0 } else { entry.port }, ..entry };
         let values = match get.attribute {
             Attribute::NODE_DESCRIPTION => {
-                data.iter_mut()
-                    .zip(device.description.bytes().take(64))
-                    .for_each(|(byte, text)| *byte = text);
+                for (byte, text) in data.iter_mut().zip(device.description.bytes().take(64)) {
+                    *byte = text;
+                }
                 Vec::new()
             }
             Attribute::NODE_INFO => vec![
@@ -132,7 +132,9 @@ impl<'a> Responder<'a> {
             }
             _ => return Some(UNSUPPORTED),
         };
-        values.into_iter().for_each(|(field, value)| field.set(data, value));
+        for (field, value) in values {
+            field.set(data, value);
+        }
         Some(0)
     }
 

@@ -41,7 +41,9 @@ pub fn fill(subnet: &mut Subnet) {
 
 fn set_text(text: Text, page: &mut [u8], value: &Option<String>) {
     let bytes = value.iter().flat_map(|value| value.bytes());
-    page.iter_mut().skip(text.byte).take(text.bytes).zip(bytes).for_each(|(byte, own)| *byte = own);
+    for (byte, own) in page.iter_mut().skip(text.byte).take(text.bytes).zip(bytes) {
+        *byte = own;
+    }
 }
 
 /// With one digit, but for the floor.
@@ -75,7 +77,9 @@ pub fn encode(phy: &Phy, register: Register, page: &mut [u8]) -> Option<()> {
             let thresholds = [layout::RX_POWER_LOW, layout::RX_POWER_HIGH];
             let thresholds = thresholds.into_iter().zip(phy.rx_range_dbm.iter().flatten());
             let lanes = layout::RX_POWER.into_iter().zip(&phy.rx_power_dbm);
-            lanes.chain(thresholds).for_each(|(field, dbm)| field.set(page, signed(*dbm)));
+            for (field, dbm) in lanes.chain(thresholds) {
+                field.set(page, signed(*dbm));
+            }
         }
         Register::LinkDown => {
             if let Some(down) = phy.last_down {
@@ -92,7 +96,9 @@ pub fn encode(phy: &Phy, register: Register, page: &mut [u8]) -> Option<()> {
         }
         Register::FecHistogram => {
             let bins = phy.fec_histogram.iter().enumerate();
-            bins.for_each(|(errors, blocks)| layout::histogram_bin(errors).set(page, *blocks));
+            for (errors, blocks) in bins {
+                layout::histogram_bin(errors).set(page, *blocks);
+            }
         }
         Register::Packets => layout::ICRC_ERRORS.set(page, *phy.icrc_errors.get()?),
     }

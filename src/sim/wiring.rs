@@ -87,7 +87,7 @@ impl Builder {
 
     pub fn finish(self) -> Subnet {
         let master = |&guid| Manager {
-            end: End { guid, port: 0 },
+            end: End::whole_switch(guid),
             state: Value::Read(ManagerState::Master),
             priority: Some(15),
             guid: None,
@@ -126,13 +126,13 @@ pub fn subnet(world: &World, rails: Range<u32>) -> Subnet {
     for core in (0..UPLINKS).filter(|_| pods > 1) {
         let own = guid(4, first_core + core);
         fabric.switch(own, format!("sim-core-{}", first_core + core + 1));
-        (0..pods).for_each(|pod| {
+        for pod in 0..pods {
             fabric.link(
                 plug(guid(3, first_spine + pod * UPLINKS + core), 33),
                 plug(own, pod + 1),
                 ndr(4),
-            )
-        });
+            );
+        }
     }
     for place in 0..leaves {
         let rack = place / leaves_in_rack;

@@ -21,9 +21,9 @@ pub fn update(topology: &mut Blocks, fabric: &Fabric, edits: &Edits) -> Vec<Stri
         blocks.iter().any(|block| block.name == assignment.block)
             || assignment.nodes.iter().any(|node| has_domain(fabric, node))
     });
-    early
-        .into_iter()
-        .for_each(|assignment| move_into(blocks, &assignment.block, &assignment.nodes));
+    for assignment in early {
+        move_into(blocks, &assignment.block, &assignment.nodes);
+    }
     let misnamed = place_by_domain(blocks, fabric, edits);
     place_by_chassis(blocks, fabric, edits);
 
@@ -50,13 +50,16 @@ pub fn update(topology: &mut Blocks, fabric: &Fabric, edits: &Edits) -> Vec<Stri
     }
     for Assignment { block: name, nodes } in &edits.spares {
         move_into(blocks, name, nodes);
-        blocks
-            .iter_mut()
-            .filter(|block| block.name == *name)
-            .for_each(|block| block.spares.extend(nodes.iter().cloned()));
+        for block in blocks.iter_mut().filter(|block| block.name == *name) {
+            block.spares.extend(nodes.iter().cloned());
+        }
     }
-    blocks.iter_mut().for_each(|block| block.spares.retain(|node| block.nodes.contains(node)));
-    edits.placeholders.iter().for_each(|name| _ = find_or_add(blocks, name));
+    for block in blocks.iter_mut() {
+        block.spares.retain(|node| block.nodes.contains(node));
+    }
+    for name in &edits.placeholders {
+        find_or_add(blocks, name);
+    }
     let kept =
         topology.sizes.iter().skip(1).filter_map(|size| size.checked_div(old?)?.checked_mul(base));
     let higher = edits.levels.as_ref().map_or_else(
@@ -147,7 +150,9 @@ fn find_or_add(blocks: &mut Vec<Block>, name: &str) -> usize {
 
 fn move_into(blocks: &mut Vec<Block>, name: &str, nodes: &BTreeSet<NodeName>) {
     let index = find_or_add(blocks, name);
-    blocks.iter_mut().for_each(|block| block.nodes.retain(|node| !nodes.contains(node)));
+    for block in blocks.iter_mut() {
+        block.nodes.retain(|node| !nodes.contains(node));
+    }
     blocks[index].nodes.extend(nodes.iter().cloned());
 }
 

@@ -52,7 +52,9 @@ pub struct Repair {
 /// The expected share of nodes in whole segments, when each is down with this probability.
 pub fn expected_share(blocks: &[usize], size: usize, unavailable: f64) -> f64 {
     let mut counts = BTreeMap::<_, usize>::new();
-    blocks.iter().for_each(|&nodes| *counts.entry(nodes).or_default() += 1);
+    for &nodes in blocks {
+        *counts.entry(nodes).or_default() += 1;
+    }
     counts
         .iter()
         .map(|(&nodes, &count)| expected_usable(nodes, size, unavailable) * count as f64)

@@ -95,7 +95,9 @@ fn paths_from_top(tree: &Tree) -> Vec<Vec<usize>> {
     let mut paths = vec![Vec::new(); tree.switches.len()];
     for (index, switch) in tree.switches.iter().enumerate().rev() {
         paths[index].push(index);
-        switch.children.iter().for_each(|&child| paths[child] = paths[index].clone());
+        for &child in &switch.children {
+            paths[child] = paths[index].clone();
+        }
     }
     paths
 }

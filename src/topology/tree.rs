@@ -15,7 +15,9 @@ pub fn update(switches: &mut Vec<Switch>, tree: &Tree, remove: &BTreeSet<NodeNam
         |_| None,
     );
     let seen: BTreeSet<_> = tree.switches.iter().flat_map(|switch| &switch.nodes).collect();
-    switches.iter_mut().for_each(|switch| switch.nodes.retain(|node| !seen.contains(node)));
+    for switch in switches.iter_mut() {
+        switch.nodes.retain(|node| !seen.contains(node));
+    }
 
     let mut names = Vec::<String>::new();
     for (folded, matched) in tree.switches.iter().zip(matches) {
@@ -31,9 +33,9 @@ pub fn update(switches: &mut Vec<Switch>, tree: &Tree, remove: &BTreeSet<NodeNam
         // Children leave their old parents only if this switch gains one. Otherwise a child that
         // the file has under two parents keeps both.
         if children.iter().any(|child| !switches[index].children.contains(child)) {
-            switches
-                .iter_mut()
-                .for_each(|switch| switch.children.retain(|name| !children.contains(name)));
+            for switch in switches.iter_mut() {
+                switch.children.retain(|name| !children.contains(name));
+            }
             switches[index].children.extend(children);
         }
         switches[index].nodes.extend(folded.nodes.iter().cloned());
@@ -68,8 +70,8 @@ fn prune(switches: &mut Vec<Switch>) {
         if gone.is_empty() {
             return;
         }
-        switches
-            .iter_mut()
-            .for_each(|switch| switch.children.retain(|child| !gone.contains(child)));
+        for switch in switches.iter_mut() {
+            switch.children.retain(|child| !gone.contains(child));
+        }
     }
 }

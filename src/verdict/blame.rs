@@ -176,7 +176,9 @@ impl<'a> Inquiry<'a> {
             }
             let ports = self.ports_to_blame(probe);
             open.extend(ports.is_empty().then_some(probe));
-            ports.into_iter().for_each(|port| by_port.entry(port).or_default().push(probe));
+            for port in ports {
+                by_port.entry(port).or_default().push(probe);
+            }
         }
         for (port, probes) in &by_port {
             let culprit = match self.whole_node(port, &by_port) {

@@ -7,7 +7,7 @@ use crate::fabric::Fabric;
 use crate::fabric::outages::neighbours_on_a_rail;
 use crate::model::check::Check;
 use crate::model::finding::Severity;
-use crate::model::rules::{Cause, Clears, Rule};
+use crate::model::rules::{self, Cause, Rule};
 use crate::model::subject::{PortId, Subject};
 use crate::rules::fault::{Fault, Measure, Quantity};
 
@@ -16,10 +16,9 @@ pub fn apply<'a>(fabric: &'a Fabric<'a>, faults: &mut Vec<Fault>) {
     fold_damage_into_outages(fabric, faults);
     let mut causes = HashMap::<PortId, Vec<&'static Rule>>::new();
     for fault in faults.iter().filter(|fault| fault.severity > Severity::Info) {
-        fault
-            .explains
-            .iter()
-            .for_each(|cable| causes.entry(cable.clone()).or_default().push(fault.rule));
+        for cable in &fault.explains {
+            causes.entry(cable.clone()).or_default().push(fault.rule);
+        }
     }
     faults.retain(|fault| {
         let (Subject::Link(port) | Subject::Port(port)) = &fault.subject else { return true };
@@ -102,7 +101,7 @@ fn fold_damage_into_outages(fabric: &Fabric, faults: &mut Vec<Fault>) {
 }
 
 fn is_link_down(fault: &Fault) -> bool {
-    fault.rule.cause == Cause::CableOrSwitch && fault.rule.clears == Clears::LinkUp
+    *fault.rule == rules::PORT_DOWN
 }
 
 /// Links that went down together and are all still down have not flapped.

@@ -147,7 +147,7 @@ impl<'a> Sighting<'a, '_> {
             .links_of(switch)
             .max_by_key(|(_, far)| (wiring.is_present(far.guid), wiring.is_switch(far.guid)));
         let (near, far) = link.unzip();
-        let near = near.unwrap_or(End { guid: switch, port: 0 });
+        let near = near.unwrap_or(End::whole_switch(switch));
         OldPort {
             id: near.into(),
             far: far.map(PortId::Guid),

@@ -74,7 +74,9 @@ pub fn shared_links<'a>(
         let tied = suspects.iter().filter(|other| other.1 == best.1 && rank(other) == rank(&best));
         let link =
             SharedLink { exits: tied.map(|(exit, _)| *exit).collect(), probes: best.1.clone() };
-        suspects.values_mut().for_each(|probes| probes.retain(|it| !link.probes.contains(it)));
+        for probes in suspects.values_mut() {
+            probes.retain(|it| !link.probes.contains(it));
+        }
         shared.push(link);
     }
 }
@@ -103,12 +105,16 @@ fn crossings(fabric: &Fabric, results: &Results) -> BTreeMap<End, Crossings> {
                 if bad.symptom == ProbeSymptom::Failed {
                     crossed.extend(exits(&transfer.receiver, &transfer.sender));
                 }
-                crossed
-                    .into_iter()
-                    .for_each(|it| _ = links.entry(it).or_default().bad.insert(place));
+                for it in crossed {
+                    links.entry(it).or_default().bad.insert(place);
+                }
             }
             Grade::NotRun(_) => {}
-            _ => crossed.into_iter().for_each(|exit| links.entry(exit).or_default().passes += 1),
+            _ => {
+                for exit in crossed {
+                    links.entry(exit).or_default().passes += 1;
+                }
+            }
         }
     }
     links

@@ -73,11 +73,13 @@ impl Coverage {
             sentences: Vec::new(),
         };
         all.not_checked.sort();
-        of_nodes
+        for sentence in of_nodes
             .into_iter()
             .chain(coverage.extents.iter().map(extent))
             .chain(coverage.history.iter().map(super::history::extent))
-            .for_each(|sentence| all.did(sentence));
+        {
+            all.did(sentence);
+        }
         all
     }
 

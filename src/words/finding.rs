@@ -112,9 +112,11 @@ impl Finding {
         observed: impl Display,
         expected: impl Display,
     ) -> Self {
-        let [subject, observed, expected] =
-            [subject.to_string(), observed.to_string(), expected.to_string()];
-        self.evidence.push(Evidence { subject, observed, expected });
+        self.evidence.push(Evidence {
+            subject: subject.to_string(),
+            observed: observed.to_string(),
+            expected: expected.to_string(),
+        });
         self
     }
 

@@ -281,7 +281,9 @@ impl FaultContext<'_, '_> {
             return kept.fault.words.ports.iter().map(|label| label.name.clone()).collect();
         }
         let name = |id: &PortId| match id.end() {
-            Some(end) if end.port == 0 && matches!(self.fault.subject, Subject::Switch(_)) => {
+            Some(end)
+                if end.is_whole_switch() && matches!(self.fault.subject, Subject::Switch(_)) =>
+            {
                 PortName {
                     guid: Some(end.guid),
                     name: self.switch(end.guid),

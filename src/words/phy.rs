@@ -20,8 +20,9 @@ pub(super) fn say(context: FaultContext, seen: &Seen) -> Phrase {
             (format!("the firmware says: {advice} (opcode {opcode})"), "no issue".into())
         }
         Seen::Opcode { opcode, state, speed, advice } => {
-            let [state, speed, advice] =
-                [state, speed, advice].map(|text| text.as_deref().unwrap_or("unknown"));
+            let state = state.as_deref().unwrap_or("unknown");
+            let speed = speed.as_deref().unwrap_or("unknown");
+            let advice = advice.as_deref().unwrap_or("unknown");
             (
                 format!("{state} at {speed}, and the firmware says: {advice} (opcode {opcode})"),
                 "no issue".into(),
@@ -62,7 +63,9 @@ pub(super) fn say(context: FaultContext, seen: &Seen) -> Phrase {
 pub(super) fn of_register(context: FaultContext, seen: &registers::Seen) -> Phrase {
     let mut phrase = say(context, &seen.sign);
     let place = context.port(&seen.port);
-    phrase.evidence.iter_mut().for_each(|evidence| evidence.subject.clone_from(&place));
+    for evidence in &mut phrase.evidence {
+        evidence.subject.clone_from(&place);
+    }
     Phrase { text: format!("at {place}: {}", phrase.text), ..phrase }
 }
 

@@ -86,7 +86,8 @@ impl<'a> Stream<'a> {
 
     /// Gives an event that marks their end.
     fn enqueue(&self, copies: usize) -> Result<Event, Error> {
-        let [to, from] = [self.to, self.from].map(Memory::address);
+        let to = self.to.address();
+        let from = self.from.address();
         for _ in 0..copies {
             // SAFETY: a live stream, and two GPU buffers that each hold this many bytes.
             self.lib.copy.with(|call| unsafe { call(to, from, self.bytes, self.raw) })?;

@@ -189,7 +189,9 @@ mod tests {
     /// By byte, as in the specification's tables, and not through the fields under test.
     fn speed(bytes: &[(usize, u8)], switch: Option<Capabilities>) -> Option<&'static str> {
         let mut data = [0; 64];
-        bytes.iter().for_each(|&(place, byte)| data[place] = byte);
+        for &(place, byte) in bytes {
+            data[place] = byte;
+        }
         PortInfo::decode(&data, switch).speed
     }
 

@@ -32,7 +32,9 @@ impl Field {
         let (bytes, spare) = self.place();
         let word = (value.min(self.most()) << spare).to_le_bytes();
         let bytes = data.get_mut(bytes).unwrap_or_default();
-        bytes.iter_mut().rev().zip(word).for_each(|(byte, part)| *byte |= part);
+        for (byte, part) in bytes.iter_mut().rev().zip(word) {
+            *byte |= part;
+        }
     }
 }
 

@@ -99,7 +99,9 @@ impl Get {
         let (class, id) = (attribute.0 as u64, attribute.1.into());
         let header =
             [(BASE_VERSION, 1), (CLASS, class), (CLASS_VERSION, 1), (METHOD, GET), (ATTRIBUTE, id)];
-        header.iter().chain(fields).for_each(|(field, value)| field.set(&mut bytes, *value));
+        for (field, value) in header.iter().chain(fields) {
+            field.set(&mut bytes, *value);
+        }
         Self { bytes, attribute, lid, redirect: None }
     }
 

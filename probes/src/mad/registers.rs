@@ -153,7 +153,9 @@ impl Register {
 
     pub(super) fn select(self, port: u8, register: &mut [u8]) {
         let fields = [(LOCAL_PORT, port.into()), (PORT_NUMBERING, BY_IB_NUMBER), self.selector()];
-        fields.into_iter().for_each(|(field, value)| field.set(register, value));
+        for (field, value) in fields {
+            field.set(register, value);
+        }
     }
 
     /// The page in an answer. None if the answer is about another part.

@@ -75,7 +75,9 @@ pub fn run(session: &Session, cancel: &AtomicBool) -> Result<Measurement, Error>
     let figure = figure.ok_or(Error::Cancelled)?;
     if session.spec.operation != Operation::Send {
         let mut closing = lanes(session, (Buffer::ClosingOut, Buffer::ClosingIn))?;
-        closing.iter_mut().try_for_each(|lane| lane.post(1))?;
+        for lane in &mut closing {
+            lane.post(1)?;
+        }
         drain(session, &mut closing)?;
     }
     if session.region.is_on_gpu() && session.spec.operation != Operation::Read {
@@ -92,7 +94,9 @@ fn flush(session: &Session) -> Result<(), Error> {
         let chain = pair.chain(Operation::Read, local, session.remote(index, Buffer::In)?, 1);
         reads.push(Lane { chain, longest: 1, index: index as u64, posted: 0, completed: 0 });
     }
-    reads.iter_mut().try_for_each(|lane| lane.post(1))?;
+    for lane in &mut reads {
+        lane.post(1)?;
+    }
     drain(session, &mut reads)
 }
 
@@ -109,7 +113,9 @@ fn pump(
     let mut patience = Patience::new(&session.spec, cancel);
     let (start, mut messages) = (Instant::now(), 0);
     // Every queue pair carries a message, even if the link is too slow for them all to stay in use.
-    lanes.iter_mut().try_for_each(|lane| lane.post(1))?;
+    for lane in lanes.iter_mut() {
+        lane.post(1)?;
+    }
     while !cancel.load(Ordering::Relaxed) {
         let ready = session.completions.poll(&mut batch)?;
         if ready.is_empty() {
@@ -122,7 +128,9 @@ fn pump(
             messages += complete(lanes, completion)?;
         }
         let (in_use, window) = meter.load();
-        lanes.iter_mut().take(in_use).try_for_each(|lane| lane.fill(window))?;
+        for lane in lanes.iter_mut().take(in_use) {
+            lane.fill(window)?;
+        }
         if let Some(figure) = meter.record(now, messages) {
             return Ok(Some(figure));
         }

@@ -49,7 +49,9 @@ pub fn run(
         let heads = (0..)
             .zip(&device.ports)
             .filter(|(port, own)| own.guid.is_some() && ready(device, *port));
-        heads.for_each(|(port, _)| engine.push(Job::new(Attribute::CLASS_PORT_INFO, index, port)));
+        for (port, _) in heads {
+            engine.push(Job::new(Attribute::CLASS_PORT_INFO, index, port));
+        }
     }
     exchange(
         link,
@@ -99,7 +101,9 @@ impl Counters<'_> {
     }
 
     fn ask_each_port(&self, job: Job, engine: &mut Engine) {
-        self.ports(job).into_iter().for_each(|port| engine.push(Job { port, ..job }));
+        for port in self.ports(job) {
+            engine.push(Job { port, ..job });
+        }
     }
 
     /// Adds optional counters, or wider ones in place of those already there.

@@ -99,7 +99,9 @@ impl Discovery {
             ask(Attribute::SM_INFO, job.port);
         }
         if job.port == 0 {
-            (1..=device.info.ports).for_each(|port| ask(Attribute::PORT_INFO, port));
+            for port in 1..=device.info.ports {
+                ask(Attribute::PORT_INFO, port);
+            }
         } else if info.has_link() {
             if outer || super::is_origin(&self.devices, job.device, job.port) {
                 ask(Attribute::NODE_INFO, job.port);
@@ -141,7 +143,9 @@ impl Discovery {
             });
             if let Some((_, route)) = best {
                 self.devices[index].route = route;
-                jobs.iter().for_each(|&job| engine.push_again(job));
+                for &job in jobs {
+                    engine.push_again(job);
+                }
             }
         }
     }

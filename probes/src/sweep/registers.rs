@@ -62,16 +62,22 @@ pub fn read(
 ) -> io::Result<Traffic> {
     let mut engine = Engine::new(options.windows);
     let ask = |device| Job::new(Attribute::GENERAL_INFO, device, 0);
-    (0..queries.len()).for_each(|device| engine.push_once(ask(device)));
+    for device in 0..queries.len() {
+        engine.push_once(ask(device));
+    }
     let devices = queries.iter().map(|_| Device::default()).collect();
     let mut phase = Registers { queries, devices, silent: Vec::new(), is_offered: false, sink };
     exchange(link, &mut engine, &mut phase, options.windows.timeout)?;
     // Where others answer, silence is more likely a lost datagram than a lack of the class.
     if phase.is_offered {
-        phase.silent.drain(..).for_each(|device| engine.push_again(ask(device)));
+        for device in phase.silent.drain(..) {
+            engine.push_again(ask(device));
+        }
         exchange(link, &mut engine, &mut phase, options.windows.timeout)?;
     }
-    phase.silent.iter().for_each(|device| phase.sink.not_offered(*device));
+    for device in &phase.silent {
+        phase.sink.not_offered(*device);
+    }
     Ok(engine.traffic)
 }
 

@@ -48,7 +48,9 @@ pub fn read(
     queries: &[Query],
 ) -> io::Result<(Vec<Table>, Traffic)> {
     let mut engine = Engine::new(options.windows);
-    (0..queries.len()).for_each(|device| engine.push(Job::new(Attribute::SWITCH_INFO, device, 0)));
+    for device in 0..queries.len() {
+        engine.push(Job::new(Attribute::SWITCH_INFO, device, 0));
+    }
     let tables = queries.iter().map(|_| Table::default()).collect();
     let mut phase = Tables { queries, tables, m_key: options.m_key };
     exchange(link, &mut engine, &mut phase, options.windows.timeout)?;
@@ -63,10 +65,9 @@ impl Tables<'_> {
         for part in (0..=top / BLOCK_LIDS).filter(is_wanted) {
             engine.push(Job { part, ..Job::new(Attribute::FORWARDING_TABLE, device, 0) });
         }
-        query
-            .ports
-            .iter()
-            .for_each(|&port| engine.push(Job::new(Attribute::PORT_INFO, device, port)));
+        for &port in &query.ports {
+            engine.push(Job::new(Attribute::PORT_INFO, device, port));
+        }
     }
 }
 

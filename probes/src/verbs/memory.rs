@@ -110,7 +110,9 @@ impl Region {
         match &self.backing {
             Backing::Gpu(memory) => memory.write(offset, bytes)?,
             Backing::Host { .. } => {
-                (offset..).zip(bytes).for_each(|(at, byte)| self.set(at, *byte))
+                for (at, byte) in (offset..).zip(bytes) {
+                    self.set(at, *byte);
+                }
             }
         }
         Ok(())

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::fabric::Fabric;
-use crate::model::counter::{Class, Counter};
+use crate::model::counter::Counter;
 use crate::model::finding::PortName;
 use crate::model::ids::NodeName;
 use crate::model::subnet::End;
@@ -150,7 +150,8 @@ pub fn changes(before: &Fabric, after: &Fabric) -> Vec<Change> {
     let mut changes = Vec::new();
     for key in keys.into_iter().filter(|key| old.sources.contains(&key.source)) {
         let Key { source, kind, .. } = key;
-        let [was, is] = [&old, &new].map(|facts| facts.all.get(key));
+        let was = old.all.get(key);
+        let is = new.all.get(key);
         let has_changed = match was.zip(is) {
             Some((was, is)) => was.value != is.value && (was.peer.is_none() || was.peer != is.peer),
             // What comes and goes with its adapter or its link is said once, there.
@@ -159,7 +160,8 @@ pub fn changes(before: &Fabric, after: &Fabric) -> Vec<Change> {
         let Some(fact) = is.or(was).filter(|_| has_changed && new.sources.contains(source)) else {
             continue;
         };
-        let [old, new] = [was, is].map(|fact| fact.map(|fact| fact.value.clone()));
+        let old = was.map(|fact| fact.value.clone());
+        let new = is.map(|fact| fact.value.clone());
         changes.push(Change { kind: kind.name(), subject: fact.subject.clone(), old, new });
     }
     changes
@@ -204,5 +206,5 @@ pub fn rates<'a>(fabric: &'a Fabric<'a>) -> Vec<CounterRate> {
 }
 
 fn counts_errors(counter: &str) -> bool {
-    Counter::named(counter).class < Class::Traffic && counter != "port_xmit_wait"
+    Counter::named(counter).class.is_error() && counter != "port_xmit_wait"
 }

@@ -126,7 +126,9 @@ impl Recorded<'_> {
             let in_use =
                 ports.iter().filter(|id| self.known.get(id).is_some_and(|it| it.up_at.is_some()));
             let mut quiet = BTreeSet::from_iter(in_use.map(|id| links::ends_now(self.known, id)));
-            all.iter().for_each(|link| _ = quiet.remove(&link.ends));
+            for link in &all {
+                quiet.remove(&link.ends);
+            }
             quiet.retain(|ends| ends.iter().all(|end| links::ends_now(self.known, end) == *ends));
             all.extend(
                 quiet.into_iter().map(|ends| LinkHistory { ends, ..LinkHistory::default() }),

@@ -117,9 +117,9 @@ pub fn triage<'a>(fabric: &'a Fabric<'a>, case: &Case<'a>) -> (Account, Triage) 
         && a.score == b.score
         && first.is_some()
     {
-        [a, b].into_iter().for_each(|suspect| {
-            suspect.finding.confidence = suspect.finding.confidence.min(Some(Confidence::Medium))
-        });
+        for suspect in [a, b] {
+            suspect.finding.confidence = suspect.finding.confidence.min(Some(Confidence::Medium));
+        }
     }
     let unknown = others.into_iter().filter(|fault| fault.severity == Severity::Unknown);
     let gaps = unknown

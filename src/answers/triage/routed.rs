@@ -225,8 +225,12 @@ impl<'a> FailedPaths<'a> {
         let mut cables = BTreeMap::<_, usize>::new();
         let mut hosts = HashMap::<_, usize>::new();
         for (ends, failure) in &pairs {
-            self.cables(failure).into_iter().for_each(|it| *cables.entry(it).or_default() += 1);
-            ends.iter().for_each(|end| *hosts.entry(fabric.host_of(*end)).or_default() += 1);
+            for it in self.cables(failure) {
+                *cables.entry(it).or_default() += 1;
+            }
+            for end in ends {
+                *hosts.entry(fabric.host_of(*end)).or_default() += 1;
+            }
         }
         let (cable, count) = cables.iter().max_by_key(|(_, count)| **count)?;
         let is_alone = cables.values().filter(|other| *other == count).count() == 1;

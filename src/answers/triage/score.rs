@@ -7,7 +7,7 @@ use super::timing::Timing;
 use crate::import::log::event::Kind;
 use crate::model::finding::Severity;
 use crate::model::ids::NodeName;
-use crate::model::rules::{self, Cause, Clears, Harm};
+use crate::model::rules::{self, Cause, Harm};
 use crate::model::subject::Subject;
 use crate::rules::fault::{Fault, Measure};
 use crate::rules::routes;
@@ -115,9 +115,8 @@ impl JobContext<'_> {
             (Harm::EndsJobs, _) => 40,
         };
         // From the switch's side alone, a dead adapter and a pulled cable look the same.
-        let is_one_sided = fault.rule.cause == Cause::CableOrSwitch
-            && fault.rule.clears == Clears::LinkUp
-            && fault.nodes.iter().any(|node| self.is_unread(node));
+        let is_one_sided =
+            *fault.rule == rules::PORT_DOWN && fault.nodes.iter().any(|node| self.is_unread(node));
         // A reading from before the failure is never sure: the fault may have been repaired since.
         Some(if is_fresh && !is_one_sided {
             nearness + weight

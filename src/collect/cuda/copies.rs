@@ -138,7 +138,9 @@ impl Caller<'_> {
             let going = copies.iter_mut().filter(|copy| copy.setback.is_none());
             let (steps, going): (Vec<_>, Vec<_>) =
                 going.filter_map(|copy| Some((stage(copy, load)?, copy))).unzip();
-            going.into_iter().zip(self.all(steps)).for_each(|(copy, outcome)| copy.take(outcome));
+            for (copy, outcome) in going.into_iter().zip(self.all(steps)) {
+                copy.take(outcome);
+            }
         }
         copies.into_iter().map(Progress::result).collect()
     }

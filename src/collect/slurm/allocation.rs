@@ -153,6 +153,8 @@ impl Allocation {
 /// Gives all the jobs back before it waits for any.
 impl Drop for Allocation {
     fn drop(&mut self) {
-        self.jobs.iter_mut().filter_map(|job| job.holder.as_mut()).for_each(Holder::release);
+        for holder in self.jobs.iter_mut().filter_map(|job| job.holder.as_mut()) {
+            holder.release();
+        }
     }
 }

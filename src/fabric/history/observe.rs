@@ -75,7 +75,10 @@ fn of_sweep(fabric: &Fabric, joined: &Subnet, as_read: &Subnet) -> Option<Observ
     let observe = |(end, port): (End, &SweptPort)| {
         let link = links.get(&end);
         let far = link.map(|(far, _)| *far);
-        if end.port == 0 || is_inside_switch(&end) || far.as_ref().is_some_and(is_inside_switch) {
+        if end.is_whole_switch()
+            || is_inside_switch(&end)
+            || far.as_ref().is_some_and(is_inside_switch)
+        {
             return None;
         }
         let own = tallies(fabric, as_read, end);
@@ -85,7 +88,9 @@ fn of_sweep(fabric: &Fabric, joined: &Subnet, as_read: &Subnet) -> Option<Observ
             far: far.map(PortId::Guid),
             ..PortState::default()
         };
-        own.iter().for_each(|(plane, tally)| add_tally(&mut state, *plane, tally));
+        for (plane, tally) in &own {
+            add_tally(&mut state, *plane, tally);
+        }
         let packets = Packets {
             received: packets(&own, RECEIVED),
             sent_by_far_end: far.and_then(|far| packets(&tallies(fabric, as_read, far), SENT)),

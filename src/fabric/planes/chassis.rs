@@ -52,7 +52,9 @@ pub fn join_chips(subnet: &Subnet, chips: &[&Device], chassis: &mut Sets<Guid>) 
             by_name.entry(name).or_default().push((number, chip.guid));
         }
     }
-    by_system.into_values().for_each(|chips| _ = chassis.join_all(chips));
+    for chips in by_system.into_values() {
+        chassis.join_all(chips);
+    }
     // Switches that nobody has named all have the same name.
     for named in by_name.into_values() {
         if BTreeSet::from_iter(named.iter().map(|(number, _)| number)).len() == named.len() {

@@ -31,11 +31,15 @@ struct Search<'a> {
 impl Planes {
     pub fn new(subnets: &[Subnet]) -> Self {
         let mut search = Search::default();
-        subnets.iter().for_each(|subnet| search.add_chips(subnet));
+        for subnet in subnets {
+            search.add_chips(subnet);
+        }
         if search.chips.is_empty() {
             return Self::default();
         }
-        subnets.iter().for_each(|subnet| search.add_adapters(subnet));
+        for subnet in subnets {
+            search.add_adapters(subnet);
+        }
         search.join_large_chassis();
         while subnets.iter().filter(|subnet| search.join_far_chips(subnet)).count() > 0 {}
         while subnets.iter().filter(|subnet| search.join_far_ports(subnet)).count() > 0 {}

@@ -16,7 +16,7 @@ impl Planes {
         let inside: BTreeSet<End> = internal.iter().flat_map(|link| link.ends).collect();
         let mut parts = BTreeMap::<_, Vec<_>>::new();
         for device in &subnet.devices {
-            let own = End { guid: device.guid, port: 0 }..=End { guid: device.guid, port: u8::MAX };
+            let own = End::all_of(device.guid);
             if device.is_switch() || inside.range(own).next().is_none() {
                 parts.entry(self.whole_device(device.guid)).or_default().push(device);
             }
@@ -40,7 +40,9 @@ impl Planes {
 
     /// One manager answers on every plane of its port, and on every chip of its switch.
     fn join_managers(&self, managers: &mut Vec<Manager>) {
-        managers.iter_mut().for_each(|manager| manager.end = self.whole_port(manager.end));
+        for manager in managers.iter_mut() {
+            manager.end = self.whole_port(manager.end);
+        }
         managers.sort_by_key(|manager| {
             (manager.end, std::cmp::Reverse(manager.state.get().map(|state| *state as u8)))
         });
@@ -70,9 +72,9 @@ impl Planes {
             // Other tools' output speaks of a chip by its own GUID or LID.
             whole.port_guids.push(part.guid);
             let swept = part.ports.iter().filter_map(|port| Some((port.number, port.address?.lid)));
-            swept
-                .chain(part.lids.iter().copied())
-                .for_each(|(port, lid)| whole.note_lid(port, lid));
+            for (port, lid) in swept.chain(part.lids.iter().copied()) {
+                whole.note_lid(port, lid);
+            }
             if let Some((name, _)) = split_name(part) {
                 whole.description = name.to_owned();
             }

@@ -31,7 +31,9 @@ impl Ports {
     }
 
     pub(super) fn add(&mut self, other: Self) {
-        self.0.iter_mut().zip(other.0).for_each(|(own, more)| *own |= more);
+        for (own, more) in self.0.iter_mut().zip(other.0) {
+            *own |= more;
+        }
     }
 
     pub(super) fn size(self) -> u32 {
@@ -109,7 +111,9 @@ impl Waits<'_, '_> {
             .flat_map(|switch| network.neighbours(switch).map(move |(port, _)| (switch, port)));
         let in_a_loop = channels.find_map(|start| self.search(start))?;
         let circle = self.shortest_loop(in_a_loop)?;
-        circle.iter().for_each(|channel| *self.mark(*channel) = Mark::Done);
+        for channel in &circle {
+            *self.mark(*channel) = Mark::Done;
+        }
         Some(circle)
     }
 
@@ -133,7 +137,9 @@ impl Waits<'_, '_> {
                     path.push((next, self.after(next)));
                 }
                 Mark::OnThePath => {
-                    path.iter().for_each(|(channel, _)| *self.mark(*channel) = Mark::Unseen);
+                    for (channel, _) in &path {
+                        *self.mark(*channel) = Mark::Unseen;
+                    }
                     return Some(next);
                 }
             }
@@ -173,7 +179,11 @@ fn described(network: &Network, circles: &[Vec<Channel>]) -> Vec<Vec<Wait>> {
     };
     let all = circles.iter().flat_map(|circle| turns_of(circle));
     let mut lids = HashMap::<Turn, Vec<u16>>::from_iter(all.map(|turn| (turn, Vec::new())));
-    walk(network, |turn, lid| lids.get_mut(&turn).into_iter().for_each(|own| own.push(lid)));
+    walk(network, |turn, lid| {
+        if let Some(own) = lids.get_mut(&turn) {
+            own.push(lid);
+        }
+    });
     let describe = |turn: Turn| Wait {
         from: network.port(turn.from.0, turn.from.1),
         to: network.port(turn.to.0, turn.to.1),

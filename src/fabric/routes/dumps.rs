@@ -50,7 +50,9 @@ fn tables_for<'a>(network: &Network, dumps: &'a [RouteDump]) -> Result<Vec<&'a T
         if own.is_empty() {
             continue;
         }
-        network.adapters.iter().try_for_each(|adapter| same_owner(network, adapter, dump))?;
+        for adapter in &network.adapters {
+            same_owner(network, adapter, dump)?;
+        }
         for table in own {
             if tables.insert(table.switch, table).is_some_and(|other| other != table) {
                 return Err(Misfit::Twice(table.switch));
@@ -78,7 +80,9 @@ fn give<'a>(network: &mut Network<'a>, tables: &[&'a Table]) {
     if tables.is_empty() {
         return;
     }
-    tables.iter().for_each(|table| network.set_table(table));
+    for table in tables {
+        network.set_table(table);
+    }
     let is_known =
         |lid: &u16| tables.iter().any(|table| ![NO_ROUTE, NOT_READ].contains(&table.exit(*lid)));
     let lids = network.adapters.iter().flat_map(|adapter| adapter.lids.clone());

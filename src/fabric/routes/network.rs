@@ -115,8 +115,12 @@ impl<'a> Network<'a> {
         network.add_links();
         network.number_adapters();
         if let Some(routes) = &subnet.routes {
-            routes.tables.iter().for_each(|table| network.set_table(table));
-            routes.came_up.iter().for_each(|end| network.set_next(*end, Next::Unknown));
+            for table in &routes.tables {
+                network.set_table(table);
+            }
+            for end in &routes.came_up {
+                network.set_next(*end, Next::Unknown);
+            }
             network.doubtful_lids.clone_from(&routes.unsettled);
             network.doubtful_lids.sort_unstable();
         }
@@ -150,7 +154,9 @@ impl<'a> Network<'a> {
         // Two ports with one LID have a finding of their own, and no table can be right for both.
         for same in self.adapters.chunk_by_mut(|a, b| a.lids.start == b.lids.start) {
             if same.len() > 1 {
-                same.iter_mut().for_each(|adapter| adapter.lids = 0..0);
+                for adapter in same.iter_mut() {
+                    adapter.lids = 0..0;
+                }
             }
         }
         for place in 0..self.adapters.len() {

@@ -125,9 +125,13 @@ impl Walker<'_, '_> {
                 }
             }
         };
-        self.path.iter().for_each(|(switch, _)| self.fates[*switch] = fate);
+        for (switch, _) in &self.path {
+            self.fates[*switch] = fate;
+        }
         if fate == Fate::Delivered {
-            self.path.windows(2).for_each(|it| on_turn(Turn { from: it[0], to: it[1] }, lid));
+            for it in self.path.windows(2) {
+                on_turn(Turn { from: it[0], to: it[1] }, lid);
+            }
         }
         fate
     }

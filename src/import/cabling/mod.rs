@@ -37,7 +37,9 @@ fn cables(sheets: Vec<Vec<sheets::Row>>) -> Result<Vec<PlannedCable>, ParseError
             // A title or a note fills one cell.
             let filled = ends.iter().flat_map(|end| [&end.device, &end.port]);
             let is_cable = filled.filter(|cell| !cell.is_empty()).count() > 1;
-            ends.iter_mut().zip(&mut above).for_each(|(end, above)| fill_down(end, above));
+            for (end, above) in ends.iter_mut().zip(&mut above) {
+                fill_down(end, above);
+            }
             cables.extend(is_cable.then_some(PlannedCable { line, ends }));
         }
     }

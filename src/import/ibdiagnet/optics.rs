@@ -90,8 +90,8 @@ impl Optics {
     pub fn add_phy_db(&mut self, sections: &Sections) -> Result<(), ParseError> {
         sections.each("PHY_DB16", |row| {
             let rate = |field: u8| {
-                let [coefficient, exponent] =
-                    [field, field + 1].map(|it| row.number::<u8>(&format!("field{it}")));
+                let coefficient = row.number::<u8>(&format!("field{field}"));
+                let exponent = row.number::<u8>(&format!("field{}", field + 1));
                 error_rate(&format!("{}e-{}", coefficient?, exponent?))
             };
             if let Some(phy) = self.ports.get_mut(&row.end()?) {

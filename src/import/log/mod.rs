@@ -94,7 +94,9 @@ impl Scanner {
             self.log.lines = before + lines_so_far;
             self.log.files.insert(file.to_owned(), content);
         }
-        std::mem::take(&mut self.awaited).into_values().for_each(|event| self.add(event));
+        for event in std::mem::take(&mut self.awaited).into_values() {
+            self.add(event);
+        }
         self.starts.clear();
     }
 
@@ -153,7 +155,9 @@ impl Scanner {
                 } else {
                     Some(event)
                 };
-                ready.into_iter().for_each(|event| self.add(event));
+                for event in ready {
+                    self.add(event);
+                }
             }
         }
     }
@@ -206,7 +210,9 @@ impl Scanner {
         let mut timed: Vec<_> = events.iter().filter(|e| e.time.is_some()).cloned().collect();
         timed.sort_by_key(|event| event.time);
         let places = events.iter_mut().filter(|event| event.time.is_some());
-        places.zip(timed).for_each(|(place, event)| *place = event);
+        for (place, event) in places.zip(timed) {
+            *place = event;
+        }
         self.log
     }
 }

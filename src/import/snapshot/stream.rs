@@ -285,9 +285,13 @@ mod tests {
         let mut subnets = of_a_bringup().subnets;
         for subnet in subnets.iter_mut() {
             subnet.devices.truncate(2);
-            subnet.devices.iter_mut().for_each(|device| device.ports.clear());
+            for device in &mut subnet.devices {
+                device.ports.clear();
+            }
             subnet.links.truncate(2);
-            subnet.routes.iter_mut().for_each(|routes| routes.tables.truncate(2));
+            if let Some(routes) = &mut subnet.routes {
+                routes.tables.truncate(2);
+            }
         }
         let text = serde_json::to_string(&Snapshot { subnets, ..Snapshot::default() }).unwrap();
         for (at, mark) in text.match_indices(['{', '}', '[', ']', ',', ':']) {

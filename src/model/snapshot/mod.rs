@@ -155,9 +155,13 @@ impl Reading {
             }
         }
         for gpu in self.gpus.get_mut().into_iter().flat_map(|gpus| &mut gpus.devices) {
-            gpu.links.get_mut().into_iter().for_each(|links| links.counters = Default::default());
+            for links in gpu.links.get_mut() {
+                links.counters = Default::default();
+            }
         }
-        self.phy.iter_mut().for_each(|phy| phy.icrc_errors = Value::NotRead);
+        for phy in &mut self.phy {
+            phy.icrc_errors = Value::NotRead;
+        }
     }
 }
 
@@ -265,7 +269,9 @@ impl Snapshot {
         });
         settle(&mut self.listings, |a, b| a.tool.cmp(&b.tool));
         settle(&mut self.route_dumps, |a, b| a.tables.len().cmp(&b.tables.len()));
-        self.subnets.iter_mut().for_each(Subnet::normalise);
+        for subnet in self.subnets.iter_mut() {
+            subnet.normalise();
+        }
         settle(&mut self.subnets, |a, b| {
             let key =
                 |it: &Subnet| (it.time(), it.links.len(), it.links.first().map(|link| link.ends));

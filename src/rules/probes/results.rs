@@ -175,7 +175,9 @@ fn against_peers(fabric: &Fabric, all: &mut [Graded]) {
         }
     }
     rates.retain(|_, rates| rates.len() >= FEWEST_PEERS);
-    rates.values_mut().for_each(|rates| rates.sort_by(f64::total_cmp));
+    for rates in rates.values_mut() {
+        rates.sort_by(f64::total_cmp);
+    }
     let limits = &fabric.settings.limits;
     for graded in all {
         let share = match graded.grade {

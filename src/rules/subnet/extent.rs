@@ -15,7 +15,9 @@ pub fn cover(fabric: &Fabric, found: &mut Found) {
     let coverage = &mut found.coverage;
     let why = fabric.snapshot.not_swept.clone();
     if fabric.wiring.sweeps().next().is_some() {
-        why.into_iter().for_each(|why| coverage.skip_everywhere(Skip::AnotherSubnet { why }));
+        if let Some(why) = why {
+            coverage.skip_everywhere(Skip::AnotherSubnet { why });
+        }
         count_swept(fabric, coverage);
     } else {
         coverage.skip_everywhere(Skip::NoSweep {
@@ -55,7 +57,9 @@ fn checks_of(subnet: &Subnet) -> impl Iterator<Item = Check> {
 fn cover_devices(fabric: &Fabric, subnet: &Subnet, coverage: &mut Coverage) {
     let switches = subnet.devices.iter().filter(|device| fabric.wiring.is_switch(device.guid));
     for subject in switches.map(|device| Subject::Switch(device.guid)).chain([Subject::Run]) {
-        checks_of(subnet).for_each(|check| coverage.ran(check, subject.clone(), subnet.time()));
+        for check in checks_of(subnet) {
+            coverage.ran(check, subject.clone(), subnet.time());
+        }
     }
 }
 
@@ -95,9 +99,11 @@ fn count_swept(fabric: &Fabric, coverage: &mut Coverage) {
     let mut unasked = BTreeMap::<Option<&String>, usize>::new();
     for subnet in fabric.wiring.sweeps() {
         let Some(Sweep { tool, set_aside, .. }) = &subnet.sweep else { continue };
-        set_aside.iter().for_each(|it| coverage.skip_everywhere(Skip::FileSetAside(it.clone())));
+        for it in set_aside {
+            coverage.skip_everywhere(Skip::FileSetAside(it.clone()));
+        }
         for (end, port) in
-            subnet.swept_ports().filter(|(end, it)| end.port > 0 && it.may_have_link())
+            subnet.swept_ports().filter(|(end, it)| !end.is_whole_switch() && it.may_have_link())
         {
             swept.ports += 1;
             if let Some(tally) = port.counters.get() {

@@ -107,7 +107,7 @@ fn duplicate_names(fabric: &Fabric, subnet: &Subnet) -> Vec<Fault> {
         let (end, _) = fabric.wiring.links_of(device.guid).next()?;
         // `ibnetdiscover -p` lists the two ports of one adapter as two devices.
         let port = if device.port_count.is_none() && !device.is_switch() { end.port } else { 0 };
-        let end = if device.is_switch() { End { port: 0, ..end } } else { end };
+        let end = if device.is_switch() { End::whole_switch(end.guid) } else { end };
         Some(((device.description.trim(), port), end))
     });
     // The chips of one chassis can share a name.

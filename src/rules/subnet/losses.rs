@@ -37,7 +37,7 @@ pub fn judge<'a>(fabric: &'a Fabric<'a>, found: &mut Found) {
 /// With no earlier reading, this is all that shows of a link that someone has taken out.
 fn disabled_ports<'a>(fabric: &'a Fabric<'a>) -> Option<Fault> {
     let swept = fabric.wiring.sweeps().flat_map(|subnet| subnet.swept_ports());
-    let dark = swept.filter(|(end, port)| end.port > 0 && !port.may_have_link());
+    let dark = swept.filter(|(end, port)| !end.is_whole_switch() && !port.may_have_link());
     let unexplained = dark.map(|(end, _)| end).filter(|end| !fabric.wiring.peers.contains_key(end));
     let disabled = Vec::from_iter(unexplained.filter(|end| fabric.end(*end).is_disabled()));
     (!disabled.is_empty()).then(|| {
@@ -109,7 +109,7 @@ fn switches_gone<'a>(fabric: &'a Fabric<'a>, first: Guid, island: &BTreeSet<Guid
         Critical,
         Seen::SwitchesGone { links: links.len() },
     )
-    .at(island.iter().map(|&guid| End { guid, port: 0 }))
+    .at(island.iter().copied().map(End::whole_switch))
     .on(island.iter().flat_map(|&switch| fabric.hosts_under(switch)));
     if fault.nodes.is_empty() {
         let neighbours: BTreeSet<_> = links.iter().map(|(_, far)| far.guid).collect();

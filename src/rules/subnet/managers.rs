@@ -34,7 +34,9 @@ fn that_are(subnet: &Subnet, state: ManagerState) -> impl Iterator<Item = &Manag
 fn waiting(subnet: &Subnet) -> Vec<(End, State)> {
     let states = subnet.swept_ports().filter_map(|(end, port)| Some((end, *port.state.get()?)));
     states
-        .filter(|(end, state)| end.port > 0 && matches!(state, State::Init | State::Armed))
+        .filter(|(end, state)| {
+            !end.is_whole_switch() && matches!(state, State::Init | State::Armed)
+        })
         .collect()
 }
 

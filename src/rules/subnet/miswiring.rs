@@ -119,7 +119,9 @@ fn cables_by_host<'a>(fabric: &'a Fabric) -> BTreeMap<&'a NodeName, Cables> {
 
 fn schemes<'a>(hosts: impl Iterator<Item = &'a Cables>) -> Vec<Scheme<'a>> {
     let mut alike = BTreeMap::<Vec<&Label>, Vec<&Cables>>::new();
-    hosts.for_each(|cables| alike.entry(cables.keys().collect()).or_default().push(cables));
+    for cables in hosts {
+        alike.entry(cables.keys().collect()).or_default().push(cables);
+    }
     let schemes =
         alike.into_iter().filter(|(_, hosts)| hosts.len() >= QUORUM).map(|(labels, hosts)| {
             let usual_leaves = labels.into_iter().map(|label| (label, usual_leaf(&hosts, label)));

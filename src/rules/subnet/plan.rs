@@ -225,8 +225,7 @@ impl<'a> Comparison<'a> {
 
     /// Whether a row leads from this port's device to something that cannot be placed.
     fn has_unclear_row(&self, end: End) -> bool {
-        let mut of_device =
-            self.planned.range(End { port: 0, ..end }..=End { port: u8::MAX, ..end });
+        let mut of_device = self.planned.range(End::all_of(end.guid));
         of_device.any(|(_, far)| *far == PlannedPort::Unknown)
     }
 }

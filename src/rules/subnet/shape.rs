@@ -44,7 +44,9 @@ pub fn judge(fabric: &Fabric, found: &mut Found) {
         });
     let groups: Vec<_> = groups.collect();
     let mut by_pattern = BTreeMap::<_, Vec<_>>::new();
-    groups.iter().for_each(|group| by_pattern.entry(&group.pattern).or_default().push(group.links));
+    for group in &groups {
+        by_pattern.entry(&group.pattern).or_default().push(group.links);
+    }
     let usual_links: BTreeMap<_, _> = by_pattern
         .into_iter()
         .map(|(pattern, links)| (pattern, commonest(links).unwrap_or(0)))
@@ -135,7 +137,9 @@ fn dark_trays(fabric: &Fabric, groups: &[Group]) -> Vec<Fault> {
     for like in kinds.values() {
         let mut users = BTreeMap::<u8, usize>::new();
         let trays = Vec::from_iter(like.iter().map(|group| tray_ports(fabric, group)));
-        trays.iter().flatten().for_each(|port| *users.entry(*port).or_default() += 1);
+        for port in trays.iter().flatten() {
+            *users.entry(*port).or_default() += 1;
+        }
         users.retain(|_, count| 2 * *count >= like.len());
         // A full rack on other ports lacks nothing.
         let usual = commonest(trays.iter().map(BTreeSet::len)).unwrap_or(0);

@@ -62,7 +62,7 @@ fn silent_ports(fabric: &Fabric, found: &mut Found) {
         let mut fault = Fault::new(&rules::SILENT, Subject::Group, Unknown, seen)
             .on(ends.iter().filter_map(|&end| fabric.host_of(end)))
             .touching(ends.iter().filter_map(|end| fabric.host_of(*fabric.wiring.peers.get(end)?)));
-        for switch in ends.iter().filter(|end| end.port == 0) {
+        for switch in ends.iter().filter(|end| end.is_whole_switch()) {
             fault = fault.touching_hosts_under(fabric, switch.guid);
         }
         found.add(fault.at(ends));

@@ -13,8 +13,8 @@ use crate::model::routes::{NO_ROUTE, NOT_READ};
 use crate::model::rules::*;
 use crate::model::snapshot::{Snapshot, Source};
 use crate::model::subnet::Manager;
-use crate::model::value::TIMED_OUT;
 use crate::model::value::Value::{self, Read, Unreadable};
+use crate::model::value::timed_out;
 use crate::past::Lookup;
 use crate::past::events::Extent;
 use crate::past::state::CheckState;
@@ -66,7 +66,9 @@ const PORTS: &[Case] = &[
     Case(&PORT_IDLE, Warning, |it| {
         it.snapshot.subnets.clear();
         it.snapshot.probes.clear();
-        it.rail("mlx5_0").take(2 * 20).for_each(|adapter| take_down(port_of(adapter)));
+        for adapter in it.rail("mlx5_0").take(2 * 20) {
+            take_down(port_of(adapter));
+        }
     }),
     Case(&PCIE_LINK, Warning, |it| {
         it.adapter().pcie = Read(Pcie { gigatransfers: 32.0, lanes: 8 })
@@ -113,7 +115,9 @@ const COUNTERS: &[Case] = &[
         it.snapshot.subnets.clear();
         it.plan.clear();
         let last_of_each_node = it.rail("mlx5_0").skip(1).step_by(2);
-        last_of_each_node.take(18).for_each(|adapter| set_counter(adapter, "link_downed", 2));
+        for adapter in last_of_each_node.take(18) {
+            set_counter(adapter, "link_downed", 2);
+        }
     }),
 ];
 
@@ -133,9 +137,15 @@ const ROCE: &[Case] = &[
 ];
 
 const PROBES: &[Case] = &[
-    Case(&PROBE_SLOW, Critical, |it| it.retests().for_each(|probe| probe.gbps = Some(100.0))),
+    Case(&PROBE_SLOW, Critical, |it| {
+        for probe in it.retests() {
+            probe.gbps = Some(100.0);
+        }
+    }),
     Case(&PROBE_FAILED, Critical, |it| {
-        it.retests().for_each(|probe| probe.error = Some("retries ran out".into()));
+        for probe in it.retests() {
+            probe.error = Some("retries ran out".into());
+        }
     }),
     Case(&PROBE_LOSS, Warning, |it| {
         for probe in it.probes() {
@@ -165,7 +175,9 @@ const GPU_PROBES: &[Case] = &[
     Case(&COPY_CORRUPT, Critical, |it| it.fail_copies(CopyErrorKind::Corrupt)),
     Case(&COPY_FAILED, Critical, |it| it.fail_copies(CopyErrorKind::Hung)),
     Case(&COPY_SLOW, Warning, |it| {
-        it.copies().for_each(|it| it.rates.as_mut().unwrap().read_gb_per_s = 750.0)
+        for it in it.copies() {
+            it.rates.as_mut().unwrap().read_gb_per_s = 750.0;
+        }
     }),
     Case(&GPU_NOT_PROBED, Unknown, |it| {
         let gpu = it.copies().next().unwrap().gpu.clone();
@@ -178,7 +190,9 @@ const GPU_PROBES: &[Case] = &[
         });
     }),
     Case(&GPUDIRECT_SLOW, Critical, |it| {
-        it.gpu_probes().for_each(|probe| probe.gbps = Some(100.0))
+        for probe in it.gpu_probes() {
+            probe.gbps = Some(100.0);
+        }
     }),
     Case(&GPUDIRECT_FAILED, Critical, |it| {
         for probe in it.gpu_probes() {
@@ -203,7 +217,7 @@ const GPUS: &[Case] = &[
     Case(&GPU_RECOVERY, Critical, |it| it.gpu().recovery_action = Read("Reset".into())),
     Case(&DRIVER_HUNG, Critical, |it| {
         it.past.states.insert(node(), CheckState { timeouts: 3, ..CheckState::default() });
-        it.last(Source::Nvml).gpus = Unreadable(format!("{TIMED_OUT} 10 s"));
+        it.last(Source::Nvml).gpus = Unreadable(timed_out(std::time::Duration::from_secs(10)));
     }),
     Case(&REGISTRATION, Critical, |it| it.registration().status = "Insufficient Resources".into()),
     Case(&FABRIC_MANAGER, Critical, |it| {
@@ -266,7 +280,9 @@ const SUBNET: &[Case] = &[
         it.device(ADAPTER).description = "storage1 mlx5_0".into();
     }),
     Case(&SUBNET_FIRMWARE, Info, |it| {
-        it.sweep().devices.iter_mut().for_each(|device| device.firmware = Some("31.2014".into()));
+        for device in it.sweep().devices.iter_mut() {
+            device.firmware = Some("31.2014".into());
+        }
         it.device(LEAF).firmware = Some("31.2010".into());
     }),
     Case(&SWITCH_GONE, Critical, |it| {
@@ -310,7 +326,9 @@ const SUBNET: &[Case] = &[
     }),
     Case(&CABLE_EXTRA, Warning, |it| it.plan_for_the_leaf(|port| (port != 3).then_some(port))),
     Case(&PLAN_UNMATCHED, Unknown, |it| {
-        it.plan.iter_mut().skip(1).for_each(|row| row.ends[1].port = "Blade 1_Port 1/1".into())
+        for row in it.plan.iter_mut().skip(1) {
+            row.ends[1].port = "Blade 1_Port 1/1".into();
+        }
     }),
     Case(&CABLE_MISSING, Critical, |it| {
         it.only_the_last_sweep();
@@ -327,12 +345,16 @@ const ROUTES: &[Case] = &[
     Case(&ROUTES_UNREAD, Unknown, |it| it.route(LEAF, ADAPTER, NOT_READ)),
     Case(&CREDIT_LOOP, Warning, |it| {
         let spines = [33, 34].map(|uplink| it.spine(uplink));
-        let [a, b, target] = [LEAF, "sim-leaf-02-0", "sim-leaf-01-1"];
+        let a = LEAF;
+        let b = "sim-leaf-02-0";
+        let target = "sim-leaf-01-1";
         it.route_via(&[a, &spines[0], b, &spines[1], target], "sim0001 mlx5_1");
         it.route_via(&[b, &spines[1], a, &spines[0], target], "sim0002 mlx5_1");
     }),
     Case(&ROUTE_IMBALANCE, Warning, |it| {
         it.set("adaptive_routing = false\n[limits]\nroute_imbalance_factor = 3");
-        it.exits(LEAF).iter_mut().filter(|exit| (34..=36).contains(*exit)).for_each(|it| *it = 33);
+        for it in it.exits(LEAF).iter_mut().filter(|exit| (34..=36).contains(*exit)) {
+            *it = 33;
+        }
     }),
 ];

@@ -85,7 +85,9 @@ impl Cluster {
         cluster.sweep().routes = Some(tables(cluster.sweep()));
         cluster.gpus().fabric_manager = Read("inactive".into());
         for rail in 0..4 {
-            cluster.rail(&format!("mlx5_{rail}")).for_each(|it| it.acs_redirect = Read(false));
+            for it in cluster.rail(&format!("mlx5_{rail}")) {
+                it.acs_redirect = Read(false);
+            }
         }
         cluster
     }
@@ -238,7 +240,9 @@ impl Cluster {
 
     /// The same, as if each had run alone.
     pub fn retests(&mut self) -> impl Iterator<Item = &mut Probe> {
-        self.probes().for_each(|probe| probe.purpose = Purpose::Retest);
+        for probe in self.probes() {
+            probe.purpose = Purpose::Retest;
+        }
         self.probes()
     }
 

@@ -106,11 +106,15 @@ const BLINDFOLDS: [(&str, Change); 10] = [
     ("no GPUs", |it| it.snapshot.readings.retain(|it| it.source != Source::Nvml)),
     ("no IMEX", |it| it.snapshot.readings.retain(|it| it.source != Source::Imex)),
     ("no ports", |it| {
-        it.snapshot.readings.iter_mut().for_each(|reading| reading.adapters = Value::NotRead);
+        for reading in &mut it.snapshot.readings {
+            reading.adapters = Value::NotRead;
+        }
         it.snapshot.subnets.clear();
     }),
     ("no counters", |it| {
-        it.snapshot.readings.iter_mut().for_each(|reading| reading.forget_counters());
+        for reading in &mut it.snapshot.readings {
+            reading.forget_counters();
+        }
         it.snapshot.subnets.clear();
     }),
     ("one look at this node alone", |it| {

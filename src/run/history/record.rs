@@ -108,7 +108,11 @@ fn add_readings<'a>(
             continue;
         }
         let Stored { source, is_new, has_other_links } = writer.add(&observation)?;
-        *if is_new { &mut recorded.added } else { &mut recorded.known } += 1;
+        if is_new {
+            recorded.added += 1;
+        } else {
+            recorded.known += 1;
+        }
         if let Some(subnet) = sweep.filter(|_| is_new) {
             writer.keep_sweep(source, subnet, has_other_links)?;
         }

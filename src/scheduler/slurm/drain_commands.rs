@@ -9,7 +9,9 @@ use crate::model::ids::NodeName;
 /// One command for each reason.
 pub fn drain_commands<'a>(sick: impl IntoIterator<Item = (&'a NodeName, &'a str)>) -> Vec<String> {
     let mut by_reason = BTreeMap::<_, Vec<_>>::new();
-    sick.into_iter().for_each(|(node, id)| by_reason.entry(id).or_default().push(node));
+    for (node, id) in sick {
+        by_reason.entry(id).or_default().push(node);
+    }
     by_reason.into_iter().map(|(id, nodes)| drain_command(&nodes, id)).collect()
 }
 

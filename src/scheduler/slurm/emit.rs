@@ -65,7 +65,9 @@ fn own_text(file: &File, remarks: &Remarks, conf: bool) -> String {
     if file.simulated {
         yaml.line(0, "# SIMULATED readings: this describes no real cluster.");
     }
-    remarks.header.iter().for_each(|line| yaml.comment(0, line));
+    for line in &remarks.header {
+        yaml.comment(0, line);
+    }
     let ours = file.managed();
     yaml.line(0, format!("{MANAGED}[{}]", join(ours.map(|topology| quoted(&topology.name)), ", ")));
     if conf {
@@ -99,7 +101,9 @@ fn own_text(file: &File, remarks: &Remarks, conf: bool) -> String {
 fn emit_blocks(yaml: &mut Yaml, topology: &Blocks, healths: &[BlockHealth]) {
     yaml.line(2, "block:");
     yaml.line(4, "block_sizes:");
-    topology.sizes.iter().for_each(|size| yaml.line(6, format!("- {size}")));
+    for size in &topology.sizes {
+        yaml.line(6, format!("- {size}"));
+    }
     yaml.line(4, "blocks:");
     for (block, health) in topology.blocks.iter().zip(healths) {
         health_comments(yaml, 6, block, health);
@@ -115,7 +119,11 @@ fn emit_tree(yaml: &mut Yaml, topology: &str, switches: &[Switch], remarks: &Rem
     yaml.line(4, "switches:");
     for switch in switches {
         match remarks.switches.get(&GroupId::new(topology, &switch.name)) {
-            Some(notes) => notes.iter().for_each(|note| yaml.comment(6, note)),
+            Some(notes) => {
+                for note in notes {
+                    yaml.comment(6, note);
+                }
+            }
             None => yaml.comment(6, "not checked"),
         }
         yaml.line(6, format!("- switch: {}", scalar(&switch.name)));
@@ -151,11 +159,15 @@ fn health_comments(yaml: &mut Yaml, indent: usize, block: &Block, health: &Block
     if let Some(lacks) = &health.lacks {
         yaml.comment(indent, format!("  lacks {lacks}"));
     }
-    health.notes.iter().for_each(|note| yaml.comment(indent, format!("  {note}")));
+    for note in &health.notes {
+        yaml.comment(indent, format!("  {note}"));
+    }
     if !is_unread && !health.never_checked.is_empty() {
         yaml.comment(indent, format!("  {}: {NOT_CHECKED}", hostlist::fold(&health.never_checked)));
     }
-    health.drain.iter().for_each(|command| yaml.comment(indent, format!("  {command}")));
+    for command in &health.drain {
+        yaml.comment(indent, format!("  {command}"));
+    }
     if !block.spares.is_empty() {
         yaml.line(indent, format!("{SPARE}{}", hostlist::fold(&block.spares)));
     }
@@ -187,12 +199,14 @@ fn emit_conf(conf: &mut Yaml, file: &File, remarks: &Remarks) {
             }
             Body::Tree(switches) => {
                 for Switch { name, nodes, children } in switches {
-                    remarks
+                    for note in remarks
                         .switches
                         .get(&GroupId::new(&topology.name, name))
                         .into_iter()
                         .flatten()
-                        .for_each(|note| conf.comment(0, note));
+                    {
+                        conf.comment(0, note);
+                    }
                     conf.line(
                         0,
                         format!(

@@ -242,14 +242,16 @@ fn a_node_with_fewer_cpus_than_rails_probes_no_more_at_once() {
     let snapshot = run(&simulation, false, |run| {
         run.read(Parts::Ports);
         let hosts = run.snapshot.readings.iter_mut().filter_map(|reading| reading.host.as_mut());
-        hosts.for_each(|host| host.cpus = Some(2));
+        for host in hosts {
+            host.cpus = Some(2);
+        }
         run.suite(Parts::Ports, &order(Suite::Quick), &Tuning::default(), Duration::ZERO).unwrap();
     });
     let mut at_once = std::collections::BTreeMap::<_, usize>::new();
     for probe in &snapshot.probes {
-        [&probe.from, &probe.to]
-            .iter()
-            .for_each(|end| *at_once.entry((probe.time, &end.node)).or_default() += 1);
+        for end in [&probe.from, &probe.to] {
+            *at_once.entry((probe.time, &end.node)).or_default() += 1;
+        }
     }
     assert_eq!((at_once.into_values().max(), snapshot.probes.len()), (Some(2), 4 * 18 * 2));
 }

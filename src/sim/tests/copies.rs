@@ -86,7 +86,8 @@ fn a_rack_takes_under_30_simulated_seconds_and_many_take_no_longer() {
 #[test]
 #[ignore = "bench/nvlink runs it"]
 fn simulated_time_of_1400_racks() {
-    let [one, all] = [1, 1400].map(simulated_seconds);
+    let one = simulated_seconds(1);
+    let all = simulated_seconds(1400);
     println!(
         "The quick NVLink suite, on the simulator's clock: 1 rack {one:.1} s, 1,400 racks {all:.1} s"
     );
@@ -177,8 +178,9 @@ fn only_a_later_run_at_the_full_rate_or_a_new_gpu_ends_a_finding() {
     let replace_it = |snapshot: &mut Snapshot| {
         snapshot.copies.clear();
         let own = snapshot.readings.iter_mut().filter(|it| it.node.as_str() == "sim0005");
-        own.filter_map(|it| it.gpus.get_mut())
-            .for_each(|it| it.devices[2].uuid = Value::Read("new".into()));
+        for it in own.filter_map(|it| it.gpus.get_mut()) {
+            it.devices[2].uuid = Value::Read("new".into());
+        }
     };
     assert_eq!(with(&replace_it), [""; 0]);
 }

@@ -110,7 +110,8 @@ fn agents_that_redirect_are_read_in_full() {
     let found = sweep_by(&mut link, 0, 0).unwrap();
     let direct = swept(&[&subnet]).subnets.remove(0);
     assert_eq!(found.devices, direct.devices);
-    let [more, usual] = [found, direct].map(|subnet| subnet.sweep.unwrap().datagrams.sent);
+    let more = found.sweep.unwrap().datagrams.sent;
+    let usual = direct.sweep.unwrap().datagrams.sent;
     assert_eq!(more - usual, subnet.devices.len() as u64, "each agent redirects once");
 }
 
@@ -118,7 +119,9 @@ fn agents_that_redirect_are_read_in_full() {
 fn lid_65535_is_no_lid() {
     let mut subnet = healthy();
     let unassigned = [end(5, 2), end(6, 2)];
-    unassigned.iter().for_each(|&at| port(&mut subnet, at).address.as_mut().unwrap().lid = 0xffff);
+    for &at in &unassigned {
+        port(&mut subnet, at).address.as_mut().unwrap().lid = 0xffff;
+    }
     let mut snapshot = swept(&[&subnet]);
     assert_eq!(brief(&findings(&snapshot)), [""; 0]);
     for at in unassigned {

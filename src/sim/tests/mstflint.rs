@@ -78,9 +78,9 @@ fn each_field_is_where_mstflints_tables_put_it() {
             place(&table, node, name).unwrap_or_else(|| panic!("{device}: no {name}"))
         };
         for (node, fields) in words {
-            fields.iter().for_each(|it| {
-                assert_eq!(theirs(node, it.name), [it.offset, it.bits as usize], "{it:?}")
-            });
+            for it in fields {
+                assert_eq!(theirs(node, it.name), [it.offset, it.bits as usize], "{it:?}");
+            }
         }
         for (node, field) in longs {
             let halves =
@@ -226,8 +226,8 @@ fn mstreg_sends_the_same_requests_and_reads_the_same_values() {
         // The number of the transaction.
         request[8..16].fill(0);
         assert_eq!(&request, Get::register(register, 34, lid, 0).bytes(), "{register:?}");
-        expected.iter().for_each(|(name, value)| {
-            assert_eq!(fields.get(*name), Some(value), "{name}: {fields:?}")
-        });
+        for (name, value) in expected {
+            assert_eq!(fields.get(*name), Some(value), "{name}: {fields:?}");
+        }
     }
 }

@@ -70,7 +70,8 @@ fn every_value_is_read_back_within_the_windows_at_seven_datagrams_a_port() {
 #[test]
 fn two_faults_between_switches_are_named_by_their_links() {
     let mut subnet = filled();
-    let [dirty, hot] = ["sim-leaf-01-2", "sim-leaf-02-3"].map(|leaf| uplink(&subnet, leaf));
+    let dirty = uplink(&subnet, "sim-leaf-01-2");
+    let hot = uplink(&subnet, "sim-leaf-02-3");
     phy(&mut subnet, dirty).symbol_ber = Some(2e-12);
     phy(&mut subnet, hot).temperature_c = Some(91.0);
     // A raw rate like this is on 1% of the ports of a healthy fabric.

@@ -76,7 +76,8 @@ fn over_500_seeds_a_bad_uplink_is_named_first_and_no_healthy_link_is_sure() {
     let mut wrong = Vec::new();
     for cluster in 0..20 {
         let mut random = fastrand::Rng::with_seed(cluster);
-        let [rack, rail] = [random.u32(..RACKS), random.u32(..RAILS)];
+        let rack = random.u32(..RACKS);
+        let rail = random.u32(..RAILS);
         // Half the clusters have a second bad uplink, which the job's first error did not cross.
         let other = [random.u32(..RACKS), (rail + random.u32(1..RAILS)) % RAILS];
         let bad = &[[rack, rail], other][..1 + cluster as usize % 2];
@@ -208,8 +209,8 @@ fn slow_ports_and_a_slow_leaf_blame_no_link() {
     let ports = Vec::from_iter((0..8).map(|node| (Fault::SlowPort, node, 0)));
     for faults in [&ports[..], &[(Fault::SlowLeaf, 0, 2)]] {
         let snapshot = probed(faults);
-        let [fixed, adaptive] =
-            [false, true].map(|it| brief(&findings_with(&snapshot, &settings(Some(it)))));
+        let fixed = brief(&findings_with(&snapshot, &settings(Some(false))));
+        let adaptive = brief(&findings_with(&snapshot, &settings(Some(true))));
         assert!(!fixed.is_empty());
         assert_eq!(fixed, adaptive);
     }

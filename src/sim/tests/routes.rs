@@ -185,7 +185,9 @@ fn save_generated_tables() {
     let mut snapshot =
         crate::import::read(&text, "".parse().as_ref(), false).remove(0).ok().unwrap();
     let subnet = &mut snapshot.subnets[0];
-    (1..).zip(&mut subnet.devices).for_each(|(lid, device)| device.note_lid(1, lid));
+    for (lid, device) in (1..).zip(&mut subnet.devices) {
+        device.note_lid(1, lid);
+    }
     subnet.routes = Some(tables(subnet));
     assert!(Network::new(subnet).has_tables());
     crate::store::write_snapshot(std::env::var("SNAPSHOT").unwrap().as_ref(), &snapshot).unwrap();

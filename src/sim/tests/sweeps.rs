@@ -58,7 +58,9 @@ fn every_width_and_speed_is_read_back() {
     let rates = speeds
         .iter()
         .flat_map(|speed| [1, 2, 4, 8, 12].map(|lanes| Rate::new(lanes, speed).unwrap()));
-    subnet.links.iter_mut().zip(rates).for_each(|(link, rate)| link.rate = Value::Read(rate));
+    for (link, rate) in subnet.links.iter_mut().zip(rates) {
+        link.rate = Value::Read(rate);
+    }
     assert_eq!(swept(&[&subnet]).subnets[0].links, subnet.links);
 }
 
@@ -143,7 +145,9 @@ fn with_silence(subnet: &mut Subnet) -> Vec<End> {
         .filter(|index| index % 100 == 50)
         .map(|index| end(index / 4, index % 4))
         .collect();
-    ends.iter().for_each(|&end| port(subnet, end).counters = Value::Unreadable(String::new()));
+    for &end in &ends {
+        port(subnet, end).counters = Value::Unreadable(String::new());
+    }
     ends.into_iter().step_by(2).collect()
 }
 
@@ -231,9 +235,12 @@ fn a_ring_and_a_chain_deeper_than_63_hops_end_cleanly() {
     for (switches, ring, found) in [(5, true, 5), (70, false, 63)] {
         let (mut fabric, plug) =
             (Builder::default(), |index: u64, port| (Guid(index + 1), port, Vec::new()));
-        (0..switches).for_each(|index| fabric.switch(Guid(index + 1), format!("s{index}")));
-        (0..switches - u64::from(!ring))
-            .for_each(|index| fabric.link(plug(index, 2), plug((index + 1) % switches, 3), ndr(4)));
+        for index in 0..switches {
+            fabric.switch(Guid(index + 1), format!("s{index}"));
+        }
+        for index in 0..switches - u64::from(!ring) {
+            fabric.link(plug(index, 2), plug((index + 1) % switches, 3), ndr(4));
+        }
         fabric.link(plug(1, 5), plug(1, 6), ndr(4));
         fabric.adapter(end(0, 0).guid, "a mlx5_0".into(), 1);
         fabric.link((end(0, 0).guid, 1, Vec::new()), plug(0, 1), ndr(4));
@@ -268,15 +275,15 @@ fn managers_lids_and_names_are_judged() {
         ["subnet-duplicate-lid sim[0001,0006] [sim0001 mlx5_0]"]
     );
     let same_guid = |subnet: &mut Subnet| {
-        subnet
-            .links
-            .iter_mut()
-            .filter(|link| link.ends[0] == end(5, 2))
-            .for_each(|link| link.ends[0] = end(6, 2))
+        for link in subnet.links.iter_mut().filter(|link| link.ends[0] == end(5, 2)) {
+            link.ends[0] = end(6, 2);
+        }
     };
     assert!(judged(&same_guid)[0].starts_with("subnet-duplicate-guid"));
     let same_name = |subnet: &mut Subnet| {
-        subnet.devices.iter_mut().rev().take(2).for_each(|spine| spine.description = "spine".into())
+        for spine in subnet.devices.iter_mut().rev().take(2) {
+            spine.description = "spine".into();
+        }
     };
     assert_eq!(judged(&same_name), ["subnet-duplicate-name  [spine]"]);
 }

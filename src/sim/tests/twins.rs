@@ -20,8 +20,8 @@ fn of_switch() -> End {
 /// One sweep a minute, in which the counter has these narrow and wide values.
 fn sweeps(at: End, name: &str, values: &[(u64, u64)]) -> Snapshot {
     let subnets = Vec::from_iter(values.iter().map(|&(narrow, wide)| {
-        let [narrow, values] =
-            [narrow, wide].map(|count| ByName::from_iter([(name.into(), count)]));
+        let narrow = ByName::from_iter([(name.into(), narrow)]);
+        let values = ByName::from_iter([(name.into(), wide)]);
         let mut subnet = healthy();
         port(&mut subnet, at).counters =
             Value::Read(Tally { wide: true, values, narrow: Some(narrow) });
@@ -81,7 +81,9 @@ fn a_saved_sweep_without_the_narrow_counters_opens_a_window_only_for_the_wide_on
     let judged = |values| {
         let mut snapshot = sweeps(of_host(), "symbol_error", values);
         let ports = snapshot.subnets[0].devices.iter_mut().flat_map(|device| &mut device.ports);
-        ports.filter_map(|port| port.counters.get_mut()).for_each(|tally| tally.narrow = None);
+        for tally in ports.filter_map(|port| port.counters.get_mut()) {
+            tally.narrow = None;
+        }
         ids(&snapshot)
     };
     assert_eq!(judged(&[(9000, 0); 2]), ["ib-lifetime-errors"]);

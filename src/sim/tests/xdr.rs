@@ -37,7 +37,9 @@ fn chip(snapshot: &mut Snapshot, number: u8) -> Guid {
 
 fn each_switch(snapshot: &mut Snapshot, change: impl Fn(&mut Device)) {
     let devices = snapshot.subnets.iter_mut().flat_map(|subnet| &mut subnet.devices);
-    devices.filter(|device| device.is_switch()).for_each(change);
+    for switch in devices.filter(|device| device.is_switch()) {
+        change(switch);
+    }
 }
 
 /// Takes these links out of the last sweep, and the devices that it then cannot reach.
@@ -105,8 +107,9 @@ fn chips_are_one_switch_by_system_guid_by_name_or_by_their_cables_alone() {
 #[test]
 fn errors_on_four_planes_are_one_finding_with_each_plane_as_evidence() {
     let mut snapshot = sweeps();
-    (1..=4)
-        .for_each(|chip| count(&mut snapshot, chip, 3, "port_rcv_errors", 100 * u64::from(chip)));
+    for chip in 1..=4 {
+        count(&mut snapshot, chip, 3, "port_rcv_errors", 100 * u64::from(chip));
+    }
     let found = findings(&snapshot);
     assert_eq!(brief(&found), ["ib-crc-errors sim0003 [sim0003 mlx5_0]"]);
     let evidence = found[0].evidence.iter().map(|it| format!("{}: {}", it.subject, it.observed));
@@ -118,7 +121,9 @@ fn errors_on_four_planes_are_one_finding_with_each_plane_as_evidence() {
 #[test]
 fn a_cable_that_goes_down_once_is_not_counted_for_each_plane() {
     let mut snapshot = sweeps();
-    (1..=4).for_each(|chip| count(&mut snapshot, chip, 3, "link_downed", 1));
+    for chip in 1..=4 {
+        count(&mut snapshot, chip, 3, "link_downed", 1);
+    }
     assert_eq!(
         summaries(&snapshot),
         ["Warning ib-link-flap sim0003: mlx5_0 to sim-leaf-01-0 port 3, 1 link-down in 60 s"]
@@ -179,7 +184,8 @@ fn a_cable_with_one_plane_left_or_a_slow_one_is_short() {
 #[test]
 fn a_dead_chip_is_one_finding_and_hides_no_other_lost_plane() {
     for (mut snapshot, dead) in [(one_sweep(), 1), (sweeps(), 3)] {
-        let [dead_chip, other] = [dead, 4].map(|number| chip(&mut snapshot, number));
+        let dead_chip = chip(&mut snapshot, dead);
+        let other = chip(&mut snapshot, 4);
         cut(&mut snapshot, |end| end.guid == dead_chip || *end == End { guid: other, port: 7 });
         assert_eq!(
             summaries(&snapshot),
@@ -241,7 +247,7 @@ fn a_leaf_that_lacks_an_uplink_counts_cables() {
 #[test]
 fn a_master_elsewhere_is_a_second_one_unless_it_gives_the_same_guid() {
     let mut snapshot = one_sweep();
-    let end = End { guid: chip(&mut snapshot, 2), port: 0 };
+    let end = End::whole_switch(chip(&mut snapshot, 2));
     let managers = &mut last(&mut snapshot).sweep.as_mut().unwrap().managers;
     assert_eq!(managers.len(), 4);
     managers.push(crate::model::subnet::Manager { end, ..managers[0].clone() });
@@ -249,7 +255,9 @@ fn a_master_elsewhere_is_a_second_one_unless_it_gives_the_same_guid() {
         matches!(&summaries(&snapshot)[..], [only] if only.contains("subnet-two-masters 2 masters"))
     );
     let managers = &mut last(&mut snapshot).sweep.as_mut().unwrap().managers;
-    managers.iter_mut().for_each(|manager| manager.guid = Some(Guid(7)));
+    for manager in managers.iter_mut() {
+        manager.guid = Some(Guid(7));
+    }
     assert_eq!(summaries(&snapshot), [""; 0]);
 }
 
@@ -275,7 +283,8 @@ fn the_two_switches_of_one_chassis_stay_apart() {
             }
         }
     }
-    let [a, b] = [1, 2].map(|chip| End { guid: Guid(chip), port: 146 });
+    let a = End { guid: Guid(1), port: 146 };
+    let b = End { guid: Guid(2), port: 146 };
     subnet.links.push(Link::new(a, b, rate(1, "NDR")));
     let mut snapshot = Snapshot { subnets: vec![subnet].into(), ..Snapshot::default() };
     snapshot.normalise();

@@ -228,7 +228,9 @@ impl<'h> Writer<'h> {
     ) -> Result<()> {
         let track = Track { history: self.history, source: entry.source, port: old.row };
         let events = track.rework_events(id, entry.time)?;
-        events.iter().try_for_each(|event| self.history.add_event(event, false))?;
+        for event in events.iter() {
+            self.history.add_event(event, false)?;
+        }
         let Some(port) = port else { return Ok(()) };
         if !old.has_erred && events.iter().any(|it| matches!(it.change, Change::Errors { .. })) {
             let update = "UPDATE watches SET has_erred = 1 WHERE source = ? AND port = ?";

@@ -74,7 +74,9 @@ fn a_request_holds_its_places_until_its_timeout() {
 #[test]
 fn a_devices_window_is_for_both_classes_together() {
     let mut engine = engine((1..=3).map(|port| (0, port)));
-    (1..=3).for_each(|port| engine.push(Job::new(Attribute::PORT_INFO, 0, port)));
+    for port in 1..=3 {
+        engine.push(Job::new(Attribute::PORT_INFO, 0, port));
+    }
     let mut sent = send_all(&mut engine, Duration::ZERO);
     assert_eq!(sent.len(), 4);
     for answered in 0..6 {
