@@ -6,6 +6,7 @@ use super::Fabric;
 use super::cable::CableEnd;
 use super::series::Rise;
 use crate::model::ids::Guid;
+use crate::model::limits::Limits;
 use crate::model::subnet::End;
 
 /// port_xmit_data counts words of four bytes.
@@ -113,38 +114,25 @@ impl Congestion {
 
 fn heads(fabric: &Fabric, flows: &[Flow]) -> Vec<Head> {
     let limits = &fabric.settings.limits;
-    let waits =
-        |flow: &&Flow| flow.waits_per_second() >= limits.congestion_waits_per_second.max(1e-9);
-    let is_full = |flow: &Flow| flow.load >= Some(limits.congestion_full_share);
     let mut out_of = HashMap::<Guid, Vec<&Flow>>::new();
-    for flow in flows.iter().filter(|flow| waits(flow) || is_full(flow)) {
+    for flow in flows.iter().filter(|flow| waits(flow, limits) || is_full(flow, limits)) {
         out_of.entry(flow.sender.guid).or_default().push(flow);
     }
-    // The link beyond that waits most, else one that is full. Packets do not go back where they came from.
-    let holding_up = |flow: &Flow| {
-        let beyond = out_of.get(&flow.receiver.guid)?.iter().copied();
-        let beyond = beyond.filter(|next| {
-            fabric.wiring.is_switch(next.sender.guid) && next.receiver.guid != flow.sender.guid
-        });
-        let least = LEAST_SHARE_OF_WAIT * flow.waits_per_second();
-        let telling = beyond.filter(|next| next.waits_per_second() >= least || is_full(next));
-        telling.max_by(|a, b| a.waits_per_second().total_cmp(&b.waits_per_second()))
-    };
-    let mut waiting = Vec::from_iter(flows.iter().filter(waits));
+    let mut waiting = Vec::from_iter(flows.iter().filter(|flow| waits(flow, limits)));
     waiting.sort_by(|a, b| b.waits_per_second().total_cmp(&a.waits_per_second()));
     let mut places = BTreeMap::new();
     let mut heads = Vec::<Head>::new();
     for flow in waiting {
         let mut passed = HashSet::from([flow.sender]);
         let mut head = flow;
-        while let Some(next) =
-            holding_up(head).filter(|it| waits(&head) && passed.insert(it.sender))
+        while let Some(next) = holding_up(fabric, &out_of, head)
+            .filter(|it| waits(head, limits) && passed.insert(it.sender))
         {
             head = next;
         }
         let place = *places.entry(head.sender).or_insert_with(|| {
             let cause = match fabric.wiring.is_switch(head.receiver.guid) {
-                _ if is_full(head) => Cause::Full,
+                _ if is_full(head, limits) => Cause::Full,
                 false if head.load.is_some() => Cause::SlowReceiver,
                 _ => Cause::Unknown,
             };
@@ -154,4 +142,28 @@ fn heads(fabric: &Fabric, flows: &[Flow]) -> Vec<Head> {
         heads[place].behind.extend((head.sender != flow.sender).then_some(flow.sender));
     }
     heads
+}
+
+fn waits(flow: &Flow, limits: &Limits) -> bool {
+    flow.waits_per_second() >= limits.congestion_waits_per_second.max(1e-9)
+}
+
+fn is_full(flow: &Flow, limits: &Limits) -> bool {
+    flow.load >= Some(limits.congestion_full_share)
+}
+
+/// The link beyond that waits most, else one that is full. Packets do not go back where they came from.
+fn holding_up<'f>(
+    fabric: &Fabric,
+    out_of: &HashMap<Guid, Vec<&'f Flow>>,
+    flow: &Flow,
+) -> Option<&'f Flow> {
+    let limits = &fabric.settings.limits;
+    let beyond = out_of.get(&flow.receiver.guid)?.iter().copied();
+    let beyond = beyond.filter(|next| {
+        fabric.wiring.is_switch(next.sender.guid) && next.receiver.guid != flow.sender.guid
+    });
+    let least = LEAST_SHARE_OF_WAIT * flow.waits_per_second();
+    let telling = beyond.filter(|next| next.waits_per_second() >= least || is_full(next, limits));
+    telling.max_by(|a, b| a.waits_per_second().total_cmp(&b.waits_per_second()))
 }

@@ -13,11 +13,19 @@ struct Kind<'a> {
     pattern: Option<String>,
 }
 
+impl Kind<'_> {
+    /// Whether nothing that is known of this kind contradicts the other.
+    fn fits(&self, other: &Self, is_named_alike: bool) -> bool {
+        let same_adapter = self.adapter.is_none() || self.adapter == other.adapter;
+        match self.gpu {
+            Some(_) => self.gpu == other.gpu && (same_adapter || is_named_alike),
+            None => same_adapter && is_named_alike,
+        }
+    }
+}
+
 /// The indexes of the nodes of each kind.
 pub fn group(nodes: &[Node]) -> Vec<Vec<usize>> {
-    let models = |node: &Node<'_>| -> Vec<String> {
-        node.ports.iter().map(|p| p.adapter.model.get().cloned().unwrap_or_default()).collect()
-    };
     let mut popularity = BTreeMap::<_, usize>::new();
     for model in nodes.iter().flat_map(models) {
         *popularity.entry(model).or_default() += 1;
@@ -34,29 +42,31 @@ pub fn group(nodes: &[Node]) -> Vec<Vec<usize>> {
 
     // A fault can hide the very parts that tell a node's kind. Such a node joins a larger kind
     // that nothing else about it contradicts.
-    let patterns = |members: &[usize]| members.iter().map(|&i| nodes[i].name.pattern()).collect();
     let large = kinds.iter().filter(|(_, members)| members.len() > 1);
-    let large: Vec<(_, _, BTreeSet<_>)> = large.map(|(k, m)| (k, m.len(), patterns(m))).collect();
+    let large: Vec<(_, _, BTreeSet<_>)> =
+        large.map(|(k, m)| (k, m.len(), patterns(nodes, m))).collect();
     let mut groups = BTreeMap::<&Kind, Vec<usize>>::new();
     for (own, members) in &kinds {
         for &index in members {
             let node = &nodes[index];
             let gpus_hidden = own.gpu.is_none() && *node.gpus != Value::Unsupported;
             let doubtful = members.len() == 1 || own.adapter.is_none() || gpus_hidden;
-            let fits = |other: &Kind, patterns: &BTreeSet<String>| {
-                let same_adapter = own.adapter.is_none() || own.adapter == other.adapter;
-                let same_name = patterns.contains(&node.name.pattern());
-                match own.gpu {
-                    Some(_) => own.gpu == other.gpu && (same_adapter || same_name),
-                    None => same_adapter && same_name,
-                }
-            };
             let larger = large.iter().filter(|(other, size, patterns)| {
-                doubtful && *size > members.len() && fits(other, patterns)
+                doubtful
+                    && *size > members.len()
+                    && own.fits(other, patterns.contains(&node.name.pattern()))
             });
             let kind = larger.max_by_key(|(_, size, _)| *size).map_or(own, |(other, ..)| other);
             groups.entry(kind).or_default().push(index);
         }
     }
     groups.into_values().collect()
+}
+
+fn models(node: &Node) -> Vec<String> {
+    node.ports.iter().map(|p| p.adapter.model.get().cloned().unwrap_or_default()).collect()
+}
+
+fn patterns(nodes: &[Node], members: &[usize]) -> BTreeSet<String> {
+    members.iter().map(|&index| nodes[index].name.pattern()).collect()
 }

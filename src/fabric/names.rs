@@ -51,28 +51,35 @@ pub fn is_factory_switch(device: &Device) -> bool {
 
 /// The host in a description such as `host mlx5_5` or `host HCA-6`. Factory text has none.
 pub fn host_name(description: &str) -> Option<NodeName> {
-    const DEVICES: [&str; 9] =
-        ["hca-", "mlx4_", "mlx5_", "mthca", "hfi1_", "qib", "ibp", "ibs", "smi"];
-    const MAKERS: [&str; 7] =
-        ["mellanox", "nvidia", "connectx", "bluefield", "qlogic", "intel", "voltaire"];
-    let numbered = |word: &str, stem: &str| {
-        word.strip_prefix(stem).is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
-    };
-    let is_device = |word: &str| DEVICES.iter().any(|stem| numbered(word, stem));
     let lower = description.to_lowercase();
     let words: Vec<_> = lower.split_whitespace().collect();
     let (first, rest) = words.split_first()?;
     let plausible = match rest {
         [second, ..] if is_device(second) => true,
         [] | [_] => {
-            let part_number = numbered(first, "mt") && first.len() >= 6;
-            let by_maker = |word: &&str| MAKERS.iter().any(|m| word.split('-').next() == Some(m));
-            !part_number && !is_device(first) && !words.iter().any(by_maker)
+            let part_number = is_numbered(first, "mt") && first.len() >= 6;
+            !part_number && !is_device(first) && !words.iter().any(|word| is_maker(word))
         }
         _ => false,
     };
     let host = description.split_whitespace().next()?.split('.').next()?;
     host.parse().ok().filter(|_| plausible && !host.eq_ignore_ascii_case("localhost"))
+}
+
+fn is_device(word: &str) -> bool {
+    const DEVICES: [&str; 9] =
+        ["hca-", "mlx4_", "mlx5_", "mthca", "hfi1_", "qib", "ibp", "ibs", "smi"];
+    DEVICES.iter().any(|stem| is_numbered(word, stem))
+}
+
+fn is_numbered(word: &str, stem: &str) -> bool {
+    word.strip_prefix(stem).is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
+}
+
+fn is_maker(word: &str) -> bool {
+    const MAKERS: [&str; 7] =
+        ["mellanox", "nvidia", "connectx", "bluefield", "qlogic", "intel", "voltaire"];
+    MAKERS.iter().any(|maker| word.split('-').next() == Some(maker))
 }
 
 #[cfg(test)]

@@ -69,13 +69,11 @@ impl<'a> Resolver<'a> {
         let (name, port) =
             (planned.device.trim().to_lowercase(), planned.port.trim().to_lowercase());
         let planes = &self.fabric.wiring.planes;
-        let by_name =
-            || sole(self.switches.get(&name)?.iter().map(|guid| planes.whole_device(*guid)));
         let by_guid = planned
             .guid
             .and_then(|guid| self.fabric.wiring.devices.get(&planes.whole_device(guid)));
-        let is_numbered = |end: End, number| planes.whole_port(End { port: number, ..end }) == end;
-        if let Some(switch) = by_name()
+        if let Some(switch) = self
+            .switch_named(&name)
             .and_then(|guid| self.fabric.wiring.devices.get(&guid))
             .or(by_guid.filter(|device| device.is_switch()))
         {
@@ -108,7 +106,7 @@ impl<'a> Resolver<'a> {
             } else {
                 PlannedPort::Unknown
             };
-            return sole(own.filter(|end| is_numbered(*end, number.unwrap_or(1))))
+            return sole(own.filter(|end| self.is_numbered(*end, number.unwrap_or(1))))
                 .map_or(otherwise, PlannedPort::Port);
         };
         // The sheet's HCA 1 is mlx5_0, which some hosts describe as HCA-1.
@@ -121,21 +119,24 @@ impl<'a> Resolver<'a> {
             .filter(|ordinal| *ordinal > 0)
             .into_iter()
             .flat_map(|ordinal| [format!("mlx5_{}", ordinal - 1), format!("hca-{ordinal}")]);
-        let find = |label: String| {
-            sole(
-                adapters
-                    .iter()
-                    .filter(|(end, names)| {
-                        names.contains(&label)
-                            && number.is_none_or(|number| is_numbered(*end, number))
-                    })
-                    .map(|(end, _)| *end),
-            )
-        };
-        std::iter::once(label.to_string())
-            .chain(spellings)
-            .find_map(find)
-            .map_or(PlannedPort::Unlinked, PlannedPort::Port)
+        for label in std::iter::once(label.to_string()).chain(spellings) {
+            let fitting = adapters.iter().filter(|(end, names)| {
+                names.contains(&label) && number.is_none_or(|number| self.is_numbered(*end, number))
+            });
+            if let Some(end) = sole(fitting.map(|(end, _)| *end)) {
+                return PlannedPort::Port(end);
+            }
+        }
+        PlannedPort::Unlinked
+    }
+
+    fn switch_named(&self, name: &str) -> Option<Guid> {
+        let planes = &self.fabric.wiring.planes;
+        sole(self.switches.get(name)?.iter().map(|guid| planes.whole_device(*guid)))
+    }
+
+    fn is_numbered(&self, end: End, number: u8) -> bool {
+        self.fabric.wiring.planes.whole_port(End { port: number, ..end }) == end
     }
 }
 

@@ -240,31 +240,33 @@ impl Series {
     /// The largest total that no window accounts for. A window outranks a total, which may be long
     /// past, but not one that is higher and may have been read later.
     pub fn unexplained_total(&self) -> Option<u64> {
-        let is_explained = |total: &Sample| {
-            let mut windows = self.totals.iter().filter(|end| self.step_up_to(end).is_some());
-            windows.any(|end| {
-                let is_later = total.time.is_some() && total.time <= end.time;
-                end.value >= total.value || is_later && self.is_counting(end)
-            })
-        };
         let totals = self.totals.iter().filter(|total| total.value > 0 && !total.is_stuck);
-        totals.filter(|total| !is_explained(total)).map(|total| total.value).max()
+        totals.filter(|total| !self.is_explained(total)).map(|total| total.value).max()
+    }
+
+    fn is_explained(&self, total: &Sample) -> bool {
+        let mut windows = self.totals.iter().filter(|end| self.step_up_to(end).is_some());
+        windows.any(|end| {
+            let is_later = total.time.is_some() && total.time <= end.time;
+            end.value >= total.value || is_later && self.is_counting(end)
+        })
     }
 
     /// The maximum at which it is stuck, unless a later or a wider reading still counts.
     pub fn stuck_at(&self) -> Option<u64> {
-        let sees_past = |other: &Sample, stuck: &Sample| match stuck.time {
-            Some(_) => other.time >= stuck.time,
-            None => other.is_wide && other.value >= stuck.value || !is_a_count(stuck.value),
-        };
-        let is_blind = |stuck: &&Sample| {
-            stuck.is_stuck
-                && !self
-                    .totals
-                    .iter()
-                    .any(|other| self.is_counting(other) && sees_past(other, stuck))
-        };
-        self.totals.iter().find(is_blind).map(|stuck| stuck.value)
+        self.totals.iter().find(|total| self.is_blind(total)).map(|stuck| stuck.value)
+    }
+
+    fn is_blind(&self, stuck: &Sample) -> bool {
+        stuck.is_stuck
+            && !self.totals.iter().any(|other| self.is_counting(other) && sees_past(other, stuck))
+    }
+}
+
+fn sees_past(other: &Sample, stuck: &Sample) -> bool {
+    match stuck.time {
+        Some(_) => other.time >= stuck.time,
+        None => other.is_wide && other.value >= stuck.value || !is_a_count(stuck.value),
     }
 }
 

@@ -73,18 +73,7 @@ impl<'a> Wiring<'a> {
         let mut wiring = Self { subnets, as_read: subnets, ..Self::default() };
         let mut outdated = Vec::new();
         for subnet in subnets.iter().rev() {
-            let overlaps = |newer: &&Subnet| {
-                let shared = |device: &Device| {
-                    let same_port = |other: &Device| {
-                        device.ports.iter().any(|port| other.port(port.number).is_some())
-                    };
-                    newer
-                        .device(device.guid)
-                        .is_some_and(|other| device.is_switch() || same_port(other))
-                };
-                newer.sweep.is_some() && subnet.devices.iter().any(shared)
-            };
-            if wiring.current.iter().any(overlaps) {
+            if wiring.current.iter().any(|newer| supersedes(newer, subnet)) {
                 outdated.push(subnet)
             } else {
                 wiring.current.push(subnet)
@@ -191,4 +180,14 @@ impl<'a> Wiring<'a> {
     pub fn far_end(&self, port: &HostPort) -> Option<End> {
         self.peers.get(&self.near_end(port)?).copied()
     }
+}
+
+/// Whether a newer sweep saw one of the older subnet's switches, or one of its adapters' ports.
+fn supersedes(newer: &Subnet, older: &Subnet) -> bool {
+    newer.sweep.is_some() && older.devices.iter().any(|device| is_also_in(newer, device))
+}
+
+fn is_also_in(subnet: &Subnet, device: &Device) -> bool {
+    let Some(other) = subnet.device(device.guid) else { return false };
+    device.is_switch() || device.ports.iter().any(|port| other.port(port.number).is_some())
 }

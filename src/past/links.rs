@@ -188,22 +188,26 @@ impl LinkHistory {
     }
 
     pub fn tally(&self, limits: &Limits) -> CableTally {
-        let rises = |is_crc: bool| {
-            let counters =
-                self.errors.iter().filter(move |it| (it.signal == Signal::Crc) == is_crc);
-            counters.flat_map(|errors| errors.rises.iter().copied())
-        };
-        let times = || rises(true).chain(rises(false)).chain(self.own_link_downs()).map(|it| it.to);
         let telling = self.telling_errors(limits);
         CableTally {
-            crc_errors: total(rises(true)),
-            other_errors: total(rises(false)),
+            crc_errors: total(self.error_rises(true)),
+            other_errors: total(self.error_rises(false)),
             link_downs: total(self.own_link_downs()),
             occasions: telling.len() as u64,
             telling_errors: total(telling),
-            first: times().min(),
-            last: times().max(),
+            first: self.times_of_trouble().min(),
+            last: self.times_of_trouble().max(),
         }
+    }
+
+    fn error_rises(&self, of_crc: bool) -> impl Iterator<Item = Rise> {
+        let counters = self.errors.iter().filter(move |it| (it.signal == Signal::Crc) == of_crc);
+        counters.flat_map(|errors| errors.rises.iter().copied())
+    }
+
+    fn times_of_trouble(&self) -> impl Iterator<Item = Timestamp> {
+        let errors = self.errors.iter().flat_map(|errors| errors.rises.iter().copied());
+        errors.chain(self.own_link_downs()).map(|rise| rise.to)
     }
 
     /// Of the cable that is in it now, over this period.

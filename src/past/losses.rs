@@ -11,24 +11,33 @@ fn gbps(link: &Link) -> Option<f64> {
 /// The part of `older` whose links are slower in `newer`, or gone with both of their ports free.
 pub fn lost_since(older: &Subnet, newer: &Subnet) -> Subnet {
     let in_use = BTreeSet::from_iter(newer.links.iter().flat_map(|link| link.ends));
-    let is_lost = |link: &&Link| match newer.link(link.ends[0], link.ends[1]) {
-        Some(now) => gbps(now).is_some() && gbps(now) < gbps(link),
-        None => link.ends.iter().all(|end| !in_use.contains(end)),
-    };
-    let links = Vec::from_iter(older.links.iter().filter(is_lost).cloned());
+    let links =
+        Vec::from_iter(older.links.iter().filter(|link| is_lost(link, newer, &in_use)).cloned());
     let ends = BTreeSet::from_iter(links.iter().flat_map(|link| link.ends));
     let guids = BTreeSet::from_iter(ends.iter().map(|end| end.guid));
-    let trimmed = |device: &Device| {
-        let mut device = device.clone();
-        let guid = device.guid;
-        device.ports.retain(|it| {
-            let end = End { guid, port: it.number };
-            end.is_whole_switch() || ends.contains(&end)
-        });
-        device
-    };
-    let devices = guids.into_iter().filter_map(|guid| older.device(guid)).map(trimmed).collect();
+    let devices = guids
+        .into_iter()
+        .filter_map(|guid| older.device(guid))
+        .map(|device| with_only(device, &ends))
+        .collect();
     Subnet { sweep: older.sweep.clone(), devices, links, ..Subnet::default() }.without_counters()
+}
+
+fn is_lost(link: &Link, newer: &Subnet, in_use: &BTreeSet<End>) -> bool {
+    match newer.link(link.ends[0], link.ends[1]) {
+        Some(now) => gbps(now).is_some() && gbps(now) < gbps(link),
+        None => link.ends.iter().all(|end| !in_use.contains(end)),
+    }
+}
+
+fn with_only(device: &Device, ends: &BTreeSet<End>) -> Device {
+    let mut device = device.clone();
+    let guid = device.guid;
+    device.ports.retain(|it| {
+        let end = End { guid, port: it.number };
+        end.is_whole_switch() || ends.contains(&end)
+    });
+    device
 }
 
 /// Several such parts, oldest first, as one with the time of the first. Each link is at its best.

@@ -9,6 +9,7 @@ use crate::fabric::cable::CableEnd;
 use crate::fabric::{Fabric, HostPort, Node};
 use crate::model::check::Check;
 use crate::model::finding::Severity::{Info, Warning};
+use crate::model::ids::NodeName;
 use crate::model::port::Adapter;
 use crate::model::rules;
 use crate::model::votes::commonest;
@@ -46,14 +47,17 @@ fn usual_by_model<'a>(fabric: &Fabric<'a>) -> BTreeMap<Model<'a>, Usual<'a>> {
             adapters.entry(model(port.adapter)).or_default().push((node.name, port.adapter));
         }
     }
-    let usual = |like: Vec<(_, &'a Adapter)>| Usual {
+    adapters.into_iter().map(|(model, like)| (model, usual_of(&like))).collect()
+}
+
+fn usual_of<'a>(like: &[(&NodeName, &'a Adapter)]) -> Usual<'a> {
+    Usual {
         firmware: commonest(like.iter().filter_map(|(_, adapter)| adapter.firmware.get())),
         has_acs_off: commonest(
             like.iter().filter_map(|(_, adapter)| adapter.acs_redirect.get().map(|on| !on)),
         ) == Some(true),
         nodes: like.chunk_by(|a, b| a.0 == b.0).count(),
-    };
-    adapters.into_iter().map(|(model, like)| (model, usual(like))).collect()
+    }
 }
 
 pub fn judge<'a>(fabric: &'a Fabric<'a>, found: &mut Found) {
@@ -78,26 +82,25 @@ pub fn judge<'a>(fabric: &'a Fabric<'a>, found: &mut Found) {
             found.extend(acs(node, is_odd));
         }
 
-        let on_every_port = |is_read: &dyn Fn(&HostPort<'a>) -> bool| {
-            When::of_all(
-                node.judged_ports().map(|port| is_read(port).then_some(node.ports_read_at.into())),
-            )
-        };
         let has_peers = |port: &HostPort<'a>| usual_for(port).is_some_and(|usual| usual.nodes > 1);
         let coverage = &mut found.coverage;
         coverage.ran_if(
             Check::Acs,
             node.name,
-            on_every_port(&|port| port.adapter.acs_redirect.get().is_some()),
+            on_every_port(node, |port| port.adapter.acs_redirect.get().is_some()),
         );
         coverage.ran_if(
             Check::Firmware,
             node.name,
-            on_every_port(&|port| {
+            on_every_port(node, |port| {
                 port.adapter.firmware.get().is_some() && (pin.is_some() || has_peers(port))
             }),
         );
     }
+}
+
+fn on_every_port<'a>(node: &Node<'a>, is_read: impl Fn(&HostPort<'a>) -> bool) -> Option<When> {
+    When::of_all(node.judged_ports().map(|port| is_read(port).then_some(node.ports_read_at.into())))
 }
 
 fn firmware_drift(end: &CableEnd, port: &HostPort, usual: &Usual) -> Option<Fault> {

@@ -2,14 +2,14 @@
 //! blindness. They are the same for a host's reading, a sweep and another tool's listing.
 
 use super::Found;
-use super::coverage::{Skip, When};
+use super::coverage::{Coverage, Skip, When};
 use super::fault::Fault;
 use super::rises::{self, Limit};
 use crate::fabric::cable::{Cable, CableEnd};
 use crate::fabric::counters::PortCounters;
 use crate::fabric::planes::Plane;
 use crate::fabric::series::{Rise, Series};
-use crate::fabric::{Fabric, HostPort};
+use crate::fabric::{Fabric, Node};
 use crate::model::check::Check;
 use crate::model::counter::{Class, Counter, PORT_COUNTERS, Signal};
 use crate::model::finding::Severity::{self, Info, Unknown, Warning};
@@ -262,14 +262,17 @@ fn cover_port(end: &CableEnd, all: &[Watched], is_whole: bool, found: &mut Found
 pub fn cover_nodes(fabric: &Fabric, found: &mut Found) {
     let coverage = &mut found.coverage;
     for node in fabric.answering() {
-        let of_ports = |check| {
-            let when = |port: &HostPort| coverage.when(check, &Subject::Port(port.id.clone()));
-            Vec::from_iter(node.judged_ports().map(when))
-        };
-        let totals =
-            When::of_all(of_ports(Check::CounterTotals).into_iter().filter(Option::is_some));
-        let window = When::of_all(of_ports(Check::Counters));
+        let totals = When::of_all(
+            when_on_each_port(coverage, Check::CounterTotals, node)
+                .into_iter()
+                .filter(Option::is_some),
+        );
+        let window = When::of_all(when_on_each_port(coverage, Check::Counters, node));
         coverage.ran_if(Check::CounterTotals, node.name, totals);
         coverage.ran_if(Check::Counters, node.name, window);
     }
+}
+
+fn when_on_each_port(coverage: &Coverage, check: Check, node: &Node) -> Vec<Option<When>> {
+    node.judged_ports().map(|port| coverage.when(check, &Subject::Port(port.id.clone()))).collect()
 }

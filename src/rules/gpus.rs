@@ -154,17 +154,15 @@ fn skips(node: &Node) -> Vec<Skip> {
 fn cover(node: &Node, found: &mut Found) {
     let is_whole = |gpus: &&Gpus| !gpus.devices.is_empty() && gpus.census().is_whole();
     let Some(gpus) = node.gpus.get().filter(is_whole) else { return };
-    let on_all =
-        |has: fn(&Gpu) -> bool| gpus.devices.iter().all(|gpu| gpu.lost.is_none() && has(gpu));
     let is_alone_by_design = !node.expected.in_domain && node.is_rack_tray();
     let checks = [
         (Check::Nvlink, true),
-        (Check::GpuRecovery, on_all(|gpu| gpu.recovery_action.get().is_some())),
-        (Check::Registration, on_all(|gpu| gpu.fabric.get().is_some())),
-        (Check::Domain, on_all(|gpu| gpu.domain().is_some()) || is_alone_by_design),
+        (Check::GpuRecovery, on_all(gpus, |gpu| gpu.recovery_action.get().is_some())),
+        (Check::Registration, on_all(gpus, |gpu| gpu.fabric.get().is_some())),
+        (Check::Domain, on_all(gpus, |gpu| gpu.domain().is_some()) || is_alone_by_design),
         (
             Check::FabricHealth,
-            on_all(|gpu| {
+            on_all(gpus, |gpu| {
                 gpu.fabric.get().is_some_and(|f| {
                     f.succeeded() && (f.health_mask.is_some() || f.health_summary.is_some())
                 })
@@ -175,6 +173,10 @@ fn cover(node: &Node, found: &mut Found) {
     for (check, _) in checks.into_iter().filter(|(_, ran)| *ran) {
         found.coverage.ran(check, node.name, node.gpus_read_at);
     }
+}
+
+fn on_all(gpus: &Gpus, has: fn(&Gpu) -> bool) -> bool {
+    gpus.devices.iter().all(|gpu| gpu.lost.is_none() && has(gpu))
 }
 
 fn unreadable(node: &Node) -> Option<Fault> {

@@ -165,13 +165,13 @@ fn cut_off(members: &[ImexMember]) -> Vec<&ImexMember> {
     if !members.iter().all(ImexMember::is_ready) {
         return members.iter().filter(|member| !member.is_ready()).collect();
     }
-    let is_cut_off = |member: &&ImexMember| {
-        let unreached_by = members
-            .iter()
-            .filter(|other| other.broken.iter().any(|(peer, _)| *peer == member.address));
-        members.len() > 2 && 2 * unreached_by.count().max(member.broken.len()) > members.len()
-    };
-    members.iter().filter(is_cut_off).collect()
+    members.iter().filter(|member| is_cut_off(member, members)).collect()
+}
+
+fn is_cut_off(member: &ImexMember, members: &[ImexMember]) -> bool {
+    let unreached_by =
+        members.iter().filter(|other| other.broken.iter().any(|(peer, _)| *peer == member.address));
+    members.len() > 2 && 2 * unreached_by.count().max(member.broken.len()) > members.len()
 }
 
 /// Every node reports the whole domain, so the fault names the members at fault and not the reporter.

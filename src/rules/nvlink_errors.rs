@@ -119,19 +119,21 @@ fn judge_gpu(
 }
 
 fn rising(name: &str, class: Class, series: &Series, limits: &Limits) -> Option<Sign> {
-    let grade = |rise: &Rise| {
-        let is_critical = match name {
-            "crc" => rise.per_second() >= limits.nvlink_crc_critical_per_second,
-            _ => rise.count as f64 >= limits.nvlink_errors_critical,
-        };
-        match class {
-            Class::Physical if is_critical => Critical,
-            Class::Physical => Warning,
-            _ => Info,
-        }
+    let worst = series.worst(|rise| grade(name, class, rise, limits))?;
+    let severity = grade(name, class, &worst, limits);
+    Some(Sign(&rules::NVLINK_ERRORS, severity, Value::Rose { worst, whole: series.whole()? }))
+}
+
+fn grade(name: &str, class: Class, rise: &Rise, limits: &Limits) -> Severity {
+    let is_critical = match name {
+        "crc" => rise.per_second() >= limits.nvlink_crc_critical_per_second,
+        _ => rise.count as f64 >= limits.nvlink_errors_critical,
     };
-    let worst = series.worst(grade)?;
-    Some(Sign(&rules::NVLINK_ERRORS, grade(&worst), Value::Rose { worst, whole: series.whole()? }))
+    match class {
+        Class::Physical if is_critical => Critical,
+        Class::Physical => Warning,
+        _ => Info,
+    }
 }
 
 /// A counter that is stuck at its maximum shows no rise, so no quiet window outranks its total.

@@ -84,18 +84,20 @@ fn in_window(
     sent: &Series,
     limits: &Limits,
 ) -> Option<Seen> {
-    let is_too_many = |rise: &Rise| {
-        let is_over = match sent.count_during(rise).filter(|packets| *packets > 0) {
-            Some(packets) => {
-                rise.count as f64 > limits.roce_retransmissions_per_packet * packets as f64
-            }
-            None => rise.per_second() > limits.roce_retransmissions_per_second,
-        };
-        is_over && rise.count as f64 >= limits.roce_retransmissions_count
-    };
-    let rise = series.worst(is_too_many).filter(is_too_many)?;
+    let worst = series.worst(|rise| is_too_many(rise, sent, limits));
+    let rise = worst.filter(|rise| is_too_many(rise, sent, limits))?;
     let packets = sent.count_during(&rise).filter(|packets| *packets > 0);
     Some(Seen::Retransmitted { port: end.id.clone(), counter, rise, packets })
+}
+
+fn is_too_many(rise: &Rise, sent: &Series, limits: &Limits) -> bool {
+    let is_over = match sent.count_during(rise).filter(|packets| *packets > 0) {
+        Some(packets) => {
+            rise.count as f64 > limits.roce_retransmissions_per_packet * packets as f64
+        }
+        None => rise.per_second() > limits.roce_retransmissions_per_second,
+    };
+    is_over && rise.count as f64 >= limits.roce_retransmissions_count
 }
 
 fn in_total(
@@ -136,13 +138,15 @@ fn peers_by_kind(fabric: &Fabric) -> HashMap<usize, Peers> {
             mtus.entry(node.kind).or_default().push(own);
         }
     }
-    let peers = |nodes: Vec<Vec<u32>>| {
-        let all = nodes.concat();
-        let usual = commonest(all.iter().map(|mtu| rdma_mtu(*mtu)))?;
-        let interface_mtu = commonest(all.into_iter().filter(|mtu| rdma_mtu(*mtu) == usual))?;
-        Some(Peers { interface_mtu, nodes: nodes.len() })
-    };
-    mtus.into_iter().filter_map(|(kind, nodes)| Some((kind, peers(nodes)?))).collect()
+    mtus.into_iter().filter_map(|(kind, nodes)| Some((kind, peers(&nodes)?))).collect()
+}
+
+/// From the MTUs of each node's ports.
+fn peers(nodes: &[Vec<u32>]) -> Option<Peers> {
+    let all = nodes.concat();
+    let usual = commonest(all.iter().map(|mtu| rdma_mtu(*mtu)))?;
+    let interface_mtu = commonest(all.into_iter().filter(|mtu| rdma_mtu(*mtu) == usual))?;
+    Some(Peers { interface_mtu, nodes: nodes.len() })
 }
 
 pub fn judge_mtus<'a>(fabric: &'a Fabric<'a>, found: &mut Found) {

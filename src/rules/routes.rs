@@ -171,26 +171,35 @@ pub fn of_entries(fabric: &Fabric, bad: &[BadEntry]) -> Vec<Fault> {
         let subject = if is_left_out { Subject::Group } else { Subject::Switch(entry.exit.guid) };
         alike.entry((entry.defect, subject)).or_default().push(entry);
     }
-    let fault = |((defect, subject), entries): ((RouteDefect, Subject), Vec<&BadEntry>)| {
-        let seen = Seen::BadEntries {
-            first: entries[0].clone(),
-            entries: entries.len(),
-            switches: BTreeSet::from_iter(entries.iter().map(|entry| entry.exit.guid)).len(),
-            paths: entries.iter().map(|entry| entry.senders).sum(),
-        };
-        let destinations = BTreeSet::from_iter(entries.iter().map(|entry| entry.destination));
-        let quoted = entries.iter().take(QUOTED).map(|entry| Seen::Entry((*entry).clone()));
-        let network = fabric.routing.network_of(entries[0].destination);
-        let is_dump = network.is_some_and(|network| network.subnet.routes.is_none());
-        // The manager routes around a lost link at once, and a dump may be from before that.
-        let severity = if is_dump && defect == RouteDefect::DeadPort { Unknown } else { Critical };
-        let mut fault = Fault::new(rule_for(defect), subject, severity, seen).and(quoted);
-        if fault.subject == Subject::Group {
-            fault = fault.at(destinations.iter().copied());
-        }
-        fault.touching(destinations.into_iter().filter_map(|end| fabric.host_of(end)))
+    alike
+        .into_iter()
+        .map(|((defect, subject), entries)| of_alike(fabric, defect, subject, &entries))
+        .collect()
+}
+
+fn of_alike(
+    fabric: &Fabric,
+    defect: RouteDefect,
+    subject: Subject,
+    entries: &[&BadEntry],
+) -> Fault {
+    let seen = Seen::BadEntries {
+        first: entries[0].clone(),
+        entries: entries.len(),
+        switches: BTreeSet::from_iter(entries.iter().map(|entry| entry.exit.guid)).len(),
+        paths: entries.iter().map(|entry| entry.senders).sum(),
     };
-    alike.into_iter().map(fault).collect()
+    let destinations = BTreeSet::from_iter(entries.iter().map(|entry| entry.destination));
+    let quoted = entries.iter().take(QUOTED).map(|entry| Seen::Entry((*entry).clone()));
+    let network = fabric.routing.network_of(entries[0].destination);
+    let is_dump = network.is_some_and(|network| network.subnet.routes.is_none());
+    // The manager routes around a lost link at once, and a dump may be from before that.
+    let severity = if is_dump && defect == RouteDefect::DeadPort { Unknown } else { Critical };
+    let mut fault = Fault::new(rule_for(defect), subject, severity, seen).and(quoted);
+    if fault.subject == Subject::Group {
+        fault = fault.at(destinations.iter().copied());
+    }
+    fault.touching(destinations.into_iter().filter_map(|end| fabric.host_of(end)))
 }
 
 fn credit_loop(fabric: &Fabric, waits: Vec<Wait>) -> Option<Fault> {

@@ -133,14 +133,16 @@ fn expected_ports(fabric: &Fabric, entry: usize, expect: &Expect) -> Vec<Fault> 
     if nodes.is_empty() {
         return Vec::new();
     }
-    let is_known = |name: &String| {
-        let (device, number) = split_port(name);
-        expect.ports.iter().flatten().any(|listed| split_port(listed) == (device, number))
-            || nodes.iter().flat_map(|node| &node.ports).any(|port| port.is(device, number))
-    };
-    let unknown = expect.port_rate_gbps.keys().filter(|name| !is_known(name));
+    let unknown = expect.port_rate_gbps.keys().filter(|name| !is_known_port(name, expect, &nodes));
     let of_rates = unknown.map(|port| Seen::UnmatchedPort { entry, port: port.clone() });
     let has_no_port =
         expect.ports.as_ref().is_some_and(Vec::is_empty) && expect.rate_gbps.is_some();
     of_rates.chain(has_no_port.then_some(Seen::NoPortsExpected { entry })).map(unmatched).collect()
+}
+
+/// Whether the entry lists the port, or one of its nodes has it.
+fn is_known_port(name: &str, expect: &Expect, nodes: &[&Node]) -> bool {
+    let (device, number) = split_port(name);
+    expect.ports.iter().flatten().any(|listed| split_port(listed) == (device, number))
+        || nodes.iter().flat_map(|node| &node.ports).any(|port| port.is(device, number))
 }

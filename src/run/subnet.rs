@@ -170,8 +170,8 @@ impl Reader<'_> {
             let mut entries = find_suspects(subnet)?;
             entries.lids.retain(|lid| confirmed.get(lid) != Some(&column(subnet, *lid)));
             if entries.lids.is_empty() || round == REREADINGS {
-                if let Some(it) = &mut subnet.routes {
-                    it.unsettled.extend(&entries.lids);
+                if let Some(routes) = &mut subnet.routes {
+                    routes.unsettled.extend(&entries.lids);
                 }
                 break;
             }
@@ -181,8 +181,8 @@ impl Reader<'_> {
             // Until they are read again, the suspects must not be reported.
             let result = self.read(subnet, Detail::Entries(&entries));
             if result.is_err() {
-                if let Some(it) = &mut subnet.routes {
-                    it.unsettled.extend(&entries.lids);
+                if let Some(routes) = &mut subnet.routes {
+                    routes.unsettled.extend(&entries.lids);
                 }
                 return result;
             }

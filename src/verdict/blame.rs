@@ -116,21 +116,23 @@ impl<'a> Inquiry<'a> {
         else {
             return false;
         };
-        let good = |peers: &[&'a PortId]| {
-            peers
-                .iter()
-                .filter(|peer| self.results.has_passed(peer, role.opposite()) && !self.is_out(peer))
-                .count()
-        };
         let home = self.leaf(port);
         let is_at_home = |peer: &&PortId| home.is_some() && self.leaf(peer) == home;
         let is_fine_at_home =
             passed_with.iter().any(is_at_home) && !failed_with.iter().any(is_at_home);
         let may_be_crowded = self.results.is_mostly_bad() && retests_failed.is_empty();
-        good(failed_with) > passed_with.len()
+        self.good_peers(failed_with, role) > passed_with.len()
             && !may_be_crowded
             && !is_fine_at_home
-            && good(retests_failed) >= *retests_passed as usize
+            && self.good_peers(retests_failed, role) >= *retests_passed as usize
+    }
+
+    /// How many of these peers of a port in that role are known to be sound.
+    fn good_peers(&self, peers: &[&'a PortId], role: Role) -> usize {
+        peers
+            .iter()
+            .filter(|peer| self.results.has_passed(peer, role.opposite()) && !self.is_out(peer))
+            .count()
     }
 
     /// The ends of a bad probe that have the strongest case against them, if either has any.

@@ -105,8 +105,8 @@ fn crossings(fabric: &Fabric, results: &Results) -> BTreeMap<End, Crossings> {
                 if bad.symptom == ProbeSymptom::Failed {
                     crossed.extend(exits(&transfer.receiver, &transfer.sender));
                 }
-                for it in crossed {
-                    links.entry(it).or_default().bad.insert(place);
+                for exit in crossed {
+                    links.entry(exit).or_default().bad.insert(place);
                 }
             }
             Grade::NotRun(_) => {}
@@ -125,9 +125,10 @@ fn is_enough(results: &Results, probes: &BTreeSet<usize>, has_sign: bool) -> boo
     let mut graded = probes.iter().map(|place| &results.graded[*place]);
     let are_several =
         |role| HashSet::<_>::from_iter(graded.clone().map(|it| it.transfer.port(role))).len() > 1;
-    let is_not_crowding = |graded: &Graded| {
-        graded.transfer.probe.purpose == Purpose::Retest
-            || matches!(&graded.grade, Grade::Bad(bad) if bad.rule.harm != Harm::SlowsJobs)
-    };
     Role::BOTH.into_iter().all(are_several) && (has_sign || graded.any(is_not_crowding))
+}
+
+fn is_not_crowding(graded: &Graded) -> bool {
+    graded.transfer.probe.purpose == Purpose::Retest
+        || matches!(&graded.grade, Grade::Bad(bad) if bad.rule.harm != Harm::SlowsJobs)
 }

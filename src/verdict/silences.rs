@@ -72,19 +72,20 @@ fn is_for(silence: &Silence, fault: &Fault) -> bool {
 
 /// Whether the fault is of that hardware. A switch's name covers its links too.
 pub fn covers<'a>(fabric: &'a Fabric<'a>, named: &Named, fault: &Fault) -> bool {
-    let is_on_it = |port: &PortId| {
-        let mut ends = fabric.cable(port.clone()).port_ids().into_iter();
-        ends.any(|end| match named {
-            Named::Link(own) => end == *own,
-            Named::Switch(guid) => end.end().is_some_and(|end| end.guid == *guid),
-            Named::Node(_) => false,
-        })
-    };
     match &fault.subject {
-        Subject::Link(port) | Subject::Port(port) => is_on_it(port),
+        Subject::Link(port) | Subject::Port(port) => is_on(fabric, named, port),
         Subject::Switch(_) | Subject::Group => {
-            !fault.ports.is_empty() && fault.ports.iter().all(is_on_it)
+            !fault.ports.is_empty() && fault.ports.iter().all(|port| is_on(fabric, named, port))
         }
         Subject::Node(_) | Subject::Gpu(..) | Subject::Module(..) | Subject::Run => false,
     }
+}
+
+fn is_on<'a>(fabric: &'a Fabric<'a>, named: &Named, port: &PortId) -> bool {
+    let mut ends = fabric.cable(port.clone()).port_ids().into_iter();
+    ends.any(|end| match named {
+        Named::Link(own) => end == *own,
+        Named::Switch(guid) => end.end().is_some_and(|end| end.guid == *guid),
+        Named::Node(_) => false,
+    })
 }

@@ -12,7 +12,7 @@ use crate::model::naming::PortLabel;
 use crate::model::port::{Adapter, PhysicalState, Port, State};
 use crate::model::snapshot::Reading;
 use crate::model::subject::PortId;
-use crate::model::subnet::{DeviceKind, End, Subnet, SweptPort, Tally};
+use crate::model::subnet::{DeviceKind, End, Subnet, Tally};
 use crate::past::events::{
     Link, Observation, ObservedPort, Observer, Packets, PastProbe, PortState, kept_counters,
 };
@@ -63,23 +63,20 @@ fn still_counting(total: u64) -> Option<u64> {
 
 fn of_sweep(fabric: &Fabric, joined: &Subnet, as_read: &Subnet) -> Option<Observation> {
     let time = joined.time()?;
-    let is_inside_switch = |end: &End| {
-        let device = joined.device(end.guid);
-        device.is_some_and(|it| it.kind == DeviceKind::Adapter && !it.is_host_adapter())
-    };
     let links = joined.links.iter().flat_map(|link| {
         let [a, b] = link.ends;
         [(a, (b, link)), (b, (a, link))]
     });
     let links = BTreeMap::from_iter(links);
-    let observe = |(end, port): (End, &SweptPort)| {
+    let mut ports = Vec::new();
+    for (end, port) in joined.swept_ports() {
         let link = links.get(&end);
         let far = link.map(|(far, _)| *far);
         if end.is_whole_switch()
-            || is_inside_switch(&end)
-            || far.as_ref().is_some_and(is_inside_switch)
+            || is_inside_switch(joined, end)
+            || far.is_some_and(|far| is_inside_switch(joined, far))
         {
-            return None;
+            continue;
         }
         let own = tallies(fabric, as_read, end);
         let mut state = PortState {
@@ -96,9 +93,13 @@ fn of_sweep(fabric: &Fabric, joined: &Subnet, as_read: &Subnet) -> Option<Observ
             sent_by_far_end: far.and_then(|far| packets(&tallies(fabric, as_read, far), SENT)),
         };
         let id = PortId::Guid(end);
-        Some(ObservedPort { label: fabric.label(&id), id, state, packets })
-    };
-    let ports = joined.swept_ports().filter_map(observe).collect();
+        ports.push(ObservedPort { label: fabric.label(&id), id, state, packets });
+    }
+
+    fn is_inside_switch(joined: &Subnet, end: End) -> bool {
+        let device = joined.device(end.guid);
+        device.is_some_and(|it| it.kind == DeviceKind::Adapter && !it.is_host_adapter())
+    }
     Some(Observation { observer: Observer::Sweep, time, ports })
 }
 

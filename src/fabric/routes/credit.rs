@@ -173,10 +173,6 @@ fn described(network: &Network, circles: &[Vec<Channel>]) -> Vec<Vec<Wait>> {
     if circles.is_empty() {
         return Vec::new();
     }
-    let turns_of = |circle: &[Channel]| {
-        let next = circle.iter().cycle().skip(1);
-        Vec::from_iter(circle.iter().zip(next).map(|(from, to)| Turn { from: *from, to: *to }))
-    };
     let all = circles.iter().flat_map(|circle| turns_of(circle));
     let mut lids = HashMap::<Turn, Vec<u16>>::from_iter(all.map(|turn| (turn, Vec::new())));
     walk(network, |turn, lid| {
@@ -184,18 +180,25 @@ fn described(network: &Network, circles: &[Vec<Channel>]) -> Vec<Vec<Wait>> {
             own.push(lid);
         }
     });
-    let describe = |turn: Turn| Wait {
-        from: network.port(turn.from.0, turn.from.1),
-        to: network.port(turn.to.0, turn.to.1),
-        lid: lids[&turn].first().copied().unwrap_or_default(),
-        lids: lids[&turn].len(),
-    };
     let mut loops = Vec::new();
     for circle in circles {
-        let mut waits = Vec::from_iter(turns_of(circle).into_iter().map(describe));
+        let mut waits = Vec::new();
+        for turn in turns_of(circle) {
+            waits.push(Wait {
+                from: network.port(turn.from.0, turn.from.1),
+                to: network.port(turn.to.0, turn.to.1),
+                lid: lids[&turn].first().copied().unwrap_or_default(),
+                lids: lids[&turn].len(),
+            });
+        }
         let rarest = (0..waits.len()).min_by_key(|place| (waits[*place].lids, waits[*place].to));
         waits.rotate_left(rarest.unwrap_or(0));
         loops.push(waits);
     }
     loops
+}
+
+fn turns_of(circle: &[Channel]) -> Vec<Turn> {
+    let next = circle.iter().cycle().skip(1);
+    Vec::from_iter(circle.iter().zip(next).map(|(from, to)| Turn { from: *from, to: *to }))
 }

@@ -129,8 +129,8 @@ impl Walker<'_, '_> {
             self.fates[*switch] = fate;
         }
         if fate == Fate::Delivered {
-            for it in self.path.windows(2) {
-                on_turn(Turn { from: it[0], to: it[1] }, lid);
+            for pair in self.path.windows(2) {
+                on_turn(Turn { from: pair[0], to: pair[1] }, lid);
             }
         }
         fate

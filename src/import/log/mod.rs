@@ -155,7 +155,7 @@ impl Scanner {
                 } else {
                     Some(event)
                 };
-                for event in ready {
+                if let Some(event) = ready {
                     self.add(event);
                 }
             }

@@ -155,7 +155,7 @@ impl Reading {
             }
         }
         for gpu in self.gpus.get_mut().into_iter().flat_map(|gpus| &mut gpus.devices) {
-            for links in gpu.links.get_mut() {
+            if let Some(links) = gpu.links.get_mut() {
                 links.counters = Default::default();
             }
         }

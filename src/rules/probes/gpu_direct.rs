@@ -135,10 +135,15 @@ fn count_ways(results: &Results) -> Vec<Extent> {
 /// The end at which a probe could not be set up. The sender's is set up first.
 fn failed_end(transfer: &Transfer) -> Role {
     let is_there = |role: &Role| transfer.probe.not_run_on.as_ref() == Some(transfer.node(*role));
-    let has_a_way = |role: &Role| {
-        transfer.gpu(*role).and_then(|gpu| gpu.way).is_some_and(|way| way != GpuWay::NotOffered)
-    };
-    Role::BOTH.into_iter().filter(is_there).min_by_key(has_a_way).unwrap_or(Role::Sender)
+    Role::BOTH
+        .into_iter()
+        .filter(is_there)
+        .min_by_key(|role| has_a_way(transfer, *role))
+        .unwrap_or(Role::Sender)
+}
+
+fn has_a_way(transfer: &Transfer, role: Role) -> bool {
+    transfer.gpu(role).and_then(|gpu| gpu.way).is_some_and(|way| way != GpuWay::NotOffered)
 }
 
 /// Where GPU memory works on no port at all, the site may never have set it up.

@@ -18,6 +18,7 @@ use crate::fabric::Fabric;
 use crate::fabric::transfers::Role;
 use crate::model::check::Check;
 use crate::model::finding::Severity;
+use crate::model::ids::NodeName;
 use crate::model::open_fault::ProbeKind;
 use crate::model::probe::{Probe, Purpose};
 use crate::model::rules;
@@ -108,17 +109,21 @@ pub fn judge<'a>(fabric: &'a Fabric<'a>, kinds: &[Results<'a>], found: &mut Foun
     cover_nodes(fabric, found);
     skip_absent_shards(fabric, found);
     for gap in &fabric.snapshot.unprobed {
-        // An old probe does not make up for one that could not be run.
-        let was_probed = |node| {
-            found
-                .coverage
-                .when(Check::Probes, &Subject::from(node))
-                .is_some_and(|when| !fabric.is_stale(when.at))
+        let Some(node) = gap.node.as_ref().filter(|node| !was_probed_lately(fabric, found, node))
+        else {
+            continue;
         };
-        let Some(node) = gap.node.as_ref().filter(|node| !was_probed(*node)) else { continue };
         let seen = Seen::Unprobed { reason: gap.reason.clone() };
         found.add(Fault::new(&rules::PROBE_NOT_RUN, node.into(), Severity::Unknown, seen));
     }
+}
+
+/// An old probe does not make up for one that could not be run.
+fn was_probed_lately(fabric: &Fabric, found: &Found, node: &NodeName) -> bool {
+    found
+        .coverage
+        .when(Check::Probes, &Subject::from(node))
+        .is_some_and(|when| !fabric.is_stale(when.at))
 }
 
 fn probe_not_run(probe: &Probe, why: &NotRun) -> Fault {

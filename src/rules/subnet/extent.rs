@@ -78,18 +78,22 @@ fn cover_hosts(fabric: &Fabric, coverage: &mut Coverage) {
     }
     for (host, ends) in ends {
         for check in [Check::Wiring, Check::Sweep] {
-            let of_end = |end: &Option<End>| {
-                let far = fabric
-                    .wiring
-                    .peers
-                    .get(&(*end)?)
-                    .filter(|_| end.is_some_and(|end| fabric.wiring.is_present(end.guid)))?;
-                coverage.when(check, &Subject::Switch(far.guid))
-            };
-            let when = When::of_all(ends.iter().map(of_end));
+            let when = When::of_all(
+                ends.iter().map(|end| when_at_its_switch(fabric, coverage, check, (*end)?)),
+            );
             coverage.ran_if(check, host, when);
         }
     }
+}
+
+fn when_at_its_switch(
+    fabric: &Fabric,
+    coverage: &Coverage,
+    check: Check,
+    end: End,
+) -> Option<When> {
+    let far = fabric.wiring.peers.get(&end).filter(|_| fabric.wiring.is_present(end.guid))?;
+    coverage.when(check, &Subject::Switch(far.guid))
 }
 
 fn count_swept(fabric: &Fabric, coverage: &mut Coverage) {

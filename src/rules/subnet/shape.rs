@@ -145,13 +145,12 @@ fn dark_trays(fabric: &Fabric, groups: &[Group]) -> Vec<Fault> {
         let usual = commonest(trays.iter().map(BTreeSet::len)).unwrap_or(0);
         for (Group { leaves, .. }, _) in like.iter().zip(&trays).filter(|(_, it)| it.len() < usual)
         {
-            let is_dark = |port: &u8| {
-                leaves
-                    .members
-                    .iter()
-                    .all(|&guid| is_empty(&fabric.wiring, End { guid, port: *port }))
-            };
-            let ports = Vec::from_iter(users.keys().copied().filter(is_dark));
+            let ports = Vec::from_iter(
+                users
+                    .keys()
+                    .copied()
+                    .filter(|port| is_dark_on_all(fabric, leaves.members.iter().copied(), *port)),
+            );
             let mut members = Vec::from_iter(leaves.members.iter().copied());
             members.sort_by_cached_key(|leaf| fabric.switch_name(*leaf));
             if let (false, Some(&guid)) = (ports.is_empty(), members.first()) {
@@ -162,6 +161,10 @@ fn dark_trays(fabric: &Fabric, groups: &[Group]) -> Vec<Fault> {
         }
     }
     faults
+}
+
+fn is_dark_on_all(fabric: &Fabric, leaves: impl IntoIterator<Item = Guid>, port: u8) -> bool {
+    leaves.into_iter().all(|guid| is_empty(&fabric.wiring, End { guid, port }))
 }
 
 /// Nearly all the hosts of a group report the same rail down, and no reading shows where it led.
