@@ -1,102 +1,399 @@
 //! Each rule about files, logs and Slurm is raised by one input, and cleared by its near twin. The
 //! rules that judge readings have their table in src/rules/tests.
 
-use crate::support::saved::AN_HOUR_LATER;
-use crate::support::{Site, list};
+use std::fmt::Debug;
+
+use serde_json::{Value, json};
+
+use crate::support::saved::{AN_HOUR_LATER, BURST};
+use crate::support::snapshot::Snapshot;
+use crate::support::{Ran, Site, list};
 use crate::triage::completion;
 
-/// The rule, a script, and the values of `$V` in it that raise and that clear the rule.
-type Case = (&'static str, &'static str, &'static str, &'static str);
+/// The story has the rule's finding when it is told with `raises`, and not with `clears`.
+#[track_caller]
+fn twins<V: Copy + Debug>(id: &str, raises: V, clears: V, story: impl Fn(V) -> Ran) {
+    for (value, is_expected) in [(raises, true), (clears, false)] {
+        let report = story(value).json();
+        let ids = Vec::from_iter(list(&report["findings"]).map(|finding| &finding["id"]));
+        let is_found = ids.iter().any(|found| *found == id);
+        assert_eq!(is_found, is_expected, "{id} with {value:?}: {ids:?}");
+    }
+}
 
-const PREAMBLE: &str = r#"
-    f() { fabvet --config /dev/null --json "$@"; }
-    edited() { sed "$V" good.yaml >t.yaml; f verify t.yaml "$@"; }
-    blocks() { for nodes in $V; do echo "BlockName=b$((++n)) Nodes=sim[$nodes]"; done >t.conf; f verify t.conf --from sound; }
-    conf() { printf "NodeName=sim[0001-0036]\n$V\n" >slurm.conf; f verify good.yaml --slurm-conf slurm.conf --from sound; }
-    logged() { printf "$V" >log; f triage log; }
-    started() { printf "sim000%s:1:1 [0] NCCL INFO $V\n" 1 2 >log; f triage log --from "${1:-sound}"; }
-    with_port() { jq "(.readings[] | select(.node == \"sim0005\").adapters.read?[1]?.ports.read?[0]? // empty) |= ($V)" sound >odd; f triage retry --from odd; }
-    drained() { echo "n1|n1|all*|drained|1000000000|fabvet: ib-crc-errors (check)" >sinfo; SLURMD_NODENAME=n1 f check --sysfs n1/sys "$@"; }
-    set -f
-"#;
-const RACKS: &str = "0001-0018 0019-0036";
+/// Two healthy racks in the snapshot `sound`, and the log `retry` of a job that failed on them.
+fn two_racks() -> Site {
+    let site = Site::new();
+    site.saved("sound", ".");
+    site.write("retry", failed_send("sim0003", RETRIES_RAN_OUT));
+    site
+}
 
-#[rustfmt::skip]
-const CASES: &[Case] = &[
-    ("topology-rejected", "edited", "s/- 18/- x/", ""),
-    ("topology-unknown-key", "edited", "s/block_sizes/blocksizes/", ""),
-    ("topology-node-twice", "edited", "s/0019-/0018-/", ""),
-    ("topology-doubtful", "edited", "s/topology: flat/topology: nvlink/", ""),
-    ("topology-block-large", "edited", "s/0019-0036/0019-0054/", ""),
-    ("topology-stranded", r#"printf 'BlockName=b%s Nodes=n%s\n' $V >t.conf; echo BlockSizes=1,2 >>t.conf; f verify t.conf"#, "1 1 2 2 3 3", "1 1 2 2"),
-    ("topology-base-size", r#"printf 'BlockName=a Nodes=n[1-17]\nBlockName=b Nodes=n[19-36]\nBlockSizes=%s\n' $V >t.conf; f verify t.conf"#, "17", "18"),
-    ("topology-spans", "blocks", "0001-0036", RACKS),
-    ("topology-split", "blocks", "0001-0018 0019-0027 0028-0036", RACKS),
-    ("topology-misplaced", "blocks", "0001-0019 0020-0036", RACKS),
-    ("topology-node-unplaced", "blocks", "0001-0018 0019-0035", RACKS),
-    ("topology-slurm-conf", "conf", "PartitionName=p Nodes=ALL Topology=gone", "PartitionName=p Nodes=ALL Topology=nvlink"),
-    ("imex-switch-type", "conf", "", "SwitchType=switch/nvidia_imex"),
-    ("topology-not-live", r#"echo "BlockName=b Nodes=n[1-4]" >t.conf; echo "BlockName=b BlockIndex=0 Nodes=$V BlockSize=4" >scontrol; f verify t.conf --live"#, "n[1-3]", "n[1-4]"),
-    ("topology-block-short", "f topology --from sound --block-size $V", "20", "18"),
-    ("topology-block-name", "sed s/sim0002/$V/g sound >odd; f topology --from odd --block-name {prefix}", "x", "sim0002"),
-    ("topology-not-written", "cp good.yaml t.yaml; f topology --from sound -o t.yaml --block-size $V", "16", "18"),
-    ("diff-nodes-lacking", "f diff sound $V", "one", "later"),
-    ("state-damaged", "rm -rf state; drained --state state >/dev/null; printf \"$V\" >>state/n1.json; drained --state state", "{", ""),
-    ("slurm-unreachable", "echo $V >status; drained --drain; echo 0 >status", "1", "0"),
-    ("drain-held", "drained --drain $V", "", "--acknowledge"),
-    ("ib-partition-keys", "with_port", ".pkeys.read = [32769]", "."),
-    ("ib-other-subnet", "with_port", ".sm_lid.read = 7", "."),
-    ("ib-mtu", r#"jq ".subnets[].devices[].ports[].mtu = 4096 | (.subnets[].devices[] | select(.description == \"sim0005 mlx5_1\").ports[].mtu) = $V" sound >odd; f triage retry --from odd"#, "2048", "4096"),
-    ("host-locked-memory", "logged", "NCCL WARN Call to ibv_reg_mr failed with error Cannot allocate memory", "NCCL INFO Init COMPLETE"),
-    ("triage-access", "logged", "NCCL WARN Call to ibv_reg_mr_iova2 failed with error Invalid argument", "NCCL INFO Init COMPLETE"),
-    ("triage-data-direct", r#"jq ".readings[].adapters.read?[]?.data_direct = $V" sound >odd; sed s/=12/=4/ retry >log; f triage log --from odd"#, "true", "false"),
-    ("triage-adapter", "logged", "mlx5_core 0000:0d:00.0: Health issue observed, firmware internal error", "mlx5_core 0000:0d:00.0: firmware version: 28.45.4028"),
-    ("triage-nvlink", "logged", "nvidia-nvswitch1: SXid (PCI:0000:10:00.0): 20034, Fatal, Link 12", "nvidia-nvswitch1: SXid (PCI:0000:10:00.0): 12028, Non-fatal, Link 3"),
-    ("triage-imex", "logged", "NCCL WARN MNNVL (cliqueSize 4) is available but not working on this system.", "NCCL INFO MNNVL 1 cliqueId 7ffe cliqueSize 4 cliqueRank 0"),
-    ("triage-fabric-manager", "logged", "CUDA error: system not yet initialized", "CUDA error: initialization error"),
-    ("triage-nvls", "logged", "transport/nvls.cc:9 NCCL WARN Cuda failure 401", "enqueue.cc:9 NCCL WARN Cuda failure 401"),
-    ("triage-receiver", "logged", "NCCL WARN NET/IB : Got completion with error 13, opcode 0", "NCCL WARN NET/IB : Got completion with error 12, opcode 0"),
-    ("triage-unexplained", r#"{ echo "$V"; cat retry; } >log; f triage log"#, "ERROR: the RDMA ring stalled", "ERROR: the data loader stalled"),
-    ("triage-link-event", "logged", "n1:7:9 [0] x NCCL WARN NET/IB : mlx5_0:1 Got async event : port error", "n1:7:9 [0] x NCCL WARN NET/IB : mlx5_0:1 Got async event : port active"),
-    ("triage-process", r#"{ echo "$V"; cat retry; } >log; f triage log"#, "srun: error: sim0005: task 3: Segmentation fault", "srun: job 3 has been allocated resources"),
-    ("triage-peer", r#"{ cat retry; sed "s/^sim0003/$V/" retry; } >log; f triage log"#, "sim0004", "sim0003"),
-    ("subnet-congestion", r#"jq "(.subnets[].devices[].ports[].counters.read? // empty).values.port_xmit_wait = 0 | (.subnets[1].devices[] | select(.description == \"sim-leaf-01-0\").ports[3].counters.read.values.port_xmit_wait) = $V" sound >odd; f sweep --from odd"#, "9000000000", "90"),
-    ("ib-repeat-offender", r#"rm -f h h-wal h-shm; for n in $V; do jq "(.subnets[].devices[].ports[] | select(.number == 34).counters.read? // empty).values.port_rcv_errors = 50 * $n | .subnets |= [.[0] | .sweep.time = \"2025-12-1${n}T00:00:00Z\"] | .readings = []" sound | f record --history h --from - >/dev/null; done; f history --history h"#, "1 2 3 4", "1 2 3"),
-    ("history-unreadable", "f record --history whole --from sound >/dev/null; f check --from sound --history $V", "retry", "whole"),
-    ("job-on-sockets", "started", "Using network Socket", "Using network IB"),
-    ("job-no-gpudirect", "started", "NET/IB : GPU Direct RDMA Disabled for HCA 0", "NET/IB : GPU Direct RDMA Enabled for HCA 0"),
-    ("job-nvlink-unused", "started", "MNNVL 0 cliqueId 0 cliqueSize 0", "MNNVL 1 cliqueId 7ffe cliqueSize 8"),
-    ("job-spans-blocks", r#"printf 'sim%s:1:1 [0] NCCL INFO Using network IB\n' $V >log; f triage log --from sound"#, "0018 0019", "0017 0018"),
-    ("job-node-unlike", r#"jq "(.readings[] | select(.node > \"sim0001\").adapters.read?[]?.ports.read[0].rate.read.gbps) = $V | .subnets = [] | .probes = []" sound >odd; V="Using network IB"; started odd"#, "200", "400"),
-    ("isolate-last-path", r#"jq "(.subnets[].devices[] | select(.description == \"sim-leaf-01-0\").ports[] | select(.number > $V)).physical_state = \"disabled\"" sound >odd; f isolate sim-leaf-01-0:33 --from odd"#, "33", "34"),
-    ("triage-cannot-tell", "f triage retry $V", "", "--from burst"),
-];
+const RETRIES_RAN_OUT: u32 = 12;
+const PROTECTION_ERROR: u32 = 4;
+
+fn failed_send(host: &str, status: u32) -> String {
+    completion(host, "198.18.0.5", status, "hca mlx5_1")
+}
+
+fn report(site: &Site, arguments: &str) -> Ran {
+    site.run(&format!("--json {arguments}"))
+}
+
+fn verify_edited(site: &Site, old: &str, new: &str) -> Ran {
+    site.write("t.yaml", site.read("good.yaml").replace(old, new));
+    report(site, "verify t.yaml")
+}
 
 #[test]
-fn each_is_raised_by_one_input_and_cleared_by_its_twin() {
-    let site = Site::new();
-    site.saved("sound", ".").saved("later", AN_HOUR_LATER);
-    site.saved("burst", crate::support::saved::BURST);
-    site.saved("one", &format!(r#"only_nodes(. == "sim0001") | {AN_HOUR_LATER}"#));
+fn a_slip_in_a_topology_yaml_is_found() {
+    let site = two_racks();
     site.run("topology --from sound -o good.yaml").exits(0);
-    site.write("retry", completion("sim0003", "198.18.0.5", 12, "hca mlx5_1"));
+    for (id, right, wrong) in [
+        ("topology-rejected", "- 18", "- x"),
+        ("topology-unknown-key", "block_sizes", "blocksizes"),
+        ("topology-node-twice", "0019-", "0018-"),
+        ("topology-doubtful", "topology: flat", "topology: nvlink"),
+        ("topology-block-large", "0019-0036", "0019-0054"),
+    ] {
+        twins(id, wrong, right, |text| verify_edited(&site, right, text));
+    }
+}
+
+#[test]
+fn block_sizes_must_fit_the_blocks() {
+    let site = Site::new();
+    twins("topology-stranded", 3, 2, |count| {
+        let blocks = String::from_iter((1..=count).map(|n| format!("BlockName=b{n} Nodes=n{n}\n")));
+        site.write("t.conf", format!("{blocks}BlockSizes=1,2\n"));
+        report(&site, "verify t.conf")
+    });
+    twins("topology-base-size", 17, 18, |size| {
+        let blocks = "BlockName=a Nodes=n[1-17]\nBlockName=b Nodes=n[19-36]\n";
+        site.write("t.conf", format!("{blocks}BlockSizes={size}\n"));
+        report(&site, "verify t.conf")
+    });
+}
+
+fn verify_blocks(site: &Site, ranges: &[&str]) -> Ran {
+    let lines = (1..).zip(ranges).map(|(n, range)| format!("BlockName=b{n} Nodes=sim[{range}]\n"));
+    site.write("t.conf", String::from_iter(lines));
+    report(site, "verify t.conf --from sound")
+}
+
+#[test]
+fn blocks_must_be_the_racks() {
+    let site = two_racks();
+    let racks: &[&str] = &["0001-0018", "0019-0036"];
+    for (id, wrong) in [
+        ("topology-spans", &["0001-0036"][..]),
+        ("topology-split", &["0001-0018", "0019-0027", "0028-0036"]),
+        ("topology-misplaced", &["0001-0019", "0020-0036"]),
+        ("topology-node-unplaced", &["0001-0018", "0019-0035"]),
+    ] {
+        twins(id, wrong, racks, |ranges| verify_blocks(&site, ranges));
+    }
+}
+
+fn verify_with_slurm_conf(site: &Site, line: &str) -> Ran {
+    site.write("slurm.conf", format!("NodeName=sim[0001-0036]\n{line}\n"));
+    report(site, "verify good.yaml --slurm-conf slurm.conf --from sound")
+}
+
+#[test]
+fn a_topology_must_agree_with_slurm() {
+    let site = two_racks();
+    site.run("topology --from sound -o good.yaml").exits(0);
+    twins("topology-slurm-conf", "gone", "nvlink", |topology| {
+        verify_with_slurm_conf(&site, &format!("PartitionName=p Nodes=ALL Topology={topology}"))
+    });
+    twins("imex-switch-type", "", "SwitchType=switch/nvidia_imex", |line| {
+        verify_with_slurm_conf(&site, line)
+    });
+    twins("topology-not-live", "n[1-3]", "n[1-4]", |live| {
+        site.write("t.conf", "BlockName=b Nodes=n[1-4]\n");
+        let shown = format!("BlockName=b BlockIndex=0 Nodes={live} BlockSize=4");
+        site.script("bin/scontrol", &format!("echo '{shown}'"));
+        report(&site, "verify t.conf --live")
+    });
+}
+
+#[test]
+fn a_topology_is_not_always_written_as_asked() {
+    let site = two_racks();
+    site.run("topology --from sound -o good.yaml").exits(0);
+    twins("topology-block-short", 20, 18, |size| {
+        report(&site, &format!("topology --from sound --block-size {size}"))
+    });
+    twins("topology-block-name", "x", "sim0002", |host| {
+        site.write("odd", site.read("sound").replace("sim0002", host));
+        report(&site, "topology --from odd --block-name {prefix}")
+    });
+    twins("topology-not-written", 16, 18, |size| {
+        site.write("t.yaml", site.read("good.yaml"));
+        report(&site, &format!("topology --from sound -o t.yaml --block-size {size}"))
+    });
+}
+
+#[test]
+fn a_diff_needs_the_same_nodes() {
+    let site = two_racks();
+    site.saved("later", AN_HOUR_LATER);
+    site.saved("one", &format!(r#"only_nodes(. == "sim0001") | {AN_HOUR_LATER}"#));
+    twins("diff-nodes-lacking", "one", "later", |new| report(&site, &format!("diff sound {new}")));
+}
+
+/// Checks the healthy node n1, which an earlier check drained for CRC errors.
+fn check_drained(site: &Site, flags: &str) -> Ran {
+    site.write("sinfo", "n1|n1|all*|drained|1000000000|fabvet: ib-crc-errors (check)\n");
+    let check = "fabvet --config /dev/null --json check --sysfs n1/sys";
+    site.sh(&format!("SLURMD_NODENAME=n1 {check} {flags}"))
+}
+
+#[test]
+fn a_health_check_says_what_hindered_it() {
+    let site = Site::new();
     site.node("n1").rails(2);
     site.write("status", "0");
-    site.write("scontrol", "");
     site.script("bin/sinfo", "cat sinfo; exit $(cat status)");
-    site.script(
-        "bin/scontrol",
-        "cat scontrol; [[ $3 != *undrain ]] || sed -i s/drained/idle/ sinfo",
-    );
-    let mut wrong = Vec::new();
-    for (id, script, raising, clearing) in CASES {
-        for (value, is_expected) in [(raising, true), (clearing, false)] {
-            let report = site.sh(&format!("{PREAMBLE}\nV='{value}'; {script}")).json();
-            let ids = Vec::from_iter(list(&report["findings"]).map(|finding| &finding["id"]));
-            if ids.iter().any(|found| found == id) != is_expected {
-                wrong.push(format!("{id} with '{value}': {ids:?}"));
-            }
+    site.script("bin/scontrol", "[[ $3 != *undrain ]] || sed -i s/drained/idle/ sinfo");
+    twins("state-damaged", "{", "", |added| {
+        site.sh("rm -rf state").exits(0);
+        check_drained(&site, "--state state");
+        site.write("state/n1.json", site.read("state/n1.json") + added);
+        check_drained(&site, "--state state")
+    });
+    twins("slurm-unreachable", "1", "0", |status_of_sinfo| {
+        site.write("status", status_of_sinfo);
+        check_drained(&site, "--drain")
+    });
+    twins("drain-held", "--drain", "--drain --acknowledge", |flags| check_drained(&site, flags));
+}
+
+fn triage_on(site: &Site, log: &str, snapshot: &Snapshot) -> Ran {
+    snapshot.save(site, "odd");
+    report(site, &format!("triage {log} --from odd"))
+}
+
+/// Where the port at which `retry` failed has this field unlike the other ports.
+fn triage_with_odd_port(site: &Site, field: &str, value: Option<&Value>) -> Ran {
+    let mut snapshot = site.snapshot("sound");
+    if let Some(value) = value {
+        for port in snapshot.host_port("sim0005", "mlx5_1") {
+            port[field]["read"] = value.clone();
         }
     }
-    assert_eq!(wrong, [""; 0]);
+    triage_on(site, "retry", &snapshot)
+}
+
+#[test]
+fn triage_finds_in_the_readings_why_a_send_failed() {
+    let site = two_racks();
+    twins("ib-partition-keys", Some(&json!([32769])), None, |keys| {
+        triage_with_odd_port(&site, "pkeys", keys)
+    });
+    twins("ib-other-subnet", Some(&json!(7)), None, |lid| {
+        triage_with_odd_port(&site, "sm_lid", lid)
+    });
+    twins("ib-mtu", 2048, 4096, |mtu| {
+        let mut snapshot = site.snapshot("sound");
+        for port in snapshot.swept_ports() {
+            port["mtu"] = json!(4096);
+        }
+        for port in snapshot.swept_ports_of("sim0005 mlx5_1") {
+            port["mtu"] = json!(mtu);
+        }
+        triage_on(&site, "retry", &snapshot)
+    });
+    twins("triage-data-direct", true, false, |has_data_direct| {
+        let mut snapshot = site.snapshot("sound");
+        for adapter in snapshot.adapters(|_| true) {
+            adapter["data_direct"] = json!(has_data_direct);
+        }
+        site.write("log", failed_send("sim0003", PROTECTION_ERROR));
+        triage_on(&site, "log", &snapshot)
+    });
+    site.saved("burst", BURST);
+    twins("triage-cannot-tell", "triage retry", "triage retry --from burst", |command| {
+        report(&site, command)
+    });
+}
+
+fn triage_log(site: &Site, log: &str) -> Ran {
+    site.write("log", log);
+    report(site, "triage log")
+}
+
+#[test]
+fn one_line_of_a_log_names_a_cause() {
+    let site = Site::new();
+    for (id, telling, harmless) in [
+        (
+            "host-locked-memory",
+            "NCCL WARN Call to ibv_reg_mr failed with error Cannot allocate memory",
+            "NCCL INFO Init COMPLETE",
+        ),
+        (
+            "triage-access",
+            "NCCL WARN Call to ibv_reg_mr_iova2 failed with error Invalid argument",
+            "NCCL INFO Init COMPLETE",
+        ),
+        (
+            "triage-adapter",
+            "mlx5_core 0000:0d:00.0: Health issue observed, firmware internal error",
+            "mlx5_core 0000:0d:00.0: firmware version: 28.45.4028",
+        ),
+        (
+            "triage-nvlink",
+            "nvidia-nvswitch1: SXid (PCI:0000:10:00.0): 20034, Fatal, Link 12",
+            "nvidia-nvswitch1: SXid (PCI:0000:10:00.0): 12028, Non-fatal, Link 3",
+        ),
+        (
+            "triage-imex",
+            "NCCL WARN MNNVL (cliqueSize 4) is available but not working on this system.",
+            "NCCL INFO MNNVL 1 cliqueId 7ffe cliqueSize 4 cliqueRank 0",
+        ),
+        (
+            "triage-fabric-manager",
+            "CUDA error: system not yet initialized",
+            "CUDA error: initialization error",
+        ),
+        (
+            "triage-nvls",
+            "transport/nvls.cc:9 NCCL WARN Cuda failure 401",
+            "enqueue.cc:9 NCCL WARN Cuda failure 401",
+        ),
+        (
+            "triage-receiver",
+            "NCCL WARN NET/IB : Got completion with error 13, opcode 0",
+            "NCCL WARN NET/IB : Got completion with error 12, opcode 0",
+        ),
+        (
+            "triage-link-event",
+            "n1:7:9 [0] x NCCL WARN NET/IB : mlx5_0:1 Got async event : port error",
+            "n1:7:9 [0] x NCCL WARN NET/IB : mlx5_0:1 Got async event : port active",
+        ),
+    ] {
+        twins(id, telling, harmless, |line| triage_log(&site, line));
+    }
+}
+
+#[test]
+fn other_lines_explain_a_failed_send() {
+    let site = Site::new();
+    let retry = failed_send("sim0003", RETRIES_RAN_OUT);
+    for (id, telling, harmless) in [
+        ("triage-unexplained", "ERROR: the RDMA ring stalled", "ERROR: the data loader stalled"),
+        (
+            "triage-process",
+            "srun: error: sim0005: task 3: Segmentation fault",
+            "srun: job 3 has been allocated resources",
+        ),
+    ] {
+        twins(id, telling, harmless, |line| triage_log(&site, &format!("{line}\n{retry}")));
+    }
+    twins("triage-peer", "sim0004", "sim0003", |second_sender| {
+        triage_log(&site, &format!("{retry}{}", failed_send(second_sender, RETRIES_RAN_OUT)))
+    });
+}
+
+/// Writes the log of a job whose rank on each of these hosts said this as it started.
+fn log_start(site: &Site, hosts: [&str; 2], words: &str) {
+    site.write("log", hosts.map(|host| format!("{host}:1:1 [0] NCCL INFO {words}\n")).concat());
+}
+
+#[test]
+fn the_start_of_a_job_shows_why_it_is_slow() {
+    let site = two_racks();
+    for (id, slow, fast) in [
+        ("job-on-sockets", "Using network Socket", "Using network IB"),
+        (
+            "job-no-gpudirect",
+            "NET/IB : GPU Direct RDMA Disabled for HCA 0",
+            "NET/IB : GPU Direct RDMA Enabled for HCA 0",
+        ),
+        (
+            "job-nvlink-unused",
+            "MNNVL 0 cliqueId 0 cliqueSize 0",
+            "MNNVL 1 cliqueId 7ffe cliqueSize 8",
+        ),
+    ] {
+        twins(id, slow, fast, |words| {
+            log_start(&site, ["sim0001", "sim0002"], words);
+            report(&site, "triage log --from sound")
+        });
+    }
+    twins("job-spans-blocks", ["sim0018", "sim0019"], ["sim0017", "sim0018"], |hosts| {
+        log_start(&site, hosts, "Using network IB");
+        report(&site, "triage log --from sound")
+    });
+    twins("job-node-unlike", 200, 400, |gbps| {
+        let mut snapshot = site.snapshot("sound");
+        for adapter in snapshot.adapters(|node| node != "sim0001") {
+            adapter["ports"]["read"][0]["rate"]["read"]["gbps"] = json!(gbps);
+        }
+        snapshot.clear("subnets");
+        snapshot.clear("probes");
+        log_start(&site, ["sim0001", "sim0002"], "Using network IB");
+        triage_on(&site, "log", &snapshot)
+    });
+}
+
+#[test]
+fn a_port_that_waits_to_send_is_congested() {
+    let site = two_racks();
+    twins("subnet-congestion", 9_000_000_000, 90, |waits: u64| {
+        let mut snapshot = site.snapshot("sound");
+        for counters in snapshot.swept_ports().filter_map(Snapshot::counters) {
+            counters["port_xmit_wait"] = json!(0);
+        }
+        let in_last_sweep = snapshot.swept_port("sim-leaf-01-0", 3).last().unwrap();
+        Snapshot::counters(in_last_sweep).unwrap()["port_xmit_wait"] = json!(waits);
+        snapshot.save(&site, "odd");
+        report(&site, "sweep --from odd")
+    });
+}
+
+#[test]
+fn the_last_uplink_of_a_leaf_is_not_to_be_isolated() {
+    let site = two_racks();
+    twins("isolate-last-path", 33, 34, |last_enabled: u64| {
+        let mut snapshot = site.snapshot("sound");
+        for port in snapshot.swept_ports_of("sim-leaf-01-0") {
+            if port["number"].as_u64() > Some(last_enabled) {
+                port["physical_state"] = json!("disabled");
+            }
+        }
+        snapshot.save(&site, "odd");
+        report(&site, "isolate sim-leaf-01-0:33 --from odd")
+    });
+}
+
+/// Records one sweep of that day, by which every port 34 has had 50 CRC errors a day.
+fn record_day(site: &Site, history: &str, day: u32) {
+    let mut snapshot = site.snapshot("sound");
+    let ports = snapshot.swept_ports().filter(|port| port["number"] == 34);
+    for counters in ports.filter_map(Snapshot::counters) {
+        counters["port_rcv_errors"] = json!(50 * day);
+    }
+    snapshot.keep_first_sweep_at(&format!("2025-12-1{day}T00:00:00Z"));
+    snapshot.clear("readings");
+    snapshot.save(site, "day");
+    report(site, &format!("record --history {history} --from - <day"));
+}
+
+#[test]
+fn a_history_shows_repeats_if_it_can_be_read() {
+    let site = two_racks();
+    twins("ib-repeat-offender", 4, 3, |days| {
+        let history = format!("of-{days}-days");
+        for day in 1..=days {
+            record_day(&site, &history, day);
+        }
+        report(&site, &format!("history --history {history}"))
+    });
+    twins("history-unreadable", "retry", "whole", |history| {
+        report(&site, "record --history whole --from sound");
+        report(&site, &format!("check --from sound --history {history}"))
+    });
 }

@@ -11,6 +11,7 @@ pub mod lab;
 pub mod node;
 pub mod saved;
 pub mod series;
+pub mod snapshot;
 pub mod subnet;
 pub mod verbs;
 
