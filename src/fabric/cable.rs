@@ -179,12 +179,13 @@ impl<'a> Cable<'a> {
 
     /// The subnet has it now, and neither end is known to be short of Active.
     pub fn carries_traffic(&self) -> bool {
-        let is_idle = |end: &CableEnd| {
-            let swept = end.in_subnet().and_then(|end| self.fabric().wiring.swept(end));
-            end.is_disabled()
-                || swept.and_then(|port| port.state.get()).is_some_and(|it| *it != State::Active)
-        };
-        self.link().is_some() && !self.ends().any(is_idle)
+        self.link().is_some() && !self.ends().any(|end| self.is_idle(end))
+    }
+
+    fn is_idle(&self, end: &CableEnd) -> bool {
+        let swept = end.in_subnet().and_then(|end| self.fabric().wiring.swept(end));
+        end.is_disabled()
+            || swept.and_then(|port| port.state.get()).is_some_and(|it| *it != State::Active)
     }
 
     /// The newer of what its host and the subnet say. None while it has no link.

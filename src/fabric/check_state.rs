@@ -81,13 +81,7 @@ pub fn after_this_check<'a>(
     mut state: CheckState,
 ) -> CheckState {
     // A reading that failed opens no window, so the last good one stays.
-    let is_good = |reading: &&Reading| {
-        reading.time.is_some()
-            && (reading.adapters.get().is_some()
-                || reading.gpus.get().is_some()
-                || !reading.phy.is_empty())
-    };
-    let good = node.readings.iter().filter(is_good);
+    let good = node.readings.iter().filter(|reading| has_read_something(reading));
     let newest: BTreeMap<_, _> = good.map(|reading| (reading.source as u8, reading)).collect();
     state.readings = newest.into_values().cloned().collect();
     for port in node.judged_ports() {
@@ -106,4 +100,11 @@ pub fn after_this_check<'a>(
     }
     super::history::kept::add_rises(fabric, node, &mut state.rises);
     state
+}
+
+fn has_read_something(reading: &Reading) -> bool {
+    reading.time.is_some()
+        && (reading.adapters.get().is_some()
+            || reading.gpus.get().is_some()
+            || !reading.phy.is_empty())
 }

@@ -76,8 +76,8 @@ impl Open {
 
     /// Nothing shows which rows it has lost, so no LID is known to have no route.
     fn cut_off(mut self) -> Table {
-        for it in self.table.exits.iter_mut().filter(|it| **it == NO_ROUTE) {
-            *it = NOT_READ;
+        for exit in self.table.exits.iter_mut().filter(|it| **it == NO_ROUTE) {
+            *exit = NOT_READ;
         }
         Table { failure: Some("its table is cut off in the dump".into()), ..self.table }
     }

@@ -4,7 +4,11 @@ use std::io::{self, Read};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use crate::model::text::{NUL_BYTES, ParseError, line_at};
+use crate::model::text::{ParseError, line_at};
+
+/// Why a file with NUL bytes is refused.
+const NUL_BYTES: &str =
+    "it holds NUL bytes, so it is binary or UTF-16 with no byte-order mark; save it as UTF-8";
 
 /// UTF-16 that has a byte-order mark becomes UTF-8. Any other bytes pass as they are, less a mark.
 pub fn utf8(source: impl Read) -> impl Read {

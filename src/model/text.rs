@@ -79,10 +79,6 @@ pub fn line_at(text: &str, offset: usize) -> usize {
     text.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1
 }
 
-/// Why a file with NUL bytes is refused.
-pub const NUL_BYTES: &str =
-    "it holds NUL bytes, so it is binary or UTF-16 with no byte-order mark; save it as UTF-8";
-
 /// What is wrong with a file's content, and where.
 #[derive(Debug, PartialEq, thiserror::Error)]
 #[error("line {line}: {cause}")]

@@ -121,14 +121,17 @@ fn of_counters(was: &PortState, now: &PortState) -> Vec<Change> {
 
 /// Between two states of one port in one cable.
 fn of_registers(was: &PortState, now: &PortState) -> Vec<Change> {
-    let value = |state: &PortState, name: &str| *state.counters.get(REGISTERS)?.get(name)?;
-    let both = |name| value(was, name).zip(value(now, name));
+    let both = |name| register(was, name).zip(register(now, name));
     let icrc = both(ICRC).and_then(|(was, now)| Some(step::between(was, now)?.count));
     let rates = ERROR_RATES.into_iter().filter_map(|rate| {
         let (was, now) = both(rate)?;
         (was != now).then_some(Change::ErrorRate { rate, was, now })
     });
     icrc.filter(|count| *count > 0).map(Change::Icrc).into_iter().chain(rates).collect()
+}
+
+fn register(state: &PortState, name: &str) -> Option<u64> {
+    *state.counters.get(REGISTERS)?.get(name)?
 }
 
 /// For each plane, what the width that counted more has added.

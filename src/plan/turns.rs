@@ -71,8 +71,8 @@ impl Turns {
     pub fn count(&self) -> usize {
         let mut users = BTreeMap::<_, usize>::new();
         for (port, shared) in &self.0 {
-            for it in shared {
-                *users.entry((&port.node, it)).or_default() += 1;
+            for link in shared {
+                *users.entry((&port.node, link)).or_default() += 1;
             }
         }
         users.into_values().max().unwrap_or(1)

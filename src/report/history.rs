@@ -71,8 +71,8 @@ pub fn show(page: &mut Page, view: &HistoryView, verbose: bool) {
             page.line(4, sparkline(&link.trend));
         }
         let clean = link.clean.as_ref().map(|clean| clean.summary.clone());
-        for it in [Some(totals(link)), times(link), clean].iter().flatten() {
-            page.paragraph(4, it);
+        for text in [Some(totals(link)), times(link), clean].iter().flatten() {
+            page.paragraph(4, text);
         }
     }
     if view.links.len() > shown {

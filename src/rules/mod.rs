@@ -167,25 +167,20 @@ pub fn judge<'a>(
 
 /// A cable has one judge, whether a host, a sweep or a file read it.
 fn judge_cables<'a>(fabric: &'a Fabric<'a>, families: &[Family], found: &mut Found) {
-    let is_asked = |family, cable: &Cable| {
-        families.contains(&family)
-            && cable.first.answering_host().is_some_and(|(_, port)| port.judged)
-            || families.contains(&Family::Subnet) && cable.is_in_subnet()
-    };
     let has_counters = families.contains(&Family::Counters) || families.contains(&Family::Subnet);
     if !has_counters && !families.contains(&Family::Ports) {
         return;
     }
     let peers = rates::Peers::new(fabric);
     for cable in fabric.cables() {
-        if is_asked(Family::Ports, &cable) {
+        if is_asked(families, Family::Ports, &cable) {
             rates::judge(&cable, &peers, found);
         }
         // What a node counted earlier stands although it no longer answers.
         let is_recalled = has_counters
             && cable.first.host.is_some_and(|(_, it)| it.judged)
             && cable.past().is_some();
-        if is_asked(Family::Counters, &cable) || is_recalled {
+        if is_asked(families, Family::Counters, &cable) || is_recalled {
             counters::judge(&cable, found);
             roce::judge_counters(&cable.first, found);
             found.extend(flaps::link_flap(&cable));
@@ -195,4 +190,9 @@ fn judge_cables<'a>(fabric: &'a Fabric<'a>, families: &[Family], found: &mut Fou
     if has_counters {
         found.extend(flaps::outages(fabric));
     }
+}
+
+fn is_asked(families: &[Family], family: Family, cable: &Cable) -> bool {
+    families.contains(&family) && cable.first.answering_host().is_some_and(|(_, port)| port.judged)
+        || families.contains(&Family::Subnet) && cable.is_in_subnet()
 }

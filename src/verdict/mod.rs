@@ -134,12 +134,8 @@ impl Verdict {
 /// A bad cable raises errors, flaps and fails its probe. The most telling sign stands for them all,
 /// with the worst severity and all the evidence. A silenced sign stands for no other. Worst first.
 pub fn one_per_cable<'a>(faults: impl IntoIterator<Item = &'a Fault>) -> Vec<Fault> {
-    let is_sign = |fault: &&Fault| {
-        fault.rule.sign_rank().is_some()
-            && fault.severity > Severity::Info
-            && matches!(fault.subject, Subject::Link(_))
-    };
-    let (mut signs, others): (Vec<_>, Vec<_>) = faults.into_iter().partition(is_sign);
+    let (mut signs, others): (Vec<_>, Vec<_>) =
+        faults.into_iter().partition(|fault| is_sign_of_a_bad_cable(fault));
     signs.sort_by_key(|sign| (sign.kept().is_some(), sign.rule.sign_rank()));
     let mut cables = BTreeMap::new();
     for sign in signs {
@@ -158,4 +154,10 @@ pub fn one_per_cable<'a>(faults: impl IntoIterator<Item = &'a Fault>) -> Vec<Fau
         b.severity.cmp(&a.severity).then_with(|| (&a.nodes, a.rule.id).cmp(&(&b.nodes, b.rule.id)))
     });
     folded
+}
+
+fn is_sign_of_a_bad_cable(fault: &Fault) -> bool {
+    fault.rule.sign_rank().is_some()
+        && fault.severity > Severity::Info
+        && matches!(fault.subject, Subject::Link(_))
 }

@@ -113,10 +113,8 @@ impl Recorded<'_> {
             Change::Module { was, now } => ("module", format!("module {was} replaced by {now}")),
             Change::Icrc(count) => ("icrc_errors", plural(*count, "ICRC error")),
             Change::ErrorRate { rate, was, now } => {
-                let [was, now] = [*was, *now].map(|exponent| match exponent {
-                    BEST_EXPONENT => format!("1e-{exponent} or less"),
-                    _ => format!("about 1e-{exponent}"),
-                });
+                let was = error_rate(*was);
+                let now = error_rate(*now);
                 ("error_rate", format!("{} from {was} to {now}", rate.replace("_ber", " BER")))
             }
             Change::Repaired => ("repaired", "marked as repaired".into()),
@@ -148,4 +146,11 @@ fn is_repeat(event: &Event, earlier: &[Event]) -> bool {
     let is_of_link = matches!(event.change, Change::Link(_) | Change::Rate { .. });
     let mut meanwhile = earlier.iter().rev().take_while(|it| it.to > event.from);
     meanwhile.any(|it| it.change == event.change && (is_of_link || it.port == event.port))
+}
+
+fn error_rate(exponent: u64) -> String {
+    match exponent {
+        BEST_EXPONENT => format!("1e-{exponent} or less"),
+        _ => format!("about 1e-{exponent}"),
+    }
 }

@@ -225,8 +225,8 @@ impl<'a> FailedPaths<'a> {
         let mut cables = BTreeMap::<_, usize>::new();
         let mut hosts = HashMap::<_, usize>::new();
         for (ends, failure) in &pairs {
-            for it in self.cables(failure) {
-                *cables.entry(it).or_default() += 1;
+            for cable in self.cables(failure) {
+                *cables.entry(cable).or_default() += 1;
             }
             for end in ends {
                 *hosts.entry(fabric.host_of(*end)).or_default() += 1;

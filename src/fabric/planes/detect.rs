@@ -155,11 +155,6 @@ impl<'a> Search<'a> {
         }
         let grouped: BTreeSet<End> = self.ports.groups().into_iter().flatten().collect();
         let of_several = BTreeSet::from_iter(planes.chips.keys().copied());
-        // One lane at a lower speed, with no other plane beside it, is an older link gone narrow.
-        let is_only_narrow = |link: &Link| {
-            let has_company = |end: &End| of_several.contains(&end.guid) || grouped.contains(end);
-            !is_xdr(link) && !link.ends.iter().any(has_company)
-        };
         for (subnet, link) in
             subnets.iter().flat_map(|it| it.links.iter().map(move |link| (it, link)))
         {
@@ -171,7 +166,7 @@ impl<'a> Search<'a> {
             });
             if is_built_in || self.is_between_own_chips(link) {
                 planes.internal.insert(link.ends);
-            } else if self.is_plane(link) && !is_only_narrow(link) {
+            } else if self.is_plane(link) && !is_only_narrow(link, &of_several, &grouped) {
                 planes.links.insert(link.ends);
                 for end in link.ends {
                     let on_whole = End { guid: planes.whole_device(end.guid), ..end };
@@ -198,4 +193,9 @@ impl<'a> Search<'a> {
 fn both_ways(link: &Link) -> [[End; 2]; 2] {
     let [a, b] = link.ends;
     [[a, b], [b, a]]
+}
+
+/// One lane at a lower speed, with no other plane beside it, is an older link gone narrow.
+fn is_only_narrow(link: &Link, chips: &BTreeSet<Guid>, grouped: &BTreeSet<End>) -> bool {
+    !is_xdr(link) && !link.ends.iter().any(|end| chips.contains(&end.guid) || grouped.contains(end))
 }

@@ -85,13 +85,14 @@ impl Planes {
         }
         for (port, ends) in ends {
             let ports_on_chip = BTreeSet::from_iter(ends.iter().map(|end| end.port)).len() as u8;
-            let number = |end: &End| {
+            let mut planes = Vec::with_capacity(ends.len());
+            for end in ends {
                 let chip = self.chips.get(&end.guid).map_or(0, |chip| chip.number - 1);
                 let place = end.port.saturating_sub(port.port);
-                chip.saturating_mul(ports_on_chip).saturating_add(place).saturating_add(1)
-            };
-            let mut planes =
-                Vec::from_iter(ends.iter().map(|end| Plane { number: number(end), end: *end }));
+                let number =
+                    chip.saturating_mul(ports_on_chip).saturating_add(place).saturating_add(1);
+                planes.push(Plane { number, end });
+            }
             planes.sort();
             self.members.insert(port, planes);
         }

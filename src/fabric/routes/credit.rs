@@ -79,7 +79,6 @@ pub fn walk_and_find_loops(network: &Network) -> (Walked, Vec<Vec<Wait>>) {
     let marks = ports().map(|count| vec![Mark::Unseen; count]).collect();
     let mut waits = Waits { network, onward, marks };
     let mut circles = Vec::<Vec<Channel>>::new();
-    let switches_of = |circle: &[Channel]| BTreeSet::from_iter(circle.iter().map(|it| it.0));
     for _ in 0..MOST_SEARCHES {
         let Some(circle) = waits.take_loop() else { break };
         // A ring deadlocks in both directions, for one reason.
@@ -89,6 +88,10 @@ pub fn walk_and_find_loops(network: &Network) -> (Walked, Vec<Vec<Wait>>) {
     }
     circles.truncate(MOST_LOOPS);
     (walked, described(network, &circles))
+}
+
+fn switches_of(circle: &[Channel]) -> BTreeSet<usize> {
+    BTreeSet::from_iter(circle.iter().map(|it| it.0))
 }
 
 impl Waits<'_, '_> {

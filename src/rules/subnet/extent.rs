@@ -103,8 +103,8 @@ fn count_swept(fabric: &Fabric, coverage: &mut Coverage) {
     let mut unasked = BTreeMap::<Option<&String>, usize>::new();
     for subnet in fabric.wiring.sweeps() {
         let Some(Sweep { tool, set_aside, .. }) = &subnet.sweep else { continue };
-        for it in set_aside {
-            coverage.skip_everywhere(Skip::FileSetAside(it.clone()));
+        for file in set_aside {
+            coverage.skip_everywhere(Skip::FileSetAside(file.clone()));
         }
         for (end, port) in
             subnet.swept_ports().filter(|(end, it)| !end.is_whole_switch() && it.may_have_link())

@@ -8,6 +8,7 @@ use crate::fabric::planned::{PlannedPort, Resolver};
 use crate::model::cabling::{PlannedCable, PlannedEnd};
 use crate::model::check::Check;
 use crate::model::finding::Severity::{Critical, Unknown, Warning};
+use crate::model::ids::Guid;
 use crate::model::ids::NodeName;
 use crate::model::rules;
 use crate::model::subject::Subject;
@@ -202,13 +203,7 @@ impl<'a> Comparison<'a> {
             .collect();
         let mut faults = Vec::new();
         for ends in wiring.links().into_iter().map(|link| link.ends) {
-            let is_covered = |end: &End| {
-                let is_host =
-                    wiring.devices.get(&end.guid).is_some_and(|device| device.is_host_adapter());
-                !self.planned.contains_key(end)
-                    && (is_host || covered.contains(&(end.guid, self.is_uplink(ends))))
-            };
-            if ends.iter().all(is_covered)
+            if ends.iter().all(|end| self.is_left_out(end, ends, &covered))
                 && ends.iter().all(|end| !self.has_unclear_row(*end))
                 && ends.iter().any(|end| wiring.is_switch(end.guid))
             {
@@ -221,6 +216,14 @@ impl<'a> Comparison<'a> {
             }
         }
         faults
+    }
+
+    /// Whether the plan has no row for this end, although it lists cables of that kind there.
+    fn is_left_out(&self, end: &End, ends: [End; 2], covered: &BTreeSet<(Guid, bool)>) -> bool {
+        let wiring = &self.fabric.wiring;
+        let is_host = wiring.devices.get(&end.guid).is_some_and(|device| device.is_host_adapter());
+        !self.planned.contains_key(end)
+            && (is_host || covered.contains(&(end.guid, self.is_uplink(ends))))
     }
 
     /// Whether a row leads from this port's device to something that cannot be placed.

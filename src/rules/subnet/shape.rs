@@ -95,12 +95,14 @@ fn rail_missing(fabric: &Fabric, group: &Group, groups: &[Group], usual: usize) 
 
 /// Each leaf of the group, by the name that most hosts have for their adapter on it.
 fn rails(fabric: &Fabric, group: &Group) -> BTreeMap<String, Guid> {
-    let rail = |leaf: &Guid| {
-        let hosts = fabric.wiring.links_of(*leaf).map(|(_, far)| far);
-        let names = hosts.filter_map(|far| fabric.adapter_name(&far.into()).map(str::to_owned));
-        Some((commonest(names)?, *leaf))
-    };
-    group.leaves.members.iter().filter_map(rail).collect()
+    group.leaves.members.iter().filter_map(|&leaf| Some((rail_of(fabric, leaf)?, leaf))).collect()
+}
+
+/// The adapter name that most of its hosts have on it.
+fn rail_of(fabric: &Fabric, leaf: Guid) -> Option<String> {
+    let hosts = fabric.wiring.links_of(leaf).map(|(_, far)| far);
+    let names = hosts.filter_map(|far| fabric.adapter_name(&far.into()).map(str::to_owned));
+    commonest(names)
 }
 
 /// None unless the two groups name their adapters alike.

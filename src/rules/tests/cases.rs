@@ -175,8 +175,8 @@ const GPU_PROBES: &[Case] = &[
     Case(&COPY_CORRUPT, Critical, |it| it.fail_copies(CopyErrorKind::Corrupt)),
     Case(&COPY_FAILED, Critical, |it| it.fail_copies(CopyErrorKind::Hung)),
     Case(&COPY_SLOW, Warning, |it| {
-        for it in it.copies() {
-            it.rates.as_mut().unwrap().read_gb_per_s = 750.0;
+        for copy in it.copies() {
+            copy.rates.as_mut().unwrap().read_gb_per_s = 750.0;
         }
     }),
     Case(&GPU_NOT_PROBED, Unknown, |it| {
@@ -353,8 +353,8 @@ const ROUTES: &[Case] = &[
     }),
     Case(&ROUTE_IMBALANCE, Warning, |it| {
         it.set("adaptive_routing = false\n[limits]\nroute_imbalance_factor = 3");
-        for it in it.exits(LEAF).iter_mut().filter(|exit| (34..=36).contains(*exit)) {
-            *it = 33;
+        for exit in it.exits(LEAF).iter_mut().filter(|exit| (34..=36).contains(*exit)) {
+            *exit = 33;
         }
     }),
 ];
