@@ -117,9 +117,7 @@ pub fn is_known_to_be_whole<'a>(
     rule: &Rule,
     is_sound: impl Fn(&Node) -> bool,
 ) -> bool {
-    let has_dark_port =
-        node.ports.iter().any(|port| !port.port.is_ethernet() && !port.port.has_link());
-    if rule.clears == Clears::LinkUp && !has_dark_port {
+    if rule.clears == Clears::LinkUp && dark_ports(node) == 0 {
         return !node.expected.has_unselected_port;
     }
     let mut peers = fabric
@@ -129,19 +127,38 @@ pub fn is_known_to_be_whole<'a>(
     let has_peers = peers.peek().is_some();
     !node.expected.has_unselected_port
         && (is_vouched_for(fabric, node, rule)
-            || has_peers && peers.all(|peer| measure(node, rule) >= measure(peer, rule)))
+            || has_peers && peers.all(|peer| has_as_much(node, peer, rule)))
 }
 
-/// How much a node has of the kind of thing that the rule finds lacking. More is better.
-fn measure(node: &Node, rule: &Rule) -> f64 {
-    let ports = node.judged_ports();
+/// Whether a node has as much as its peer of the kind of thing that the rule finds lacking. A peer
+/// that lacks something else must not make up for it.
+fn has_as_much(node: &Node, peer: &Node, rule: &Rule) -> bool {
     match (rule.cause, rule.needs) {
-        (Cause::Gpu, _) => node.gpu_census().fitted() as f64,
-        (_, Check::Pcie) => {
-            ports.filter_map(|port| Some(port.adapter.pcie.get()?.payload_gbps())).sum()
+        (Cause::Gpu, _) => node.gpu_census().fitted() >= peer.gpu_census().fitted(),
+        (_, Check::Pcie) => is_as_fast(&pcie_rates(node), &pcie_rates(peer)),
+        _ => {
+            dark_ports(node) <= dark_ports(peer) && is_as_fast(&link_rates(node), &link_rates(peer))
         }
-        _ => ports.filter(|port| port.port.has_link()).map(|port| port.gbps().unwrap_or(1.0)).sum(),
     }
+}
+
+/// Both in sum and at its slowest.
+fn is_as_fast(own: &[f64], other: &[f64]) -> bool {
+    let slowest = |rates: &[f64]| rates.iter().copied().reduce(f64::min);
+    own.iter().sum::<f64>() >= other.iter().sum::<f64>() && slowest(own) >= slowest(other)
+}
+
+fn pcie_rates(node: &Node) -> Vec<f64> {
+    node.judged_ports().filter_map(|port| Some(port.adapter.pcie.get()?.payload_gbps())).collect()
+}
+
+fn link_rates(node: &Node) -> Vec<f64> {
+    let linked = node.judged_ports().filter(|port| port.port.has_link());
+    linked.map(|port| port.gbps().unwrap_or(1.0)).collect()
+}
+
+fn dark_ports(node: &Node) -> usize {
+    node.ports.iter().filter(|port| !port.port.is_ethernet() && !port.port.has_link()).count()
 }
 
 /// Whether the rule has held the node to the settings or to its model.

@@ -11,6 +11,9 @@ use crate::rules::fault::{Fault, Measure};
 /// Reseating both ends, cleaning them and then changing the cable take its link down this often.
 const LINK_DOWNS_OF_A_REPAIR: u64 = 5;
 
+/// A repair can take a neighbour's link down once at each end.
+const LINK_DOWNS_OF_WORK_NEARBY: u64 = 2;
+
 #[derive(Default)]
 pub struct Between {
     /// Of parts that had no fault.
@@ -29,7 +32,7 @@ pub fn marks_with_cables<'a>(fault: &Fault, fabric: &'a Fabric<'a>) -> Vec<Mark>
 }
 
 /// `faults` are those of a fabric whose windows span both runs. On a part that is `known` to have had
-/// a fault, errors may be from before its repair. And a repair can take a neighbour's link down once.
+/// a fault, errors may be from before its repair.
 pub fn between<'a>(across: &'a Fabric<'a>, faults: Vec<Fault>, known: &HashSet<Mark>) -> Between {
     let mut between = Between::default();
     for fault in faults {
@@ -38,11 +41,9 @@ pub fn between<'a>(across: &'a Fabric<'a>, faults: Vec<Fault>, known: &HashSet<M
         else {
             continue;
         };
-        let least = if fault.rule.cause == Cause::CableOrSwitch {
-            Severity::Critical
-        } else {
-            Severity::Warning
-        };
+        let may_be_work =
+            fault.rule.cause == Cause::CableOrSwitch && count <= LINK_DOWNS_OF_WORK_NEARBY;
+        let least = if may_be_work { Severity::Critical } else { Severity::Warning };
         if fault.severity < least {
             continue;
         }

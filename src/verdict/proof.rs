@@ -234,10 +234,20 @@ impl<'a, 'c> Proof<'a, 'c> {
             .map(|watched| quiet::had_load(quiet.load, &watched, &self.fabric.settings.limits));
         let earlier = quiet.so_far.into_iter().chain(recorded.filter(|_| loaded == Some(Ok(()))));
         let earlier = earlier.max_by(|a, b| a.seconds.total_cmp(&b.seconds));
-        let since = self.since(fault).max(earlier.map(|watched| watched.until));
-        match self.watched_now(quiet, fault, since.unwrap_or(Timestamp::MIN)) {
-            Ok(now) => (Some(earlier.map_or(now, |earlier| earlier.and(now))), Ok(())),
-            Err(lack) => (earlier, loaded.unwrap_or(Ok(())).and(Err(lack))),
+        let since = self.since(fault).unwrap_or(Timestamp::MIN);
+        let alone = self.watched_now(quiet, fault, since);
+        let Some(earlier) = earlier else {
+            return (
+                alone.ok(),
+                alone.map(drop).map_err(|lack| loaded.and_then(Result::err).unwrap_or(lack)),
+            );
+        };
+        // Time that both have watched counts once.
+        let later = self.watched_now(quiet, fault, since.max(earlier.until));
+        let together = later.map_or(earlier, |later| earlier.and(later));
+        match alone {
+            Ok(alone) if alone.seconds > together.seconds => (Some(alone), Ok(())),
+            _ => (Some(together), later.map(drop)),
         }
     }
 

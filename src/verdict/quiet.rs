@@ -8,13 +8,17 @@ use crate::past::rise::{Rise, total};
 /// Two like runs never carry just the same number of packets.
 const NEARLY_ALL: f64 = 0.9;
 
+/// Steps this long may each hold a burst of their own, with a lull between that no reading shows.
+const LONG_STEP_S: f64 = 300.0;
+
 fn bursts(rises: &[Rise]) -> usize {
-    rises.chunk_by(|earlier, later| later.from <= earlier.to).count()
+    let is_short = |rise: &Rise| rise.span().as_secs_f64() < LONG_STEP_S;
+    rises.chunk_by(|earlier, later| later.from <= earlier.to && is_short(later)).count()
 }
 
 /// The share of the old window, and of its packets, in which the fault was due several times over.
-/// Errors in one run of steps are taken to be steady. Where they came and went, it is the bursts that
-/// must have been due again.
+/// Errors in one step, or in one run of short steps, are taken to be steady. Otherwise it is the
+/// bursts that must have been due again.
 pub fn share(rises: &[Rise], limits: &Limits) -> f64 {
     let occasions = match bursts(rises) {
         0 | 1 => total(rises.iter().copied()).max(1) as f64,
@@ -98,7 +102,7 @@ mod tests {
     #[test]
     fn steady_errors_are_counted_and_errors_that_come_and_go_count_as_their_bursts() {
         assert_eq!(hours_needed(&[12]), 0.25);
-        assert_eq!(hours_needed(&[12, 12]), 0.25);
+        assert_eq!(hours_needed(&[12, 12, 12, 12]), 3.0);
         assert_eq!(hours_needed(&[900, 0, 0, 900]), 6.0);
     }
 

@@ -83,13 +83,17 @@ pub(super) fn say(context: FaultContext, Kept { fault, lack }: &Kept) -> Phrase 
         fault.words.ports.first().map_or_else(|| context.subject(), |port| port.name.to_string());
     let action = match command(fault, *lack) {
         Some(command) => {
-            format!("{repair} To prove it gone, give this command the snapshot of \"{command}\".")
+            format!("{repair} To prove it gone, run \"{command}\" and give its snapshot to --from.")
         }
         None if context.fault.rule.harm == Harm::InThePast => repair.to_owned(),
         None => format!("{repair} It stays open until a run shows it to be gone."),
     };
     Phrase::alone(format!("{}, as of {date}", fault.words.text))
-        .saw(subject, format!("not proved gone: {}", self::lack(*lack)), "proof of a repair")
+        .saw(
+            subject,
+            format!("not proved gone: {}", self::lack(*lack)),
+            format!("proof that {} has ended", fault.id),
+        )
         .action(action)
 }
 

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use crate::need;
 use crate::support::node::Node;
 use crate::support::series::MORE;
-use crate::support::{FABVET, Ran, Site, list, repository, text};
+use crate::support::{FABVET, Ran, Site, clock_at, list, repository, text};
 
 /// `counted` is what the counters hold from the second reading of `sick` on. `broken` is the
 /// hardware that was then lost or slow.
@@ -182,13 +182,9 @@ fn damage(node: Node) -> Node {
 
 /// The health check of node1, at this minute of 2026.
 fn health_check(site: &Site, minute: u64) -> Ran {
-    site.script(
-        "bin/fabvet",
-        &format!(
-            "TZ=UTC FAKETIME='@2026-01-01 00:{minute:02}:00' FAKETIME_DONT_FAKE_MONOTONIC=1 NO_FAKE_STAT=1 \
-             LD_PRELOAD=$(echo /usr/lib/*/faketime/libfaketimeMT.so.1) exec {FABVET:?} \"$@\""
-        ),
-    );
+    let time =
+        format!("2026-01-{:02} {:02}:{:02}", 1 + minute / 1440, minute / 60 % 24, minute % 60);
+    site.script("bin/fabvet", &format!("{} exec {FABVET:?} \"$@\"", clock_at(&time)));
     site.on("node1", "check --json --state state")
 }
 
@@ -202,14 +198,15 @@ fn a_state_folder_keeps_its_faults_until_a_loaded_window_proves_them_gone() {
     for minute in [2, 3] {
         damage(tray(&site, minute, 1));
         let ran = health_check(&site, minute).never_says("state-damaged");
-        // Two idle minutes are long enough for five link-downs a minute to have shown again.
-        let open = faults.iter().map(String::as_str).filter(|it| !it.starts_with("ib-link-flap"));
-        assert_open(&ran, &Vec::from_iter(open));
+        assert_open(&ran, &Vec::from_iter(faults.iter().map(String::as_str)));
     }
-    for (minute, busy_minutes) in [(10, 1), (40, 31)] {
+    // The state counts link-downs for a day.
+    for (minute, busy_minutes, left) in [
+        (10, 1, ["ib-crc-errors node1", "ib-link-flap node1"].as_slice()),
+        (40, 31, &["ib-link-flap node1"]),
+        (1500, 31, &[]),
+    ] {
         counted(tray(&site, minute, busy_minutes));
-        let open = open(&health_check(&site, minute));
-        assert_eq!(open.contains("ib-crc-errors node1"), busy_minutes == 1, "{open:?}");
-        assert!(open.iter().all(|it| it.starts_with("ib-crc-errors")), "{open:?}");
+        assert_eq!(Vec::from_iter(open(&health_check(&site, minute))), left, "{minute}");
     }
 }

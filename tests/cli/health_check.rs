@@ -14,20 +14,30 @@ fn each_run_judges_since_the_last_and_knows_a_reboot() {
     let site = Site::new();
     let node = site.node("node1").rails(2).counter("mlx5_0", "port_rcv_errors", 7);
     check(&site, "").exits(0);
-    let node = node.counter("mlx5_0", "port_rcv_errors", 90).counter("mlx5_1", "link_downed", 1);
+    node.counter("mlx5_0", "port_rcv_errors", 90).counter("mlx5_1", "link_downed", 1);
     check(&site, "")
         .finds(&["critical ib-crc-errors node1", "warning ib-link-flap node1"])
         .says("83 CRC-bearing errors");
+    // An idle moment proves neither gone.
+    check(&site, "")
+        .finds(&["critical ib-crc-errors node1", "warning ib-link-flap node1"])
+        .says("not proved gone");
+
+    let site = Site::new();
+    let node = site.node("node1").rails(2).counter("mlx5_0", "port_rcv_errors", 90);
     check(&site, "").exits(0);
+    let node = node.counter("mlx5_1", "link_downed", 1);
+    check(&site, "").finds(&["warning ib-link-flap node1"]);
     site.write("node1/proc/sys/kernel/random/boot_id", "second\n");
     let node = node.counter("mlx5_0", "port_rcv_errors", 3).counter("mlx5_1", "link_downed", 2);
-    check(&site, "").exits(0);
+    check(&site, "").finds(&["warning ib-link-flap node1"]).never_says("2 link-downs");
     node.counter("mlx5_1", "link_downed", 3);
     check(&site, "").finds(&["critical ib-link-flap node1"]).says("2 link-downs in 24 h");
     let mut state = site.report("state/node1.json").json();
     state["flaps"][0]["time"] = "2020-01-01T00:00:00Z".into();
     site.write("state/node1.json", state.to_string());
-    check(&site, "").exits(0);
+    check(&site, "").says("not proved gone");
+    check(&site, "--acknowledge").exits(0);
 }
 
 #[test]
@@ -167,11 +177,21 @@ fn grace_sightings_silence_and_probes_govern_a_drain() {
         "workload": {"test": {"kind": "bandwidth", "queue_pairs": 4, "depth": 128, "bidirectional": false}, "operation": "write", "message_bytes": 65536, "duration_s": 3.0}
     })));
     probed["probes"] = probes.collect();
+    // The counters were first read two minutes before the probes.
+    let mut before = probed["readings"].clone();
+    for reading in before.as_array_mut().unwrap() {
+        reading["time"] = (now - jiff::SignedDuration::from_secs(120)).to_string().into();
+        if let Some(uptime_s) = reading["boot"]["uptime_s"].as_f64() {
+            reading["boot"]["uptime_s"] = (uptime_s - 120.0).into();
+        }
+    }
+    probed["readings"].as_array_mut().unwrap().append(before.as_array_mut().unwrap());
     for (drained_s_ago, reason, gbps, resumed) in [
         (-9, "ib-crc-errors (check)", 395.0, false),
-        (9, "ib-crc-errors", 395.0, false),
-        (9, "ib-crc-errors (check)", 40.0, false),
-        (9, "ib-crc-errors (check)", 395.0, true),
+        (9, "ib-crc-errors (check)", 395.0, false),
+        (200, "ib-crc-errors", 395.0, false),
+        (200, "ib-crc-errors (check)", 40.0, false),
+        (200, "ib-crc-errors (check)", 395.0, true),
     ] {
         probed["probes"]
             .as_array_mut()
@@ -215,6 +235,24 @@ fn a_check_that_could_not_see_the_fault_resumes_nothing() {
     check(&site, "--drain").says("drain-held");
     site.on("node1", "check --drain").says("drain-held");
     check(&site, "--drain --forget").says("resumed");
+}
+
+#[test]
+fn a_peer_that_lacks_something_else_vouches_for_nothing() {
+    need!(nvml);
+    for id in ["ib-port-down", "ib-port-rate"] {
+        let site = Site::new();
+        let node = site.node("node1").rails(4);
+        if id == "ib-port-down" {
+            node.down("mlx5_3");
+        } else {
+            node.port("mlx5_3", "rate", "200 Gb/sec (2X NDR)");
+        }
+        site.node("node2").rails(4).without("mlx5_3", "");
+        drained_for(&site, id);
+        site.on("node[1-2]", "check --drain").never_says("resumed");
+        assert!(site.read("slurm").contains("drained"), "{id}");
+    }
 }
 
 #[test]

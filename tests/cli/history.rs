@@ -138,7 +138,11 @@ fn quiet_differs_from_not_looked_at() {
     site.run("history --history h sim-leaf-01-1:3").exits(0).says("____?????_______________");
     site.run("history --history h sim-leaf-01-1:4")
         .says("____?????__█????????????")
-        .says("1 port whose counters are stuck or unread (sim-leaf-01-1:4)")
+        .says("1 port whose counters are stuck or unread (sim-leaf-01-1:4)");
+    site.set_clock("2026-01-09 00:00");
+    site.run("history --history h sim-leaf-01-1:3")
+        .exits(3)
+        .says("history-stopped")
         .says("days since the last reading");
     site.run("record --history one --from series/000").exits(0);
     site.run("history --history one").exits(3).says("one reading shows no change");
@@ -230,7 +234,10 @@ fn a_name_that_was_never_watched_or_is_down_is_not_green() {
         r#"if $n > 0 then unplug("sim-leaf-01-1"; 34) | (last_sweep | swept("sim-leaf-01-1"; 35)).counters = "not_read" else . end"#,
     );
     site.run("history --history h sim-leaf-01-1:35").exits(3).says("no two readings");
-    site.run("history --history h sim-leaf-01-1:34").exits(1).says("no link since 2026-01-02");
+    site.run("history --history h sim-leaf-01-1:34")
+        .exits(1)
+        .says("link is down, and was up earlier")
+        .says("2026-01-02T00:00:00Z  sim-leaf-01-1:34  link down");
     site.write(
         "fabvet.toml",
         "[[silence]]\non = \"sim-leaf-01-1:333\"\nuntil = 2999-01-01\nreason = \"x\"",
@@ -282,10 +289,17 @@ fn a_repair_is_proved_by_time_and_load_or_says_what_it_lacks() {
         .says("clean for 4 h under 4.0e9 packets, where 40 errors were to be expected")
         .says("That proves the repair");
     says(1, ".").says("Not proved: it needs 2 h more");
-    says(4, r#"count("sim-spine-01"; 5; "port_rcv_packets"; 4e9)"#).says("Not proved: it was idle");
+    says(4, r#"count("sim-spine-01"; 5; "port_rcv_packets"; 4e9)"#)
+        .says("Not proved: the link was idle");
     says(4, r#"count("sim-spine-01"; 5; "port_rcv_packets"; 4e9 + 1e8 * ($n - 4))"#)
         .says("it needs 2.6e9 more packets");
     says(4, r#"unplug("sim-spine-01"; 5)"#).never_says("proves");
+    let halved = r#"(last_sweep.devices[] | select(.description == "sim-spine-01").guid) as $guid
+        | (last_sweep.links[] | select(any(.ends[]; . == {$guid, port: 5})).rate.read) |= (.gbps = 200 | .lanes = 2)"#;
+    says(4, halved).says("Not proved").never_says("proves");
+    repaired_link(1, ".")
+        .run("history --history h sim-spine-01:5 --since 90m")
+        .says("Not proved: it needs 2 h more");
     says(4, r#"crc("sim-spine-01"; 5; 40 + $n)"#)
         .exits(1)
         .says("went wrong again")

@@ -1,6 +1,6 @@
 //! The history under a clock that is wrong, and after a timer that was off.
 
-use crate::support::{Ran, Site};
+use crate::support::{Ran, Site, clock_at};
 
 /// Three nodes, recorded three times on the first day of March.
 fn site() -> Site {
@@ -21,11 +21,7 @@ fn at(site: &Site, time: &str, arguments: &str) -> Ran {
     for node in ["n1", "n2", "n3"] {
         site.write(&format!("{node}/proc/uptime"), format!("{uptime_s} 0\n"));
     }
-    site.sh(&format!(
-        "TZ=UTC FAKETIME='@{time}:00' FAKETIME_DONT_FAKE_MONOTONIC=1 NO_FAKE_STAT=1 \
-         LD_PRELOAD=$(echo /usr/lib/*/faketime/libfaketimeMT.so.1) \
-         fabvet --config /dev/null {arguments} --history h"
-    ))
+    site.sh(&format!("{} fabvet --config /dev/null {arguments} --history h", clock_at(time)))
 }
 
 /// The days and hours of n1's readings.

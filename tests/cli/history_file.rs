@@ -102,7 +102,7 @@ fn a_damaged_foreign_or_newer_file_is_named_and_left_and_the_rest_is_judged() {
             "sqlite3 bad 'PRAGMA journal_mode = WAL; CREATE TABLE readings (x)'",
             "not a history of fabvet",
         ),
-        ("cp h bad; sqlite3 bad 'PRAGMA user_version = 2'", "its format 2 is newer"),
+        ("cp h bad; sqlite3 bad 'PRAGMA user_version = 3'", "its format 3 is newer"),
         ("head -c 20000 h >bad", "damaged"),
         (
             "cp h bad; yes | dd of=bad bs=4096 seek=6 count=4 iflag=fullblock conv=notrunc",

@@ -172,6 +172,7 @@ fn beside_files_the_jobs_nodes_are_read_and_not_this_one() {
     let site = job_site(2, ".");
     site.script("bin/ssh", "echo \"$*\" >>calls; exit 255");
     site.node("login").rails(1);
+    site.set_clock("2026-01-03 00:00");
     let ran = site.run("triage --json --job 7 --from series/001 --sysfs login/sys");
     let report = ran.json();
     assert!(site.read("calls").contains("sim0019") && report["coverage"]["nodes"] == 36);
@@ -185,6 +186,7 @@ fn node_takes_a_switch_or_a_link_and_reaches_out_to_neither() {
         job_site(2, r#"crc("sim-spine-01"; 5; 400 * $n) | crc("sim-leaf-01-1"; 3; 400 * $n)"#);
     site.script("bin/ssh", "touch called; exit 255");
     site.run("record --history h --from series").exits(0);
+    site.set_clock("2026-01-03 00:00");
     site.run("triage --node sim-leaf-02-3 --history h").exits(3).says("input-stale");
     site.write("fabvet.toml", "[limits]\nreading_age_hours = 1e6\n");
     for readings in ["--from series", "--history h"] {

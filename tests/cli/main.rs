@@ -44,6 +44,7 @@ mod manual;
 mod missing;
 mod mlxlink;
 mod nvlinks;
+mod open_faults;
 mod packages;
 mod pasted;
 mod pcie;

@@ -6,7 +6,7 @@ use super::status::STALE_S;
 use super::{Oracle, Strength};
 use crate::report::{Block, Report};
 use crate::snapshot::{Capture, Probes};
-use crate::world::{DAY, Defect, Fabric, Fault, Node, Part};
+use crate::world::{DAY, Defect, Fabric, Fault, Link, Node, Part};
 
 impl<'a> Oracle<'a> {
     pub fn blocks(&mut self, report: &Report, current: &Capture) {
@@ -58,6 +58,10 @@ impl<'a> Oracle<'a> {
     fn is_filed_under(&self, sign: &Sign, nodes: &[Node]) -> bool {
         let mut served = sign.fault.part.nodes_served(self.world.layout);
         served.retain(|&node| nodes.contains(&node) && sign.look.capture.plan.reads(node));
+        // An uplink serves only the nodes that have a link to its leaf.
+        if let Part::Link(Link::Uplink { rail, .. }) = sign.fault.part {
+            served.retain(|&node| sign.look.world.is_up(Link::Host { node, rail }));
+        }
         match sign.source {
             Source::Host(node) => served.contains(&node),
             Source::Sweep => !served.is_empty(),

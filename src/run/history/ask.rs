@@ -16,7 +16,7 @@ use crate::model::limits::hours_before;
 use crate::model::open_fault::Need;
 use crate::model::settings::Settings;
 use crate::model::snapshot::Snapshot;
-use crate::model::text::plural;
+use crate::model::text::{plural, span};
 use crate::past::links::LinkHistory;
 use crate::past::{Lookup, Past};
 use crate::report::Report;
@@ -114,7 +114,8 @@ fn answer(history: &History, question: &Question) -> Result<Result<Report, Unans
     }
 
     let mut nothing = Snapshot { simulated: history.is_simulated()?, ..Snapshot::default() };
-    nothing.provenance.asked_at = Some(Timestamp::now());
+    // A simulated cluster has a clock of its own.
+    nothing.provenance.asked_at = (!nothing.simulated).then(Timestamp::now);
     let fabric = Fabric::new(&nothing, &past, settings);
     let verdict = verdict::weigh_with(&fabric, EVERYTHING, recorded.open_faults(&links, &faults));
     let proof = Proof::new(&fabric, &verdict.coverage, &[]);
@@ -174,6 +175,11 @@ fn describe(recorded: &Recorded, coverage: &mut Coverage) {
     let last = recorded.extent.last;
     let hours = recorded.settings.limits.reading_age_hours;
     coverage.did(words::history::extent(&recorded.extent));
+    let now = Timestamp::now();
+    if last < hours_before(now, hours) {
+        let age = span(now.duration_since(last).unsigned_abs());
+        coverage.skipped(format!("the {age} since the last reading"));
+    }
     let blind = recorded.ports_where(|up_at, counted_at| counted_at < Some(up_at));
     let gone = recorded.ports_where(|up_at, _| up_at < hours_before(last, hours));
     let lacks =
