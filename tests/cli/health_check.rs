@@ -199,6 +199,7 @@ fn grace_sightings_silence_and_probes_govern_a_drain() {
             .iter_mut()
             .for_each(|probe| probe["gbps"] = gbps.into());
         site.write("probed", probed.to_string());
+        site.sh("rm -r state").exits(0);
         let since = now.as_second() - drained_s_ago;
         site.write("slurm", format!("node1|node1|all*|drained|{since}|fabvet: {reason}\n"));
         check(&site, "--drain --from probed");

@@ -88,8 +88,9 @@ fn peers_that_have_become_as_slow_are_no_repair() {
 #[test]
 fn a_soaks_errors_outlast_quick_reruns_and_the_folder_does_not_grow() {
     let site = Site::new();
-    let soaked = r#"last_port("sim0003"; "mlx5_1").counters.read.port_rcv_packets += 1e11"#;
-    site.saved("soak", &format!("{BURST} | {soaked}"));
+    let soaked = r#"on_host("sim0003"; "mlx5_1"; "port_rcv_packets"; 0)
+        | last_port("sim0003"; "mlx5_1").counters.read.port_rcv_packets = 1e11"#;
+    site.saved("soak", &format!("{MORE} {BURST} | {soaked}"));
     site.run("bringup --out rack --from soak").exits(2);
     let mut sizes = Vec::new();
     for hour in 1..=4 {
