@@ -2,7 +2,7 @@
 
 use crate::need;
 use crate::support::cluster::cluster;
-use crate::support::{Ran, Site};
+use crate::support::{FABVET, Ran, Site, clock_at};
 
 fn check(site: &Site, options: &str) -> Ran {
     site.on("node1", &format!("check --json --state state {options}"))
@@ -38,6 +38,25 @@ fn each_run_judges_since_the_last_and_knows_a_reboot() {
     site.write("state/node1.json", state.to_string());
     check(&site, "").says("not proved gone");
     check(&site, "--acknowledge").exits(0);
+}
+
+#[test]
+fn a_check_with_the_clock_a_year_ahead_ends_no_fault_and_hides_no_later_one() {
+    need!(nvml);
+    let site = Site::new();
+    let check_at = |time: &str, uptime_s: u32| {
+        site.write("node1/proc/uptime", format!("{uptime_s} 0\n"));
+        site.script("bin/fabvet", &format!("{} exec {FABVET:?} \"$@\"", clock_at(time)));
+        check(&site, "")
+    };
+    let node = site.node("node1").rails(2);
+    check_at("2026-03-01 00:00", 90_000).exits(0);
+    let node = node.counter("mlx5_1", "link_downed", 2);
+    check_at("2026-03-01 01:00", 93_600).finds(&["critical ib-link-flap node1"]);
+    check_at("2027-03-01 01:05", 93_900).finds(&["critical ib-link-flap node1"]);
+    node.counter("mlx5_0", "port_rcv_errors", 400);
+    check_at("2026-03-01 01:10", 94_200)
+        .finds(&["critical ib-crc-errors node1", "critical ib-link-flap node1"]);
 }
 
 #[test]
