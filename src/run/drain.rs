@@ -13,7 +13,7 @@ use crate::past::state::CheckState;
 use crate::report::DrainAction;
 use crate::scheduler::{self, Member, Members, NoAnswer, Notes, Scheduler, witness};
 use crate::verdict::Verdict;
-use crate::verdict::drain::{Decision, Policy, Service, Why};
+use crate::verdict::drain::{Decision, Policy, Service, View, Why};
 use crate::verdict::grounds::Grounds;
 use crate::words::finding::Finding;
 use crate::words::{self, Account};
@@ -90,7 +90,14 @@ impl Draining<'_> {
         }
         let is_alone =
             self.sees_no_neighbour && members.len() >= self.limits.shared_cause_links as usize;
-        let policy = Policy::new(fabric, verdict, &drained, is_alone);
+        let view = if is_alone {
+            View::Alone
+        } else if read.iter().filter(|(_, member)| member.is_some()).count() >= members.len() {
+            View::Whole
+        } else {
+            View::Part
+        };
+        let policy = Policy::new(fabric, verdict, &drained, view);
         for (node, member) in read.iter().filter(|(node, _)| self.live.contains(node.name)) {
             let outcome =
                 match member.map(|(name, it)| (name, it, policy.decide(node, &it.service))) {

@@ -110,24 +110,29 @@ pub fn links_back<'a>(fabric: &'a Fabric<'a>, cables: &[OldPort]) -> Result<(), 
 }
 
 /// For a shortfall whose figures are lost. What the node has had since, and what nodes with the same
-/// fault have, says nothing of what it should have. The settings, its model and sound nodes do.
+/// fault have, says nothing of what it should have. The settings, its model and enough sound nodes do.
 pub fn is_known_to_be_whole<'a>(
     fabric: &'a Fabric<'a>,
     node: &Node,
     rule: &Rule,
     is_sound: impl Fn(&Node) -> bool,
+    least_peers: usize,
 ) -> bool {
-    if rule.clears == Clears::LinkUp && dark_ports(node) == 0 {
-        return !node.expected.has_unselected_port;
+    if node.expected.has_unselected_port {
+        return false;
     }
-    let mut peers = fabric
-        .answering()
-        .filter(|peer| peer.kind == node.kind && peer.name != node.name && is_sound(peer))
-        .peekable();
-    let has_peers = peers.peek().is_some();
-    !node.expected.has_unselected_port
-        && (is_vouched_for(fabric, node, rule)
-            || has_peers && peers.all(|peer| has_as_much(node, peer, rule)))
+    if is_vouched_for(fabric, node, rule) || rule.clears == Clears::LinkUp && dark_ports(node) == 0
+    {
+        return true;
+    }
+    // Peers with the same port dark may have lost it since, unless every GPU has a rail besides.
+    let has_all_rails = node.gpus_of_model().is_some_and(|gpus| link_rates(node).len() >= gpus);
+    if rule.clears == Clears::LinkUp && !has_all_rails {
+        return false;
+    }
+    let like = fabric.answering().filter(|peer| peer.kind == node.kind && peer.name != node.name);
+    let peers = Vec::from_iter(like.filter(|peer| is_sound(peer)));
+    peers.len() >= least_peers && peers.iter().all(|peer| has_as_much(node, peer, rule))
 }
 
 /// Whether a node has as much as its peer of the kind of thing that the rule finds lacking. A peer
@@ -137,7 +142,9 @@ fn has_as_much(node: &Node, peer: &Node, rule: &Rule) -> bool {
         (Cause::Gpu, _) => node.gpu_census().fitted() >= peer.gpu_census().fitted(),
         (_, Check::Pcie) => is_as_fast(&pcie_rates(node), &pcie_rates(peer)),
         _ => {
-            dark_ports(node) <= dark_ports(peer) && is_as_fast(&link_rates(node), &link_rates(peer))
+            node.ports.len() >= peer.ports.len()
+                && dark_ports(node) <= dark_ports(peer)
+                && is_as_fast(&link_rates(node), &link_rates(peer))
         }
     }
 }

@@ -58,13 +58,21 @@ pub enum Why {
     MayBeShared { id: &'static str, sightings: u32 },
 }
 
+/// How much of the scheduler's cluster a check has read.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum View {
+    /// There are other nodes, and it has watched neither them nor their switches.
+    Alone,
+    Part,
+    Whole,
+}
+
 /// One health check's view of the cluster.
 pub struct Policy<'a, 'v> {
     fabric: &'a Fabric<'a>,
     node_faults: NodeFaults<'v>,
     proof: Proof<'a, 'v>,
-    /// The scheduler has other nodes, and this check has watched neither them nor their switches.
-    is_alone: bool,
+    view: View,
 }
 
 /// The faults that a drain stands for. None if it names one that this release does not know.
@@ -91,17 +99,18 @@ impl<'a, 'v> Policy<'a, 'v> {
         fabric: &'a Fabric<'a>,
         verdict: &'v Verdict,
         drained: &[(&NodeName, &Drain)],
-        is_alone: bool,
+        view: View,
     ) -> Self {
         let mentioned = drained
             .iter()
             .flat_map(|(node, drain)| mentions(node, drain, fabric).unwrap_or_default());
         let open = Vec::from_iter(mentioned.map(|it| it.open_fault(&fabric.settings.limits)));
+        let proof = Proof::new(fabric, &verdict.coverage, &open);
         Self {
             fabric,
             node_faults: NodeFaults::new(verdict),
-            proof: Proof::new(fabric, &verdict.coverage, &open),
-            is_alone,
+            proof: if view == View::Whole { proof.of_the_whole_fleet() } else { proof },
+            view,
         }
     }
 
@@ -152,7 +161,9 @@ impl<'a, 'v> Policy<'a, 'v> {
     fn is_certain(&self, node: &Node, fault: &Fault) -> bool {
         let has_link_down = matches!(&fault.subject, Subject::Link(cable) if self.fabric.link_downs().by_cable.contains_key(cable));
         let may_be_shared = fault.may_be_shared
-            || self.is_alone && has_link_down && fault.rule.cause == Cause::CableOrSwitch;
+            || self.view == View::Alone
+                && has_link_down
+                && fault.rule.cause == Cause::CableOrSwitch;
         !may_be_shared
             || f64::from(sightings(node, fault)) >= self.fabric.settings.limits.drain_sightings
     }

@@ -21,12 +21,17 @@ use crate::rules::coverage::{Coverage, When};
 use crate::rules::probes;
 use crate::rules::probes::grade::{Grade, Unrated};
 
+/// Fewer may all have come to lack the same thing.
+const LEAST_PEERS: usize = 4;
+
 /// One run's readings, as proof.
 pub struct Proof<'a, 'c> {
     fabric: &'a Fabric<'a>,
     coverage: &'c Coverage,
     /// The nodes that have a fault open, by its id. They vouch for no other that has it.
     suspects: HashSet<(String, NodeName)>,
+    /// The sound nodes that it takes to say what a node like them should have.
+    least_peers: usize,
     passed: OnceCell<HashMap<(&'a PortId, Role), Vec<Passed<'a>>>>,
     directory: OnceCell<Directory<'a>>,
 }
@@ -47,9 +52,15 @@ impl<'a, 'c> Proof<'a, 'c> {
             fabric,
             coverage,
             suspects: suspects.collect(),
+            least_peers: LEAST_PEERS,
             passed: OnceCell::new(),
             directory: OnceCell::new(),
         }
+    }
+
+    /// For readings of every node that there is, so that no more peers can be had.
+    pub fn of_the_whole_fleet(self) -> Self {
+        Self { least_peers: 1, ..self }
     }
 
     /// For a fault that this run has not found.
@@ -95,7 +106,7 @@ impl<'a, 'c> Proof<'a, 'c> {
                 let is_sound =
                     |peer: &Node| !self.suspects.contains(&(fault.id.clone(), peer.name.clone()));
                 let is_whole = fabric.node(name).zip(fault.rule()).is_some_and(|(node, rule)| {
-                    amounts::is_known_to_be_whole(fabric, node, rule, is_sound)
+                    amounts::is_known_to_be_whole(fabric, node, rule, is_sound, self.least_peers)
                 });
                 if is_whole { Ok(()) } else { Err(Lack::NoYardstick) }
             }

@@ -144,7 +144,7 @@ pub fn lack(lack: Lack) -> String {
             format!("it does not show the {} {} that were expected", figure(least), unit(of))
         }
         Lack::NoYardstick => {
-            "neither the settings nor a sound node like it say what it should have".into()
+            "neither the settings nor enough sound nodes like it say what it should have".into()
         }
     }
 }
@@ -241,7 +241,8 @@ pub fn command(fault: &OpenFault, lack: Lack) -> Option<String> {
     let mut words =
         vec![probe.map_or("fabvet collect".into(), |probe| format!("fabvet probe {probe}"))];
     if needs_peer || !fault.nodes.is_empty() {
-        words.push(format!("--nodes {}", nodes(fault, needs_peer)));
+        let others = if lack == Lack::NoYardstick { "ITS-RACK" } else { "PEER" };
+        words.push(format!("--nodes {}", nodes(fault, needs_peer.then_some(others))));
     }
     let minutes = (seconds / 60.0).ceil();
     match probe {
@@ -265,11 +266,11 @@ pub fn command(fault: &OpenFault, lack: Lack) -> Option<String> {
 }
 
 /// Traffic needs a second node, and for a link between switches one beyond it.
-fn nodes(fault: &OpenFault, needs_peer: bool) -> String {
+fn nodes(fault: &OpenFault, others: Option<&str>) -> String {
     let own: &[NodeName] = if fault.nodes.is_empty() { &fault.touches } else { &fault.nodes };
     let mut list = hostlist::fold(own);
-    if needs_peer && (fault.nodes.len() < 2) {
-        list += if list.is_empty() { "HOSTLIST" } else { ",PEER" };
+    if let Some(others) = others.filter(|_| fault.nodes.len() < 2) {
+        list = if list.is_empty() { "HOSTLIST".into() } else { format!("{list},{others}") };
     }
     shell_word(&list)
 }

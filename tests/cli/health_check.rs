@@ -270,9 +270,25 @@ fn a_peer_that_lacks_something_else_vouches_for_nothing() {
         }
         site.node("node2").rails(4).without("mlx5_3", "");
         drained_for(&site, id);
+        site.write("slurm", site.read("slurm") + "node2|node2|all*|idle|Unknown|none\n");
         site.on("node[1-2]", "check --drain").never_says("resumed");
         assert!(site.read("slurm").contains("drained"), "{id}");
     }
+}
+
+#[test]
+fn it_takes_four_peers_to_vouch_for_a_node_unless_the_cluster_has_no_more() {
+    need!(nvml);
+    let site = Site::new();
+    site.hosts(6, 4);
+    let idle = String::from_iter((2..=6).map(|i| format!("n{i}|n{i}|all*|idle|Unknown|none\n")));
+    let drained = "n1|n1|all*|drained|1000000000|fabvet: ib-port-missing (check)\n";
+    drained_for(&site, "ib-port-missing");
+    site.write("slurm", format!("{drained}{idle}"));
+    site.on("n[1-4]", "check --drain").says("drain-held");
+    site.on("n[1-5]", "check --drain").says("resumed");
+    site.write("slurm", format!("{drained}{}\n", idle.lines().next().unwrap()));
+    site.on("n[1-2]", "check --drain").says("resumed");
 }
 
 #[test]

@@ -151,8 +151,7 @@ impl Recorded<'_> {
     /// One for each module that it has had.
     fn cables(&self, link: &LinkHistory) -> Vec<Ranked> {
         let mut cables = Vec::new();
-        let mut since =
-            link.replacements().map(|event| event.to).filter(|time| *time < self.since).next_back();
+        let mut since = link.replacements().map(|event| event.to).rfind(|time| *time < self.since);
         for end in
             link.replacements().filter(|event| event.to >= self.since).map(Some).chain([None])
         {

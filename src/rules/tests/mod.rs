@@ -19,7 +19,7 @@ use crate::model::value::Value;
 use crate::scheduler::slurm::nodes::NodeState;
 use crate::sim::Generation;
 use crate::sim::tests::healthy;
-use crate::verdict::drain::{Decision, Policy};
+use crate::verdict::drain::{Decision, Policy, View};
 use crate::verdict::needs::open_fault;
 use crate::verdict::proof::Proof;
 use crate::verdict::{self, Verdict};
@@ -142,7 +142,7 @@ fn decide(cluster: &Cluster, rule: &Rule, is_acknowledged: bool) -> Option<Decis
         partitions: Vec::new(),
     };
     let service = crate::scheduler::Member::from(state).service;
-    Some(Policy::new(&fabric, &verdict, &[], false).decide(fabric.node(&node())?, &service))
+    Some(Policy::new(&fabric, &verdict, &[], View::Whole).decide(fabric.node(&node())?, &service))
 }
 
 #[test]

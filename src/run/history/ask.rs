@@ -129,6 +129,9 @@ fn answer(history: &History, question: &Question) -> Result<Result<Report, Unans
     let unwatched = view.never_watched().filter(|_| subject.is_some() && findings.is_empty());
     account.add(findings.into_iter().chain(unwatched).chain(recorded.outages(&links)), settings);
     describe(&recorded, &mut account.coverage);
+    if history.hidden_after.is_some() {
+        account.coverage.skipped("readings that are dated ahead of this clock".to_owned());
+    }
     let mut report = Report::new(&fabric, account);
     for row in report.silences.iter_mut().filter(|row| row.state == SilenceState::Unmatched) {
         row.problem =
