@@ -29,16 +29,22 @@ pub fn latest(snapshot: &Snapshot) -> Snapshot {
     latest
 }
 
-/// The rates of its linked ports in Gb/s, and its NVLinks that are up, all added.
+/// The rates of its linked ports and their PCIe links, and its NVLinks that are up with their rates,
+/// all added.
 fn fullness(reading: &Reading) -> u64 {
     let adapters = reading.adapters.get().into_iter().flatten();
+    let pcie =
+        adapters.clone().flat_map(|it| it.pcie.get().copied().into_iter().chain(it.pcie_to_memory));
+    let pcie_rates = pcie.map(|link| link.payload_gbps() as u64);
     let ports = adapters.filter_map(|adapter| adapter.ports.get()).flatten();
     let rates = ports
         .filter(|port| port.has_link())
         .map(|port| port.rate.get().map_or(1, |rate| rate.gbps as u64));
     let gpus = reading.gpus.get().into_iter().flat_map(|gpus| &gpus.devices);
-    let nvlinks = gpus.map(|gpu| 1 + gpu.links.get().map_or(0, |links| links.up() as u64));
-    rates.chain(nvlinks).fold(0, u64::saturating_add)
+    let nvlinks = gpus.clone().map(|gpu| 1 + gpu.links.get().map_or(0, |links| links.up() as u64));
+    let speeds = gpus.filter_map(|gpu| gpu.links.get()?.speeds().map(|(_, mbytes)| mbytes).min());
+    let nvlink_rates = speeds.map(|mbytes| (mbytes as f64 / 1000.0) as u64);
+    rates.chain(pcie_rates).chain(nvlinks).chain(nvlink_rates).fold(0, u64::saturating_add)
 }
 
 pub fn latest_subnets(subnets: &[Subnet]) -> Subnets {

@@ -121,18 +121,32 @@ pub fn is_known_to_be_whole<'a>(
     if node.expected.has_unselected_port {
         return false;
     }
-    if is_vouched_for(fabric, node, rule) || rule.clears == Clears::LinkUp && dark_ports(node) == 0
-    {
+    if is_vouched_for(fabric, node, rule) {
         return true;
     }
-    // Peers with the same port dark may have lost it since, unless every GPU has a rail besides.
-    let has_all_rails = node.gpus_of_model().is_some_and(|gpus| link_rates(node).len() >= gpus);
-    if rule.clears == Clears::LinkUp && !has_all_rails {
-        return false;
+    if rule.clears == Clears::LinkUp {
+        if dark_ports(node) == 0 && !may_lack_an_adapter(node) {
+            return true;
+        }
+        // Peers with the same port dark may have lost it since, unless every GPU has a rail besides.
+        if dark_ports(node) > 0 && !has_a_rail_for_each_gpu(node) {
+            return false;
+        }
     }
     let like = fabric.answering().filter(|peer| peer.kind == node.kind && peer.name != node.name);
     let peers = Vec::from_iter(like.filter(|peer| is_sound(peer)));
     peers.len() >= least_peers && peers.iter().all(|peer| has_as_much(node, peer, rule))
+}
+
+fn has_a_rail_for_each_gpu(node: &Node) -> bool {
+    node.gpus_of_model().is_some_and(|gpus| link_rates(node).len() >= gpus)
+}
+
+/// An adapter that leaves the bus takes its dark port with it. Nodes are built with one rail or an even
+/// number of them.
+fn may_lack_an_adapter(node: &Node) -> bool {
+    let rails = link_rates(node).len();
+    rails > 1 && !rails.is_multiple_of(2)
 }
 
 /// Whether a node has as much as its peer of the kind of thing that the rule finds lacking. A peer

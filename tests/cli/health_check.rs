@@ -277,6 +277,17 @@ fn a_peer_that_lacks_something_else_vouches_for_nothing() {
 }
 
 #[test]
+fn a_dark_port_that_has_left_the_bus_is_no_repair() {
+    need!(nvml);
+    let site = Site::new();
+    site.node("node1").rails(4).without("mlx5_3", "");
+    drained_for(&site, "ib-port-down");
+    site.on("node1", "check --drain").says("drain-held");
+    site.node("node1").rails(4);
+    site.on("node1", "check --drain").says("resumed");
+}
+
+#[test]
 fn it_takes_four_peers_to_vouch_for_a_node_unless_the_cluster_has_no_more() {
     need!(nvml);
     let site = Site::new();

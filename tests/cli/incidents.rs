@@ -168,6 +168,23 @@ fn errors_since_a_boot_are_counted_by_the_history() {
 }
 
 #[test]
+fn a_reading_from_before_a_pause_does_not_date_later_errors() {
+    let site = job_site(
+        201,
+        &format!(
+            "select($n < 3 or $n > 196) | only_hosts | {}",
+            burst("sim0003", "mlx5_1", 700, 199)
+        ),
+    );
+    site.run("record --history h --from series/00[0-2]").exits(0);
+    for reading in ["003", "004", "005", "006"] {
+        site.run(&format!("record --history h --from series/{reading}")).exits(0);
+    }
+    site.write("job.log", format!("[2026-01-01T03:00:00Z] {}", site.read("slurm-7.out")));
+    site.run("triage job.log --history h").says("long after the job").never_says("CABLE:");
+}
+
+#[test]
 fn beside_files_the_jobs_nodes_are_read_and_not_this_one() {
     let site = job_site(2, ".");
     site.script("bin/ssh", "echo \"$*\" >>calls; exit 255");

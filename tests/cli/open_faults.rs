@@ -140,3 +140,28 @@ fn flaps_between_two_runs_count_however_long_the_gap() {
         site.run(&format!("bringup --out {link_downs} --from later")).exits(status);
     }
 }
+
+#[test]
+fn the_history_gives_a_sweep_of_xdr_its_baseline() {
+    let site = Site::new();
+    site.run("demo --healthy --fabric xdr --out demo").exits(0);
+    // The switches go by a system GUID that none of their chips has.
+    let systems = r#"only_sweeps | (.subnets[].devices[] | select(.kind == "switch").system_guid) |= "0x0f" + .[4:]"#;
+    site.saved("first", &format!("{systems} | only_first"));
+    site.saved("later", &format!("{systems} | only_last"));
+    site.run("record --history h --from first").exits(0);
+    site.run("sweep --from later").says("no window");
+    site.run("sweep --history h --from later").exits(0).never_says("no window");
+}
+
+#[test]
+fn the_history_remembers_the_pcie_rate_of_a_whole_rack() {
+    let site = Site::new();
+    let slow = "(.readings[] | adapters | .pcie.read.gigatransfers) = 8";
+    site.saved("sound", "only_hosts");
+    site.saved("slow", &format!(r#"only_hosts | {slow} | at("2026-01-01T01:00:00Z")"#));
+    site.saved("later", &format!(r#"only_hosts | {slow} | at("2026-01-01T02:00:00Z")"#));
+    site.run("record --history h --from sound").exits(0);
+    site.run("record --history h --from slow").exits(0);
+    site.run("check --history h --from later").exits(1).says("ib-pcie-link");
+}

@@ -11,7 +11,7 @@ use crate::model::limits::hours_before;
 use crate::model::settings::Settings;
 use crate::model::snapshot::{Reading, Snapshot};
 use crate::model::subject::PortId;
-use crate::model::subnet::Subnet;
+use crate::model::subnet::{End, Subnet};
 use crate::past::events::{Change, Event, KnownPorts};
 use crate::past::links::LinkHistory;
 use crate::past::losses::merged;
@@ -155,6 +155,13 @@ struct Sweeps {
     most: u8,
 }
 
+/// What the history may call this end, if it is a switch's. One of several chips goes by its system GUID.
+fn switch_ports(subnet: &Subnet, end: End) -> impl Iterator<Item = PortId> {
+    let switch = subnet.device(end.guid).filter(|it| it.is_switch());
+    let guids = switch.into_iter().flat_map(|it| [it.guid].into_iter().chain(it.system_guid));
+    guids.map(move |guid| PortId::Guid(End { guid, ..end }))
+}
+
 fn share_a_switch(old: &Subnet, new: &Subnet) -> bool {
     old.devices.iter().any(|device| device.is_switch() && new.device(device.guid).is_some())
 }
@@ -170,8 +177,8 @@ fn earlier_sweeps(
     let mut wanted = Vec::new();
     for subnet in snapshot.subnets.iter() {
         let ends = subnet.links.iter().flat_map(|link| &link.ends);
-        let ends = ends.filter(|end| subnet.device(end.guid).is_some_and(|it| it.is_switch()));
-        let Some(source) = history.sweep_source(ends.map(|end| PortId::Guid(*end)))? else {
+        let Some(source) = history.sweep_source(ends.flat_map(|end| switch_ports(subnet, *end)))?
+        else {
             continue;
         };
         // A recorded sweep would outrank a listing, which has no time.

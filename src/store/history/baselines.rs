@@ -73,8 +73,21 @@ impl History {
         self.subnets(source, Part::Lost, time.as_millisecond(), i64::MAX)
     }
 
-    /// In order of time.
+    /// In order of time. Only the two newest of each kind have their counters: the readings between
+    /// them and an older one are gone, so a window from that would misdate what was counted.
     pub fn readings_of(&self, node: &NodeName) -> Result<Vec<Reading>> {
+        let mut readings = self.kept_readings(node)?;
+        for place in 0..readings.len() {
+            let later =
+                readings[place + 1..].iter().filter(|it| it.source == readings[place].source);
+            if later.count() >= 2 {
+                readings[place].forget_counters();
+            }
+        }
+        Ok(readings)
+    }
+
+    fn kept_readings(&self, node: &NodeName) -> Result<Vec<Reading>> {
         let Some(source) = self.node_source("node", node.as_str())? else { return Ok(Vec::new()) };
         let kept = self.baselines(source, Part::Whole, i64::MAX, 1)?;
         let readings = kept.into_iter().flat_map(|snapshot| snapshot.readings);
@@ -158,7 +171,7 @@ impl Writer<'_> {
     /// a pause, and any that shows more hardware.
     pub fn keep_readings(&self, node: &NodeName, new: &[Reading], since: Timestamp) -> Result<()> {
         let source = self.source(&Observer::Node(node.clone()), std::iter::empty())?;
-        let stored = self.history.readings_of(node)?;
+        let stored = self.history.kept_readings(node)?;
         let mut all = Snapshot { readings: new.to_vec(), ..Snapshot::default() };
         let is_given =
             |old: &Reading| new.iter().any(|it| (it.time, it.source) == (old.time, old.source));
