@@ -42,6 +42,15 @@ fn is_on(fault: &OpenFault, ports: &[PortId]) -> bool {
 }
 
 impl Faults {
+    /// The stored ones, and those of these links that no repair has closed.
+    pub fn open(&self, links: &[&LinkHistory]) -> impl Iterator<Item = OpenFault> {
+        let of_links = links.iter().flat_map(|link| {
+            let own = self.of_links.get(&link.ends).into_iter().flatten();
+            own.filter(|it| it.counted.severity > Severity::Info && !it.counted.is_closed(link))
+        });
+        self.stored.iter().chain(of_links.map(|it| &it.open)).cloned()
+    }
+
     pub fn clean(
         &self,
         link: &LinkHistory,
@@ -68,30 +77,19 @@ impl Recorded<'_> {
         })
     }
 
-    pub fn open_faults(&self, links: &[LinkHistory], faults: &Faults) -> Vec<OpenFault> {
-        let mut open = faults.stored.clone();
-        for link in links.iter().filter(|link| !link.is_former) {
-            let own = faults.of_links.get(&link.ends).into_iter().flatten();
-            let own = own
-                .filter(|it| it.counted.severity > Severity::Info && !it.counted.is_closed(link));
-            open.extend(own.map(|it| it.open.clone()));
-            open.extend(self.offence(link).map(|offence| self.offender(link, &offence)));
-        }
-        open
-    }
-
     pub(super) fn offence(&self, link: &LinkHistory) -> Option<Offence> {
         let since = hours_before(self.extent.last, 24.0 * self.limits().offender_days);
         link.offence(since, self.extent.last, self.limits())
     }
 
     /// It ends with its errors' leaving `offender_days`, which no reading shows.
-    fn offender(&self, link: &LinkHistory, offence: &Offence) -> OpenFault {
-        OpenFault {
+    pub fn offender(&self, link: &LinkHistory) -> Option<OpenFault> {
+        let offence = &self.offence(link)?;
+        Some(OpenFault {
             seen_at: offence.tally.last,
             needs: vec![Need::Look { check: Check::Command, at: Part::Run }],
             words: words::history::of_offence(offence, words::history::labels(link, self.known)),
             ..of_link(&REPEAT_OFFENDER, history::severity(offence), link, self.known)
-        }
+        })
     }
 }

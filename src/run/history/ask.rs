@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::path::Path;
+use std::thread;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -24,6 +25,7 @@ use crate::report::silences::SilenceState;
 use crate::rules::EVERYTHING;
 use crate::store::history::{self, Cause, History, HistoryError};
 use crate::verdict::proof::Proof;
+use crate::verdict::recorded::Counted;
 use crate::verdict::{self, Verdict};
 use crate::words::coverage::Coverage;
 use crate::words::{self, Account, first_few, moment};
@@ -89,7 +91,18 @@ fn answer(history: &History, question: &Question) -> Result<Result<Report, Unans
     let mut events = history.events_of_quiet_links(&ports, start)?;
     events.extend(history.events(&ports, &(start..=Timestamp::MAX), subject)?);
     let links = recorded.links(events);
-    let ranked = recorded.rank(&links);
+    let current = Vec::from_iter(links.iter().filter(|link| !link.is_former));
+    let mut counted = Vec::new();
+    let mut offenders = Vec::new();
+    // Each of the two goes through every event.
+    let ranked = thread::scope(|scope| {
+        thread::Builder::new().spawn_scoped(scope, || {
+            counted
+                .extend(current.iter().map(|link| verdict::recorded::counted(link, last, limits)));
+            offenders.extend(current.iter().filter_map(|link| recorded.offender(link)));
+        })?;
+        Ok::<_, Cause>(recorded.rank(&links))
+    })?;
     let mut watches = Vec::new();
     for entry in ranked.iter().take(DETAILED) {
         let of_ends = entry.link.ends.iter().map(|end| history.watches(end, &period));
@@ -106,10 +119,10 @@ fn answer(history: &History, question: &Question) -> Result<Result<Report, Unans
     faults.stored.retain(|fault| recorded.is_about(fault, node));
     let detailed = BTreeSet::from_iter(ranked.iter().take(DETAILED).map(|entry| &entry.link.ends));
     let reader = Events { history, known: &ports.known, probes: &probes, until: last, limits };
-    for link in links.iter().filter(|link| !link.is_former) {
+    for (link, counted) in current.iter().zip(counted) {
         faults.of_links.insert(
             link.ends.clone(),
-            faults_of(link, detailed.contains(&link.ends), &reader, &mut past)?,
+            faults_of(link, counted, detailed.contains(&link.ends), &reader, &mut past)?,
         );
     }
 
@@ -117,7 +130,8 @@ fn answer(history: &History, question: &Question) -> Result<Result<Report, Unans
     // A simulated cluster has a clock of its own.
     nothing.provenance.asked_at = (!nothing.simulated).then(Timestamp::now);
     let fabric = Fabric::new(&nothing, &past, settings);
-    let verdict = verdict::weigh_with(&fabric, EVERYTHING, recorded.open_faults(&links, &faults));
+    let open = faults.open(&current).chain(offenders).collect();
+    let verdict = verdict::weigh_with(&fabric, EVERYTHING, open);
     let proof = Proof::new(&fabric, &verdict.coverage, &[]);
     let mut view =
         recorded.view(ranked, &watches, &probes, |link| faults.clean(link, &proof, &past, limits));
@@ -147,13 +161,14 @@ fn answer(history: &History, question: &Question) -> Result<Result<Report, Unans
 /// Worst first. A link that is not shown in detail gives only those that can be open.
 fn faults_of(
     link: &LinkHistory,
+    all_counted: Vec<Counted>,
     is_detailed: bool,
     reader: &Events,
     past: &mut Past,
 ) -> Result<Vec<LinkFault>, Cause> {
     let Events { until, limits, .. } = *reader;
     let mut faults = Vec::new();
-    for counted in verdict::recorded::counted(link, until, limits) {
+    for counted in all_counted {
         let is_fault = counted.severity > Severity::Info;
         if !is_detailed && (!is_fault || counted.is_closed(link)) {
             continue;

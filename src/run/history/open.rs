@@ -20,7 +20,7 @@ use crate::past::rise::Rise;
 use crate::past::trend::packets_between;
 use crate::past::{Clean, Past};
 use crate::rules::EVERYTHING;
-use crate::store::history::{Cause, History, Writer};
+use crate::store::history::{Cause, History};
 use crate::verdict::earlier::{Standing, is_of_hardware};
 use crate::verdict::recorded::{Counted, follows_from_events};
 use crate::verdict::{self, Verdict};
@@ -168,36 +168,30 @@ fn to_store<'a>(fabric: &'a Fabric<'a>, verdict: &Verdict) -> Vec<OpenFault> {
     open
 }
 
-/// What a call of `record` has added, as far as the stored faults go.
-pub struct Added<'a> {
-    /// The subnets whose links have changed, or whose newest sweep is not among these readings.
-    pub changed_subnets: &'a BTreeSet<i64>,
-    /// An end of each link that was marked as repaired.
-    pub repaired: &'a [PortId],
-    pub forgets: bool,
-    /// A fault from before this is dropped if its hardware is no longer read.
-    pub retention: Timestamp,
+/// The stored faults, as the past of the readings that `record` adds.
+pub fn as_past(stored: Vec<OpenFault>, forgets: bool, latest: Timestamp) -> Past {
+    let mut past = Past::default();
+    past.forgets_hardware = forgets;
+    past.open = stored;
+    for fault in &mut past.open {
+        fault.drop_dates_after(latest);
+    }
+    past
 }
 
-/// Judges the readings that were just added beside their baselines, and stores what is open then.
-pub fn update<'a>(
-    writer: &Writer,
-    fabric: &'a Fabric<'a>,
-    stored: Vec<OpenFault>,
-    added: &Added,
-    now: Timestamp,
-) -> Result<(), Cause> {
-    let history = writer.history;
-    let mut past = Past::default();
-    past.forgets_hardware = added.forgets;
-    past.open = stored;
+/// Closes the faults that only load would show again, on the links of these ends.
+pub fn close_repaired(past: &mut Past, repaired: &[PortId]) {
     past.open.retain(|fault| {
-        !fault.hides_when_idle()
-            || fault.ports.iter().all(|port| !added.repaired.contains(&port.id))
+        !fault.hides_when_idle() || fault.ports.iter().all(|port| !repaired.contains(&port.id))
     });
-    for fault in &mut past.open {
-        fault.drop_dates_after(fabric.newest.map_or(now, |newest| newest.max(now)));
-    }
+}
+
+/// The readings that were just added, with the baselines of their nodes and of these subnets.
+pub fn with_baselines<'a>(
+    history: &History,
+    fabric: &Fabric<'a>,
+    subnets: &BTreeSet<i64>,
+) -> Result<Cow<'a, Snapshot>, Cause> {
     let mut snapshot = Cow::Borrowed(fabric.snapshot);
     for node in &fabric.nodes {
         let mut others = history.readings_of(node.name)?;
@@ -208,18 +202,29 @@ pub fn update<'a>(
             snapshot.to_mut().readings.append(&mut others);
         }
     }
-    for source in added.changed_subnets {
+    for source in subnets {
         add_sweeps(history, *source, snapshot.to_mut())?;
     }
     if let Cow::Owned(snapshot) = &mut snapshot {
         snapshot.normalise();
     }
-    let whole = Fabric::new(&snapshot, &past, fabric.settings);
-    let verdict = verdict::weigh(&whole, EVERYTHING);
-    let mut open = to_store(&whole, &verdict);
+    Ok(snapshot)
+}
+
+/// What is to be stored after these readings. A fault from before `retention` is dropped if its
+/// hardware is no longer read.
+pub fn after(
+    snapshot: &Snapshot,
+    past: &Past,
+    settings: &Settings,
+    retention: Timestamp,
+) -> Vec<OpenFault> {
+    let fabric = Fabric::new(snapshot, past, settings);
+    let verdict = verdict::weigh(&fabric, EVERYTHING);
+    let mut open = to_store(&fabric, &verdict);
     let unread = verdict
         .earlier(Standing::OutOfView)
-        .filter(|fault| fault.seen_at.is_none_or(|time| time >= added.retention));
+        .filter(|fault| fault.seen_at.is_none_or(|time| time >= retention));
     open.extend(unread.cloned());
-    writer.keep_open_faults(&open)
+    open
 }

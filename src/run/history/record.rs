@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 use std::path::Path;
+use std::thread;
 
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::open::{self, Added};
+use super::open;
 use crate::answers::history::subject::ports_named;
 use crate::fabric::Fabric;
 use crate::fabric::directory::NotNamed;
@@ -68,7 +69,18 @@ pub fn record<'a>(
         let mut recorded = Recorded { misdated, ..Recorded::default() };
         // Format 1 has them only in its baselines, which the new readings displace.
         let stored = open::stored(writer.history, fabric.settings)?;
-        let changed_subnets = add_readings(writer, fabric, oldest, notes.forgets, &mut recorded)?;
+        let Fabric { snapshot, settings, .. } = *fabric;
+        let mut past =
+            open::as_past(stored, notes.forgets, fabric.newest.map_or(now, |it| it.max(now)));
+        // Most sweeps need no baseline to be judged, and that takes as long as storing them.
+        let is_plain_sweep = fabric.nodes.is_empty() && notes.repaired.is_empty();
+        let (changed_subnets, judged) = thread::scope(|scope| {
+            let judge = || open::after(snapshot, &past, settings, retention);
+            let judging = is_plain_sweep.then(|| thread::Builder::new().spawn_scoped(scope, judge));
+            let changed = add_readings(writer, fabric, oldest, notes.forgets, &mut recorded);
+            (changed, judging.and_then(|thread| thread.ok()?.join().ok()))
+        });
+        let changed_subnets = changed_subnets?;
         for probe in observe::probes(fabric).iter().filter(|probe| probe.time >= oldest) {
             recorded.probes_added += usize::from(writer.add_probe(probe)?);
         }
@@ -77,14 +89,16 @@ pub fn record<'a>(
         }
         let repaired =
             mark_repairs(writer, notes.repaired, fabric.newest.unwrap_or(newest), &mut recorded)?;
-        let added = Added {
-            changed_subnets: &changed_subnets,
-            repaired: &repaired,
-            forgets: notes.forgets,
-            retention,
-        };
+        open::close_repaired(&mut past, &repaired);
         if !recorded.is_all_too_old() {
-            open::update(writer, fabric, stored, &added, now)?;
+            let faults = match judged.filter(|_| changed_subnets.is_empty()) {
+                Some(faults) => faults,
+                None => {
+                    let whole = open::with_baselines(writer.history, fabric, &changed_subnets)?;
+                    open::after(&whole, &past, settings, retention)
+                }
+            };
+            writer.keep_open_faults(&faults)?;
         }
         writer.prune(retention)?;
         Ok(recorded)
