@@ -1,11 +1,11 @@
 //! The options that say which nodes to read, and how to reach them.
 
-use std::sync::OnceLock;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 
 use super::output::note;
+use crate::collect::cargo::Cargo;
 use crate::collect::launcher::{Hosts, Launcher, own_name};
 use crate::collect::slurm::{self, allocation::Allocation, parts::Terms, reservation};
 use crate::model::hostlist::{self, Hostlist};
@@ -142,7 +142,8 @@ impl NodeOptions {
             .clone()
             .filter(|_| launcher != Launcher::Local)
             .map_or_else(own_path, Ok)?;
-        let cargo = (self.remote_path.is_none() && launcher != Launcher::Local).then(OnceLock::new);
+        let cargo =
+            (self.remote_path.is_none() && launcher != Launcher::Local).then(Cargo::default);
         let roster = roster.unwrap_or_else(Roster::default);
         Ok((
             Hosts {

@@ -133,7 +133,13 @@ impl Live {
         };
         if let Err(error) = read(&reader, snapshot) {
             let time = Some(jiff::Timestamp::now());
-            snapshot.gaps.push(Gap { node: None, file: None, time, reason: error.to_string() });
+            snapshot.gaps.push(Gap {
+                host_limit: None,
+                node: None,
+                file: None,
+                time,
+                reason: error.to_string(),
+            });
         }
         Ok(())
     }

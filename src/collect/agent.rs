@@ -15,9 +15,11 @@ use super::protocol::{Failure, HELLO, Places, Reply, Request, read_line, send};
 use super::session::Worker;
 use super::usage::Watcher;
 use super::wait::wait_until;
-use super::{Agent, agent_log, gpus, host, imex, inspect, peers, phy, ports};
+use super::{
+    Agent, NoReply, agent_log, cargo, gpus, host, imex, inspect, peers, phy, ports, shortage,
+};
 use crate::model::VERSION;
-use crate::model::gpu::Gpus;
+use crate::model::room::HostLimit;
 use crate::model::value::Value;
 use crate::store::state;
 
@@ -29,6 +31,7 @@ const TIME_TO_ANSWER: Duration = Duration::from_secs(2);
 pub fn serve() -> io::Result<()> {
     // The first newline ends whatever the remote shell left unfinished.
     io::stdout().write_all(format!("\n{HELLO}{VERSION}\n").as_bytes())?;
+    shortage::own_kernel();
     let mut sessions = HashMap::<u64, Worker>::new();
     let children = Children::default();
     let processes = SharedProcesses::default();
@@ -37,10 +40,15 @@ pub fn serve() -> io::Result<()> {
     let mut in_cuda = Vec::new();
     let mut input = io::stdin().lock();
     while let Some(text) = read_line(&mut input)? {
+        // A launcher that starts the agent whatever it is asked passes on the script for a shell.
+        if text.starts_with(cargo::SCRIPT_START.as_bytes()) {
+            continue;
+        }
         let text = str::from_utf8(&text).map_err(io::Error::other)?;
         let (id, request): (u64, Request) = serde_json::from_str(text)?;
         let started = match request {
             Request::Ping => aside(id, || Reply::Done),
+            Request::KeepCopy => cargo::start_keeper().map(|pid| send(id, &Reply::Kept { pid })),
             Request::Log => {
                 agent_log::start();
                 Ok(())
@@ -58,12 +66,13 @@ pub fn serve() -> io::Result<()> {
                     ports::read_sysfs(&places.sysfs),
                 )
             }),
-            Request::ReadGpus(places, deadline) => aside(id, move || {
-                Reply::Gpus(host::boot(places.root()), gpus_in_child(places, deadline))
-            }),
-            Request::ReadNvml(places, wait) => {
-                aside(id, move || Reply::Gpus(None, gpus::read(places, wait)))
+            Request::ReadGpus(places, deadline) => {
+                aside(id, move || gpus_in_child(places, deadline))
             }
+            Request::ReadNvml(places, wait) => aside(id, move || match gpus::read(places, wait) {
+                Ok(gpus) => Reply::Gpus(None, gpus),
+                Err(error) => failed(&error),
+            }),
             Request::ReadUse(watch) => {
                 let watcher = watcher.clone();
                 let held = children.gpus();
@@ -125,7 +134,7 @@ pub fn serve() -> io::Result<()> {
             Request::Finish { session } => pass(sessions.remove(&session).as_ref(), id, request),
         };
         if let Err(error) = started {
-            send(id, &Reply::Failed(Failure::local(error)));
+            send(id, &failed(&error));
         }
     }
     children.release();
@@ -152,14 +161,30 @@ fn pass(worker: Option<&Worker>, id: u64, request: Request) -> io::Result<()> {
     if passed { Ok(()) } else { Err(io::Error::other("the probe's session has ended")) }
 }
 
+fn failed(error: &io::Error) -> Reply {
+    match shortage::of_error(error) {
+        Some(limit) => exhausted(limit, error.to_string()),
+        None => Reply::Failed(Failure::local(error)),
+    }
+}
+
+fn exhausted(limit: HostLimit, cause: String) -> Reply {
+    Reply::Exhausted { kernel: shortage::own_kernel().into(), limit, cause }
+}
+
 /// NVML can hang or crash, and must not take the ports and probes with it.
-fn gpus_in_child(places: Places, deadline: Duration) -> Value<Gpus> {
+fn gpus_in_child(places: Places, deadline: Duration) -> Reply {
+    let boot = host::boot(places.root());
     let request = Request::ReadNvml(places, deadline);
     let reply =
         Link::child(deadline).and_then(|child| child.call(request, deadline + TIME_TO_ANSWER));
-    match reply {
+    let gpus = match reply {
         Ok(Reply::Gpus(_, gpus)) => gpus.map(gpus::with_fabric_manager),
         Ok(other) => Value::Unreadable(format!("NVML: unexpected reply {other:?}")),
+        Err(NoReply::ThisHost { limit, cause }) if limit.is_freed_by_disconnecting() => {
+            return exhausted(limit, cause);
+        }
         Err(reason) => Value::Unreadable(format!("NVML: {reason}")),
-    }
+    };
+    Reply::Gpus(boot, gpus)
 }

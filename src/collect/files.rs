@@ -258,6 +258,7 @@ impl Loader {
 
     fn gap(&mut self, path: &Path, node: Option<NodeName>, reason: impl Display) {
         self.snapshot.gaps.push(Gap {
+            host_limit: None,
             node,
             file: Some(shown(path)),
             time: None,

@@ -107,16 +107,17 @@ enum Progress {
 
 /// What NVML gives within the wait. A reading that has timed out stands for a hung driver, so it is
 /// given only if no GPU has answered and nothing has returned for half the wait.
-pub fn read(places: Places, wait: Duration) -> Value<Gpus> {
+pub fn read(places: Places, wait: Duration) -> std::io::Result<Value<Gpus>> {
     let start = Instant::now();
     let (sender, steps) = mpsc::channel();
-    let reading = thread::Builder::new().spawn(move || {
+    thread::Builder::new().spawn(move || {
         let whole = read_all(&places, &|step| _ = sender.send(step));
         _ = sender.send(Progress::Whole(whole));
-    });
-    if let Err(error) = reading {
-        return Value::Unreadable(format!("NVML: {error}"));
-    }
+    })?;
+    Ok(gather(&steps, start, wait))
+}
+
+fn gather(steps: &mpsc::Receiver<Progress>, start: Instant, wait: Duration) -> Value<Gpus> {
     let mut partial = None;
     let mut is_alive = false;
     while let Ok(step) = steps.recv_timeout(wait.saturating_sub(start.elapsed())) {

@@ -3,19 +3,15 @@
 use std::collections::BTreeMap;
 use std::process::Command;
 use std::str::FromStr;
-use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-
-use super::link::{Link, OWN_BINARY};
+use super::cargo::Cargo;
+use super::headroom::{Capacity, Cost, Headroom};
+use super::link::Link;
 use super::slurm::allocation::Allocation;
 use super::{Agent, Cluster, NoReply, slurm};
 use crate::model::ids::NodeName;
 use crate::scheduler::slurm::nodes::Roster;
-
-/// Each holds three descriptors and three threads here.
-const MOST_CONNECTIONS: u64 = 4096;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Launcher {
@@ -54,8 +50,8 @@ pub struct Hosts {
     pub launcher: Launcher,
     /// Where fabvet is on the nodes.
     pub path: String,
-    /// This program's bytes, read when a node first lacks it. None if it is not to be shipped.
-    pub cargo: Option<OnceLock<Option<Arc<[u8]>>>>,
+    /// None if the binary is not to be sent.
+    pub cargo: Option<Cargo>,
     pub allocation: Allocation,
     /// Gives ssh the host names of the nodes that Slurm named.
     pub roster: Roster,
@@ -98,27 +94,24 @@ impl Hosts {
         command.args(words);
         Ok(command)
     }
+
+    fn start(&self, node: &NodeName, deadline: Duration) -> Result<Link, NoReply> {
+        if let Some(cargo) = &self.cargo {
+            let mut shell = self.command(node, deadline, &["sh"])?;
+            match cargo.start(&mut shell, node, &self.path, deadline) {
+                // A container may have fabvet and no shell.
+                Err(why)
+                    if why.is_shell_absent() && matches!(self.launcher, Launcher::Template(_)) => {}
+                started => return started,
+            }
+        }
+        Link::start(&mut self.command(node, deadline, &[&self.path, "agent"])?, deadline)
+    }
 }
 
 impl Cluster for Hosts {
     fn connect(&self, node: &NodeName, deadline: Duration) -> Result<Box<dyn Agent>, NoReply> {
-        let started =
-            Link::start(&mut self.command(node, deadline, &[&self.path, "agent"])?, deadline);
-        let link = match (started, &self.cargo) {
-            (Err(why), Some(cargo)) if why.is_binary_absent() => {
-                let binary = cargo
-                    .get_or_init(|| std::fs::read(OWN_BINARY).ok().map(Arc::from))
-                    .clone()
-                    .ok_or(why)?;
-                let shipped =
-                    Link::ship(&mut self.command(node, deadline, &["sh"])?, binary, deadline);
-                shipped.map_err(|why| NoReply::CopyFailed {
-                    path: self.path.clone(),
-                    cause: Box::new(why),
-                })
-            }
-            (started, _) => started,
-        };
+        let link = self.start(node, deadline);
         let link = link.inspect_err(|why| log::debug!("{node}: no agent: {why}"))?;
         link.log_as(node.as_str());
         Ok(Box::new(link))
@@ -133,17 +126,33 @@ impl Cluster for Hosts {
         }
     }
 
-    fn capacity(&self) -> usize {
-        let most = getrlimit(Resource::Nofile).maximum.unwrap_or(u64::MAX);
-        let wanted =
-            most.min(8 * MOST_CONNECTIONS).max(getrlimit(Resource::Nofile).current.unwrap_or(0));
-        let _ = setrlimit(
-            Resource::Nofile,
-            Rlimit { current: Some(wanted), maximum: getrlimit(Resource::Nofile).maximum },
-        );
-        // While it starts, a child takes eight.
-        (getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX).saturating_sub(16) / 8)
-            .clamp(2, MOST_CONNECTIONS) as usize
+    fn capacity(&self, threads_wanted: usize) -> Capacity {
+        let cost = match self.launcher {
+            Launcher::Local => return Capacity::UNLIMITED,
+            Launcher::Ssh => Cost { tasks: 1, bytes: 2 << 20, ports: 0 },
+            // Two processes, one of them with several threads.
+            Launcher::Srun => Cost { tasks: 8, bytes: 4 << 20, ports: 3 },
+            // A guess. If it is too low, the pool shrinks.
+            Launcher::Template(_) => Cost { tasks: 4, bytes: 4 << 20, ports: 0 },
+        };
+        Headroom::of_this_host().capacity(cost, threads_wanted)
+    }
+
+    /// Slurm ends all the processes of a step with it, a keeper too.
+    fn expect_again(&self, node: &NodeName, agent: &dyn Agent, deadline: Duration) {
+        if let Some(cargo) = self.cargo.as_ref().filter(|_| self.launcher != Launcher::Srun) {
+            cargo.keep(node, agent, deadline);
+        }
+    }
+
+    fn expected_again(&self) -> Vec<NodeName> {
+        self.cargo.as_ref().map(Cargo::nodes_with_keepers).unwrap_or_default()
+    }
+
+    fn dismiss(&self, node: &NodeName, deadline: Duration) {
+        if let (Some(cargo), Ok(mut shell)) = (&self.cargo, self.command(node, deadline, &["sh"])) {
+            cargo.end_keeper(&mut shell, node, deadline);
+        }
     }
 
     fn allows_busy(&self) -> bool {

@@ -4,11 +4,13 @@ pub mod access;
 pub mod agent;
 mod agent_log;
 mod attribute;
+pub mod cargo;
 pub mod cuda;
 mod descendants;
 pub mod details;
 pub mod files;
 mod gpus;
+pub mod headroom;
 mod host;
 mod ibdiagnet;
 mod imex;
@@ -27,6 +29,7 @@ pub mod program;
 pub mod protocol;
 pub mod registers;
 mod session;
+mod shortage;
 pub mod slurm;
 pub mod sweep;
 pub mod sweeper;
@@ -39,6 +42,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use crate::model::ids::NodeName;
+use headroom::Capacity;
 pub use no_reply::NoReply;
 use protocol::{Reply, Request};
 
@@ -51,10 +55,15 @@ pub trait Agent: Send + Sync {
 
     /// Sends the request now. The deadline counts from now, too.
     fn start(&self, request: Request, deadline: Duration) -> Pending<'_>;
+
+    /// A limit of this host that has made a call fail since this was last asked.
+    fn take_shortage(&self) -> Option<NoReply> {
+        None
+    }
 }
 
 /// Waits for a reply, as `Agent::call` does.
-pub type Pending<'a> = Box<dyn FnOnce() -> Result<Reply, NoReply> + 'a>;
+pub type Pending<'a> = Box<dyn FnOnce() -> Result<Reply, NoReply> + Send + 'a>;
 
 /// A way to reach nodes, and the clock that times their readings.
 pub trait Cluster: Sync {
@@ -78,10 +87,21 @@ pub trait Cluster: Sync {
         true
     }
 
-    /// How many nodes can be connected at once.
-    fn capacity(&self) -> usize {
-        usize::MAX
+    /// How many nodes can be connected at once, and how many of the threads can be had.
+    fn capacity(&self, _threads_wanted: usize) -> Capacity {
+        Capacity::UNLIMITED
     }
+
+    /// The agent is about to end only to make room for another.
+    fn expect_again(&self, _node: &NodeName, _agent: &dyn Agent, _deadline: Duration) {}
+
+    /// The nodes that hold something for a connection that has not come.
+    fn expected_again(&self) -> Vec<NodeName> {
+        Vec::new()
+    }
+
+    /// Tells one of those that none will come.
+    fn dismiss(&self, _node: &NodeName, _deadline: Duration) {}
 
     /// The nodes that a scheduler does not confirm as idle, each with the reason.
     /// Each comes with its host's own name, if that is known.

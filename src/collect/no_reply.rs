@@ -6,8 +6,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::protocol::HELLO;
+use super::shortage;
 use super::slurm::parts::LeftOut;
 use crate::model::VERSION;
+use crate::model::room::HostLimit;
 use crate::model::value::timed_out;
 
 /// What a shell exits with when it does not find the command.
@@ -24,8 +26,9 @@ pub enum NoReply {
     EmptyLauncher,
     #[error("srun cannot reach it: {0}")]
     NotAllocated(LeftOut),
-    #[error("cannot start {program}: {cause}")]
-    CannotStart { program: String, cause: Arc<io::Error> },
+    /// It says nothing of the node.
+    #[error("{cause}")]
+    ThisHost { limit: HostLimit, cause: String },
     #[error("{program} {}", how_it_ended(*status, cause.as_deref()))]
     Ended {
         program: String,
@@ -41,6 +44,11 @@ pub enum NoReply {
     /// A request could not be encoded, or the replies could not be read.
     #[error("{0}")]
     Stream(Arc<io::Error>),
+    /// In the agent's own words.
+    #[error("{0}")]
+    Failed(String),
+    #[error("its agent gave a reply of the wrong kind")]
+    WrongKind,
     #[error("no such simulated node")]
     NotSimulated,
 }
@@ -50,23 +58,29 @@ impl NoReply {
         Self::Stream(Arc::new(error.into()))
     }
 
-    /// Whether the launcher reached the node, and did not find fabvet there.
-    pub fn is_binary_absent(&self) -> bool {
-        match self {
-            Self::Ended { status, cause, .. } => {
-                status.and_then(|status| status.code()) == Some(COMMAND_NOT_FOUND)
-                    || cause.as_deref().is_some_and(says_not_found)
-            }
-            // A complaint on standard output passes for a hello if the path has `fabvet-agent/`.
-            Self::OtherVersion { hello } => says_not_found(hello),
-            _ => false,
+    pub(super) fn no_binary(error: &io::Error) -> Self {
+        Self::ThisHost {
+            limit: shortage::of_error(error).unwrap_or(HostLimit::Launcher),
+            cause: format!("cannot read fabvet's own binary: {error}"),
         }
+    }
+
+    pub fn host_limit(&self) -> Option<HostLimit> {
+        if let Self::ThisHost { limit, .. } = self { Some(*limit) } else { None }
+    }
+
+    /// Whether the launcher reached the node, and found no shell there.
+    pub fn is_shell_absent(&self) -> bool {
+        let Self::Ended { status, cause, .. } = self else { return false };
+        status.and_then(|status| status.code()) == Some(COMMAND_NOT_FOUND)
+            || cause.as_deref().is_some_and(says_not_found)
     }
 }
 
 /// Not every launcher passes the exit status on, so what it printed counts too.
 fn says_not_found(line: &str) -> bool {
-    ["exit status: 127", "No such file", "not found"].iter().any(|sign| line.contains(sign))
+    line.split(|it: char| !it.is_ascii_alphanumeric()).any(|word| word == "sh")
+        && ["No such file", "not found"].iter().any(|sign| line.contains(sign))
 }
 
 fn how_it_ended(status: Option<ExitStatus>, cause: Option<&str>) -> String {

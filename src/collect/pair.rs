@@ -10,7 +10,7 @@ use fabvet_probes::rc::{self, Figure, Measurement, Offer, Spec};
 use super::cuda::copies::TIME_TO_END;
 use super::cuda::nearest::gpu_way;
 use super::protocol::{Failure, Places, Preparation, Reply, Request};
-use super::{Agent, NoReply};
+use super::{Agent, NoReply, Pending};
 use crate::model::copy::GpuName;
 use crate::model::probe::{Endpoint, GpuWay, Latency, Operation, Probe, ProbeEnd, Test, Workload};
 
@@ -128,14 +128,14 @@ impl<'a> Pair<'a> {
         if end == 0 { &mut self.probe.from_end } else { &mut self.probe.to_end }
     }
 
-    fn call(&self, end: usize, request: Request, deadline: Duration) -> Result<Reply, Setback> {
+    fn start(&self, end: usize, request: Request, deadline: Duration) -> Pending<'a> {
         // The agent's own deadline for CUDA must pass first, so that it can say what hung.
         let margin = if self.probe.workload.is_on_gpu() { TIME_TO_END } else { Duration::ZERO };
-        match self.agents[end].call(request, deadline + margin) {
-            Ok(Reply::Failed(failure)) => Err(Setback::at(end, failure)),
-            Ok(reply) => Ok(reply),
-            Err(reason) => Err(Setback::silent(end, reason)),
-        }
+        self.agents[end].start(request, deadline + margin)
+    }
+
+    fn call(&self, end: usize, request: Request, deadline: Duration) -> Result<Reply, Setback> {
+        outcome(end, self.start(end, request, deadline))
     }
 
     fn note_way(&mut self, end: usize, way: Option<GpuWay>) {
@@ -231,9 +231,13 @@ impl<'a> Pair<'a> {
         }
     }
 
-    pub fn measure(mut self) -> Self {
-        self.measured = self.run().map_err(|setback| self.fail(setback)).ok().flatten();
-        self
+    /// Starts the traffic, and does not wait for it.
+    pub fn run(self) -> Running<'a> {
+        let session = self.sessions[self.initiator].filter(|_| self.probe.error.is_none());
+        let deadline = spec(&self.probe.workload).deadline();
+        let wait =
+            session.map(|session| self.start(self.initiator, Request::Run { session }, deadline));
+        Running { pair: self, wait }
     }
 
     /// A figure is given only once both ends have confirmed what arrived.
@@ -263,20 +267,6 @@ impl<'a> Pair<'a> {
         self.taken.map_or(Ok(probe), Err)
     }
 
-    fn run(&self) -> Result<Option<Measurement>, Setback> {
-        let (None, Some(session)) = (&self.probe.error, self.sessions[self.initiator]) else {
-            return Ok(None);
-        };
-        match self.call(
-            self.initiator,
-            Request::Run { session },
-            spec(&self.probe.workload).deadline(),
-        )? {
-            Reply::Ran(measurement) => Ok(Some(measurement)),
-            _ => Err(unexpected(self.initiator)),
-        }
-    }
-
     fn finish(&mut self, end: usize, measured: Option<Measurement>) -> Result<u64, Setback> {
         let Some(session) = self.sessions[end] else { return Ok(0) };
         let Reply::Finished(closing) =
@@ -292,6 +282,34 @@ impl<'a> Pair<'a> {
             }
             _ => closing.verified.map_err(|failure| Setback::at(end, failure)),
         }
+    }
+}
+
+/// A probe that is sending, unless it has already failed.
+pub struct Running<'a> {
+    pair: Pair<'a>,
+    wait: Option<Pending<'a>>,
+}
+
+impl<'a> Running<'a> {
+    pub fn measure(self) -> Pair<'a> {
+        let Self { mut pair, wait } = self;
+        match wait.map(|wait| outcome(pair.initiator, wait)) {
+            Some(Ok(Reply::Ran(measurement))) => pair.measured = Some(measurement),
+            Some(Ok(_)) => pair.fail(unexpected(pair.initiator)),
+            Some(Err(setback)) => pair.fail(setback),
+            None => {}
+        }
+        pair
+    }
+}
+
+fn outcome(end: usize, wait: Pending) -> Result<Reply, Setback> {
+    match wait() {
+        Ok(Reply::Failed(failure)) => Err(Setback::at(end, failure)),
+        Ok(reply) => Ok(reply),
+        Err(NoReply::ThisHost { cause, .. }) => Err(Setback::at(end, Failure::local(cause))),
+        Err(reason) => Err(Setback::silent(end, reason)),
     }
 }
 

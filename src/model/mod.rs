@@ -24,6 +24,7 @@ pub mod platform;
 pub mod port;
 pub mod probe;
 pub mod provenance;
+pub mod room;
 pub mod routes;
 pub mod rules;
 pub mod settings;

@@ -1,5 +1,6 @@
 //! How long a plan takes, and how it splits into shards.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::str::FromStr;
 use std::time::Duration;
@@ -7,10 +8,11 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::PROBES_AT_ONCE;
 use super::suite::{Plan, Suite};
+use super::waves;
 use crate::model::limits::Limits;
 use crate::model::probe::{Timing, Workload};
+use crate::model::room::{InTurns, Room, Work};
 use crate::model::text::span;
 
 /// Slurm's default MaxArraySize.
@@ -83,6 +85,9 @@ pub struct Schedule {
     pub shards: usize,
     pub longest_shard_s: f64,
     pub shard: Option<Shard>,
+    /// For the probes and the soak, where this host cannot hold all the nodes at once.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub in_turns: Vec<InTurns>,
     /// Those that have pairs, of the shard if one was chosen.
     pub rounds: Vec<ScheduledRound>,
 }
@@ -122,20 +127,33 @@ fn in_words(seconds: f64) -> String {
     span(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX))
 }
 
+/// For each round. Those of the full suite are many and alike, so its first stands for all.
+fn turns_of_host(plan: &Plan, nodes: usize, room: Room) -> Vec<usize> {
+    if nodes <= room.nodes {
+        vec![1; plan.rounds]
+    } else if plan.suite == Suite::Full {
+        vec![waves(plan.round(0), room.nodes).len(); plan.rounds]
+    } else {
+        (0..plan.rounds).map(|round| waves(plan.round(round), room.nodes).len()).collect()
+    }
+}
+
 pub fn schedule(
     plan: &Plan,
     order: &Order,
     timings: &[Timing],
     limits: &Limits,
+    room: Room,
 ) -> Result<Schedule, OverBudget> {
     let usual = pass_s(&order.workload, timings);
     let latency = pass_s(&Workload::latency(order.workload.duration_s), timings);
     let turns = plan.turns.count();
+    let nodes = BTreeSet::from_iter(plan.ports.iter().map(|port| &port.endpoint.node)).len();
+    let of_host = turns_of_host(plan, nodes, room);
     let all = (0..plan.rounds).map(|round| {
         let ((load, passes), pairs) = (order.load(plan, round), plan.size(round));
-        let batches = (pairs << usize::from(load.is_bidirectional())).div_ceil(PROBES_AT_ONCE);
         let turns = if load.is_latency() { 1 } else { turns };
-        let estimated_s = (passes * batches * turns) as f64
+        let estimated_s = (passes * of_host[round] * turns) as f64
             * if load == order.workload { usual } else { latency };
         ScheduledRound { number: round + 1, latency: load.is_latency(), pairs, estimated_s }
     });
@@ -163,6 +181,12 @@ pub fn schedule(
         rounds = rounds.drain(shard.rounds(rounds.len())).collect();
     }
     let estimated_s = seconds(&rounds) + order.soak.unwrap_or_default().as_secs_f64();
+    let of_probes = rounds.iter().map(|round| of_host[round.number - 1]).max().unwrap_or(1);
+    let of_soak = order.soak.map_or(1, |_| room.turns(nodes));
+    let in_turns = [(Work::Probes, of_probes), (Work::Soak, of_soak)]
+        .into_iter()
+        .filter(|(_, turns)| *turns > 1)
+        .map(|(work, turns)| InTurns { work, turns, room });
     Ok(Schedule {
         suite: plan.suite,
         ports: plan.ports.len(),
@@ -171,6 +195,7 @@ pub fn schedule(
         shards,
         longest_shard_s: longest,
         shard: order.shard,
+        in_turns: in_turns.collect(),
         rounds,
     })
 }

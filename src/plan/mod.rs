@@ -19,9 +19,6 @@ use crate::model::subject::PortId;
 pub type Pair = (Endpoint, Endpoint);
 pub type Round = Vec<Pair>;
 
-/// Probes that run at once. Each holds a thread in the caller.
-pub const PROBES_AT_ONCE: usize = 4096;
-
 /// Ports that may be able to reach each other: Ethernet or not, subnet prefix and manager's LID.
 type Network = (bool, Option<u64>, Option<u32>);
 
@@ -90,6 +87,26 @@ pub fn pack<P, K: Ord>(pairs: impl IntoIterator<Item = (P, Vec<K>)>) -> Vec<Vec<
         rounds[index].0.push(pair);
     }
     rounds.into_iter().map(|(round, _)| round).collect()
+}
+
+/// Divides a round into parts that each need no more than so many nodes. Pairs keep their order.
+pub fn waves(round: Round, most_nodes: usize) -> Vec<Round> {
+    if 2 * round.len() <= most_nodes {
+        return vec![round];
+    }
+    let mut waves = vec![Round::new()];
+    let mut nodes = BTreeSet::new();
+    for pair in round {
+        nodes.extend([pair.0.node.clone(), pair.1.node.clone()]);
+        if nodes.len() > most_nodes {
+            nodes = BTreeSet::from([pair.0.node.clone(), pair.1.node.clone()]);
+            waves.push(Round::new());
+        }
+        if let Some(wave) = waves.last_mut() {
+            wave.push(pair);
+        }
+    }
+    waves
 }
 
 pub fn reversed(round: &Round) -> Round {

@@ -10,6 +10,7 @@ use super::*;
 use crate::model::ids::NodeName;
 use crate::model::limits::Limits;
 use crate::model::probe::{Timing, Workload};
+use crate::model::room::Room;
 use crate::model::subnet::End;
 
 fn plan(suite: Suite, nodes: usize, leaf: usize, absent: &BTreeSet<(usize, usize)>) -> Plan {
@@ -109,18 +110,18 @@ fn the_budget_divides_the_recorded_time_with_no_padding() {
         idle_s: 0.0,
     };
     let figures = |timings: &[Timing]| {
-        schedule(&plan, &order(Suite::Full, 200), timings, &limits)
+        schedule(&plan, &order(Suite::Full, 200), timings, &limits, Room::UNLIMITED)
             .map(|s| (s.estimated_s, s.shards))
     };
     assert_eq!(figures(&[]), Ok((99.0 * 6.0, 3)));
     assert_eq!(figures(&[2.0, 3.0, 60.0].map(timing)), Ok((99.0 * 10.0, 5)));
     assert!(
-        schedule(&plan, &order(Suite::Full, 1), &[], &limits)
+        schedule(&plan, &order(Suite::Full, 1), &[], &limits, Room::UNLIMITED)
             .is_err_and(|why| why.to_string().contains("at most 99"))
     );
     let tight = Limits { longest_shard_s: 100.0, ..limits };
     assert!(
-        schedule(&plan, &order(Suite::Full, 200), &[], &tight)
+        schedule(&plan, &order(Suite::Full, 200), &[], &tight, Room::UNLIMITED)
             .is_err_and(|why| why.to_string().contains("longest_shard_s"))
     );
 }

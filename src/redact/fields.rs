@@ -25,6 +25,7 @@ use crate::model::probe::{
     Timing, Workload,
 };
 use crate::model::provenance::{Ahead, Provenance};
+use crate::model::room::{HostLimit, InTurns, Room, Work};
 use crate::model::routes::{RouteDump, Routes, Table};
 use crate::model::snapshot::{Boot, Gap, Host, Reading, Snapshot, Source};
 use crate::model::subnet::{
@@ -40,6 +41,7 @@ structs! {
     Snapshot {
         schema: Term, written_by: Term, simulated, readings, subnets, listings, route_dumps,
         probes, copies, gpu_gaps, gaps, not_swept, unprobed, timings, shards, interrupted,
+        in_turns,
         open_faults, repairs, provenance, nccl_runs, nvswitch,
     }
     Provenance {
@@ -47,7 +49,9 @@ structs! {
         unjudged_tools: Term,
     }
     Ahead { file: Opaque, time, is_set_aside }
-    Gap { node, file: Opaque, time, reason }
+    InTurns { work, turns, room }
+    Room { nodes, limit }
+    Gap { node, file: Opaque, time, reason, host_limit }
     Reading { node, source, time, boot, adapters, gpus, host, imex, phy }
     Boot { id: Opaque, uptime_s }
     Host { addresses, name: Host, locked_memory_bytes, cpus }
@@ -145,6 +149,7 @@ structs! {
 }
 
 bare_enums! {
+    HostLimit, Work,
     Source, State, PhysicalState, LinkLayer, RegistrationState, ManagerState, DeviceKind, Operation,
     Buffers, Purpose, Shares, GpuWay, CopyErrorKind, Hindrance, ComputeMode, Collective,
     PortRole, PartitionHealth,

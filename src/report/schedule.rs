@@ -5,9 +5,11 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::layout::Page;
+use crate::model::room::{InTurns, Work};
 use crate::model::text::{plural, span};
 use crate::plan::budget::Schedule;
 use crate::plan::suite::Plan;
+use crate::words::room::{allows, cure};
 
 const FEW_ROUNDS: usize = 10;
 
@@ -54,6 +56,12 @@ pub fn render(
         0 => "No earlier run is known, so that is the probes' own duration; give its snapshot with --from. Retests come on top.".into(),
         count => format!("That is from {} of earlier runs. Retests come on top.", plural(count, "timing")),
     });
+    for &InTurns { work, turns, room } in &schedule.in_turns {
+        page.paragraph(0, match work {
+            Work::Soak => format!("The soak takes {turns} turns. It loads each port for 1/{turns} of its time, and never the whole fabric at once."),
+            Work::Readings | Work::Probes => format!("A round takes up to {turns} turns, since {}. {}", allows(room), cure(room.limit)),
+        });
+    }
     if schedule.shards > 1 && schedule.shard.is_none() {
         let (shards, each) = (schedule.shards, time(schedule.longest_shard_s));
         page.paragraph(0, format!("{shards} shards of up to {each}: sbatch --array=1-{shards}%1, with --shard $SLURM_ARRAY_TASK_ID/{shards}"));

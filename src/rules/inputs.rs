@@ -12,6 +12,7 @@ use crate::model::check::Check;
 use crate::model::finding::Severity::{Info, Unknown};
 use crate::model::ids::{Guid, NodeName};
 use crate::model::provenance::Ahead;
+use crate::model::room::HostLimit;
 use crate::model::rules::{self, Rule};
 use crate::model::subject::{PortId, Subject};
 
@@ -22,6 +23,10 @@ pub enum Seen {
         reason: String,
     },
     NoAnswer {
+        reason: String,
+    },
+    NotAsked {
+        limit: HostLimit,
         reason: String,
     },
     SweepFailed {
@@ -153,8 +158,12 @@ fn failed_sweeps(fabric: &Fabric) -> impl Iterator<Item = Fault> {
 
 fn unreachable(node: &Node) -> Option<Fault> {
     let gap = node.gap.filter(|gap| gap.file.is_none())?;
-    let seen = Seen::NoAnswer { reason: gap.reason.clone() };
-    Some(Fault::new(&rules::NODE_UNREACHABLE, node.name.into(), Unknown, seen))
+    let reason = gap.reason.clone();
+    let (rule, seen) = match gap.host_limit {
+        Some(limit) => (&rules::HOST_LIMIT, Seen::NotAsked { limit, reason }),
+        None => (&rules::NODE_UNREACHABLE, Seen::NoAnswer { reason }),
+    };
+    Some(Fault::new(rule, node.name.into(), Unknown, seen))
 }
 
 /// Nodes that share a GPU, or all of their adapters. One adapter may have been lent to a container,

@@ -15,6 +15,7 @@ use crate::model::finding::Severity;
 use crate::model::ids::NodeName;
 use crate::model::open_fault::{Lack, Need, OpenFault, Part, ProbeKind, Repair};
 use crate::model::probe::{Endpoint, Probe, Purpose};
+use crate::model::room::Work;
 use crate::model::rules::{Cause, Clears};
 use crate::model::settings::Settings;
 use crate::model::snapshot::Snapshot;
@@ -238,6 +239,12 @@ fn drop_what_was_run_again(earlier: &mut Snapshot, now: &Snapshot, carried: &BTr
         earlier.listings.clear();
     }
     earlier.shards.retain(|_| !now.shards.is_empty() || !carried.is_empty());
+    let has_soaked = now.probes.iter().any(|probe| probe.purpose == Purpose::Soak);
+    earlier.in_turns.retain(|it| match it.work {
+        Work::Readings => false,
+        Work::Probes => !carried.is_empty() || now.probes.is_empty(),
+        Work::Soak => !carried.is_empty() || !has_soaked,
+    });
     earlier.route_dumps.clear();
     earlier.nvswitch = Default::default();
     earlier.not_swept = None;

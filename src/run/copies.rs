@@ -16,6 +16,7 @@ use crate::model::ids::NodeName;
 use crate::model::imex::ImexMode;
 use crate::model::limits::Limits;
 use crate::model::probe::Purpose;
+use crate::model::room::Work;
 use crate::model::text::span;
 use crate::plan::copies::{CopyPlan, CopyRound, GpuEndpoint};
 use crate::plan::suite::Suite;
@@ -72,7 +73,8 @@ impl Run<'_> {
                 self.copy_round(plan.round(path, round), planned);
             }
             if let Some(length) = order.soak.filter(|_| !rounds.is_empty()) {
-                self.soak_nvlink(endpoints.clone(), planned, length);
+                self.note_turns(Work::Soak, waves.len());
+                self.soak_nvlink(endpoints.clone(), planned, length / waves.len() as u32);
             }
             self.retest_copies(&plan, Pass { purpose: Purpose::Retest, ..planned });
             for (gpu, reason) in self.without_imex(run) {
@@ -157,7 +159,9 @@ impl Run<'_> {
             }
         }
         round.retain(|pair| pair.iter().all(|endpoint| !busy.contains_key(&endpoint.name.node)));
-        self.connect_to(&round.iter().flatten().map(|endpoint| &endpoint.name.node).collect());
+        if !self.connect_for_gpus(&round.iter().flatten().map(|it| &it.name.node).collect()) {
+            return;
+        }
         self.copy_one_way(round.clone(), pass);
         for pair in &mut round {
             pair.reverse();

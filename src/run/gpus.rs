@@ -15,6 +15,7 @@ use crate::model::gpu::{ComputeMode, Gpu};
 use crate::model::ids::NodeName;
 use crate::model::text::plural;
 use crate::plan::copies::GpuEndpoint;
+use crate::words::room;
 
 impl<'a> Run<'a> {
     pub(super) fn cuda_deadline(&self) -> Duration {
@@ -79,17 +80,25 @@ impl<'a> Run<'a> {
         waves
     }
 
-    pub(super) fn connect_to(&mut self, nodes: &BTreeSet<&NodeName>) {
-        for (node, reached) in self.pool.each(nodes, |_, _| ()) {
-            reached.unwrap_or_else(|reason| self.lose(&node, reason.to_string()));
+    /// GPUs that work together cannot take turns. False, and noted, if their nodes do not all fit.
+    pub(super) fn connect_for_gpus(&mut self, nodes: &BTreeSet<&NodeName>) -> bool {
+        if self.connect_to(nodes) {
+            return true;
         }
+        let reason = format!("not probed: {}", room::allows(self.pool.room()));
+        for node in nodes {
+            self.unprobed(node, reason.clone());
+        }
+        false
     }
 
     /// Starts CUDA on each, and gives those on which it works. One that cannot share its memory
     /// with other nodes loses its domain.
     pub(super) fn try_gpus(&mut self, mut endpoints: Vec<GpuEndpoint>) -> Vec<GpuEndpoint> {
         self.say(format!("starting CUDA on {}", plural(endpoints.len(), "GPU")));
-        self.connect_to(&nodes_of(&endpoints));
+        if !self.connect_for_gpus(&nodes_of(&endpoints)) {
+            return Vec::new();
+        }
         endpoints.retain(|endpoint| self.reached(endpoint).is_some());
         let allows_busy = self.context.cluster.allows_busy();
         let steps = endpoints.iter().filter_map(|endpoint| {

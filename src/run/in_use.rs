@@ -48,8 +48,15 @@ impl Run<'_> {
             .iter()
             .copied()
             .filter(|node| !refused.contains_key(node) && !self.usage.found.contains_key(node));
-        for wave in Vec::from_iter(open).chunks(self.pool.capacity) {
-            self.look_at(wave);
+        let mut open = Vec::from_iter(open);
+        open.sort_by_key(|node| self.pool.get(node).is_none());
+        let mut rest = &open[..];
+        while !rest.is_empty() {
+            let (wave, later) = rest.split_at(rest.len().min(self.pool.capacity));
+            if self.connect_to(&wave.iter().copied().collect()) {
+                self.look_at(wave);
+                rest = later;
+            }
         }
         for (node, reason) in self.usage.found.iter().filter(|(node, _)| nodes.contains(node)) {
             refused.entry(node.clone()).or_insert_with(|| reason.clone());
@@ -74,6 +81,7 @@ impl Run<'_> {
         let gaps = &mut self.snapshot.unprobed;
         gaps.retain(|gap| gap.node.as_ref().is_none_or(|node| !refused.contains_key(node)));
         gaps.extend(refused.iter().map(|(node, why)| Gap {
+            host_limit: None,
             node: Some(node.clone()),
             file: None,
             time,
@@ -83,7 +91,6 @@ impl Run<'_> {
 
     /// Every node is asked before any is waited for, so that they are watched together.
     fn look_at(&mut self, nodes: &[&NodeName]) {
-        self.connect_to(&nodes.iter().copied().collect());
         let ports = self.usage.ports.take().unwrap_or_else(|| self.ports_to_watch());
         let patience = self.nvml_deadline;
         let mut asked = Vec::new();
@@ -175,7 +182,9 @@ fn reason(reply: Result<Reply, NoReply>) -> Option<String> {
             }
             Use::Unknown => "NVML did not say whether it runs a job".into(),
         },
-        Ok(_) | Err(NoReply::TimedOut(_)) => "it did not say whether it is in use".into(),
+        Ok(_) | Err(NoReply::TimedOut(_) | NoReply::ThisHost { .. }) => {
+            "it did not say whether it is in use".into()
+        }
         Err(_) => return None,
     })
 }

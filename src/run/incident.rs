@@ -81,7 +81,7 @@ impl Run<'_> {
                     Ok(Ok(Reply::Failed(failure))) => states.fail(&node, failure.text),
                     Ok(Ok(_)) => {}
                     Ok(Err(reason)) => states.fail(&node, reason),
-                    Err(reason) => self.lose(&node, reason.to_string()),
+                    Err(reason) => self.lose(&node, &reason),
                 }
             }
         }

@@ -22,6 +22,7 @@ mod state;
 pub mod subnet;
 mod suite;
 pub mod topology;
+mod turns;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -30,12 +31,13 @@ use jiff::Timestamp;
 
 use crate::collect::protocol::{Places, Reply, Request};
 use crate::collect::sweeper::Sweeper;
-use crate::collect::{Agent, Cluster, interrupt};
+use crate::collect::{Agent, Cluster, NoReply, interrupt};
 use crate::fabric::latest::latest;
 use crate::model::compact::shared_imex;
 use crate::model::copy::GpuName;
 use crate::model::ids::NodeName;
 use crate::model::probe::{Endpoint, GpuEnd, Timing};
+use crate::model::room::Work;
 use crate::model::settings::Settings;
 use crate::model::snapshot::{Gap, Reading, Snapshot, Source};
 use crate::model::text::{plural, span};
@@ -128,9 +130,14 @@ impl<'a> Run<'a> {
         (self.context.progress)(Step { text: text.into(), rounds: Some(Rounds { done, all }) });
     }
 
-    fn lose(&mut self, node: &NodeName, reason: String) {
-        let time = Some(self.context.cluster.now());
-        self.snapshot.gaps.push(Gap { node: Some(node.clone()), file: None, time, reason });
+    fn lose(&mut self, node: &NodeName, reason: &NoReply) {
+        self.snapshot.gaps.push(Gap {
+            node: Some(node.clone()),
+            file: None,
+            time: Some(self.context.cluster.now()),
+            reason: reason.to_string(),
+            host_limit: reason.host_limit(),
+        });
     }
 
     fn deadline(&self) -> Duration {
@@ -155,20 +162,20 @@ impl<'a> Run<'a> {
         let deadline = self.deadline();
         let nvml_deadline = self.nvml_deadline;
         self.say(format!("reading {}", plural(context.nodes.len(), "node")));
-        for wave in context.nodes.chunks(self.pool.capacity) {
-            for (node, result) in self.pool.each(&wave.iter().collect(), |node, agent| {
-                read_node(context, node, agent, parts, deadline, nvml_deadline)
-            }) {
-                let NodeReadings { readings, failure } =
-                    result.unwrap_or_else(|reason| NodeReadings::cut_short(Vec::new(), reason));
-                self.snapshot.readings.extend(readings);
-                if let Some(reason) =
-                    failure.filter(|_| !(interrupt::is_raised() && self.has_read(&node)))
-                {
-                    self.lose(&node, reason);
-                }
+        for (node, result) in self.pool.each(&context.nodes.iter().collect(), |node, agent| {
+            read_node(context, node, agent, parts, deadline, nvml_deadline)
+        }) {
+            let NodeReadings { readings, failure } =
+                result.unwrap_or_else(|reason| NodeReadings::cut_short(Vec::new(), reason));
+            self.snapshot.readings.extend(readings);
+            if let Some(reason) =
+                failure.filter(|_| !(interrupt::is_raised() && self.has_read(&node)))
+            {
+                self.lose(&node, &reason);
             }
         }
+        let reached = context.nodes.iter().filter(|node| !self.pool.lost.contains(node)).count();
+        self.note_turns(Work::Readings, self.pool.room().turns(reached));
         self.sweep(with_routes);
         self.snapshot.normalise();
     }
@@ -215,12 +222,12 @@ impl<'a> Run<'a> {
 struct NodeReadings {
     readings: Vec<Reading>,
     /// Why the node gave no more.
-    failure: Option<String>,
+    failure: Option<NoReply>,
 }
 
 impl NodeReadings {
-    fn cut_short(readings: Vec<Reading>, why: impl ToString) -> Self {
-        Self { readings, failure: Some(why.to_string()) }
+    fn cut_short(readings: Vec<Reading>, why: NoReply) -> Self {
+        Self { readings, failure: Some(why) }
     }
 }
 
@@ -274,12 +281,11 @@ fn read_node(
             Ok(Reply::Phy(boot, phy)) => {
                 Reading { boot, phy, ..stamped(context, node, Source::Mlxlink) }
             }
-            Ok(Reply::Failed(failure)) => return NodeReadings::cut_short(readings, failure.text),
+            Ok(Reply::Failed(failure)) => {
+                return NodeReadings::cut_short(readings, NoReply::Failed(failure.text));
+            }
             Ok(_) => {
-                return NodeReadings::cut_short(
-                    readings,
-                    "its agent gave a reply of the wrong kind",
-                );
+                return NodeReadings::cut_short(readings, NoReply::WrongKind);
             }
             Err(reason) => return NodeReadings::cut_short(readings, reason),
         });

@@ -6,13 +6,14 @@ use jiff::Timestamp;
 
 use super::{Run, parallel};
 use crate::collect::interrupt;
-use crate::collect::pair::{GpuTaken, Pair, Tuning};
+use crate::collect::pair::{GpuTaken, Pair, Running, Tuning};
 use crate::model::copy::Hindrance;
 use crate::model::ids::NodeName;
 use crate::model::probe::{Probe, Purpose, Timing, Workload};
+use crate::model::room::Work;
 use crate::model::snapshot::Gap;
 use crate::plan::turns::Turns;
-use crate::plan::{self, PROBES_AT_ONCE, Round};
+use crate::plan::{self, Round};
 
 /// How a round's pairs are probed.
 #[derive(Clone, Copy)]
@@ -24,9 +25,30 @@ pub struct Load<'a> {
     pub both_ways: bool,
 }
 
+fn nodes_of(pairs: &[plan::Pair]) -> BTreeSet<&NodeName> {
+    pairs.iter().flat_map(|(a, b)| [&a.node, &b.node]).collect()
+}
+
+/// The probes of each pass run together. Small messages fill no PCIe link, so they never wait for one.
+fn passes(round: Round, load: Load) -> Vec<Round> {
+    let turns = if load.workload.is_latency() { vec![round] } else { load.turns.split(round) };
+    let mut passes = Vec::new();
+    for turn in turns.into_iter().filter(|turn| !turn.is_empty()) {
+        let back = plan::reversed(&turn);
+        if load.workload.is_bidirectional() {
+            passes.push(turn.into_iter().zip(back).flat_map(<[_; 2]>::from).collect());
+        } else {
+            passes.push(turn);
+            passes.extend(load.both_ways.then_some(back));
+        }
+    }
+    passes
+}
+
 impl Run<'_> {
     pub(super) fn unprobed(&mut self, node: &NodeName, reason: String) {
         self.snapshot.unprobed.push(Gap {
+            host_limit: None,
             node: Some(node.clone()),
             file: None,
             time: None,
@@ -34,35 +56,33 @@ impl Run<'_> {
         });
     }
 
-    /// Small messages fill no PCIe link, so latency probes take no turns.
+    /// Nodes that do not fit in the pool take turns. Each turn does all of its passes before the next
+    /// is connected, and the round begins at the end where more nodes are connected already.
     pub(super) fn round(&mut self, round: Round, load: Load) {
-        let turns = if load.workload.is_latency() { vec![round] } else { load.turns.split(round) };
-        for turn in turns {
-            self.turn(turn, load);
+        let mut waves = plan::waves(round, self.pool.capacity);
+        if self.connected_in(waves.first()) >= self.connected_in(waves.last()) {
+            waves.reverse();
         }
+        let mut turns = 0;
+        while let Some(wave) = waves.pop().filter(|_| !interrupt::is_raised()) {
+            let mut start = self.context.cluster.now();
+            if !self.connect_to(&nodes_of(&wave)) {
+                waves.extend(plan::waves(wave, self.pool.capacity));
+                continue;
+            }
+            turns += 1;
+            for pass in passes(wave, load).iter().take_while(|_| !interrupt::is_raised()) {
+                self.batch(pass, load, start);
+                start = self.context.cluster.now();
+            }
+        }
+        let work = if load.purpose == Purpose::Soak { Work::Soak } else { Work::Probes };
+        self.note_turns(work, turns);
     }
 
-    fn turn(&mut self, round: Round, load: Load) {
-        let passes = match plan::reversed(&round) {
-            back if load.workload.is_bidirectional() => {
-                vec![round.into_iter().zip(back).flat_map(<[_; 2]>::from).collect()]
-            }
-            back if load.both_ways => vec![round, back],
-            _ => vec![round],
-        };
-        for pass in passes {
-            let mut rest = &pass[..];
-            while !rest.is_empty() && !interrupt::is_raised() {
-                let mut nodes = BTreeSet::new();
-                let fits = rest.iter().take(PROBES_AT_ONCE).take_while(|(a, b)| {
-                    nodes.extend([&a.node, &b.node]);
-                    nodes.len() <= self.pool.capacity
-                });
-                let (batch, later) = rest.split_at(fits.count().max(1));
-                self.batch(batch, load);
-                rest = later;
-            }
-        }
+    fn connected_in(&self, wave: Option<&Round>) -> usize {
+        let nodes = wave.map(|wave| nodes_of(wave)).unwrap_or_default();
+        nodes.into_iter().filter(|node| self.pool.get(node).is_some()).count()
     }
 
     /// None if an end has lost its agent, or lacks the GPU that the load needs.
@@ -85,22 +105,20 @@ impl Run<'_> {
     }
 
     /// All are connected before any starts, so that they load the fabric together.
-    fn batch(&mut self, pairs: &[plan::Pair], load: Load) {
+    fn batch(&mut self, pairs: &[plan::Pair], load: Load, start: Timestamp) {
         let cluster = self.context.cluster;
-        let start = cluster.now();
-        let busy = self.off_limits(pairs.iter().flat_map(|(a, b)| [&a.node, &b.node]));
+        let busy = self.off_limits(nodes_of(pairs));
         let pairs: Vec<_> = pairs
             .iter()
             .filter(|(a, b)| !busy.contains_key(&a.node) && !busy.contains_key(&b.node))
             .collect();
-        self.connect_to(&pairs.iter().flat_map(|(a, b)| [&a.node, &b.node]).collect());
         let for_set_up = self.pool.threads(4 * self.pool.fan_out);
-        let for_probes = self.pool.threads(PROBES_AT_ONCE);
         let found_idle = cluster.now();
         let connected =
             parallel::map(pairs, for_set_up, |pair| self.connect_pair(pair, found_idle, load));
         let sending = cluster.now();
-        let measured = parallel::map(connected.into_iter().flatten(), for_probes, Pair::measure);
+        let running = Vec::from_iter(connected.into_iter().flatten().map(Pair::run));
+        let measured = parallel::map(running, for_set_up, Running::measure);
         let sent = cluster.now().duration_since(sending).as_secs_f64();
         let mut probes = Vec::new();
         for closed in parallel::map(measured, for_set_up, Pair::close) {

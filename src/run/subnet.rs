@@ -78,7 +78,7 @@ impl Run<'_> {
 
     fn fail_sweep(&mut self, reason: String) {
         let time = Some(self.context.cluster.now());
-        self.snapshot.gaps.push(Gap { node: None, file: None, time, reason });
+        self.snapshot.gaps.push(Gap { host_limit: None, node: None, file: None, time, reason });
     }
 
     pub(super) fn with_reader<T>(

@@ -49,7 +49,7 @@ impl Run<'_> {
         }
         let plan = Plan::new(order.suite, ports, self.context.nodes);
         let timings = [self.context.timings, &self.snapshot.timings].concat();
-        budget::schedule(&plan, order, &timings, &self.context.settings.limits)
+        budget::schedule(&plan, order, &timings, &self.context.settings.limits, self.pool.room())
             .map(|schedule| (plan, schedule))
     }
 
@@ -107,7 +107,7 @@ impl Run<'_> {
             self.probe_once_from_gpus(&plan.ports, order.workload, tuning);
         }
         if let Some(length) = order.soak {
-            self.soak(plan.ports, length, order.workload.memory, tuning);
+            self.soak_in_turns(plan.ports, length, order.workload.memory, tuning);
         }
         self.run_controls(start, order.workload, tuning);
         self.wait_out(start, interval);
@@ -146,7 +146,13 @@ impl Run<'_> {
         count > 0
     }
 
-    fn soak(&mut self, ports: Vec<Candidate>, length: Duration, memory: Buffers, tuning: &Tuning) {
+    pub(super) fn soak(
+        &mut self,
+        ports: Vec<Candidate>,
+        length: Duration,
+        memory: Buffers,
+        tuning: &Tuning,
+    ) {
         let mut plan = Plan::new(Suite::Quick, ports, self.context.nodes);
         let slices = soak_slices(length);
         let test = Test::Bandwidth {

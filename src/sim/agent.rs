@@ -159,6 +159,7 @@ impl Node {
             | Request::OnGpu(..)
             | Request::Cuda(_)
             | Request::Log
+            | Request::KeepCopy
             | Request::Inspect { .. }
             | Request::AskPeer(..)
             | Request::ReadProcesses(_) => return None,

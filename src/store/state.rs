@@ -4,9 +4,11 @@
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
+use rustix::process::{Resource, getrlimit};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
@@ -21,6 +23,8 @@ use crate::verdict::symptoms::Symptoms;
 
 const USUAL_FOLDER: &str = "/var/lib/fabvet";
 const LOCK_WAIT: Duration = Duration::from_secs(10);
+/// Held by a check of more nodes than it can hold locks for. No node's name has an `@`.
+const ALL_NODES: &str = "@all";
 
 #[derive(Debug, thiserror::Error)]
 pub enum StateError {
@@ -37,7 +41,7 @@ pub enum StateError {
 /// One file, which no other check touches while this lasts.
 pub struct Slot {
     path: PathBuf,
-    _lock: Lock,
+    _lock: Arc<Lock>,
 }
 
 fn parse<T: DeserializeOwned>(path: &Path, most_bytes: u64) -> io::Result<T> {
@@ -50,9 +54,60 @@ fn ensure_format(found: &str, known: &str) -> io::Result<()> {
     if found == known { Ok(()) } else { Err(other()) }
 }
 
+fn lock_path(folder: &Path, stem: &str) -> PathBuf {
+    folder.join(format!(".{stem}.lock"))
+}
+
+fn no_folder(folder: &Path) -> impl Fn(io::Error) -> StateError {
+    |cause| StateError::NoFolder { folder: folder.to_owned(), cause }
+}
+
+fn are_all_held(folder: &Path) -> bool {
+    File::open(lock_path(folder, ALL_NODES))
+        .is_ok_and(|file| matches!(file.try_lock_shared(), Err(fs::TryLockError::WouldBlock)))
+}
+
+type Slots = Vec<Result<Slot, StateError>>;
+
 impl Slot {
     pub fn of_node(folder: &Path, node: &NodeName) -> Result<Self, StateError> {
-        Self::open(folder, node.as_str())
+        let slot = Self::each_locked(folder, &[node])?.pop();
+        slot.unwrap_or_else(|| Err(no_folder(folder)(io::ErrorKind::NotFound.into())))
+    }
+
+    /// One for each node, in their order. A lock takes a descriptor, so many nodes share one.
+    pub fn of_nodes(folder: &Path, nodes: &[&NodeName]) -> Result<Slots, StateError> {
+        let most_files = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
+        if nodes.len() as u64 > most_files / 2 {
+            Self::locked_together(folder, nodes)
+        } else {
+            Self::each_locked(folder, nodes)
+        }
+    }
+
+    /// Gives way to a check that holds all the nodes, and which may be waiting for one of these.
+    fn each_locked(folder: &Path, nodes: &[&NodeName]) -> Result<Slots, StateError> {
+        let start = Instant::now();
+        while start.elapsed() <= LOCK_WAIT {
+            let slots = Vec::from_iter(nodes.iter().map(|node| Self::open(folder, node.as_str())));
+            if nodes.is_empty() || !are_all_held(folder) {
+                return Ok(slots);
+            }
+            drop(slots);
+            while are_all_held(folder) && start.elapsed() <= LOCK_WAIT {
+                std::thread::sleep(Duration::from_millis(20));
+            }
+        }
+        Err(no_folder(folder)(io::Error::other("another run still holds it")))
+    }
+
+    /// A node's own lock is taken only to wait for a check that began earlier.
+    fn locked_together(folder: &Path, nodes: &[&NodeName]) -> Result<Slots, StateError> {
+        let all = Self::open(folder, ALL_NODES)?._lock;
+        let slots = nodes.iter().map(|node| {
+            Self::open(folder, node.as_str()).map(|own| Self { _lock: all.clone(), ..own })
+        });
+        Ok(slots.collect())
     }
 
     /// No node's name has an `@`.
@@ -62,10 +117,10 @@ impl Slot {
 
     fn open(folder: &Path, stem: &str) -> Result<Self, StateError> {
         let lock = fs::create_dir_all(folder)
-            .and_then(|()| File::create(folder.join(format!(".{stem}.lock"))))
+            .and_then(|()| File::create(lock_path(folder, stem)))
             .and_then(|file| Lock::on(file, LOCK_WAIT))
-            .map_err(|cause| StateError::NoFolder { folder: folder.to_owned(), cause })?;
-        Ok(Self { path: folder.join(format!("{stem}.json")), _lock: lock })
+            .map_err(no_folder(folder))?;
+        Ok(Self { path: folder.join(format!("{stem}.json")), _lock: Arc::new(lock) })
     }
 
     /// An absent file holds nothing, and one that cannot be read is set aside.
@@ -146,4 +201,27 @@ pub fn note_of(folder: &Path, node: &NodeName) -> Note {
     let Told { flaps, symptoms, readings } =
         parse(&folder.join(format!("{node}.json")), super::SMALL).unwrap_or_default();
     Note { flaps, symptoms, dated: readings.iter().filter_map(|reading| reading.time).max() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_check_of_one_node_and_one_that_holds_them_all_wait_for_each_other() {
+        let folder = tempfile::tempdir().unwrap();
+        let folder = folder.path();
+        let node: NodeName = "n1".parse().unwrap();
+        let takers = [Slot::each_locked, Slot::locked_together];
+        for (first, second) in [(takers[0], takers[1]), (takers[1], takers[0])] {
+            let held = first(folder, &[&node]).unwrap();
+            std::thread::scope(|scope| {
+                let waiting = scope.spawn(|| second(folder, &[&node]).unwrap());
+                std::thread::sleep(Duration::from_millis(200));
+                assert!(!waiting.is_finished());
+                drop(held);
+                assert!(waiting.join().unwrap()[0].is_ok());
+            });
+        }
+    }
 }

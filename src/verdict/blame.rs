@@ -100,9 +100,9 @@ fn is_blamed(fabric: &Fabric, faults: &[Fault], port: &PortId) -> bool {
 impl<'a> Inquiry<'a> {
     /// It is down, or its node no longer answers.
     fn is_out(&self, port: &PortId) -> bool {
-        self.fabric
-            .owner_of(port)
-            .is_none_or(|(node, port)| node.gap.is_some() || !port.port.is_active())
+        self.fabric.owner_of(port).is_none_or(|(node, port)| {
+            node.gap.is_some_and(|gap| gap.host_limit.is_none()) || !port.port.is_active()
+        })
     }
 
     fn leaf(&self, port: &PortId) -> Option<Guid> {

@@ -98,6 +98,7 @@ pub fn as_fault<'a>(open: &OpenFault, lack: Lack, fabric: &'a Fabric<'a>) -> Opt
 /// Whether it is worth keeping: a later run could look at the same thing, and might not.
 pub fn can_stay_open(fault: &Fault) -> bool {
     let is_of_run = fault.rule.needs == Check::Command
+        || fault.rule.id == crate::model::rules::HOST_LIMIT.id
         || fault.nodes.is_empty() && fault.rule.cause == Cause::Input;
     fault.severity > Severity::Info && !is_of_run && fault.kept().is_none()
 }

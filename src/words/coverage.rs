@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::moment;
+use super::room;
 use crate::fabric::Fabric;
 use crate::model::check::Check;
 use crate::model::hostlist;
@@ -74,11 +75,15 @@ impl Coverage {
         };
         let tools = fabric.snapshot.provenance.unjudged_tools.iter();
         all.not_checked.extend(tools.map(|tool| format!("the output of {tool}")));
+        let in_turns = &fabric.snapshot.in_turns;
+        all.not_checked
+            .extend(in_turns.iter().find_map(|it| room::unshown(it.work)).map(String::from));
         all.not_checked.sort();
         for sentence in of_nodes
             .into_iter()
             .chain(coverage.extents.iter().map(extent))
             .chain(coverage.history.iter().map(super::history::extent))
+            .chain(in_turns.iter().copied().map(room::took))
         {
             all.did(sentence);
         }

@@ -1,6 +1,6 @@
 //! Words for what is wrong with the inputs themselves.
 
-use super::{FaultContext, Phrase, first_few, moment};
+use super::{FaultContext, Phrase, first_few, moment, room};
 use crate::model::hostlist::fold;
 use crate::model::provenance::Ahead;
 use crate::model::text::{join, plural};
@@ -19,6 +19,9 @@ pub(super) fn say(context: FaultContext, seen: &Seen) -> Phrase {
             let cause = reason.replace(&format!(" {subject}"), " NODE");
             Phrase::new(format!("no answer: {cause}")).saw(subject, reason, "an answer")
         }
+        Seen::NotAsked { limit, reason } => Phrase::new(format!("not read: {}", room::reached(*limit)))
+            .saw("this host", reason, "a launcher that starts")
+            .action(format!("{} Leave the nodes alone.", room::cure(*limit))),
         Seen::SweepFailed { reason } => Phrase::new(format!("cannot sweep: {reason}")).saw(
             "sweep",
             reason,

@@ -23,6 +23,7 @@ mod ports;
 mod probes;
 pub mod racks;
 mod roce;
+pub mod room;
 mod routes;
 mod subnet;
 pub mod switch_side;

@@ -37,6 +37,7 @@ mod history_clock;
 mod history_file;
 mod history_nvlinks;
 mod history_past;
+mod host_limits;
 mod hostlists;
 mod ibdiagnet;
 mod imex;

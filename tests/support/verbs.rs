@@ -37,6 +37,19 @@ impl Site {
         }
     }
 
+    /// Puts the first adapters of `hosts` on one subnet, for a launcher that sources each node's `.verbs`.
+    pub fn verbs_between(&self, hosts: u32) {
+        let variables = format!(
+            "export LD_LIBRARY_PATH={:?} VERBS_SUBNET={:?}\n",
+            folder(),
+            self.path("subnet")
+        );
+        for host in 1..=hosts {
+            self.node(&format!("n{host}")).port("mlx5_0", "lid", &format!("{:#x}", host + 1));
+            self.write(&format!("n{host}/.verbs"), &variables);
+        }
+    }
+
     /// Runs `fabvet probe` from the node's mlx5_0 to its mlx5_1. The loader finds the double first.
     pub fn probe_over_double(&self, node: &str, arguments: &str) -> Ran {
         let launcher = format!("env -C {{node}} LD_LIBRARY_PATH={:?}", folder());

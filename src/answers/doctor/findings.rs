@@ -6,7 +6,7 @@ use super::needs::Need;
 use super::{Comparison, Doctor, NeedRow, Stranger, StrangerKind};
 use crate::model::finding::Severity;
 use crate::model::rules::{
-    DOCTOR_DISAGREES, DOCTOR_GAP, DOCTOR_STRANGER, DOCTOR_UNCOMPARED, NODE_UNREACHABLE,
+    DOCTOR_DISAGREES, DOCTOR_GAP, DOCTOR_STRANGER, DOCTOR_UNCOMPARED, HOST_LIMIT, NODE_UNREACHABLE,
 };
 use crate::model::text::{join, plural};
 use crate::words::finding::Finding;
@@ -32,7 +32,8 @@ pub fn all(doctor: &Doctor) -> Vec<Finding> {
 /// What only an optional check lacks is listed, and is no finding.
 fn gap(row: &NeedRow) -> Option<Finding> {
     let severity = row.lack.filter(|severity| *severity > Severity::Info)?;
-    let rule = if row.need == Need::Launcher { &NODE_UNREACHABLE } else { &DOCTOR_GAP };
+    let of_launcher = if row.host_limit.is_some() { &HOST_LIMIT } else { &NODE_UNREACHABLE };
+    let rule = if row.need == Need::Launcher { of_launcher } else { &DOCTOR_GAP };
     let finding = Finding::new(rule, severity, format!("{}: {}", row.need.title(), row.state()))
         .on(&row.nodes);
     let finding = finding.saw(row.need.title(), &row.detail, "that fabvet can use it");

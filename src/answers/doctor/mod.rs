@@ -18,6 +18,7 @@ use crate::fabric::Fabric;
 use crate::model::doctor::{Inspection, Question};
 use crate::model::finding::Severity;
 use crate::model::ids::NodeName;
+use crate::model::room::Room;
 use crate::model::text::shell_word;
 use crate::scheduler::slurm::version::Version;
 use compare::Heard;
@@ -26,7 +27,7 @@ pub use needs::Need;
 /// All that a run has gathered besides its readings.
 pub struct Examination {
     pub launcher: &'static str,
-    pub most_connections: usize,
+    pub room: Room,
     pub may_send_mads: bool,
     pub state_folder: String,
     pub scheduling: Scheduling,
@@ -79,6 +80,9 @@ pub struct NeedRow {
     pub cure: Option<Cure>,
     /// Empty for a need of this host.
     pub nodes: Vec<NodeName>,
+    /// The nodes were not asked, because of this.
+    #[serde(skip)]
+    pub host_limit: Option<crate::model::room::HostLimit>,
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]

@@ -10,8 +10,10 @@ use crate::model::finding::Severity::{self, Info, Unknown, Warning};
 use crate::model::gpu::ComputeMode;
 use crate::model::imex::ImexMode;
 use crate::model::probe::GpuWay;
+use crate::model::room::HostLimit;
 use crate::model::text::plural;
 use crate::scheduler::slurm::version::Version;
+use crate::words::room;
 
 /// Enough for the buffers and queues of a probe in each direction on each of eight ports.
 const LOCKED_MEMORY_MIB: u64 = 16;
@@ -20,7 +22,8 @@ const LOCKED_MEMORY_MIB: u64 = 16;
 #[serde(rename_all = "snake_case")]
 pub enum Need {
     Launcher,
-    OpenFiles,
+    #[serde(rename = "open_files")]
+    Room,
     Adapters,
     Verbs,
     LockedMemory,
@@ -45,7 +48,7 @@ impl Need {
     pub fn title(self) -> &'static str {
         match self {
             Self::Launcher => "launcher",
-            Self::OpenFiles => "open files",
+            Self::Room => "room for connections",
             Self::Adapters => "RDMA adapters",
             Self::Verbs => "libibverbs",
             Self::LockedMemory => "locked memory",
@@ -69,7 +72,15 @@ impl Need {
 }
 
 fn met(need: Need, detail: impl Into<String>) -> NeedRow {
-    NeedRow { need, nodes: Vec::new(), detail: detail.into(), lack: None, cause: None, cure: None }
+    NeedRow {
+        need,
+        nodes: Vec::new(),
+        detail: detail.into(),
+        lack: None,
+        cause: None,
+        cure: None,
+        host_limit: None,
+    }
 }
 
 fn lacks(need: Need, severity: Severity, detail: &str, command: impl Into<String>) -> NeedRow {
@@ -102,8 +113,24 @@ fn install_driver_libraries(has: &Inspection) -> String {
     install(has, &format!("libnvidia-compute{ending}"), "nvidia-driver-cuda-libs libnvidia-ml")
 }
 
+/// A command that raises the limit, or else shows it.
+fn raise(limit: HostLimit) -> &'static str {
+    match limit {
+        HostLimit::OpenFiles => "sudo prlimit --pid $$ --nofile=131072",
+        HostLimit::Processes => "sudo prlimit --pid $$ --nproc=131072",
+        HostLimit::Memory => "free -h",
+        HostLimit::TcpPorts => "sysctl net.ipv4.ip_local_port_range",
+        HostLimit::Steps => "scontrol show config | grep MaxStepCount",
+        HostLimit::Launcher => "type ssh srun",
+    }
+}
+
 pub fn of_node(fabric: &Fabric, node: &Node, found: &Examination) -> Vec<NeedRow> {
     let (None, Some(has)) = (node.gap, found.inspections.get(node.name)) else {
+        if let Some((gap, limit)) = node.gap.and_then(|gap| Some((gap, gap.host_limit?))) {
+            let row = lacks(Need::Launcher, Unknown, &room::reached(limit), raise(limit));
+            return vec![NeedRow { host_limit: Some(limit), ..row.because(&gap.reason) }];
+        }
         let row = match found.launcher {
             "ssh" => lacks(Need::Launcher, Unknown, "ssh gave no agent", "ssh-copy-id"),
             _ => lacks(
@@ -331,11 +358,12 @@ fn state_folder(has: &Inspection, found: &Examination) -> NeedRow {
 pub fn of_this_host(fabric: &Fabric, found: &Examination) -> Vec<NeedRow> {
     let mut rows = vec![scheduler(&found.scheduling)];
     let nodes = fabric.nodes.len();
-    if nodes > found.most_connections {
-        let detail = format!("only {} nodes can be connected at once", found.most_connections);
-        rows.push(lacks(Need::OpenFiles, Info, &detail, format!("ulimit -n {}", 8 * nodes + 16)));
+    if nodes > found.room.nodes {
+        let detail = format!("only {} nodes can be connected at once", found.room.nodes);
+        let row = lacks(Need::Room, Info, &detail, raise(found.room.limit));
+        rows.push(row.because(room::allows(found.room)));
     } else if nodes > 1 {
-        rows.push(met(Need::OpenFiles, "enough to connect every node at once"));
+        rows.push(met(Need::Room, "enough to connect every node at once"));
     }
     let failed = fabric.snapshot.gaps.iter().find(|gap| gap.is_of_sweep()).map(|gap| &gap.reason);
     if let Some(cause) = failed.or(fabric.snapshot.not_swept.as_ref()) {

@@ -20,6 +20,7 @@ use crate::model::ids::NodeName;
 use crate::model::imex::Imex;
 use crate::model::phy::Phy;
 use crate::model::port::Adapter;
+use crate::model::room::HostLimit;
 use crate::model::snapshot::{Boot, Host};
 use crate::model::value::Value;
 use crate::past::state::CheckState;
@@ -28,7 +29,7 @@ use crate::past::state::CheckState;
 pub const HELLO: &str = "fabvet-agent/1 ";
 /// That of the lines of an agent's debug log, which answer no request.
 pub const LOG_ID: u64 = u64::MAX - 1;
-const LONGEST_LINE: u64 = 16 << 20;
+pub const LONGEST_LINE: u64 = 16 << 20;
 
 /// Where a node's hardware shows.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -51,6 +52,8 @@ impl Places {
 pub enum Request {
     /// Answered at once, whatever else is stuck.
     Ping,
+    /// Leaves the binary with a process from which the next agent can be started.
+    KeepCopy,
     /// From now on the agent sends its debug log. There is no reply.
     Log,
     Inspect {
@@ -153,6 +156,15 @@ pub struct Preparation {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Reply {
+    Kept {
+        pid: u32,
+    },
+    /// The agent's host had no room for the work. `kernel` tells which host that is.
+    Exhausted {
+        kernel: String,
+        limit: HostLimit,
+        cause: String,
+    },
     Done,
     Logged(String),
     Inspected(Box<Inspection>),
@@ -211,9 +223,13 @@ pub fn read_line(source: &mut impl BufRead) -> io::Result<Option<Vec<u8>>> {
     let mut line = Vec::new();
     let length = source.take(LONGEST_LINE).read_until(b'\n', &mut line)?;
     if length as u64 == LONGEST_LINE {
-        return Err(io::Error::other(format!("a line is longer than {} MiB", LONGEST_LINE >> 20)));
+        return Err(too_long());
     }
     Ok(line.ends_with(b"\n").then_some(line))
+}
+
+pub fn too_long() -> io::Error {
+    io::Error::other(format!("a line is longer than {} MiB", LONGEST_LINE >> 20))
 }
 
 pub fn line(id: u64, message: &impl Serialize) -> serde_json::Result<Vec<u8>> {

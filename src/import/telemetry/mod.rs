@@ -101,6 +101,7 @@ fn read_lines(source: impl BufRead) -> io::Result<Result<Snapshot, ParseError>> 
         return Ok(Err(ParseError::new(1, OF_UFM)));
     }
     let gaps = Vec::from_iter(bad.map(|error| Gap {
+        host_limit: None,
         node: None,
         file: Some(String::new()),
         time: None,

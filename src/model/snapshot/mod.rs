@@ -22,6 +22,7 @@ use super::planes::Subnets;
 use super::port::Adapter;
 use super::probe::{Probe, Timing};
 use super::provenance::Provenance;
+use super::room::{HostLimit, InTurns};
 use super::routes::RouteDump;
 use super::subnet::{Listing, Subnet};
 use super::telemetry::SwitchReports;
@@ -61,6 +62,9 @@ pub struct Snapshot {
     /// Later runs estimate their time from these.
     #[serde(default)]
     pub timings: Vec<Timing>,
+    /// The work for which this host could not hold all the nodes at once.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub in_turns: Vec<InTurns>,
     /// K and N of each shard of a plan that ran.
     #[serde(default)]
     pub shards: BTreeSet<(u16, u16)>,
@@ -181,6 +185,9 @@ pub struct Gap {
     #[schemars(with = "Option<String>")]
     pub time: Option<Timestamp>,
     pub reason: String,
+    /// The node was not asked, because of this limit of the host that ran fabvet.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub host_limit: Option<HostLimit>,
 }
 
 impl Gap {
@@ -207,6 +214,7 @@ impl Default for Snapshot {
             gaps: Vec::new(),
             not_swept: None,
             unprobed: Vec::new(),
+            in_turns: Vec::new(),
             timings: Vec::new(),
             shards: BTreeSet::new(),
             interrupted: false,
@@ -238,11 +246,21 @@ impl Snapshot {
         self.unprobed.extend(other.unprobed);
         self.timings.extend(other.timings);
         self.shards.extend(other.shards);
+        for in_turns in other.in_turns {
+            self.note_turns(in_turns);
+        }
         self.open_faults.extend(other.open_faults);
         self.repairs.extend(other.repairs);
         self.provenance.absorb(other.provenance);
         self.interrupted |= other.interrupted;
         self.not_swept = self.not_swept.take().max(other.not_swept);
+    }
+
+    /// Keeps the most turns that each kind of work has taken.
+    pub fn note_turns(&mut self, in_turns: InTurns) {
+        self.in_turns.push(in_turns);
+        self.in_turns.sort_by_key(|it| (it.work, std::cmp::Reverse(*it)));
+        self.in_turns.dedup_by_key(|it| it.work);
     }
 
     /// Puts everything in one order, so that the order of arrival changes no result.

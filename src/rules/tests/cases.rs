@@ -31,6 +31,12 @@ fn refused<T>() -> Value<T> {
 
 const INPUTS: &[Case] = &[
     Case(&NODE_UNREACHABLE, Unknown, |it| it.snapshot.gaps.push(it.gap(Some(node()), None))),
+    Case(&HOST_LIMIT, Unknown, |it| {
+        let host_limit = Some(crate::model::room::HostLimit::Processes);
+        it.snapshot
+            .gaps
+            .push(crate::model::snapshot::Gap { host_limit, ..it.gap(Some(node()), None) });
+    }),
     Case(&INPUT_UNREADABLE, Unknown, |it| it.snapshot.gaps.push(it.gap(None, Some("a.txt")))),
     Case(&SWEEP_FAILED, Unknown, |it| it.snapshot.gaps.push(it.gap(None, None))),
     Case(&INTERRUPTED, Unknown, |it| it.snapshot.interrupted = true),

@@ -130,7 +130,13 @@ impl Cluster {
     }
 
     pub fn gap(&self, node: Option<NodeName>, file: Option<&str>) -> Gap {
-        Gap { node, file: file.map(String::from), time: self.now(), reason: "refused".into() }
+        Gap {
+            host_limit: None,
+            node,
+            file: file.map(String::from),
+            time: self.now(),
+            reason: "refused".into(),
+        }
     }
 
     pub fn readings(

@@ -63,7 +63,7 @@ impl Run<'_> {
         let context = self.context;
         let mut found = Examination {
             launcher: context.cluster.launcher(),
-            most_connections: self.pool.capacity,
+            room: self.pool.room(),
             may_send_mads,
             state_folder: state::folder_of(context.settings).display().to_string(),
             scheduling: scheduling(context.nodes),

@@ -48,8 +48,9 @@ impl StateFolder {
     ) -> Self {
         let mut opened = Self::default();
         let mut states = BTreeMap::new();
-        for node in nodes {
-            let Some(slot) = opened.noting(Slot::of_node(folder, node)) else { continue };
+        let slots = opened.noting(Slot::of_nodes(folder, &Vec::from_iter(nodes)));
+        for (node, slot) in nodes.iter().zip(slots.unwrap_or_default()) {
+            let Some(slot) = opened.noting(slot) else { continue };
             states.insert(node.clone(), opened.noting(slot.load_state()).unwrap_or_default());
             opened.slots.insert(node.clone(), slot);
         }

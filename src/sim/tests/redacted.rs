@@ -35,7 +35,13 @@ fn quoting(snapshot: &Snapshot, seed: u64) -> Gap {
     identifiers.sort();
     let some = fastrand::Rng::with_seed(seed).choose_multiple(identifiers, 200);
     let reason = format!("({}), {}", some.join(") ("), some.join(", ").to_uppercase());
-    Gap { node: None, file: Some("/srv/olympus/notes".into()), time: None, reason }
+    Gap {
+        host_limit: None,
+        node: None,
+        file: Some("/srv/olympus/notes".into()),
+        time: None,
+        reason,
+    }
 }
 
 fn report(snapshot: &Snapshot) -> Value {
