@@ -18,7 +18,7 @@ use crate::fabric::Fabric;
 use crate::model::doctor::{Inspection, Question};
 use crate::model::finding::Severity;
 use crate::model::ids::NodeName;
-use crate::model::room::Room;
+use crate::model::room::{HostLimit, Room};
 use crate::model::text::shell_word;
 use crate::scheduler::slurm::version::Version;
 use compare::Heard;
@@ -82,7 +82,7 @@ pub struct NeedRow {
     pub nodes: Vec<NodeName>,
     /// The nodes were not asked, because of this.
     #[serde(skip)]
-    pub host_limit: Option<crate::model::room::HostLimit>,
+    pub host_limit: Option<HostLimit>,
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -248,7 +248,7 @@ impl Doctor {
         let Self { needs, checks, comparisons, not_compared, strangers, unproved } = self;
         let mut names = Vec::<&mut NodeName>::new();
         let mut texts = Vec::<&mut String>::new();
-        for NeedRow { need: _, lack: _, detail: _, cause, cure, nodes } in needs {
+        for NeedRow { need: _, lack: _, detail: _, cause, cure, nodes, host_limit: _ } in needs {
             names.extend(nodes);
             texts.extend(cause);
             texts.extend(cure.as_mut().and_then(|Cure { command: _, operand }| operand.as_mut()));
