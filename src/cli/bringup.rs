@@ -4,6 +4,7 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 
 use super::cables::PlanOption;
+use super::nodes::again;
 use super::output::{aside, note};
 use super::probe::PathOptions;
 use super::readings::Readings;
@@ -14,10 +15,11 @@ use crate::collect::files::{self, Future, Input};
 use crate::collect::pair::Tuning;
 use crate::model::hostlist;
 use crate::model::probe::Workload;
+use crate::model::text::printable;
 use crate::plan::budget::Order;
 use crate::report::Status;
 use crate::run::Parts;
-use crate::run::bringup::{self, Finished, Request};
+use crate::run::bringup::{self, Finished, Request, Unfinished};
 use crate::run::topology::Outcome;
 use crate::scheduler::slurm::update::proposal::Withheld;
 use crate::store::folder::{Folder, PAGE, REPORT, SNAPSHOT};
@@ -76,6 +78,7 @@ impl Args {
             run.suite(Parts::Both, &order, &tuning, self.readings.interval.unwrap_or_default())
                 .map_err(|why| anyhow!(why))
         })?;
+        let unfinished = Unfinished::of(&snapshot);
         let request = Request {
             folder,
             settings: &settings,
@@ -99,6 +102,11 @@ impl Args {
         }
         saved?;
         note_written(folder, &outcome);
+        if let Some(nodes) = unfinished.nodes_to_take_again(&outcome.report) {
+            let command = again(&[], &["--nodes", &hostlist::fold(&nodes)]);
+            note("this adds only what is missing:");
+            aside(&format!("  {}\n", printable(&command)));
+        }
         status
     }
 }

@@ -45,6 +45,7 @@ impl Args {
         let mut readings = Readings { live: self.live, ..Readings::default() };
         self.gpus.apply(&mut readings);
         readings.live.subnet.if_possible = true;
+        readings.live.nodes.needs_one_coordinator = true;
         let may_send_mads = readings.live.subnet.allows_mads(&settings);
         let mut found = None;
         let mut snapshot = readings.run_without_past(&settings, |run, _| {

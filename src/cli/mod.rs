@@ -48,6 +48,7 @@ use jiff::tz::TimeZone;
 use crate::collect::interrupt;
 use crate::model::settings::Settings;
 use crate::report::Status;
+use crate::run::groups::coordinator::Coordinator;
 use crate::store;
 
 const SITE_SETTINGS: &str = "/etc/fabvet.toml";
@@ -172,7 +173,11 @@ fn dispatch(matches: &clap::ArgMatches) -> Result<Status> {
         Command::HealthCheck(args) => args.run(&common),
         Command::Explain(args) => args.run(&common),
         Command::Config(args) => args.run(&common),
-        Command::Agent => Ok(crate::collect::agent::serve().map(|()| Status::Ok)?),
+        Command::Agent => {
+            let mut coordinator = Coordinator::default();
+            crate::collect::agent::serve(|request| coordinator.answer(request))?;
+            Ok(Status::Ok)
+        }
     }
 }
 

@@ -5,13 +5,21 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, ensure};
 
 use super::output::note;
+use crate::collect::Cluster;
 use crate::collect::cargo::Cargo;
 use crate::collect::launcher::{Hosts, Launcher, own_name};
-use crate::collect::slurm::{self, allocation::Allocation, parts::Terms, reservation};
+use crate::collect::slurm::{
+    self,
+    allocation::Allocation,
+    parts::{Terms, likely_racks},
+    reservation,
+};
 use crate::model::hostlist::{self, Hostlist};
 use crate::model::ids::NodeName;
+use crate::model::platform::RACK_TRAYS;
 use crate::model::settings::Settings;
-use crate::model::text::{join, shell_word};
+use crate::model::text::{join, plural, shell_word};
+use crate::plan::groups::{self, Group};
 use crate::scheduler::slurm::nodes::Roster;
 
 #[derive(clap::Args, Default)]
@@ -38,6 +46,9 @@ pub struct NodeOptions {
     /// This node alone, even inside a job.
     #[arg(skip)]
     pub only_here: bool,
+    /// The work is not divided into groups, however many the nodes are.
+    #[arg(skip)]
+    pub needs_one_coordinator: bool,
 }
 
 impl NodeOptions {
@@ -114,24 +125,6 @@ impl NodeOptions {
             (_, None) if self.asks_slurm() => Launcher::Srun,
             _ => Launcher::Ssh,
         };
-        let allocation = match inherited {
-            None if launcher == Launcher::Srun => {
-                let known = roster.take().map_or_else(ask_slurm, Ok)?;
-                let deadline = Duration::from_secs_f64(settings.limits.connect_timeout_s);
-                let reservation =
-                    self.reservation.clone().or(std::env::var("SALLOC_RESERVATION").ok());
-                let terms = Terms {
-                    partition: self.partition.as_deref(),
-                    reservation: reservation.as_deref(),
-                };
-                Allocation::request(&nodes, terms, &known, deadline)
-            }
-            inherited => inherited.unwrap_or_default(),
-        };
-        if let (Launcher::Srun, beyond @ [_, ..]) = (&launcher, &allocation.lacks(&nodes)[..]) {
-            let beyond = hostlist::fold(beyond);
-            note(format!("srun cannot reach {beyond}; ssh can: {}", ssh_form(&beyond)));
-        }
         let own_path = || {
             std::env::current_exe()
                 .context("cannot find fabvet's own path")
@@ -144,18 +137,61 @@ impl NodeOptions {
             .map_or_else(own_path, Ok)?;
         let cargo =
             (self.remote_path.is_none() && launcher != Launcher::Local).then(Cargo::default);
-        let roster = roster.unwrap_or_else(Roster::default);
-        Ok((
-            Hosts {
-                launcher,
-                path,
-                cargo,
-                allocation,
-                roster,
-                allow_busy: self.allow_busy || passive,
-            },
-            nodes,
-        ))
+        let is_in_a_job = inherited.is_some();
+        let mut hosts = Hosts {
+            launcher,
+            path,
+            cargo,
+            allocation: inherited.unwrap_or_default(),
+            roster: Roster::default(),
+            allow_busy: self.allow_busy || passive,
+            groups: Vec::new(),
+            clock: None,
+        };
+        if hosts.launcher == Launcher::Srun {
+            let groups = self.divide(&hosts, &nodes, settings);
+            if !is_in_a_job {
+                let known = roster.take().map_or_else(ask_slurm, Ok)?;
+                let all = std::slice::from_ref(&nodes);
+                hosts.allocation =
+                    self.allocate(groups.as_deref().unwrap_or(all), &known, settings);
+            }
+            hosts.divide_into(groups.unwrap_or_default());
+            note_reach(&hosts, &nodes);
+        }
+        hosts.roster = roster.unwrap_or_default();
+        Ok((hosts, nodes))
+    }
+
+    /// None if this process can hold them all. srun passes this host's limits on to a coordinator.
+    fn divide(&self, hosts: &Hosts, nodes: &[NodeName], settings: &Settings) -> Option<Vec<Group>> {
+        let limits = &settings.limits;
+        let room = hosts.capacity(4 * limits.fan_out as usize).room.nodes.max(RACK_TRAYS as usize);
+        let most = (limits.group_nodes as usize).clamp(2, room);
+        (nodes.len() > most && !self.needs_one_coordinator)
+            .then(|| groups::divide(likely_racks(nodes, self.partition.as_deref(), most), most))
+    }
+
+    fn allocate(&self, groups: &[Group], roster: &Roster, settings: &Settings) -> Allocation {
+        let deadline = Duration::from_secs_f64(settings.limits.connect_timeout_s);
+        let reservation = self.reservation.clone().or(std::env::var("SALLOC_RESERVATION").ok());
+        let terms =
+            Terms { partition: self.partition.as_deref(), reservation: reservation.as_deref() };
+        Allocation::request(groups, terms, roster, deadline)
+    }
+}
+
+fn note_reach(hosts: &Hosts, nodes: &[NodeName]) {
+    if let beyond @ [_, ..] = &hosts.allocation.lacks(nodes)[..] {
+        let beyond = hostlist::fold(beyond);
+        let slurm = ["--partition", "-p", "--reservation", "--launcher"];
+        let over_ssh = again(&slurm, &["--launcher", "ssh", "--nodes", &beyond]);
+        note(format!("srun cannot reach {beyond}; ssh can: {over_ssh}"));
+    }
+    if let Some(largest) = hosts.groups.iter().map(Vec::len).max() {
+        let groups = plural(hosts.groups.len(), "group");
+        let jobs = plural(hosts.allocation.jobs().len(), "job");
+        note(format!("working in {groups} of up to {largest} nodes, in {jobs}"));
     }
 }
 
@@ -169,28 +205,20 @@ fn are_in_view(nodes: &[NodeName], job: Option<&Allocation>) -> bool {
         && !job.is_some_and(|job| job.hides_gpus_of(node)))
 }
 
-/// This command again, for these nodes over ssh.
-fn ssh_form(nodes: &str) -> String {
+/// This command again, without its nodes and these other options, and with more words.
+pub fn again(without: &[&str], more: &[&str]) -> String {
     let (mut words, mut arguments) = (
         vec!["fabvet".to_owned()],
         std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()),
     );
     while let Some(word) = arguments.next() {
-        match ["--nodes", "-w", "--partition", "-p", "--reservation", "--launcher"]
-            .iter()
-            .find_map(|flag| word.strip_prefix(flag))
-        {
+        match ["--nodes", "-w"].iter().chain(without).find_map(|flag| word.strip_prefix(flag)) {
             Some("") => _ = arguments.next(),
             Some(_) => {}
+            // It would throw away what the new run is to add to.
+            None if word == "--forget-health" => {}
             None => words.push(word),
         }
     }
-    join(
-        words
-            .iter()
-            .map(String::as_str)
-            .chain(["--launcher", "ssh", "--nodes", nodes])
-            .map(shell_word),
-        " ",
-    )
+    join(words.iter().map(String::as_str).chain(more.iter().copied()).map(shell_word), " ")
 }

@@ -9,10 +9,10 @@ use super::suite::{GpuOptions, ensure_writable};
 use super::{Common, units};
 use crate::collect::interrupt;
 use crate::fabric::Fabric;
+use crate::plan::copies::{CopyOrder, LARGEST_COPY, SMALLEST_COPY};
 use crate::plan::suite::Suite;
 use crate::report::{Report, Status};
 use crate::rules::Family;
-use crate::run::copies::{CopyOrder, LARGEST_COPY, SMALLEST_COPY};
 
 /// Copy between GPUs, within each host and across its NVLink domain, and check the bytes
 #[derive(clap::Args)]

@@ -67,6 +67,8 @@ impl SuiteOptions {
     /// Readies the run for probes.
     pub fn order(&self, readings: &mut Readings, workload: Workload) -> Result<Order> {
         self.gpus.apply(readings);
+        // It pairs every node with every other.
+        readings.live.nodes.needs_one_coordinator = self.suite == Some(Suite::Full);
         if readings.is_live() && !self.dry_run {
             interrupt::keep_results();
         }

@@ -11,6 +11,7 @@ use super::cuda::children::Children;
 use super::cuda::shared::SharedProcesses;
 use super::cuda::{nearest, worker};
 use super::link::Link;
+use super::protocol::group::{GroupReply, GroupRequest};
 use super::protocol::{Failure, HELLO, Places, Reply, Request, read_line, send};
 use super::session::Worker;
 use super::usage::Watcher;
@@ -28,7 +29,8 @@ const TIME_TO_FREE: Duration = Duration::from_millis(800);
 /// What NVML's process gets beyond its own wait, to say what it has read.
 const TIME_TO_ANSWER: Duration = Duration::from_secs(2);
 
-pub fn serve() -> io::Result<()> {
+/// `coordinate` answers a run that gives this agent a group of other nodes.
+pub fn serve(mut coordinate: impl FnMut(GroupRequest) -> GroupReply) -> io::Result<()> {
     // The first newline ends whatever the remote shell left unfinished.
     io::stdout().write_all(format!("\n{HELLO}{VERSION}\n").as_bytes())?;
     shortage::own_kernel();
@@ -49,6 +51,10 @@ pub fn serve() -> io::Result<()> {
         let started = match request {
             Request::Ping => aside(id, || Reply::Done),
             Request::KeepCopy => cargo::start_keeper().map(|pid| send(id, &Reply::Kept { pid })),
+            Request::Group(request) => {
+                send(id, &Reply::Group(coordinate(request)));
+                Ok(())
+            }
             Request::Log => {
                 agent_log::start();
                 Ok(())

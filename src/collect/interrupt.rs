@@ -88,6 +88,11 @@ pub fn keep_results() {
     KEEPS_RESULTS.store(true, SeqCst);
 }
 
+/// For a group's coordinator, which hears of Ctrl-C from its run.
+pub fn raise() {
+    RAISED.store(true, SeqCst);
+}
+
 pub fn is_raised() -> bool {
     RAISED.load(SeqCst)
 }

@@ -1,16 +1,20 @@
 //! Starts fabvet's agent on a node: here, through ssh or srun, or through any command.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::process::Command;
 use std::str::FromStr;
-use std::time::Duration;
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
 
 use super::cargo::Cargo;
 use super::headroom::{Capacity, Cost, Headroom};
 use super::link::Link;
+use super::protocol::group::Reach;
 use super::slurm::allocation::Allocation;
 use super::{Agent, Cluster, NoReply, slurm};
 use crate::model::ids::NodeName;
+use crate::plan::groups::Group;
 use crate::scheduler::slurm::nodes::Roster;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -56,9 +60,36 @@ pub struct Hosts {
     /// Gives ssh the host names of the nodes that Slurm named.
     pub roster: Roster,
     pub allow_busy: bool,
+    /// Empty where this process holds every agent.
+    pub groups: Vec<Group>,
+    /// In a group's coordinator: the run's time, and when it was told.
+    pub clock: Option<(Timestamp, Instant)>,
 }
 
 impl Hosts {
+    /// For a group's coordinator.
+    pub fn in_jobs(reach: &Reach) -> Self {
+        Self {
+            launcher: Launcher::Srun,
+            path: reach.path.clone(),
+            cargo: reach.sends_binary.then(Cargo::default),
+            allocation: Allocation::of_jobs(&reach.jobs),
+            roster: Roster::default(),
+            allow_busy: reach.allow_busy,
+            groups: Vec::new(),
+            clock: None,
+        }
+    }
+
+    /// A node that no job holds is in no group.
+    pub fn divide_into(&mut self, mut groups: Vec<Group>) {
+        for group in &mut groups {
+            group.retain(|node| self.allocation.holds(node));
+        }
+        groups.retain(|group| !group.is_empty());
+        self.groups = groups;
+    }
+
     fn command(
         &self,
         node: &NodeName,
@@ -153,6 +184,29 @@ impl Cluster for Hosts {
         if let (Some(cargo), Ok(mut shell)) = (&self.cargo, self.command(node, deadline, &["sh"])) {
             cargo.end_keeper(&mut shell, node, deadline);
         }
+    }
+
+    fn now(&self) -> Timestamp {
+        let told = self.clock.and_then(|(time, at)| time.checked_add(at.elapsed()).ok());
+        told.unwrap_or_else(Timestamp::now)
+    }
+
+    fn groups(&self) -> Option<(Vec<Group>, Reach)> {
+        let reach = Reach {
+            jobs: self.allocation.jobs(),
+            path: self.path.clone(),
+            sends_binary: self.cargo.is_some(),
+            allow_busy: self.allow_busy,
+        };
+        (!self.groups.is_empty()).then(|| (self.groups.clone(), reach))
+    }
+
+    fn withdrawn(&self, nodes: &BTreeSet<&NodeName>) -> BTreeMap<NodeName, NoReply> {
+        if self.launcher != Launcher::Srun {
+            return BTreeMap::new();
+        }
+        let ended = self.allocation.ended(nodes).into_iter();
+        ended.map(|(node, why)| (node, NoReply::NotAllocated(why))).collect()
     }
 
     fn allows_busy(&self) -> bool {

@@ -36,14 +36,16 @@ pub mod sweeper;
 pub mod usage;
 mod wait;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use jiff::Timestamp;
 
 use crate::model::ids::NodeName;
+use crate::plan::groups::Group;
 use headroom::Capacity;
 pub use no_reply::NoReply;
+use protocol::group::Reach;
 use protocol::{Reply, Request};
 
 /// One node, wherever it is. Several calls may be under way at once.
@@ -106,6 +108,17 @@ pub trait Cluster: Sync {
     /// The nodes that a scheduler does not confirm as idle, each with the reason.
     /// Each comes with its host's own name, if that is known.
     fn not_idle(&self, _nodes: &BTreeMap<NodeName, Option<String>>) -> BTreeMap<NodeName, String> {
+        BTreeMap::new()
+    }
+
+    /// The groups that the nodes begin in, and how their coordinators reach them. None where one
+    /// process holds every agent.
+    fn groups(&self) -> Option<(Vec<Group>, Reach)> {
+        None
+    }
+
+    /// Those of the nodes that the scheduler has taken from this run, each with the reason.
+    fn withdrawn(&self, _nodes: &BTreeSet<&NodeName>) -> BTreeMap<NodeName, NoReply> {
         BTreeMap::new()
     }
 

@@ -66,7 +66,11 @@ impl NoReply {
     }
 
     pub fn host_limit(&self) -> Option<HostLimit> {
-        if let Self::ThisHost { limit, .. } = self { Some(*limit) } else { None }
+        match self {
+            Self::ThisHost { limit, .. } => Some(*limit),
+            Self::NotAllocated(LeftOut::Refused(_) | LeftOut::Ended(_)) => Some(HostLimit::Job),
+            _ => None,
+        }
     }
 
     /// Whether the launcher reached the node, and found no shell there.

@@ -6,6 +6,7 @@ use std::time::Duration;
 use fabvet_probes::gpu_direct::Target;
 pub use fabvet_probes::rc::path::Overrides;
 use fabvet_probes::rc::{self, Figure, Measurement, Offer, Spec};
+use serde::{Deserialize, Serialize};
 
 use super::cuda::copies::TIME_TO_END;
 use super::cuda::nearest::gpu_way;
@@ -15,7 +16,7 @@ use crate::model::copy::GpuName;
 use crate::model::probe::{Endpoint, GpuWay, Latency, Operation, Probe, ProbeEnd, Test, Workload};
 
 /// What the operator chose instead of letting fabvet choose.
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Tuning {
     pub path: Overrides,
     /// For the `from` end, and for the `to` end.

@@ -12,7 +12,7 @@ pub struct Limit {
 
 macro_rules! limits {
     ($($name:ident = $default:expr, up to $most:expr, $meaning:expr, $source:expr;)*) => {
-        #[derive(Clone, Debug)]
+        #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
         pub struct Limits {
             $(pub $name: f64,)*
         }
@@ -232,6 +232,9 @@ limits! {
     largest_input_mb = 2048.0, up to 1e6, "The most that one file of readings may hold, unpacked, in MiB",
         "fabvet's own: above two readings of 100,000 GPUs";
     fan_out = 64.0, up to 4096.0, "Nodes that are reached or read at once", "ClusterShell's default";
+    group_nodes = 288.0, up to 1000.0,
+        "Under Slurm, more nodes than this are divided into groups, each with a coordinator of its own",
+        "fabvet's own: 16 racks of 18";
     connect_timeout_s = 20.0, up to DAY, "How long a node may take to start its agent", OWN;
     cuda_timeout_s = 30.0, up to DAY, "How long CUDA may take over one step of a probe", OWN;
     read_timeout_s = 20.0, up to DAY, "How long one reading, or one step of probe set-up, may take", OWN;

@@ -18,6 +18,10 @@ pub enum HostLimit {
     Steps,
     /// It is missing, or does not work for any node.
     Launcher,
+    /// Slurm gave no job on the nodes, or has ended it.
+    Job,
+    /// No coordinator of the nodes' group kept running.
+    Coordinator,
 }
 
 impl HostLimit {
@@ -25,7 +29,7 @@ impl HostLimit {
     pub fn is_freed_by_disconnecting(self) -> bool {
         match self {
             Self::OpenFiles | Self::Processes | Self::Memory | Self::TcpPorts => true,
-            Self::Steps | Self::Launcher => false,
+            Self::Steps | Self::Launcher | Self::Job | Self::Coordinator => false,
         }
     }
 }

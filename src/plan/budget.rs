@@ -88,8 +88,21 @@ pub struct Schedule {
     /// For the probes and the soak, where this host cannot hold all the nodes at once.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub in_turns: Vec<InTurns>,
+    /// The groups that work side by side, if a last round crosses between them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub groups: Option<usize>,
     /// Those that have pairs, of the shard if one was chosen.
     pub rounds: Vec<ScheduledRound>,
+}
+
+impl Schedule {
+    /// That round is as long as the first. Of several shards, the last has it.
+    pub fn add_crossing(&mut self, groups: usize) {
+        if groups > 1 && self.shard.is_none_or(|shard| shard.number == shard.of) {
+            self.groups = Some(groups);
+            self.estimated_s += self.rounds.first().map_or(0.0, |round| round.estimated_s);
+        }
+    }
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -196,6 +209,7 @@ pub fn schedule(
         longest_shard_s: longest,
         shard: order.shard,
         in_turns: in_turns.collect(),
+        groups: None,
         rounds,
     })
 }

@@ -1,12 +1,33 @@
 //! Rounds of copies between GPUs. No GPU is twice in one round, and every domain has its share of each.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
 
 use super::pack;
 use super::suite::{Suite, flat_pairs, flat_rounds};
 use crate::model::copy::{CopyPath, GpuName};
 use crate::model::ids::Domain;
+use crate::model::limits::Limits;
 use crate::rules::copies::grade::{self, CopySymptom, Graded, Record, Records};
+
+pub const SMALLEST_COPY: u32 = 1 << 20;
+pub const LARGEST_COPY: u32 = 512 << 20;
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct CopyOrder {
+    pub suite: Suite,
+    pub bytes: u32,
+    pub soak: Option<Duration>,
+}
+
+impl CopyOrder {
+    pub fn of(suite: Suite, limits: &Limits) -> Self {
+        let bytes = (limits.copy_mib * f64::from(1 << 20)) as u32;
+        Self { suite, bytes: bytes.clamp(SMALLEST_COPY, LARGEST_COPY), soak: None }
+    }
+}
 
 /// Each GPU is to pass with this many peers, and a suspect gets this many new ones.
 const PEERS: usize = 2;

@@ -2,6 +2,7 @@
 
 pub mod budget;
 pub mod copies;
+pub mod groups;
 pub mod questions;
 pub mod retest;
 pub mod suite;
@@ -19,8 +20,15 @@ use crate::model::subject::PortId;
 pub type Pair = (Endpoint, Endpoint);
 pub type Round = Vec<Pair>;
 
-/// Ports that may be able to reach each other: Ethernet or not, subnet prefix and manager's LID.
-type Network = (bool, Option<u64>, Option<u32>);
+/// Only ports that have the same are paired.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Network {
+    /// In a run that has groups, the one that the node is in.
+    group: Option<usize>,
+    is_ethernet: bool,
+    subnet_prefix: Option<u64>,
+    manager_lid: Option<u32>,
+}
 
 #[derive(Clone)]
 pub struct Candidate {
@@ -38,7 +46,11 @@ pub struct Candidate {
 }
 
 impl Candidate {
-    fn group(&self) -> (Network, Option<Rail>, usize) {
+    pub fn in_group(self, group: Option<usize>) -> Self {
+        Self { network: Network { group, ..self.network }, ..self }
+    }
+
+    fn rail_key(&self) -> (Network, Option<Rail>, usize) {
         (self.network, self.rail, self.ordinal)
     }
 }
@@ -52,11 +64,12 @@ pub fn candidates(fabric: &Fabric, node: &Node) -> Vec<Candidate> {
     let candidates = ports.map(|(ordinal, port)| Candidate {
         endpoint: node.endpoint(port),
         id: port.id.clone(),
-        network: (
-            port.port.is_ethernet(),
-            port.port.subnet_prefix(),
-            port.port.sm_lid.get().copied(),
-        ),
+        network: Network {
+            group: None,
+            is_ethernet: port.port.is_ethernet(),
+            subnet_prefix: port.port.subnet_prefix(),
+            manager_lid: port.port.sm_lid.get().copied(),
+        },
         rail: port.rail,
         ordinal: if port.rail.is_some() { 0 } else { ordinal },
         leaf: fabric.wiring.far_end(port).map(|end| end.guid),

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Candidate, Pair, Round, pack};
+use super::{Candidate, Network, Pair, Round, pack};
 use crate::fabric::transfers::Role;
 use crate::model::probe::Endpoint;
 use crate::rules::probes::Results;
@@ -88,7 +88,7 @@ pub fn rounds(results: &Results, ports: &[Candidate]) -> Vec<Round> {
             [a.leaf.min(b.leaf), a.leaf.max(b.leaf)]
         };
         // With no leaves to group by, no bad pair can stand for another.
-        let sample = tried.entry((leaves, a.group())).or_default();
+        let sample = tried.entry((leaves, a.rail_key())).or_default();
         if cleared[0] != cleared[1]
             || sample.len() >= SAMPLE && (results.is_mostly_bad() || a.leaf.is_some())
         {
@@ -113,7 +113,7 @@ fn alone(pairs: BTreeSet<Pair>, by_name: &BTreeMap<&Endpoint, &Candidate>) -> Ve
         // Software devices are as fast as the CPUs, which they may all share.
         (true, _) => vec![String::new()],
         (_, Some(leaf)) => vec![port.endpoint.node.to_string(), leaf.to_string()],
-        _ => vec![port.endpoint.node.to_string(), format!("{:?}", (port.group(), port.rack))],
+        _ => vec![port.endpoint.node.to_string(), format!("{:?}", (port.rail_key(), port.rack))],
     };
     pack(pairs.into_iter().map(|(a, b)| {
         let needs = [needs(by_name[&a]), needs(by_name[&b])].concat();
@@ -122,11 +122,15 @@ fn alone(pairs: BTreeSet<Pair>, by_name: &BTreeMap<&Endpoint, &Candidate>) -> Ve
 }
 
 /// The ports that have passed, each with the number of times that it has been picked.
-struct Helpers<'a>(Vec<(&'a Candidate, usize)>);
+struct Helpers<'a>(BTreeMap<Network, Vec<(&'a Candidate, usize)>>);
 
 impl<'a> Helpers<'a> {
     fn new(ports: impl Iterator<Item = &'a Candidate>) -> Self {
-        Self(ports.map(|port| (port, 0)).collect())
+        let mut by_network = BTreeMap::<_, Vec<_>>::new();
+        for port in ports {
+            by_network.entry(port.network).or_default().push((port, 0));
+        }
+        Self(by_network)
     }
 
     /// The nearest on other nodes, so that the path adds the least doubt.
@@ -141,14 +145,12 @@ impl<'a> Helpers<'a> {
             let is_new = |port: &Candidate| {
                 picked.iter().chain([&suspect]).all(|other| other.endpoint != port.endpoint)
             };
-            let usable = self
-                .0
-                .iter_mut()
-                .filter(|(port, _)| port.network == suspect.network && fits(port) && is_new(port));
+            let near = self.0.get_mut(&suspect.network).into_iter().flatten();
+            let usable = near.filter(|(port, _)| fits(port) && is_new(port));
             let best = usable.min_by_key(|(port, uses)| {
                 (
                     port.endpoint.node == suspect.endpoint.node,
-                    port.group() != suspect.group(),
+                    port.rail_key() != suspect.rail_key(),
                     port.leaf != suspect.leaf,
                     port.rack != suspect.rack,
                     *uses,

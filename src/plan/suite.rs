@@ -3,14 +3,14 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::turns::Turns;
 use super::{Candidate, Round};
 use crate::model::ids::NodeName;
 use crate::model::platform::RACK_TRAYS;
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema, clap::ValueEnum)]
 #[serde(rename_all = "snake_case")]
 pub enum Suite {
     /// Each port against its two neighbours, in at most three rounds
@@ -29,6 +29,8 @@ enum Pattern {
     NextLeaf,
     /// With the port half the rail further on. An odd rail needs a second try for its middle.
     Opposite(usize),
+    /// As `Opposite`, on a rail of any length. Its halves come from two groups.
+    Across(usize),
     Latency(usize),
     /// One round of a round-robin tournament.
     Circle(usize),
@@ -122,8 +124,20 @@ impl Plan {
         self.endpoints(self.pattern(round))
     }
 
-    /// Keeps every port busy. An odd rail leaves out its first and its last port by turns.
+    /// For groups that have traded halves. The second round is only for odd rails.
+    pub fn crossing_rounds(&self) -> [Round; 2] {
+        let odd =
+            self.rails.iter().filter(|rail| rail.ports.len() % 2 == 1 && rail.ports.len() > 1);
+        let middles = odd.filter_map(|rail| rail.ports[0].zip(rail.ports[rail.ports.len() / 2]));
+        [self.endpoints(Across(0)), self.named(middles.collect())]
+    }
+
+    /// Keeps every port busy. An odd rail leaves out two of its ports by turns.
     pub fn soak_round(&self, slice: usize) -> Round {
+        let groups = HashSet::<_>::from_iter(self.ports.iter().map(|port| port.network.group));
+        if groups.len() > 1 {
+            return self.endpoints(Across(slice % 2));
+        }
         Some(self.endpoints(Ring(slice % 2)))
             .filter(|round| {
                 2 * round.len() + self.rails.len() >= self.ports.len()
@@ -133,7 +147,10 @@ impl Plan {
     }
 
     fn endpoints(&self, pattern: Pattern) -> Round {
-        let mut pairs: Vec<_> = self.indexes(pattern).collect();
+        self.named(self.indexes(pattern).collect())
+    }
+
+    fn named(&self, mut pairs: Vec<(usize, usize)>) -> Round {
         pairs.sort_unstable();
         pairs
             .into_iter()
@@ -146,7 +163,7 @@ impl Plan {
 fn rails(ports: &[Candidate]) -> Vec<Vec<usize>> {
     let mut groups = BTreeMap::<_, Vec<_>>::new();
     for (index, port) in ports.iter().enumerate() {
-        groups.entry(port.group()).or_default().push(index);
+        groups.entry(port.rail_key()).or_default().push(index);
     }
     let (mut rails, alone): (Vec<_>, Vec<_>) =
         groups.into_values().partition(|rail| rail.len() > 1);
@@ -195,6 +212,8 @@ fn pairs(pattern: Pattern, n: usize, leaf: usize) -> Vec<(usize, usize)> {
         }
         Opposite(0) if n > 3 => (0..half).map(|i| (i, i + n - half)).collect(),
         Opposite(1) if n > 3 && odd => (1..=half).map(|i| (i, i + half)).collect(),
+        Across(1) if odd => (1..=half).map(|i| (i, i + half)).collect(),
+        Across(_) => (0..half).map(|i| (i, i + n - half)).collect(),
         Circle(round) if round < circle_rounds(n) => {
             // The last of an even number stays, and the others turn.
             let turning = circle_rounds(n);

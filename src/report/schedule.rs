@@ -62,6 +62,9 @@ pub fn render(
             Work::Readings | Work::Probes => format!("A round takes up to {turns} turns, since {}. {}", allows(room), cure(room.limit)),
         });
     }
+    if let Some(groups) = schedule.groups {
+        page.paragraph(0, format!("{groups} groups do those rounds side by side. One more round, which that time includes, crosses between them."));
+    }
     if schedule.shards > 1 && schedule.shard.is_none() {
         let (shards, each) = (schedule.shards, time(schedule.longest_shard_s));
         page.paragraph(0, format!("{shards} shards of up to {each}: sbatch --array=1-{shards}%1, with --shard $SLURM_ARRAY_TASK_ID/{shards}"));

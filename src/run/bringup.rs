@@ -58,6 +58,41 @@ pub struct Joined {
     pub ahead: Option<Timestamp>,
 }
 
+/// What a run has left undone through no fault of the nodes.
+pub struct Unfinished {
+    asked: BTreeSet<NodeName>,
+    cut_off: BTreeSet<NodeName>,
+}
+
+impl Unfinished {
+    /// Of the run's own snapshot.
+    pub fn of(snapshot: &Snapshot) -> Self {
+        let gaps = snapshot.gaps.iter().filter(|gap| snapshot.provenance.is_live(gap.time));
+        let read = snapshot.readings.iter().filter(|it| snapshot.provenance.is_live(it.time));
+        let mut asked = BTreeSet::from_iter(read.map(|reading| reading.node.clone()));
+        asked.extend(gaps.clone().filter_map(|gap| gap.node.clone()));
+        let not_asked =
+            gaps.filter(|gap| gap.host_limit.is_some()).filter_map(|it| it.node.clone());
+        let cut_off = if snapshot.interrupted { asked.clone() } else { not_asked.collect() };
+        Self { asked, cut_off }
+    }
+
+    /// With the rest of their blocks, whose GPUs they must copy to. None if that is none, or all.
+    pub fn nodes_to_take_again(&self, report: &Report) -> Option<BTreeSet<NodeName>> {
+        let mut nodes = self.cut_off.clone();
+        for block in report.topology.iter().flat_map(|topology| &topology.blocks) {
+            if block.verified {
+                for node in &block.nodes {
+                    nodes.remove(node);
+                }
+            } else if block.nodes.iter().any(|node| self.cut_off.contains(node)) {
+                nodes.extend(block.nodes.iter().filter(|it| self.asked.contains(it)).cloned());
+            }
+        }
+        (!nodes.is_empty() && nodes.len() < self.asked.len()).then_some(nodes)
+    }
+}
+
 /// Why the folder's results are not this run's.
 #[derive(Debug, thiserror::Error)]
 pub enum NotSaved {

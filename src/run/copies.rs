@@ -10,34 +10,17 @@ use super::suite::{SOAK_READINGS, soak_slices};
 use super::{Parts, Run};
 use crate::collect::cuda::copies::{CopyLoad, Setback};
 use crate::collect::interrupt;
+use crate::collect::protocol::group::Task;
 use crate::fabric::Fabric;
 use crate::model::copy::{CopyPath, GpuCopy, GpuName, Hindrance};
 use crate::model::ids::NodeName;
 use crate::model::imex::ImexMode;
-use crate::model::limits::Limits;
 use crate::model::probe::Purpose;
 use crate::model::room::Work;
 use crate::model::text::span;
-use crate::plan::copies::{CopyPlan, CopyRound, GpuEndpoint};
+use crate::plan::copies::{CopyOrder, CopyPlan, CopyRound, GpuEndpoint};
 use crate::plan::suite::Suite;
 use crate::rules::copies::grade::grade;
-
-pub const SMALLEST_COPY: u32 = 1 << 20;
-pub const LARGEST_COPY: u32 = 512 << 20;
-
-#[derive(Clone, Copy)]
-pub struct CopyOrder {
-    pub suite: Suite,
-    pub bytes: u32,
-    pub soak: Option<Duration>,
-}
-
-impl CopyOrder {
-    pub fn of(suite: Suite, limits: &Limits) -> Self {
-        let bytes = (limits.copy_mib * f64::from(1 << 20)) as u32;
-        Self { suite, bytes: bytes.clamp(SMALLEST_COPY, LARGEST_COPY), soak: None }
-    }
-}
 
 /// What the copies of one round are marked with.
 #[derive(Clone, Copy)]
@@ -53,6 +36,7 @@ impl Run<'_> {
     pub fn probe_nvlink(&mut self, order: CopyOrder, interval: Duration) {
         self.read(Parts::Both);
         let start = self.context.cluster.now();
+        self.group_by_racks();
         self.copies(order);
         self.wait_out(start, interval);
         self.read(Parts::Both);
@@ -61,6 +45,14 @@ impl Run<'_> {
     /// After a reading of the GPUs.
     pub(super) fn copies(&mut self, order: CopyOrder) {
         let run = self.context.cluster.now();
+        if self.groups.is_some() {
+            self.delegate("copying over NVLink", &Task::Copies { order, run });
+        } else {
+            self.copies_since(run, order);
+        }
+    }
+
+    pub(super) fn copies_since(&mut self, run: Timestamp, order: CopyOrder) {
         let planned =
             Pass { run, purpose: Purpose::Planned, bytes: order.bytes, length: Duration::ZERO };
         let waves = self.gpu_waves(|node| node.linked_gpus().collect());
@@ -213,5 +205,6 @@ impl Run<'_> {
                 error,
             });
         }
+        self.excuse_withdrawn(time);
     }
 }

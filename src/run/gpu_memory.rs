@@ -10,6 +10,7 @@ use super::rounds::Load;
 use crate::collect::cuda::nearest::gpu_end;
 use crate::collect::interrupt;
 use crate::collect::pair::Tuning;
+use crate::collect::protocol::group::Task;
 use crate::collect::protocol::{Reply, Request};
 use crate::fabric::transfers::Role;
 use crate::fabric::{Fabric, Node};
@@ -34,6 +35,13 @@ struct Nearest {
 impl Run<'_> {
     /// After a reading of both. A port whose nearest GPU may not be probed gets none.
     pub(super) fn find_nearest_gpus(&mut self) {
+        if self.groups.is_some() {
+            self.nearest_gpus = None;
+            self.delegate("starting CUDA", &Task::FindNearestGpus);
+            self.nearest_gpus.get_or_insert_default();
+            return;
+        }
+        let start = self.context.cluster.now();
         let mut nearest = BTreeMap::new();
         for wave in self.gpu_waves(|node| node.present_gpus().iter().collect()) {
             let alone =
@@ -50,6 +58,7 @@ impl Run<'_> {
                 self.hindered(gpu, Hindrance::Failed, why.into());
             }
         }
+        self.excuse_withdrawn(start);
         self.nearest_gpus = Some(nearest);
     }
 

@@ -95,6 +95,7 @@ impl<'a> Run<'a> {
     /// Starts CUDA on each, and gives those on which it works. One that cannot share its memory
     /// with other nodes loses its domain.
     pub(super) fn try_gpus(&mut self, mut endpoints: Vec<GpuEndpoint>) -> Vec<GpuEndpoint> {
+        let start = self.context.cluster.now();
         self.say(format!("starting CUDA on {}", plural(endpoints.len(), "GPU")));
         if !self.connect_for_gpus(&nodes_of(&endpoints)) {
             return Vec::new();
@@ -130,6 +131,7 @@ impl<'a> Run<'a> {
                     .then_some(GpuEndpoint { domain: None, ..endpoint }),
             );
         }
+        self.excuse_withdrawn(start);
         fit
     }
 

@@ -6,6 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::Run;
+use crate::collect::protocol::group::Task;
 use crate::collect::protocol::{Reply, Request, Use, Watch, WatchedPort};
 use crate::collect::usage::FULL_WINDOW;
 use crate::collect::{NoReply, interrupt};
@@ -23,12 +24,14 @@ const TIME_TO_ANSWER: Duration = Duration::from_secs(10);
 #[derive(Default)]
 pub(super) struct Usage {
     /// None until the first look.
-    ports: Option<BTreeMap<NodeName, Vec<WatchedPort>>>,
+    pub ports: Option<BTreeMap<NodeName, Vec<WatchedPort>>>,
     /// Those that `--device` names, which need not be compute ports.
     named_ports: BTreeSet<Endpoint>,
-    looked_at: BTreeMap<NodeName, Timestamp>,
+    pub looked_at: BTreeMap<NodeName, Timestamp>,
     /// A job has lulls, so a node that has shown one is left out for the rest of the run.
     pub found: BTreeMap<NodeName, String>,
+    /// Those that came into use during the run, each with when it was last seen idle.
+    pub disturbed: BTreeMap<NodeName, Timestamp>,
 }
 
 impl Run<'_> {
@@ -48,7 +51,20 @@ impl Run<'_> {
             .iter()
             .copied()
             .filter(|node| !refused.contains_key(node) && !self.usage.found.contains_key(node));
-        let mut open = Vec::from_iter(open);
+        self.look_at_all(Vec::from_iter(open.cloned()));
+        for (node, reason) in self.usage.found.iter().filter(|(node, _)| nodes.contains(node)) {
+            refused.entry(node.clone()).or_insert_with(|| reason.clone());
+        }
+        self.note_refused(&refused);
+        refused
+    }
+
+    pub(super) fn look_at_all(&mut self, nodes: Vec<NodeName>) {
+        if self.groups.is_some() {
+            self.delegate_shares(nodes, |node| node, Task::Look);
+            return;
+        }
+        let mut open = Vec::from_iter(&nodes);
         open.sort_by_key(|node| self.pool.get(node).is_none());
         let mut rest = &open[..];
         while !rest.is_empty() {
@@ -58,11 +74,13 @@ impl Run<'_> {
                 rest = later;
             }
         }
-        for (node, reason) in self.usage.found.iter().filter(|(node, _)| nodes.contains(node)) {
-            refused.entry(node.clone()).or_insert_with(|| reason.clone());
+    }
+
+    /// It needs a reading of the ports.
+    pub(super) fn choose_ports_to_watch(&mut self) {
+        if self.usage.ports.is_none() && !self.context.cluster.allows_busy() {
+            self.usage.ports = Some(self.ports_to_watch());
         }
-        self.note_refused(&refused);
-        refused
     }
 
     fn host_names(&self, nodes: &BTreeSet<&NodeName>) -> BTreeMap<NodeName, Option<String>> {
@@ -113,17 +131,19 @@ impl Run<'_> {
         for (node, idle_at, wait) in asked {
             if let Some(reason) = reason(wait()).filter(|_| !interrupt::is_raised()) {
                 self.usage.found.insert(node.clone(), reason);
-                disturbed.extend(idle_at.map(|time| (node, time)));
+                disturbed.extend(idle_at.map(|time| (node.clone(), time)));
             }
         }
         self.usage.ports = Some(ports);
-        if !disturbed.is_empty() {
-            self.drop_rates(&disturbed);
-        }
+        self.drop_rates(disturbed);
     }
 
     /// Since each of these nodes was last seen idle, a job may have slowed its probes. Errors stay.
-    fn drop_rates(&mut self, idle_at: &BTreeMap<&NodeName, Timestamp>) {
+    pub(super) fn drop_rates(&mut self, disturbed: BTreeMap<NodeName, Timestamp>) {
+        if disturbed.is_empty() {
+            return;
+        }
+        let idle_at = &disturbed;
         self.snapshot.probes.retain(|probe| {
             probe.error.is_some()
                 || !is_since(idle_at, [&probe.from.node, &probe.to.node], probe.time)
@@ -131,6 +151,7 @@ impl Run<'_> {
         self.snapshot.copies.retain(|copy| {
             copy.error.is_some() || !is_since(idle_at, copy.ends().map(|gpu| &gpu.node), copy.time)
         });
+        self.usage.disturbed.extend(disturbed);
     }
 
     pub(super) fn also_watch(&mut self, ports: impl IntoIterator<Item = Endpoint>) {
@@ -153,8 +174,8 @@ impl Run<'_> {
     }
 }
 
-fn is_since(times: &BTreeMap<&NodeName, Timestamp>, ends: [&NodeName; 2], time: Timestamp) -> bool {
-    ends.iter().any(|node| times.get(node).is_some_and(|since| time >= *since))
+fn is_since(times: &BTreeMap<NodeName, Timestamp>, ends: [&NodeName; 2], time: Timestamp) -> bool {
+    ends.iter().any(|node| times.get(*node).is_some_and(|since| time >= *since))
 }
 
 fn watched(port: &HostPort, share: f64) -> WatchedPort {

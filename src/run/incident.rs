@@ -7,6 +7,7 @@ use std::{fs, io};
 use jiff::Timestamp;
 
 use super::Run;
+use crate::collect::protocol::group::Task;
 use crate::collect::protocol::{Reply, Request};
 use crate::fabric::history::kept;
 use crate::model::ids::NodeName;
@@ -69,22 +70,42 @@ impl States {
 impl Run<'_> {
     /// Asks the nodes whose files are not in hand.
     pub fn fetch_states(&mut self, states: &mut States) {
-        let deadline = self.deadline();
-        let lacking = self.context.nodes.iter().filter(|node| !states.by_node.contains_key(node));
-        for wave in Vec::from_iter(lacking).chunks(self.pool.capacity) {
-            let replies = self.pool.each(&wave.iter().copied().collect(), |node, agent| {
-                agent.call(Request::ReadState(states.folder.clone(), node.clone()), deadline)
-            });
-            for (node, reply) in replies {
-                match reply {
-                    Ok(Ok(Reply::State(state))) => states.add(&node, state.map(|it| *it)),
-                    Ok(Ok(Reply::Failed(failure))) => states.fail(&node, failure.text),
-                    Ok(Ok(_)) => {}
-                    Ok(Err(reason)) => states.fail(&node, reason),
-                    Err(reason) => self.lose(&node, &reason),
-                }
+        let mut lacking = self.context.nodes.to_vec();
+        lacking.retain(|node| !states.by_node.contains_key(node));
+        for (node, state) in self.read_states(&states.folder, lacking) {
+            match state {
+                Ok(state) => states.add(&node, Some(state)),
+                Err(why) => states.fail(&node, why),
             }
         }
+    }
+
+    /// A node that has no file is left out.
+    pub(super) fn read_states(
+        &mut self,
+        folder: &Path,
+        mut nodes: Vec<NodeName>,
+    ) -> BTreeMap<NodeName, Result<CheckState, String>> {
+        let in_groups = nodes.extract_if(.., |node| self.group_of(node).is_some()).collect();
+        let outcomes = self.delegate_shares(
+            in_groups,
+            |node| node,
+            |nodes| Task::ReadStates(folder.into(), nodes),
+        );
+        let mut states = BTreeMap::from_iter(outcomes.into_iter().flat_map(|it| it.states));
+        let deadline = self.deadline();
+        for (node, reply) in self.pool.each(&nodes.iter().collect(), |node, agent| {
+            agent.call(Request::ReadState(folder.into(), node.clone()), deadline)
+        }) {
+            match reply {
+                Ok(Ok(Reply::State(Some(state)))) => _ = states.insert(node, Ok(*state)),
+                Ok(Ok(Reply::Failed(failure))) => _ = states.insert(node, Err(failure.text)),
+                Ok(Ok(_)) => {}
+                Ok(Err(reason)) => _ = states.insert(node, Err(reason.to_string())),
+                Err(reason) => self.lose(&node, &reason),
+            }
+        }
+        states
     }
 }
 

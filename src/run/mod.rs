@@ -3,18 +3,19 @@
 pub mod accumulate;
 pub mod bringup;
 pub mod check;
-pub mod copies;
+mod copies;
 mod doctor;
 mod drain;
 mod gpu_memory;
 mod gpus;
+pub mod groups;
 pub mod history;
 mod in_use;
 pub mod incident;
 pub mod log;
 pub mod nccl;
 mod parallel;
-mod pool;
+pub mod pool;
 pub mod probe;
 mod refusal;
 mod rounds;
@@ -23,12 +24,15 @@ pub mod subnet;
 mod suite;
 pub mod topology;
 mod turns;
+mod withdrawn;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use jiff::Timestamp;
 
+pub use crate::collect::protocol::Parts;
+use crate::collect::protocol::group::Task;
 use crate::collect::protocol::{Places, Reply, Request};
 use crate::collect::sweeper::Sweeper;
 use crate::collect::{Agent, Cluster, NoReply, interrupt};
@@ -41,6 +45,7 @@ use crate::model::room::Work;
 use crate::model::settings::Settings;
 use crate::model::snapshot::{Gap, Reading, Snapshot, Source};
 use crate::model::text::{plural, span};
+use groups::Groups;
 use pool::Pool;
 
 /// What the run is doing now.
@@ -52,14 +57,6 @@ pub struct Step {
 pub struct Rounds {
     pub done: usize,
     pub all: usize,
-}
-
-/// Which of a node's parts to read.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Parts {
-    Ports,
-    Gpus,
-    Both,
 }
 
 /// Whether each reading also sweeps the subnet.
@@ -86,7 +83,9 @@ pub struct Context<'a> {
 
 pub struct Run<'a> {
     context: Context<'a>,
+    /// The agents of the nodes that are in no group.
     pool: Pool<'a>,
+    groups: Option<Groups>,
     /// Busy, or with no working CUDA.
     unfit_gpus: BTreeSet<GpuName>,
     /// None until probes from GPU memory need them.
@@ -108,6 +107,7 @@ impl<'a> Run<'a> {
         let mut run = Self {
             context,
             pool: Pool::new(context),
+            groups: Groups::of(context),
             unfit_gpus: BTreeSet::new(),
             nearest_gpus: None,
             refused_imports: BTreeMap::new(),
@@ -161,8 +161,13 @@ impl<'a> Run<'a> {
         let context = self.context;
         let deadline = self.deadline();
         let nvml_deadline = self.nvml_deadline;
-        self.say(format!("reading {}", plural(context.nodes.len(), "node")));
-        for (node, result) in self.pool.each(&context.nodes.iter().collect(), |node, agent| {
+        let start = context.cluster.now();
+        let doing = format!("reading {}", plural(context.nodes.len(), "node"));
+        self.say(doing.clone());
+        self.delegate(&doing, &Task::Read { parts, is_last: self.pool.is_closing });
+        let own =
+            BTreeSet::from_iter(context.nodes.iter().filter(|it| self.group_of(it).is_none()));
+        for (node, result) in self.pool.each(&own, |node, agent| {
             read_node(context, node, agent, parts, deadline, nvml_deadline)
         }) {
             let NodeReadings { readings, failure } =
@@ -174,7 +179,8 @@ impl<'a> Run<'a> {
                 self.lose(&node, &reason);
             }
         }
-        let reached = context.nodes.iter().filter(|node| !self.pool.lost.contains(node)).count();
+        self.excuse_withdrawn(start);
+        let reached = own.iter().filter(|node| !self.pool.lost.contains(node)).count();
         self.note_turns(Work::Readings, self.pool.room().turns(reached));
         self.sweep(with_routes);
         self.snapshot.normalise();

@@ -12,6 +12,8 @@ use crate::model::room::{HostLimit, Room};
 /// The pool is made smaller this many times before that is taken not to help.
 const TRIES: usize = 3;
 
+pub type Agents = BTreeMap<NodeName, Box<dyn Agent>>;
+
 pub struct Pool<'a> {
     context: Context<'a>,
     /// It falls when this host turns out to have less room.
@@ -19,7 +21,7 @@ pub struct Pool<'a> {
     limit: HostLimit,
     pub fan_out: usize,
     most_threads: usize,
-    agents: BTreeMap<NodeName, Box<dyn Agent>>,
+    agents: Agents,
     /// These are not waited for a second time.
     pub lost: BTreeSet<NodeName>,
     /// No more work follows, so each new agent ends as soon as its own is done.
@@ -57,6 +59,21 @@ impl<'a> Pool<'a> {
             lost: BTreeSet::new(),
             is_closing: false,
         }
+    }
+
+    /// Takes over the agents of these nodes, and ends the others.
+    pub fn adopt(&mut self, mut agents: Agents, nodes: &[NodeName]) {
+        self.agents = nodes.iter().filter_map(|node| agents.remove_entry(node)).collect();
+        parallel::map(agents.into_values(), self.threads(self.fan_out), drop);
+    }
+
+    pub fn hand_over(&mut self) -> Agents {
+        std::mem::take(&mut self.agents)
+    }
+
+    pub fn give_up(&mut self, node: NodeName) {
+        self.agents.remove(&node);
+        self.lost.insert(node);
     }
 
     pub fn room(&self) -> Room {
@@ -152,8 +169,7 @@ impl<'a> Pool<'a> {
         self.limit = room.limit;
         self.most_threads = most_threads;
         for Refused { node, reason, .. } in refused {
-            self.agents.remove(&node);
-            self.lost.insert(node.clone());
+            self.give_up(node.clone());
             results.push((node, Err(reason)));
         }
         Vec::new()

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use super::{Run, parallel};
 use crate::collect::interrupt;
 use crate::collect::pair::{GpuTaken, Pair, Running, Tuning};
+use crate::collect::protocol::group::Task;
 use crate::model::copy::Hindrance;
 use crate::model::ids::NodeName;
 use crate::model::probe::{Probe, Purpose, Timing, Workload};
@@ -29,11 +30,17 @@ fn nodes_of(pairs: &[plan::Pair]) -> BTreeSet<&NodeName> {
     pairs.iter().flat_map(|(a, b)| [&a.node, &b.node]).collect()
 }
 
-/// The probes of each pass run together. Small messages fill no PCIe link, so they never wait for one.
+impl Load<'_> {
+    /// Small messages fill no PCIe link, so they never wait for one.
+    fn split(&self, round: Round) -> Vec<Round> {
+        if self.workload.is_latency() { vec![round] } else { self.turns.split(round) }
+    }
+}
+
+/// The probes of each pass run together.
 fn passes(round: Round, load: Load) -> Vec<Round> {
-    let turns = if load.workload.is_latency() { vec![round] } else { load.turns.split(round) };
     let mut passes = Vec::new();
-    for turn in turns.into_iter().filter(|turn| !turn.is_empty()) {
+    for turn in load.split(round).into_iter().filter(|turn| !turn.is_empty()) {
         let back = plan::reversed(&turn);
         if load.workload.is_bidirectional() {
             passes.push(turn.into_iter().zip(back).flat_map(<[_; 2]>::from).collect());
@@ -59,6 +66,9 @@ impl Run<'_> {
     /// Nodes that do not fit in the pool take turns. Each turn does all of its passes before the next
     /// is connected, and the round begins at the end where more nodes are connected already.
     pub(super) fn round(&mut self, round: Round, load: Load) {
+        if self.groups.is_some() {
+            return self.round_in_groups(round, load);
+        }
         let mut waves = plan::waves(round, self.pool.capacity);
         if self.connected_in(waves.first()) >= self.connected_in(waves.last()) {
             waves.reverse();
@@ -78,6 +88,23 @@ impl Run<'_> {
         }
         let work = if load.purpose == Purpose::Soak { Work::Soak } else { Work::Probes };
         self.note_turns(work, turns);
+    }
+
+    fn round_in_groups(&mut self, round: Round, load: Load) {
+        let Load { workload, tuning, purpose, both_ways, .. } = load;
+        for turn in load.split(round) {
+            self.delegate_shares(
+                turn,
+                |(from, _)| &from.node,
+                |pairs| Task::Probes {
+                    pairs,
+                    workload,
+                    tuning: tuning.clone(),
+                    purpose,
+                    both_ways,
+                },
+            );
+        }
     }
 
     fn connected_in(&self, wave: Option<&Round>) -> usize {
@@ -139,5 +166,6 @@ impl Run<'_> {
             });
         }
         self.snapshot.probes.extend(probes);
+        self.excuse_withdrawn(found_idle);
     }
 }

@@ -4,16 +4,17 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::copies::CopyOrder;
 use super::refusal::Refusal;
 use super::rounds::Load;
 use super::{Parts, Run};
 use crate::collect::interrupt;
 use crate::collect::pair::Tuning;
 use crate::fabric::Fabric;
+use crate::model::ids::NodeName;
 use crate::model::probe::{Buffers, Purpose, Test, Workload};
 use crate::model::text::span;
 use crate::plan::budget::{self, Order, OverBudget, Schedule};
+use crate::plan::copies::CopyOrder;
 use crate::plan::suite::{Plan, Suite};
 use crate::plan::{self, Candidate, Round, retest};
 use crate::rules::probes::Results;
@@ -36,11 +37,18 @@ impl Run<'_> {
             .iter()
             .filter_map(|name| fabric.node(name))
             .flat_map(|node| plan::candidates(&fabric, node))
+            .map(|port| self.placed(port))
             .collect()
+    }
+
+    fn placed(&self, port: Candidate) -> Candidate {
+        let group = self.group_of(&port.endpoint.node);
+        port.in_group(group)
     }
 
     /// From the readings so far.
     pub fn plan(&mut self, order: &Order) -> Result<(Plan, Schedule), OverBudget> {
+        self.group_by_racks();
         let busy = self.off_limits(self.context.nodes);
         let mut ports = self.candidates();
         ports.retain(|port| !busy.contains_key(&port.endpoint.node));
@@ -49,8 +57,12 @@ impl Run<'_> {
         }
         let plan = Plan::new(order.suite, ports, self.context.nodes);
         let timings = [self.context.timings, &self.snapshot.timings].concat();
-        budget::schedule(&plan, order, &timings, &self.context.settings.limits, self.pool.room())
-            .map(|schedule| (plan, schedule))
+        let limits = &self.context.settings.limits;
+        let mut schedule = budget::schedule(&plan, order, &timings, limits, self.room())?;
+        if let Some(groups) = &self.groups {
+            schedule.add_crossing(groups.count());
+        }
+        Ok((plan, schedule))
     }
 
     /// After a first reading. The last comes at least `interval` later.
@@ -106,13 +118,47 @@ impl Run<'_> {
         if with_gpus {
             self.probe_once_from_gpus(&plan.ports, order.workload, tuning);
         }
-        if let Some(length) = order.soak {
-            self.soak_in_turns(plan.ports, length, order.workload.memory, tuning);
-        }
         self.run_controls(start, order.workload, tuning);
+        let mut ports = plan.ports;
+        if (schedule.groups.is_some() || order.soak.is_some()) && self.cross_groups() {
+            ports = self.probe_across(ports, order.workload, tuning);
+        }
+        if let Some(length) = order.soak {
+            let start = self.context.cluster.now();
+            self.soak_in_turns(ports, length, order.workload.memory, tuning);
+            self.run_controls(start, order.workload, tuning);
+        }
         self.wait_out(start, interval);
         self.read(parts);
         Ok(())
+    }
+
+    /// After the groups have traded halves: every port both ways with one of another group, and then
+    /// the suspects. Gives the ports as they are now grouped.
+    fn probe_across(
+        &mut self,
+        mut ports: Vec<Candidate>,
+        workload: Workload,
+        tuning: &Tuning,
+    ) -> Vec<Candidate> {
+        let start = self.context.cluster.now();
+        ports.retain(|port| self.may_probe(&port.endpoint.node));
+        let ports = ports.into_iter().map(|port| self.placed(port)).collect();
+        let plan = Plan::new(Suite::Quick, ports, self.context.nodes);
+        let turns = &plan.turns;
+        let both_ways = !workload.is_latency();
+        let load = Load { workload, tuning, turns, purpose: Purpose::Planned, both_ways };
+        self.say("probing between groups".into());
+        for round in plan.crossing_rounds() {
+            self.round(round, load);
+        }
+        self.retest_all(&plan, Load { both_ways: true, ..load }, start);
+        self.run_controls(start, workload, tuning);
+        plan.ports
+    }
+
+    fn may_probe(&self, node: &NodeName) -> bool {
+        !self.usage.found.contains_key(node) && !self.pool.lost.contains(node)
     }
 
     pub(super) fn retest_all(&mut self, plan: &Plan, planned: Load, start: Timestamp) {
@@ -166,10 +212,9 @@ impl Run<'_> {
             if slice > 0 && slice % slices.div_ceil(SOAK_READINGS) == 0 {
                 self.read(Parts::Ports);
             }
-            // The peers of a node that has come into use get new ones.
-            let in_use = &self.usage.found;
-            if plan.ports.iter().any(|port| in_use.contains_key(&port.endpoint.node)) {
-                plan.ports.retain(|port| !in_use.contains_key(&port.endpoint.node));
+            // The peers of a node that has come into use, or is lost, get new ones.
+            if plan.ports.iter().any(|port| !self.may_probe(&port.endpoint.node)) {
+                plan.ports.retain(|port| self.may_probe(&port.endpoint.node));
                 plan = Plan::new(Suite::Quick, plan.ports, self.context.nodes);
             }
             let text = format!("soaking, {} left", span(length / slices * (slices - slice)));

@@ -9,12 +9,13 @@ use crate::collect::interrupt;
 use crate::collect::pair::Tuning;
 use crate::model::ids::NodeName;
 use crate::model::probe::Buffers;
-use crate::model::room::{InTurns, Work};
+use crate::model::room::{InTurns, Room, Work};
 use crate::plan::Candidate;
 
 impl Run<'_> {
     /// False if this host has no room for them all at once. Those that cannot be reached are gaps.
     pub(super) fn connect_to(&mut self, nodes: &BTreeSet<&NodeName>) -> bool {
+        let start = self.context.cluster.now();
         // To make room for one node, the pool may let go of another.
         while !self.pool.holds(nodes) {
             if nodes.iter().filter(|it| !self.pool.lost.contains(it)).count() > self.pool.capacity {
@@ -23,8 +24,14 @@ impl Run<'_> {
             for (node, reached) in self.pool.each(nodes, |_, _| ()) {
                 reached.unwrap_or_else(|reason| self.lose(&node, &reason));
             }
+            self.excuse_withdrawn(start);
         }
         true
+    }
+
+    /// For the run as a whole. A group's coordinator notes its own turns.
+    pub(super) fn room(&self) -> Room {
+        if self.groups.is_some() { Room::UNLIMITED } else { self.pool.room() }
     }
 
     /// Keeps the most turns that this kind of work has taken.
@@ -45,7 +52,7 @@ impl Run<'_> {
     ) {
         let whole = self.context;
         let loaded = BTreeSet::from_iter(ports.iter().map(|port| &port.endpoint.node));
-        if loaded.len() <= self.pool.capacity {
+        if loaded.len() <= self.room().nodes {
             return self.soak(ports, length, memory, tuning);
         }
         let count = whole.nodes.len();

@@ -160,6 +160,7 @@ impl Node {
             | Request::Cuda(_)
             | Request::Log
             | Request::KeepCopy
+            | Request::Group(_)
             | Request::Inspect { .. }
             | Request::AskPeer(..)
             | Request::ReadProcesses(_) => return None,

@@ -10,12 +10,16 @@ fn name(limit: HostLimit) -> &'static str {
         HostLimit::TcpPorts => "TCP ports",
         HostLimit::Steps => "job steps",
         HostLimit::Launcher => "a working launcher",
+        HostLimit::Job => "a job",
+        HostLimit::Coordinator => "a coordinator",
     }
 }
 
 pub fn reached(limit: HostLimit) -> String {
     match limit {
         HostLimit::Launcher => "the launcher does not work on this host".into(),
+        HostLimit::Job => "Slurm gave fabvet no job there, or ended it".into(),
+        HostLimit::Coordinator => "no coordinator of the group kept running".into(),
         HostLimit::Steps => "the job has reached Slurm's limit on steps".into(),
         HostLimit::OpenFiles | HostLimit::Processes | HostLimit::Memory | HostLimit::TcpPorts => {
             format!("this host ran out of {}", name(limit))
@@ -32,6 +36,8 @@ pub fn cure(limit: HostLimit) -> &'static str {
         HostLimit::Memory => "Free memory on this host, or run fabvet on a larger one.",
         HostLimit::TcpPorts => "Widen SrunPortRange or net.ipv4.ip_local_port_range.",
         HostLimit::Steps => "Run it in a new job, raise MaxStepCount, or use --launcher ssh.",
+        HostLimit::Job => "Run it again for these nodes once Slurm can give them.",
+        HostLimit::Coordinator => "Run it again for these nodes, with FABVET_DEBUG=1 if it recurs.",
         HostLimit::Launcher => "Repair the launcher on this host, or give another with --launcher.",
     }
 }

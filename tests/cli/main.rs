@@ -29,6 +29,7 @@ mod formats;
 mod gpu_bus;
 mod gpu_memory;
 mod gpus;
+mod groups;
 mod hangs;
 mod health_check;
 mod hermetic;

@@ -21,6 +21,7 @@ pub fn is_built() -> bool {
 
 impl Site {
     /// Puts the adapters of `cuda_rack`'s trays on one subnet, for their ssh sessions in the cluster lab.
+    /// A shell that sources any node's `bashrc` passes the same on through srun.
     pub fn verbs_subnet(&self, trays: u32) {
         let library = folder();
         let subnet = self.path("subnet");

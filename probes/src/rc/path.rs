@@ -66,7 +66,7 @@ pub struct PortFacts {
 }
 
 /// The operator's overrides.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Overrides {
     pub gid_index: Option<u8>,
     pub mtu: Option<u32>,

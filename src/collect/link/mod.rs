@@ -78,7 +78,7 @@ impl Link {
     /// The program's arguments stay out of the log, since a launcher's may hold a token.
     fn await_hello(&self, hello: &Replies, deadline: Duration) -> Result<(), NoReply> {
         let start = Instant::now();
-        self.receive(hello, start, deadline)
+        self.receive(hello, start, deadline, interrupt::is_raised)
             .map_err(|why| lock(&self.pipes).inbox.lack_of_this_host().unwrap_or(why))?;
         if log::log_enabled!(log::Level::Debug) && !self.awaits_binary() {
             log::debug!("{} started an agent in {:?}", self.program, start.elapsed());
@@ -138,17 +138,19 @@ impl Link {
         Ok(pipes.inbox.expect(id))
     }
 
+    /// `is_called_off` ends the wait early.
     fn receive(
         &self,
         reply: &Replies,
         start: Instant,
         deadline: Duration,
+        is_called_off: fn() -> bool,
     ) -> Result<Reply, NoReply> {
         loop {
-            let allowed = if interrupt::is_raised() { deadline.min(GLANCE) } else { deadline };
+            let allowed = if is_called_off() { deadline.min(GLANCE) } else { deadline };
             match reply.recv_timeout(allowed.saturating_sub(start.elapsed()).min(GLANCE)) {
                 Ok(reply) => return reply,
-                Err(_) if interrupt::is_raised() => return Err(NoReply::Interrupted),
+                Err(_) if is_called_off() => return Err(NoReply::Interrupted),
                 Err(RecvTimeoutError::Disconnected) => return Err(self.why_it_ended()),
                 Err(_) if start.elapsed() >= deadline => {
                     return Err(NoReply::TimedOut(deadline));
@@ -186,7 +188,9 @@ impl Link {
     /// link is ended, so that later calls fail without waiting.
     fn end_if_silent(&self, reason: &NoReply, patience: Duration) {
         let pong = self.post(&Request::Ping);
-        match pong.and_then(|pong| self.receive(&pong, Instant::now(), patience)) {
+        match pong
+            .and_then(|pong| self.receive(&pong, Instant::now(), patience, interrupt::is_raised))
+        {
             Ok(_) | Err(NoReply::ThisHost { .. }) => {}
             Err(_) => lock(&self.pipes).inbox.fail(reason.clone()),
         }
@@ -197,8 +201,11 @@ impl Agent for Link {
     fn start(&self, request: Request, deadline: Duration) -> Pending<'_> {
         let start = Instant::now();
         let posted = self.post(&request);
+        // After Ctrl-C, a coordinator still has results to hand over.
+        let is_called_off =
+            if matches!(request, Request::Group(_)) { || false } else { interrupt::is_raised };
         Box::new(move || {
-            let reply = self.receive(&posted?, start, deadline);
+            let reply = self.receive(&posted?, start, deadline, is_called_off);
             if log::log_enabled!(log::Level::Debug) {
                 let outcome = reply.as_ref().map_or_else(NoReply::to_string, kind_of);
                 let name = lock(&self.pipes).inbox.name.clone();

@@ -42,7 +42,10 @@ pub enum GroupReply {
     Accepted,
     Working,
     /// Of an `Outcome`'s JSON, which can be longer than a line may be.
-    Piece { text: String, is_last: bool },
+    Piece {
+        text: String,
+        is_last: bool,
+    },
     /// It has not begun, or its thread has ended.
     NotCoordinating,
 }
@@ -83,17 +86,55 @@ pub struct Assignment {
     pub task: Task,
 }
 
+impl Assignment {
+    /// It ends all of a coordinator's agents.
+    pub fn of_no_node(now: Timestamp) -> Self {
+        Self {
+            now,
+            nodes: Vec::new(),
+            nvml_deadline: Duration::ZERO,
+            readings: Snapshot::default(),
+            watched: BTreeMap::new(),
+            learnt: Learnt::default(),
+            task: Task::Connect,
+        }
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Task {
     Connect,
-    Read { parts: Parts, is_last: bool },
-    /// The health check's, in this folder.
-    ReadStates(PathBuf),
+    Read {
+        parts: Parts,
+        is_last: bool,
+    },
+    /// The health check's files of these nodes, in this folder.
+    ReadStates(PathBuf, Vec<NodeName>),
     /// Whether these are in use.
     Look(Vec<NodeName>),
     FindNearestGpus,
-    Copies { order: CopyOrder, run: Timestamp },
-    Probes { pairs: Round, workload: Workload, tuning: Tuning, purpose: Purpose, both_ways: bool },
+    Copies {
+        order: CopyOrder,
+        run: Timestamp,
+    },
+    Probes {
+        pairs: Round,
+        workload: Workload,
+        tuning: Tuning,
+        purpose: Purpose,
+        both_ways: bool,
+    },
+}
+
+impl Task {
+    pub fn needs_idle_nodes(&self) -> bool {
+        match self {
+            Self::Connect | Self::Read { .. } | Self::ReadStates(..) => false,
+            Self::Look(_) | Self::FindNearestGpus | Self::Copies { .. } | Self::Probes { .. } => {
+                true
+            }
+        }
+    }
 }
 
 /// What a run has learnt of a group's nodes, besides its snapshot.

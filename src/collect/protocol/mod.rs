@@ -2,6 +2,7 @@
 //!
 //! This is internal, so both ends must be the same version of fabvet.
 
+pub mod group;
 pub mod steps;
 
 use std::collections::BTreeMap;
@@ -13,6 +14,7 @@ use fabvet_probes::gpu_direct::{Pairing, Target};
 use fabvet_probes::rc::{self, Measurement, Offer, Spec, path::Path};
 use serde::{Deserialize, Serialize};
 
+use self::group::{GroupReply, GroupRequest};
 use self::steps::{Outcome, Task};
 use crate::model::doctor::{Inspection, Obstacle, Question};
 use crate::model::gpu::Gpus;
@@ -48,6 +50,14 @@ impl Places {
     }
 }
 
+/// Which of a node's parts to read.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Parts {
+    Ports,
+    Gpus,
+    Both,
+}
+
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Request {
     /// Answered at once, whatever else is stuck.
@@ -76,6 +86,7 @@ pub enum Request {
     /// The health check's, in this folder.
     ReadState(PathBuf, NodeName),
     CanProbe,
+    Group(GroupRequest),
     /// Done by that GPU's own process, which is ended if it takes longer than this.
     OnGpu(Task, Duration),
     /// Done in the agent itself. Only that process is asked this.
@@ -167,6 +178,7 @@ pub enum Reply {
     },
     Done,
     Logged(String),
+    Group(GroupReply),
     Inspected(Box<Inspection>),
     Printed(Result<String, Obstacle>),
     Ports(Option<Boot>, Host, Value<Vec<Adapter>>),

@@ -1,18 +1,22 @@
 //! The jobs in which the nodes' agents run, each as a step of its own. In a single step, one dead
 //! slurmd would end all the others, and long lines would interleave.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
 use std::process::Command;
 use std::sync::OnceLock;
 use std::time::Duration;
-use std::{env, fs};
 
 use super::gres::{self, Gres};
 use super::parts::{self, Blocks, LeftOut, Refused, Retry, Terms};
+use super::quota::Quota;
 use super::salloc::{Holder, Request, Salloc};
+use super::variable;
 use crate::collect::program;
 use crate::model::hostlist::Hostlist;
 use crate::model::ids::NodeName;
+use crate::model::settings::NodeSet;
+use crate::plan::groups::{self, Group};
 use crate::scheduler::slurm::nodes::Roster;
 
 #[derive(Default)]
@@ -36,14 +40,17 @@ impl Job {
         self.gres.get_or_init(|| gres::of_job(&self.id)).get(node)
     }
 
-    fn is_running(&self) -> bool {
+    /// None if Slurm does not say. It forgets a job some minutes after its end.
+    fn is_running(&self) -> Option<bool> {
         let ask = ["--noheader", "--states=running", "--format=%i", &format!("--jobs={}", self.id)];
-        program::output("squeue", &ask, super::DEADLINE).is_ok_and(|ids| !ids.trim().is_empty())
+        match program::output("squeue", &ask, super::DEADLINE) {
+            Ok(ids) => Some(!ids.trim().is_empty()),
+            Err(program::Error::Failed { cause, .. }) if cause.contains("Invalid job id") => {
+                Some(false)
+            }
+            Err(_) => None,
+        }
     }
-}
-
-fn variable(name: &str) -> Option<String> {
-    env::var(name).ok().filter(|value| !value.is_empty())
 }
 
 /// A TaskProlog leaves its context in the environment of the task, batch scripts included. While
@@ -71,11 +78,33 @@ impl Allocation {
         Some(allocation)
     }
 
-    /// Takes those of the nodes that Slurm can give at once, in one job if it will.
-    pub fn request(nodes: &[NodeName], terms: Terms, roster: &Roster, deadline: Duration) -> Self {
+    /// Jobs that another process holds.
+    pub fn of_jobs(jobs: &BTreeMap<String, NodeSet>) -> Self {
+        let mut allocation = Self::default();
+        for (id, NodeSet(nodes)) in jobs {
+            allocation.add(id.clone(), nodes.iter().cloned().collect(), None);
+        }
+        allocation
+    }
+
+    pub fn jobs(&self) -> BTreeMap<String, NodeSet> {
+        let mut jobs = BTreeMap::new();
+        for (node, &home) in &self.homes {
+            let NodeSet(nodes) =
+                jobs.entry(self.jobs[home].id.clone()).or_insert(NodeSet(BTreeSet::new()));
+            nodes.insert(node.clone());
+        }
+        jobs
+    }
+
+    /// Takes those of the nodes that Slurm can give at once, in one job for each group if it will.
+    pub fn request(groups: &[Group], terms: Terms, roster: &Roster, deadline: Duration) -> Self {
         let mut allocation = Self::default();
         let mut blocks = Blocks::default();
-        let mut requests = parts::first_requests(nodes, terms, roster, &mut allocation.left_out);
+        let whole =
+            parts::first_requests(&groups.concat(), terms, roster, &mut allocation.left_out);
+        let jobs = groups::places(&Quota::of_site(terms.partition).jobs_for(groups));
+        let mut requests = Vec::from_iter(whole.iter().flat_map(|it| parts::divided(it, &jobs)));
         while !requests.is_empty() {
             let Retry { again, given_up } = blocks.retry(allocation.take(requests, deadline));
             for Refused { request, why } in given_up {
@@ -114,7 +143,20 @@ impl Allocation {
     }
 
     pub fn is_running(&self) -> bool {
-        !self.jobs.is_empty() && self.jobs.iter().all(Job::is_running)
+        !self.jobs.is_empty() && self.jobs.iter().all(|job| job.is_running() == Some(true))
+    }
+
+    /// Those of the nodes whose job Slurm has ended.
+    pub fn ended(&self, nodes: &BTreeSet<&NodeName>) -> BTreeMap<NodeName, LeftOut> {
+        let mut has_ended = BTreeMap::new();
+        let mut ended = BTreeMap::new();
+        for &node in nodes {
+            let Some(job) = self.job(node) else { continue };
+            if *has_ended.entry(&job.id).or_insert_with(|| job.is_running() == Some(false)) {
+                ended.insert(node.clone(), LeftOut::Ended(job.id.clone()));
+            }
+        }
+        ended
     }
 
     /// Whether fabvet was started in a step that has fewer GPUs than its job has on this node.
@@ -144,9 +186,13 @@ impl Allocation {
         Ok(srun)
     }
 
+    pub fn holds(&self, node: &NodeName) -> bool {
+        self.homes.contains_key(node)
+    }
+
     /// Those of the nodes that are not in it.
     pub fn lacks<'a>(&self, nodes: &'a [NodeName]) -> Vec<&'a NodeName> {
-        nodes.iter().filter(|node| !self.homes.contains_key(node)).collect()
+        nodes.iter().filter(|node| !self.holds(node)).collect()
     }
 }
 

@@ -5,6 +5,7 @@ pub mod control;
 mod gres;
 pub mod job;
 pub mod parts;
+mod quota;
 pub mod reservation;
 mod salloc;
 
@@ -38,6 +39,10 @@ fn job_command(name: &str) -> Command {
         }
     }
     command
+}
+
+fn variable(name: &str) -> Option<String> {
+    env::var(name).ok().filter(|value| !value.is_empty())
 }
 
 /// A value in what scontrol shows. The key ends in `=`.

@@ -7,6 +7,7 @@ use super::salloc::{Refusal, Request};
 use super::{DEADLINE, field, nodes_in};
 use crate::collect::program;
 use crate::model::ids::NodeName;
+use crate::model::platform::RACK_TRAYS;
 use crate::model::text::shell_word;
 use crate::model::votes::commonest;
 use crate::scheduler::slurm::nodes::{NodeState, Roster};
@@ -38,6 +39,8 @@ pub enum LeftOut {
     Partition(String),
     #[error("it is outside this allocation")]
     Outside,
+    #[error("job {0} was cancelled, or has reached its time limit")]
+    Ended(String),
     #[error(transparent)]
     Refused(Refusal),
 }
@@ -157,13 +160,39 @@ impl Blocks {
     }
 
     fn divide(&mut self, request: &Request) -> Vec<Request> {
-        let homes = self.0.entry(request.partition.clone()).or_insert_with_key(|name| homes(name));
-        let mut by_block = BTreeMap::<_, Vec<_>>::new();
-        for node in &request.nodes {
-            by_block.entry(homes.get(node)).or_default().push(node.clone());
-        }
-        by_block.into_values().map(|nodes| part_of(request, nodes)).collect()
+        let homes =
+            self.0.entry(request.partition.clone()).or_insert_with_key(|name| homes(Some(name)));
+        divided(request, homes)
     }
+}
+
+/// The nodes of each of Slurm's blocks, in the order given. Of the others, so many in a row are
+/// probably a rack.
+pub fn likely_racks(
+    nodes: &[NodeName],
+    partition: Option<&str>,
+    most: usize,
+) -> Vec<Vec<NodeName>> {
+    let homes = homes(partition);
+    let mut racks = Vec::<Vec<NodeName>>::new();
+    let mut places = BTreeMap::new();
+    for (count, node) in nodes.iter().enumerate() {
+        let rack = homes.get(node).ok_or(count / most.clamp(1, RACK_TRAYS as usize));
+        let place = *places.entry(rack).or_insert(racks.len());
+        racks.resize(racks.len().max(place + 1), Vec::new());
+        racks[place].push(node.clone());
+    }
+    // Under some topologies a block is a whole hall.
+    racks.iter().flat_map(|rack| rack.chunks(most.max(1))).map(<[_]>::to_vec).collect()
+}
+
+/// A job for the nodes of each place. Those that have none share one.
+pub fn divided(request: &Request, places: &BTreeMap<NodeName, usize>) -> Vec<Request> {
+    let mut by_place = BTreeMap::<_, Vec<_>>::new();
+    for node in &request.nodes {
+        by_place.entry(places.get(node)).or_default().push(node.clone());
+    }
+    by_place.into_values().map(|nodes| part_of(request, nodes)).collect()
 }
 
 fn part_of(whole: &Request, nodes: Vec<NodeName>) -> Request {
@@ -171,8 +200,9 @@ fn part_of(whole: &Request, nodes: Vec<NodeName>) -> Request {
 }
 
 /// The number of each node's block. It is empty for a topology of another kind.
-fn homes(partition: &str) -> BTreeMap<NodeName, usize> {
-    let shown = program::output("scontrol", &["show", "partition", partition], DEADLINE);
+fn homes(partition: Option<&str>) -> BTreeMap<NodeName, usize> {
+    let shown = partition
+        .and_then(|name| program::output("scontrol", &["show", "partition", name], DEADLINE).ok());
     let shown = shown.unwrap_or_default();
     let mut arguments = vec!["show", "topology"];
     arguments.extend(field(&shown, "Topology="));

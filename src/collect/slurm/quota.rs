@@ -1,6 +1,6 @@
 //! The site's limits on steps and jobs, and how many jobs a run should therefore ask for.
 
-use super::DEADLINE;
+use super::{DEADLINE, variable};
 use crate::collect::program;
 
 /// Slurm's default.
@@ -49,7 +49,7 @@ impl Quota {
     }
 
     /// The most nodes whose steps one job surely has.
-    pub fn nodes_of_a_job(&self) -> usize {
+    fn nodes_of_a_job(&self) -> usize {
         (self.steps_of_a_job.saturating_sub(SPARE_STEPS) / STEPS_OF_A_NODE).max(1)
     }
 
@@ -73,10 +73,6 @@ impl Quota {
     }
 }
 
-fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.is_empty())
-}
-
 /// By the user's association, the job's QOS and the partition's.
 fn jobs_left_to_user(config: &str, partition: Option<&str>) -> Option<usize> {
     let user = ask("id", &["-un"]);
@@ -94,7 +90,8 @@ fn jobs_left_to_user(config: &str, partition: Option<&str>) -> Option<usize> {
         ask("sacctmgr", &["-nP", "show", "assoc", &whose[0], &whose[1], &whose[2], fields]);
     let fields = "format=Name,MaxJobsPU,MaxSubmitPU,MaxJobsPA,MaxSubmitPA,GrpJobs,GrpSubmit";
     let services = ask("sacctmgr", &["-nP", "show", "qos", fields]);
-    let shown = ask("scontrol", &Vec::from_iter(["show", "partition"].into_iter().chain(partition)));
+    let shown =
+        ask("scontrol", &Vec::from_iter(["show", "partition"].into_iter().chain(partition)));
     let of_partitions = shown.split_whitespace().filter_map(|word| word.strip_prefix("QoS="));
     let named = variable("SALLOC_QOS");
     let most = fewest_jobs(&associations, &services, named.as_deref(), of_partitions.collect())?;

@@ -11,10 +11,10 @@ use crate::model::doctor::{OwnPort, Question, Transfer};
 use crate::model::ids::NodeName;
 use crate::model::probe::{Buffers, Endpoint, GpuWay, Probe, ProbeEnd, Purpose, Workload};
 use crate::plan::Pair;
+use crate::plan::copies::CopyOrder;
 use crate::plan::suite::Suite;
 use crate::plan::turns::Turns;
 use crate::run::Run;
-use crate::run::copies::CopyOrder;
 use crate::run::probe::Choice;
 use crate::run::rounds::Load;
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread::{self, JoinHandle};
+use std::time::Instant;
 
 use super::super::pool::Agents;
 use super::super::rounds::Load;
@@ -13,7 +14,6 @@ use crate::collect::protocol::group::{
 };
 use crate::collect::{Cluster, interrupt};
 use crate::model::settings::Settings;
-use crate::model::snapshot::Snapshot;
 use crate::plan::turns::Turns;
 
 /// Escaped as a JSON string, a piece at most doubles, and then still fits in a line.
@@ -86,7 +86,7 @@ impl Worker {
             let mut hosts = Hosts::in_jobs(&setup.reach);
             let mut agents = Agents::new();
             for assignment in inbox {
-                hosts.set_clock(assignment.now);
+                hosts.clock = Some((assignment.now, Instant::now()));
                 let outcome = work(&hosts, &setup, &mut agents, assignment);
                 let Ok(json) = serde_json::to_string(&outcome) else { break };
                 let _ = outbox.send(json);
@@ -132,11 +132,11 @@ pub fn work(
 
     let mut outcome = Outcome::default();
     match task {
-        Task::Connect => run.connect_to(&nodes.iter().collect()),
+        Task::Connect => _ = run.connect_to(&nodes.iter().collect()),
         Task::Read { parts, is_last: false } => run.read(parts),
         Task::Read { parts, is_last: true } => run.read_last(parts),
-        Task::ReadStates(folder) => outcome.states = run.read_states(&folder, &nodes),
-        Task::Look(open) => run.look_at_all(&open),
+        Task::ReadStates(folder, lacking) => outcome.states = run.read_states(&folder, lacking),
+        Task::Look(open) => run.look_at_all(open),
         Task::FindNearestGpus => run.find_nearest_gpus(),
         Task::Copies { order, run: began } => run.copies_since(began, order),
         Task::Probes { pairs, workload, tuning, purpose, both_ways } => {
@@ -149,7 +149,7 @@ pub fn work(
     outcome.learnt = run.learnt_of(&nodes);
     outcome.lost = std::mem::take(&mut run.pool.lost);
     outcome.disturbed = std::mem::take(&mut run.usage.disturbed);
-    outcome.snapshot = Snapshot { provenance: Default::default(), ..run.snapshot };
+    outcome.snapshot = std::mem::take(&mut run.snapshot);
     outcome.snapshot.readings.retain(|it| !given.contains(&(it.node.clone(), it.time)));
     outcome
 }

@@ -8,6 +8,7 @@ use crate::collect::protocol::group::{
 use crate::collect::protocol::{Reply, Request};
 use crate::collect::{Agent, Cluster, NoReply, interrupt};
 use crate::model::ids::NodeName;
+use crate::model::room::HostLimit;
 
 /// The nodes that are tried as a coordinator's host, for one assignment.
 const MOST_HOSTS: usize = 3;
@@ -47,7 +48,9 @@ impl GroupLink {
             let started = match self.coordinator.take() {
                 Some(coordinator) => Ok(coordinator),
                 None => match self.next_host(cluster, &assignment.nodes) {
-                    Some(host) if !interrupt::is_raised() => Coordinator::start(cluster, setup, host),
+                    Some(host) if !interrupt::is_raised() => {
+                        Coordinator::start(cluster, setup, host)
+                    }
                     _ => break,
                 },
             };
@@ -73,14 +76,21 @@ impl GroupLink {
 
     /// From either end of the group by turns, since neighbours fail together.
     fn next_host<'n>(&self, cluster: &dyn Cluster, nodes: &'n [NodeName]) -> Option<&'n NodeName> {
-        let mut usable = nodes
-            .iter()
-            .filter(|node| !self.tried.contains(node) && cluster.withdrawn(node).is_none());
+        let doubted = nodes.iter().filter(|_| !self.tried.is_empty());
+        let withdrawn = cluster.withdrawn(&doubted.collect());
+        let mut usable =
+            nodes.iter().filter(|node| !self.tried.contains(node) && !withdrawn.contains_key(node));
         if self.tried.len().is_multiple_of(2) { usable.next() } else { usable.next_back() }
     }
 }
 
 impl GroupLost {
+    pub fn limit(&self) -> HostLimit {
+        let of_cause =
+            if let Self::Failed { cause, .. } = self { cause.host_limit() } else { None };
+        of_cause.unwrap_or(HostLimit::Coordinator)
+    }
+
     fn host(&self) -> Option<&NodeName> {
         match self {
             Self::Failed { host, .. } | Self::Garbled { host } => Some(host),

@@ -8,9 +8,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::{Context, Run, parallel};
-use crate::collect::interrupt;
 use crate::collect::protocol::group::{Assignment, Learnt, Outcome, Setup, Task};
-use crate::fabric::Fabric;
+use crate::collect::{NoReply, interrupt};
+use crate::fabric::{Fabric, Node};
 use crate::model::copy::GpuName;
 use crate::model::ids::NodeName;
 use crate::model::probe::Endpoint;
@@ -45,19 +45,8 @@ impl Groups {
         Some(Self { places: groups::places(&members), members, links, setup })
     }
 
-    pub fn place_of(&self, node: &NodeName) -> Option<usize> {
-        self.places.get(node).copied()
-    }
-
-    /// Each group's share of the items, by the node that each is of.
-    pub fn share_out<T>(&self, items: Vec<T>, node_of: fn(&T) -> &NodeName) -> Vec<Vec<T>> {
-        let mut shares = Vec::from_iter(self.members.iter().map(|_| Vec::new()));
-        for item in items {
-            if let Some(place) = self.place_of(node_of(&item)) {
-                shares[place].push(item);
-            }
-        }
-        shares
+    pub fn count(&self) -> usize {
+        self.members.iter().filter(|group| !group.is_empty()).count()
     }
 
     fn regroup(&mut self, members: Vec<Group>) {
@@ -76,7 +65,7 @@ impl Drop for Groups {
 
 impl Run<'_> {
     pub(super) fn group_of(&self, node: &NodeName) -> Option<usize> {
-        self.groups.as_ref()?.place_of(node)
+        self.groups.as_ref()?.places.get(node).copied()
     }
 
     /// Gives every group the same task.
@@ -85,14 +74,31 @@ impl Run<'_> {
         self.delegate_each(Some(doing), vec![Some(task.clone()); count])
     }
 
+    /// Gives each group a task of the items that are of its nodes, if it has any.
+    pub(super) fn delegate_shares<T>(
+        &mut self,
+        items: Vec<T>,
+        node_of: fn(&T) -> &NodeName,
+        task: impl Fn(Vec<T>) -> Task,
+    ) -> Vec<Outcome> {
+        let Some(groups) = &self.groups else { return Vec::new() };
+        let mut shares = Vec::from_iter(groups.members.iter().map(|_| Vec::new()));
+        for item in items {
+            if let Some(&place) = groups.places.get(node_of(&item)) {
+                shares[place].push(item);
+            }
+        }
+        let tasks = shares.into_iter().map(|share| (!share.is_empty()).then(|| task(share)));
+        self.delegate_each(None, tasks.collect())
+    }
+
     /// Gives each group its own task, all at once, and adds what they bring to the run. Gives what
     /// is left of their outcomes.
-    pub(super) fn delegate_each(
-        &mut self,
-        doing: Option<&str>,
-        tasks: Vec<Option<Task>>,
-    ) -> Vec<Outcome> {
+    fn delegate_each(&mut self, doing: Option<&str>, tasks: Vec<Option<Task>>) -> Vec<Outcome> {
         let Some(mut groups) = self.groups.take() else { return Vec::new() };
+        if tasks.iter().flatten().any(Task::needs_idle_nodes) {
+            self.choose_ports_to_watch();
+        }
         let mut work = Vec::new();
         for ((group, link), task) in groups.members.iter_mut().zip(&mut groups.links).zip(tasks) {
             group.retain(|node| !self.pool.lost.contains(node));
@@ -135,6 +141,9 @@ impl Run<'_> {
         if matches!(task, Task::FindNearestGpus | Task::Copies { .. }) {
             let readings = nodes.iter().flat_map(|node| newest_of(&self.snapshot, node));
             assignment.readings.readings = readings.collect();
+            let own = BTreeSet::from_iter(nodes.iter().map(Some));
+            let gaps = self.snapshot.gaps.iter().filter(|gap| own.contains(&gap.node.as_ref()));
+            assignment.readings.gaps = gaps.cloned().collect();
         }
         Assignment { task, ..assignment }
     }
@@ -192,23 +201,24 @@ impl Run<'_> {
     }
 
     fn lose_group(&mut self, nodes: Vec<NodeName>, why: &GroupLost) {
+        let withdrawn = self.context.cluster.withdrawn(&nodes.iter().collect());
+        let otherwise = NoReply::ThisHost { limit: why.limit(), cause: why.to_string() };
         for node in nodes {
             if !(interrupt::is_raised() && self.has_read(&node)) {
-                self.lose_through_no_fault(&node, why);
+                self.lose(&node, withdrawn.get(&node).unwrap_or(&otherwise));
             }
-            self.pool.lost.insert(node);
+            self.pool.give_up(node);
         }
     }
 
-    /// After a reading of the GPUs. A node that has not answered is left out from here on.
+    /// After a reading of the GPUs.
     pub(super) fn group_by_racks(&mut self) {
         let Some(groups) = &mut self.groups else { return };
         let fabric = Fabric::without_past(&self.snapshot, self.context.settings);
         let mut racks = Vec::<Vec<NodeName>>::new();
         let mut places = BTreeMap::new();
         for name in groups.members.iter().flatten() {
-            let Some(node) = fabric.node(name).filter(|node| node.gap.is_none()) else { continue };
-            let place = match node.domain() {
+            let place = match fabric.node(name).and_then(Node::domain) {
                 Some(domain) => *places.entry(domain).or_insert(racks.len()),
                 None => racks.len(),
             };
@@ -225,7 +235,7 @@ impl Run<'_> {
         for group in &mut groups.members {
             group.retain(|node| !self.pool.lost.contains(node));
         }
-        if groups.members.iter().filter(|group| !group.is_empty()).count() < 2 {
+        if groups.count() < 2 {
             return false;
         }
         groups.regroup(groups::crossed(&groups.members));

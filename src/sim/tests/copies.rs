@@ -5,8 +5,8 @@ use crate::model::copy::{CopyPath, GpuCopy};
 use crate::model::finding::Blame;
 use crate::model::probe::Purpose;
 use crate::model::value::Value;
+use crate::plan::copies::CopyOrder;
 use crate::rules::Family;
-use crate::run::copies::CopyOrder;
 
 fn quick() -> CopyOrder {
     CopyOrder::of(Suite::Quick, &Limits::default())

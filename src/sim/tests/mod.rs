@@ -3,6 +3,7 @@
 mod blame;
 mod copies;
 mod gpu_memory;
+mod groups;
 mod load;
 mod mstflint;
 mod properties;
