@@ -93,11 +93,12 @@ fn a_limit_that_nothing_lifts_is_one_finding_about_this_host_and_drains_nothing(
     ] {
         let site = Site::new();
         site.rack(1, 1..=4);
-        site.on("node[1-4]", "topology -o t.yaml").exits(0);
+        site.on("node[1-4]", "topology --block-size 4 -o t.yaml").exits(0);
         site.script("bin/env", &format!(
             "[[ $2 != node[34] ]] || {{ echo '{complaint}' >&2; exit 1; }}; exec /usr/bin/env \"$@\""
         ));
-        let ran = site.on("node[1-4]", "topology --json -o t.yaml").exits(3).says(words);
+        let ran =
+            site.on("node[1-4]", "topology --json --block-size 4 -o t.yaml").exits(0).says(words);
         assert_eq!(ran.finding("host-limit")["nodes"], serde_json::json!(["node3", "node4"]));
         assert_eq!(ran.json()["blocks"][0]["health"], "unknown");
         ran.never_says("state=drain").never_says("unreachable");
@@ -105,7 +106,7 @@ fn a_limit_that_nothing_lifts_is_one_finding_about_this_host_and_drains_nothing(
         site.on("node[1-4]", "collect -o saved");
         site.run("check --from saved").exits(3).says("Leave the nodes alone");
         site.on("node[1-4]", "doctor --json").says("host-limit").never_says("node-unreachable");
-        site.on("node[1-2]", "topology --json -o t.yaml").never_says("state=drain");
+        site.on("node[1-2]", "topology --json --block-size 4 -o t.yaml").never_says("state=drain");
     }
 }
 

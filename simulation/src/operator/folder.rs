@@ -54,6 +54,22 @@ impl Operator {
         )
     }
 
+    /// No node is to blame, none is known to be sound, and the folder loses nothing.
+    pub(super) fn host_runs_short(&mut self) -> Result<()> {
+        self.shell
+            .write("short", "echo 'fork: Resource temporarily unavailable' >&2; exit 255\n")?;
+        let nodes = hostlist(&self.world.layout.nodes());
+        let sources = format!("--nodes '{nodes}' --launcher 'sh short {{node}}' --no-mads");
+        if let Some(report) = self.shell.report(&format!("check {sources}"))?
+            && (report.status != "unknown"
+                || report.findings.iter().any(|it| it.id == "node-unreachable"))
+        {
+            self.breach("host-blames-node", "check", "", report.headline());
+        }
+        let Some(copy) = self.copy_folder()? else { return Ok(()) };
+        self.learn_nothing(&copy, &format!("bringup {sources} --allow-busy --out {copy}"), "short")
+    }
+
     fn learn_nothing(&mut self, folder: &str, arguments: &str, cause: &str) -> Result<()> {
         let before = self.stored(folder).probes.len();
         self.shell.fabvet(arguments)?;

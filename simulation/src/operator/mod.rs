@@ -102,6 +102,7 @@ impl Operator {
             Step::CommentOnBlock => self.comment_on_block()?,
             Step::DeleteHealthFile => self.delete_health_file()?,
             Step::BringupReachesNoNode => self.bringup_reaches_no_node()?,
+            Step::HostRunsShort => self.host_runs_short()?,
             Step::BringupsAtOnce(plans) => self.bringups_at_once(plans)?,
             Step::Rechecks(plan) => self.rechecks(plan)?,
             Step::HealthCheck { nodes, state } => self.health_check(nodes, *state)?,

@@ -49,7 +49,8 @@ impl Author {
             (Habit::Topology, 0..4) => Step::Capacity,
             (Habit::Topology, 4..6) => Step::CommentOnBlock,
             (Habit::Topology, _) => Step::DeleteHealthFile,
-            (Habit::Folder, 0..2) => Step::BringupReachesNoNode,
+            (Habit::Folder, 0) => Step::BringupReachesNoNode,
+            (Habit::Folder, 1) => Step::HostRunsShort,
             (Habit::Folder, 2..7) => {
                 let mut first = layout.nodes();
                 let second = first.split_off(first.len() / 2);

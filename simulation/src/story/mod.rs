@@ -42,6 +42,8 @@ pub enum Step {
     CommentOnBlock,
     DeleteHealthFile,
     BringupReachesNoNode,
+    /// The launcher cannot fork for any node.
+    HostRunsShort,
     /// One for each plan, into the same folder.
     BringupsAtOnce([Plan; 2]),
     Rechecks(Plan),
@@ -104,6 +106,7 @@ impl Step {
             | Self::CommentOnBlock
             | Self::DeleteHealthFile
             | Self::BringupReachesNoNode
+            | Self::HostRunsShort
             | Self::HealthCheck { .. } => 0,
         }
     }

@@ -42,6 +42,7 @@ impl fmt::Display for Step {
             Self::Capacity => f.write_str("the operator asks how many whole racks are usable"),
             Self::CommentOnBlock => f.write_str("someone writes a comment on a block"),
             Self::DeleteHealthFile => f.write_str("the topology is copied without its health file"),
+            Self::HostRunsShort => f.write_str("the operator's host runs out of processes"),
             Self::BringupReachesNoNode => f.write_str("a bring-up runs with a broken launcher"),
             Self::BringupsAtOnce([a, b]) => {
                 write!(f, "two bring-ups run at once: of {a}; and of {b}")
