@@ -23,6 +23,6 @@ timed() { # NAME COMMAND...
 }
 
 # Cargo finds .cargo/config.toml only from within the project, and rebuilds everything without it.
-ignored_test() { # NAME
-    (cd "$(dirname "${BASH_SOURCE[0]}")/.." && cargo test --quiet --locked --lib "$1" -- --ignored --nocapture)
+ignored_test() { # NAME [TARGET]
+    (cd "$(dirname "${BASH_SOURCE[0]}")/.." && cargo test --quiet --locked "${2:---lib}" "$1" -- --ignored --nocapture)
 }

@@ -21,7 +21,7 @@ pub type Pair = (Endpoint, Endpoint);
 pub type Round = Vec<Pair>;
 
 /// Only ports that have the same are paired.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 struct Network {
     /// In a run that has groups, the one that the node is in.
     group: Option<usize>,

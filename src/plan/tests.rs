@@ -21,7 +21,7 @@ fn plan(suite: Suite, nodes: usize, leaf: usize, absent: &BTreeSet<(usize, usize
     let ports = present.map(|(node, rail)| Candidate {
         endpoint: Endpoint { node: names[node].clone(), device: rail.to_string(), port: 1 },
         id: End { guid: Guid((node * 4 + rail) as u64), port: 1 }.into(),
-        network: (false, None, None),
+        network: Network::default(),
         rail: Some(Rail::Position(rail)),
         ordinal: 0,
         leaf: Some(Guid((node / leaf * 4 + rail) as u64)),

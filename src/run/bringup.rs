@@ -80,7 +80,7 @@ impl Unfinished {
     /// With the rest of their blocks, whose GPUs they must copy to. None if that is none, or all.
     pub fn nodes_to_take_again(&self, report: &Report) -> Option<BTreeSet<NodeName>> {
         let mut nodes = self.cut_off.clone();
-        for block in report.topology.iter().flat_map(|topology| &topology.blocks) {
+        for block in &report.blocks {
             if block.verified {
                 for node in &block.nodes {
                     nodes.remove(node);

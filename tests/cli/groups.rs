@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use serde_json::Value;
 
+use crate::need;
 use crate::support::cluster::cluster;
-use crate::support::*;
+use crate::support::{Site, cuda, lab, list, text, verbs};
 
 /// `fab` runs fabvet so that its steps find each node's doubles. `coordinators` prints how many srun
 /// each process has started and still holds.
@@ -54,7 +55,7 @@ fn number(node: &Value) -> u32 {
 
 fn verified_blocks(site: &Site, report: &str) -> Vec<bool> {
     let report = site.report(report).json();
-    list(&report["topology"]["blocks"]).map(|block| block["verified"] == true).collect()
+    list(&report["blocks"]).map(|block| block["verified"] == true).collect()
 }
 
 #[test]
@@ -149,8 +150,7 @@ fn a_cancelled_group_costs_its_own_nodes_and_the_printed_command_adds_only_those
            until_true '[[ ! $(squeue -h) ]]'
            (. node1/bashrc; eval "$(grep '^  fabvet ' "$here/first.err")") >second 2>second.err || true"#,
     );
-    let finding = site.report("first").finds(&["host-limit"]).finding("host-limit");
-    assert_eq!(Vec::from_iter(list(&finding["nodes"]).map(number)), [5, 6, 7, 8]);
+    site.report("first").finds(&["unknown host-limit node5,node6,node7,node8"]);
     site.report("first").says("was cancelled").never_says("State=DRAIN");
     assert_eq!(verified_blocks(&site, "first"), [true, false, true]);
     site.report("first.err").says("--nodes 'node[5-8]'\n");
@@ -187,8 +187,7 @@ fn a_killed_or_frozen_coordinator_is_replaced_and_a_queued_group_costs_its_own_n
            wait $run
            until_true '[[ ! $(squeue -h) ]]'"#,
     );
-    let report = site.report("report").finds(&["host-limit"]);
-    assert_eq!(Vec::from_iter(list(&report.finding("host-limit")["nodes"]).map(number)), [7, 8]);
+    let report = site.report("report").finds(&["unknown host-limit node7,node8"]);
     assert_eq!(report.json()["coverage"]["nodes_read"], 6);
     site.report("report.err")
         .says("coordinator on node1 failed")
@@ -216,8 +215,8 @@ fn ctrl_c_ends_every_groups_job_and_keeps_what_is_done() {
     assert_eq!(snapshot["interrupted"], true);
     assert_eq!(list(&snapshot["gaps"]).count(), 0, "{}", snapshot["gaps"]);
     for kind in ["probes", "copies"] {
-        assert!(list(&snapshot[kind]).count() >= 16, "{kind}");
-        assert!(list(&snapshot[kind]).all(|it| it["error"].is_null()), "{kind}");
+        assert!(list(&snapshot[kind]).count() >= 16, "{}", snapshot[kind]);
+        assert!(list(&snapshot[kind]).all(|it| it["error"].is_null()), "{}", snapshot[kind]);
     }
     assert_eq!(verified_blocks(&site, "report"), [false; 2]);
 }
@@ -229,7 +228,7 @@ fn groups_share_jobs_where_slurm_has_room_for_fewer_and_work_inside_a_users_job(
     for node in 1..=8 {
         site.node(&format!("node{node}")).rails(1);
     }
-    site.write("before", "export CLUSTER_LAB_CONF=MaxJobCount=3\n");
+    site.write("before", "export CLUSTER_LAB_CONF=MaxJobCount=4\n");
     site.write("fabvet.toml", "[limits]\ngroup_nodes = 2\nconnect_timeout_s = 60\n");
     cluster(
         &site,
@@ -242,4 +241,38 @@ fn groups_share_jobs_where_slurm_has_room_for_fewer_and_work_inside_a_users_job(
         assert_eq!(site.report(name).finds(&[]).json()["coverage"]["nodes_read"], 8);
         site.report(&format!("{name}.err")).says(&format!("4 groups of up to 2 nodes, in {jobs}"));
     }
+}
+
+/// For bench/groups, which gives the binary and the size. The peer only starts `true` on each node.
+#[test]
+#[ignore = "a benchmark"]
+fn time_of_groups() {
+    need!(cluster_lab, cuda);
+    let nodes: u32 = std::env::var("NODES").map_or(20, |nodes| nodes.parse().unwrap());
+    if !verbs::is_built() {
+        return;
+    }
+    let site = racks(nodes / 10, 10);
+    site.write("before", "");
+    site.write("fabvet.toml", site.read("fabvet.toml").replace("group_nodes = 10", "group_nodes = 50"));
+    if let Ok(binary) = std::env::var("FABVET") {
+        site.sh(&format!("mkdir -p bin && ln -s {binary:?} bin/fabvet")).exits(0);
+    }
+    let steps = r#"measure() {
+            local name=$1 before=$(steps) start=$EPOCHREALTIME; shift
+            "$@" >$name 2>$name.err & local run=$!
+            (while sleep 1; do coordinators >>$name.held; pgrep -c -x srun >>$name.all || true; done) & local watch=$!
+            wait $run || true
+            local seconds=$(awk "BEGIN { printf \"%.1f\", $EPOCHREALTIME - $start }")
+            kill $watch
+            echo "groups: $name takes $seconds s and $(($(steps) - before)) steps, with $(sort -n $name.all | tail -1) srun processes, and at most $(sort -n $name.held | tail -1) steps held by one process"
+            until_true '[[ ! $(squeue -h) ]]'
+        }
+        { measure true salloc -Q -N $(sinfo -ho %D) sh -c 'scontrol show hostnames | xargs -P 64 -I % srun --overlap -N1 -n1 -w % true'
+          measure check fab check -p all --nvml-lib "${bringup[-3]}"
+          measure bringup fab "${bringup[@]}" -p all
+        } >figures"#;
+    with_doubles(&site, nodes, steps);
+    print!("\n{}", site.read("figures"));
+    assert_eq!(verified_blocks(&site, "bringup"), vec![true; nodes as usize / 10]);
 }

@@ -122,6 +122,7 @@ fn raise(limit: HostLimit) -> &'static str {
         HostLimit::TcpPorts => "sysctl net.ipv4.ip_local_port_range",
         HostLimit::Steps => "scontrol show config | grep MaxStepCount",
         HostLimit::Launcher => "type ssh srun",
+        HostLimit::Job | HostLimit::Coordinator => "sinfo --long",
     }
 }
 

@@ -37,8 +37,9 @@ impl Quota {
     pub fn of_site(partition: Option<&str>) -> Self {
         let config = ask("scontrol", &["show", "config"]);
         let remembered = ask("squeue", &["--all", "--noheader", "--states=all", "--format=%i"]);
+        // Slurm refuses the job that would reach the count.
         let room = number(&config, "MaxJobCount")
-            .map(|most| most.saturating_sub(remembered.lines().count()));
+            .map(|most| most.saturating_sub(remembered.lines().count() + 1));
         let is_enforced =
             setting(&config, "AccountingStorageEnforce").is_some_and(|it| it.contains("limits"));
         let own = is_enforced.then(|| jobs_left_to_user(&config, partition)).flatten();

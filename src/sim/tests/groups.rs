@@ -299,7 +299,7 @@ fn a_node_that_runs_a_job_is_probed_by_no_group() {
     let world = world(2, &[(Fault::Job, 30, 1)]);
     let site = InGroups::of_racks(Simulation(Arc::new(world)), 1, None);
     let snapshot = site.bringup(Order { soak: Some(Duration::from_secs(10)), ..with_everything() });
-    let busy = name(30);
+    let busy: NodeName = name(30).parse().unwrap();
     assert!(snapshot.probes.iter().all(|it| it.from.node != busy && it.to.node != busy));
     assert!(snapshot.copies.iter().flat_map(|it| it.ends()).all(|gpu| gpu.node != busy));
     assert_eq!(unverified(&snapshot), [busy]);
