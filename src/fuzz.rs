@@ -172,7 +172,7 @@ fn log(bytes: &[u8]) {
 }
 
 fn plan(bytes: &[u8]) {
-    let (Ok(plan), settings) = (import::cabling::read(bytes.to_vec()), Settings::default()) else {
+    let (Ok(plan), settings) = (import::cabling::read(bytes), Settings::default()) else {
         return;
     };
     let fabric = Fabric::without_past(known(), &settings).with_plan(&plan);

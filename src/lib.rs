@@ -26,3 +26,4 @@ mod verdict;
 mod words;
 
 pub use cli::main;
+pub use collect::allocator::Allocator;

@@ -1,5 +1,8 @@
 #![forbid(unsafe_code)]
 
+#[global_allocator]
+static ALLOCATOR: fabvet::Allocator = fabvet::Allocator;
+
 fn main() -> std::process::ExitCode {
     fabvet::main()
 }

@@ -2,6 +2,7 @@
 //!
 //! These items are internal. The interface that fabvet offers is its command line and its files.
 
+pub mod allocator;
 pub mod cuda;
 pub mod gpu_direct;
 mod loader;

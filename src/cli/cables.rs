@@ -40,8 +40,9 @@ pub struct PlanOption {
 impl PlanOption {
     pub fn read(&self) -> Result<Vec<PlannedCable>> {
         let Some(path) = &self.plan else { return Ok(Vec::new()) };
-        let read = || -> Result<_> { Ok(import::cabling::read(store::read(path, store::SMALL)?)?) };
-        read().with_context(|| path.display().to_string())
+        store::open(path, store::PLAN)
+            .and_then(import::cabling::read)
+            .with_context(|| path.display().to_string())
     }
 }
 

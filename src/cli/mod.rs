@@ -112,6 +112,7 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
+    crate::collect::allocator::exit_when_full(out_of_memory(), Status::Unknown.code());
     let mut words: Vec<_> = std::env::args_os().collect();
     let is_link = words.first().is_some_and(|name| Path::new(name).ends_with(health_check::LINK));
     // A copy under that name starts itself as its own agent.
@@ -131,6 +132,16 @@ pub fn main() -> ExitCode {
     };
     interrupt::halt_if_stopping();
     ExitCode::from(status.code())
+}
+
+fn out_of_memory() -> String {
+    match store::memory::hard_limit() {
+        Some(limit) => format!("fabvet: stopped with no result: the work would go over {limit}\n"),
+        None => {
+            "fabvet: stopped with no result: the work is over the limit of this host's memory\n"
+                .into()
+        }
+    }
 }
 
 fn exit_unknown() {
@@ -183,9 +194,7 @@ impl Common {
     }
 
     fn settings(&self) -> Result<Settings> {
-        let parse = |path: &Path| {
-            Settings::parse(&read_text(path)?).with_context(|| path.display().to_string())
-        };
+        let parse = |path: &Path| read_settings(path).with_context(|| path.display().to_string());
         let mut settings = self.settings_file().map(parse).transpose()?.unwrap_or_default();
         settings.today = TimeZone::system().to_datetime(Timestamp::now()).date();
         if !self.adapters.is_empty() {
@@ -195,7 +204,12 @@ impl Common {
     }
 }
 
-/// A file that someone wrote, such as settings or a topology.
+fn read_settings(path: &Path) -> Result<Settings> {
+    let text = store::text_of(store::open(path, store::SETTINGS)?)?;
+    Ok(Settings::parse(&text)?)
+}
+
+/// A file that someone wrote, such as a name map.
 fn read_text(path: &Path) -> Result<String> {
     store::read_text(path).with_context(|| path.display().to_string())
 }

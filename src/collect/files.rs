@@ -15,6 +15,7 @@ use crate::model::limits::Limits;
 use crate::model::provenance::Ahead;
 use crate::model::snapshot::{Gap, Reading, Snapshot, Source};
 use crate::model::text::ParseError;
+use crate::store::memory::{Kept, Watched};
 use crate::{import, store};
 
 /// Deep enough for `DIR/NODE/sys/class/infiniband` below a few more folders, and an end to loops.
@@ -168,6 +169,13 @@ fn folder_of(path: &Path) -> String {
     absolute(path).parent().map(last_name).unwrap_or_default()
 }
 
+/// Each further link of this kind would multiply the files that are read.
+fn leads_back(entry: &Path, folder: &Path) -> bool {
+    entry.is_symlink()
+        && fs::canonicalize(entry)
+            .is_ok_and(|target| fs::canonicalize(folder).is_ok_and(|it| it.starts_with(target)))
+}
+
 /// A folder of devices, each with its `ports`.
 fn is_class(path: &Path) -> bool {
     fs::read_dir(path)
@@ -194,12 +202,14 @@ enum Content {
 fn content(path: &Path, most_bytes: u64) -> io::Result<Content> {
     let mut source = store::open(path, most_bytes)?;
     if import::snapshot::can_be_streamed(source.fill_buf()?) {
+        let source = Watched::new(source, Kept::Values).buffered();
         return Ok(Content::Snapshot(import::snapshot::read_stream(source)?.map(Box::new)));
     }
     if import::telemetry::can_be_streamed(source.fill_buf()?) {
+        let source = Watched::new(source, Kept::Values).buffered();
         return Ok(Content::Snapshot(import::telemetry::read_stream(source)?.map(Box::new)));
     }
-    store::text_of(source).map(Content::Text)
+    store::large_text_of(source).map(Content::Text)
 }
 
 #[derive(Default)]
@@ -301,6 +311,9 @@ impl Loader {
                 continue;
             }
             match name {
+                _ if leads_back(&entry, path) => {
+                    self.gap(&entry, None, "it is a link to a folder that holds it");
+                }
                 Name::Stem if entry.is_dir() => {
                     self.visit(&entry, &Name::Folder(entry_name), depth + 1)
                 }

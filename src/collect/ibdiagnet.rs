@@ -44,6 +44,6 @@ fn companion(stem: &Path, ending: &str, most_bytes: u64) -> Option<Companion> {
     let mut paths =
         ["", ".gz"].iter().map(|gz| PathBuf::from(format!("{}.{ending}{gz}", stem.display())));
     let path = paths.find(|path| path.is_file())?;
-    let text = store::open(&path, most_bytes).and_then(store::text_of);
+    let text = store::open(&path, most_bytes).and_then(store::large_text_of);
     Some(Companion { name: path.file_name()?.to_string_lossy().into_owned(), text })
 }

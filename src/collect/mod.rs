@@ -33,6 +33,8 @@ pub mod sweeper;
 pub mod usage;
 mod wait;
 
+pub use fabvet_probes::allocator;
+
 use std::collections::BTreeMap;
 use std::time::Duration;
 

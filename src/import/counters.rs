@@ -152,6 +152,7 @@ pub fn read_query(text: &str) -> Result<Snapshot, ParseError> {
                     .to_owned(),
                 device.starts_with("0x"),
             );
+            super::bounds::DESCRIPTION.check(name.len(), number)?;
         } else if let Some(row) = line.strip_prefix("GUID ").filter(|row| !row.contains("port ALL"))
         {
             let mut row = row.to_owned();

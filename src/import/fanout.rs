@@ -6,7 +6,8 @@ use crate::model::hostlist::Hostlist;
 use crate::model::text::ParseError;
 
 const MOST_NODES: usize = 1 << 17;
-const MOST_BYTES: usize = 2 << 30;
+/// What unfolding may add to the file: 10 kB for each of 25,200 nodes.
+const MOST_BYTES: usize = 256 << 20;
 
 /// Each group of nodes with its text. Empty unless the text has their prefixes or headers.
 pub fn split(text: &str) -> Result<Vec<(Hostlist, String)>, ParseError> {
@@ -19,10 +20,11 @@ pub fn split(text: &str) -> Result<Vec<(Hostlist, String)>, ParseError> {
     let named =
         parts.into_iter().filter_map(|(nodes, part)| Some((nodes.parse::<Hostlist>().ok()?, part)));
     let bounded = named.map(|(nodes, part)| {
-        (count, bytes) = (count + nodes.0.len(), bytes.saturating_add(nodes.0.len() * part.len()));
+        count += nodes.0.len();
+        bytes = bytes.saturating_add(nodes.0.len().saturating_sub(1) * part.len());
         let cause = || {
             format!(
-                "unfolded, it is over the limit of {MOST_NODES} nodes or {} MiB",
+                "unfolded, it is over the limit of {MOST_NODES} nodes or {} MiB of repeated text",
                 MOST_BYTES >> 20
             )
         };
@@ -38,17 +40,19 @@ pub fn split(text: &str) -> Result<Vec<(Hostlist, String)>, ParseError> {
 /// `node[1-3]` or `node[1-3] (3)`, between dashed lines, then the text.
 fn folded(text: &str) -> Option<BTreeMap<&str, String>> {
     let is_rule = |line: &str| line.len() >= 10 && line.trim_end().bytes().all(|byte| byte == b'-');
-    let lines: Vec<_> = text.lines().collect();
-    let (mut parts, mut nodes, mut rest) = (BTreeMap::<_, String>::new(), None, &lines[..]);
-    while let [line, after @ ..] = rest {
-        rest = after;
-        if let [header, below, after @ ..] = rest
-            && is_rule(line)
-            && is_rule(below)
+    let mut lines = text.lines();
+    let mut parts = BTreeMap::<_, String>::new();
+    let mut nodes = None;
+    while let Some(line) = lines.next() {
+        let mut after = lines.clone();
+        if is_rule(line)
+            && let Some(header) = after.next()
+            && after.next().is_some_and(is_rule)
             && let Some(names) =
                 header.split(" (").next().filter(|names| !names.trim().contains(' '))
         {
-            (nodes, rest) = (Some(names), after);
+            nodes = Some(names);
+            lines = after;
         } else if let Some(nodes) = nodes {
             parts.entry(nodes).or_default().extend([line, "\n"]);
         }

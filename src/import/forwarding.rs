@@ -96,7 +96,7 @@ pub fn read(text: &str) -> Result<Snapshot, ParseError> {
             if entries > MOST_ENTRIES {
                 return Err(ParseError::new(
                     number,
-                    format!("the tables have more than {MOST_ENTRIES} entries"),
+                    format!("the tables have more than the limit of {MOST_ENTRIES} entries"),
                 ));
             }
             tables.extend(open.replace(next).map(Open::cut_off));

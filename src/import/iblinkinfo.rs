@@ -244,6 +244,8 @@ pub fn read(text: &str) -> Result<Snapshot, ParseError> {
         } else if let Some(name) = title("CA").or(title("Router")) {
             (header, is_switch) = (Some((None, name.to_owned())), false);
         }
+        super::bounds::DESCRIPTION
+            .check(header.as_ref().map_or(0, |(_, name)| name.len()), number)?;
     }
     Ok(Snapshot { subnets: vec![rows.finish()].into(), ..Snapshot::default() })
 }

@@ -1,5 +1,6 @@
 //! Reads saved files into the model. Each format is recognised by its content.
 
+mod bounds;
 pub mod cabling;
 mod counters;
 mod fanout;
@@ -71,7 +72,9 @@ const SNAPSHOT: Format = of_cluster("its own snapshots", snapshot::recognises, s
 
 /// A terminal capture can hold the output of several, and each is read.
 const FORMATS: &[Format] = &[
-    of_node("nvidia-smi -q -x", nvidia_smi::recognises, nvidia_smi::read),
+    of_node("nvidia-smi -q -x", nvidia_smi::recognises, |text, node| {
+        bounds::check_xml(text).and_then(|()| nvidia_smi::read(text, node))
+    }),
     of_node("nvidia-smi -q, nvlink -s and -e, topo -m", smi_text::recognises, smi_text::read),
     of_node("nvidia-imex-ctl -N", imex::recognises, imex::read),
     of_node(IBSTAT.name, |text| IBSTAT.recognises(text), |text, node| IBSTAT.read(text, node)),
@@ -223,10 +226,12 @@ impl Format {
             (Reader::Switch(read), _) => {
                 read(text, owner.ok()).map_err(|error| Failure { node: None, error })
             }
-            (Reader::Node(read), Ok(node)) => match read(text, node.clone()) {
-                Ok(reading) => Ok(Snapshot { readings: vec![reading], ..Snapshot::default() }),
-                Err(error) => Err(Failure { node: Some(node.clone()), error }),
-            },
+            (Reader::Node(read), Ok(node)) => {
+                match read(text, node.clone()).and_then(bounds::checked) {
+                    Ok(reading) => Ok(Snapshot { readings: vec![reading], ..Snapshot::default() }),
+                    Err(error) => Err(Failure { node: Some(node.clone()), error }),
+                }
+            }
             (Reader::Node(_), Err(why)) => {
                 let error =
                     ParseError::new(1, format!("{why}; name its node with --from NODE=PATH"));

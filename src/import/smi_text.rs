@@ -31,6 +31,7 @@ pub fn read(text: &str, node: NodeName) -> Result<Reading, ParseError> {
     let lines = || text.lines().map(str::trim);
     let mut gpus = Gpus::default();
     for devices in [query(text)?, csv(text)?, smi_links::links(text)?] {
+        super::bounds::check_gpus(&devices)?;
         gpus.absorb(Gpus { devices, ..Gpus::default() });
     }
     if gpus.devices.is_empty() {

@@ -19,6 +19,11 @@ pub fn utf8(source: impl Read) -> impl Read {
 pub fn read(source: impl Read) -> io::Result<String> {
     let mut bytes = Vec::new();
     utf8(source).read_to_end(&mut bytes)?;
+    plain(bytes)
+}
+
+/// As `read`, for bytes that have been through `utf8`.
+pub fn plain(bytes: Vec<u8>) -> io::Result<String> {
     let text = String::from_utf8(bytes)
         .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned());
     if let Some(offset) = text.find('\0') {
@@ -27,12 +32,18 @@ pub fn read(source: impl Read) -> io::Result<String> {
     if text.is_ascii() && !text.contains('\r') && !text.contains('\x1b') {
         return Ok(text);
     }
-    // Files that were joined by cat have a mark at the start of each.
-    let text = text.replace('\u{a0}', " ").replace("\n\u{feff}", "\n");
-    let text = if text.contains('\n') { text } else { text.replace('\r', "\n") };
-    let mut plain = String::with_capacity(text.len());
-    for line in text.lines() {
-        plain.extend([&without_escapes(line.trim_end_matches('\r')), "\n"]);
+    let end = if text.contains('\n') { '\n' } else { '\r' };
+    let mut plain = String::with_capacity(text.len() + 1);
+    for (index, line) in text.split_terminator(end).enumerate() {
+        // Files that were joined by cat have a mark at the start of each.
+        let line = line.strip_prefix('\u{feff}').filter(|_| index > 0).unwrap_or(line);
+        let line = line.trim_end_matches('\r');
+        if line.is_ascii() && !line.contains('\x1b') {
+            plain += line;
+        } else {
+            plain += &without_escapes(&line.replace('\u{a0}', " "));
+        }
+        plain.push('\n');
     }
     Ok(plain)
 }

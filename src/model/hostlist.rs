@@ -77,15 +77,34 @@ pub mod folded {
     }
 }
 
-/// Every name, in Slurm's order, repeats included.
-pub fn expand(text: &str) -> Result<Vec<String>, BadHostlist> {
+fn terms(text: &str) -> impl Iterator<Item = &str> {
     let mut inside = false;
-    let separates = |c: char| {
+    let terms = text.split(move |c: char| {
         inside = (inside || c == '[') && c != ']';
         !inside && (c == ',' || c.is_whitespace())
-    };
+    });
+    terms.filter(|term| !term.is_empty())
+}
+
+/// The most names that `expand` makes of it, without making them.
+pub fn count(text: &str) -> usize {
+    let mut names = 0usize;
+    for term in terms(text) {
+        let mut product = 1usize;
+        for piece in term.split('[').skip(1) {
+            let ranges = piece.split(']').next().unwrap_or_default().split(',').flat_map(bounds);
+            let choices = ranges.map(|(low, high, _)| (high - low) as usize + 1).sum();
+            product = product.saturating_mul(choices);
+        }
+        names = names.saturating_add(product);
+    }
+    names.min(MOST_NAMES)
+}
+
+/// Every name, in Slurm's order, repeats included.
+pub fn expand(text: &str) -> Result<Vec<String>, BadHostlist> {
     let mut names = Vec::new();
-    for term in text.split(separates).filter(|term| !term.is_empty()) {
+    for term in terms(text) {
         let expanded = expand_term(term, MOST_NAMES.saturating_sub(names.len()));
         let term = term.chars().take(80).collect();
         names.extend(expanded.map_err(|cause| BadHostlist::Term { term, cause })?);
@@ -215,6 +234,12 @@ mod tests {
     #[test]
     fn the_low_bound_sets_the_width() {
         assert_eq!(expand("n[08-10] m[1-002]").unwrap(), ["n08", "n09", "n10", "m1", "m2"]);
+    }
+
+    #[test]
+    fn names_are_counted_without_being_made() {
+        assert_eq!(count("r[1-2,7]n[01-18],login m[3]"), 56);
+        assert_eq!(count(&"n[1-65536]".repeat(9)), MOST_NAMES);
     }
 
     #[test]

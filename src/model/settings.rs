@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 use toml::Spanned;
+use toml::de::{DeTable, Deserializer};
 
 use super::duration;
 use super::finding::Severity;
@@ -152,6 +153,26 @@ struct File {
 }
 
 pub const LARGEST_BLOCK: u32 = 65_535;
+/// In all the hostlists of `[[expect]]` together.
+const MOST_NAMES: usize = 2_000_000;
+
+/// Before any hostlist is expanded, since a few bytes can stand for half a million names.
+fn check_names(table: &DeTable, text: &str) -> Result<(), ParseError> {
+    let entries = table.get("expect").and_then(|entries| entries.get_ref().as_array());
+    let mut names = 0;
+    for list in entries.into_iter().flatten().filter_map(|entry| entry.get_ref().get("nodes")) {
+        names += list.get_ref().as_str().map_or(0, hostlist::count);
+        if names > MOST_NAMES {
+            let cause = format!("the entries name more than the limit of {MOST_NAMES} nodes");
+            return Err(ParseError::new(line_at(text, list.span().start), cause));
+        }
+    }
+    Ok(())
+}
+
+fn bad_toml(text: &str, error: &toml::de::Error) -> ParseError {
+    ParseError::new(line_at(text, error.span().map_or(0, |span| span.start)), error.message())
+}
 
 /// A limit that is a length of time may also be text with a unit of its own, such as "3d".
 fn number_for(limit: &str, value: &Spanned<toml::Value>, file: &str) -> Result<f64, ParseError> {
@@ -173,8 +194,10 @@ impl Settings {
     pub fn parse(text: &str) -> Result<Self, ParseError> {
         let error_at =
             |span: Range<usize>, cause: String| ParseError::new(line_at(text, span.start), cause);
-        let file: File = toml::from_str(text)
-            .map_err(|error| error_at(error.span().unwrap_or(0..0), error.message().to_owned()))?;
+        let table = DeTable::parse(text).map_err(|error| bad_toml(text, &error))?;
+        check_names(table.get_ref(), text)?;
+        let file =
+            File::deserialize(Deserializer::from(table)).map_err(|error| bad_toml(text, &error))?;
         let File { no_mads, imex, compute_adapters, drain, state_dir, snapshot_dir, .. } = file;
         let mut settings = Self {
             no_mads,

@@ -3,12 +3,14 @@
 pub mod folder;
 pub mod history;
 pub mod lock;
+pub mod memory;
 mod network;
 pub mod state;
 pub mod write;
 
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use flate2::read::MultiGzDecoder;
@@ -16,12 +18,17 @@ use flate2::write::GzEncoder;
 
 use crate::import::text;
 use crate::model::snapshot::Snapshot;
+use memory::{Kept, Watched};
 pub use write::{
     WriteError, ensure_writable, is_special, write, write_and_back_up, write_text, write_topology,
 };
 
-/// For settings and topology files.
+/// For topology files, state and the like.
 pub const SMALL: u64 = 64 << 20;
+/// An `[[expect]]` and a silence for each of 25,200 nodes take 7 MB, and 33 times that to parse.
+pub const SETTINGS: u64 = 16 << 20;
+/// 300,000 rows of 800 bytes.
+pub const PLAN: u64 = 256 << 20;
 const GZIP: &[u8] = &[0x1f, 0x8b];
 
 /// A file, or standard input for `-`, unpacked if it is gzip.
@@ -57,14 +64,31 @@ impl Read for Bounded {
     }
 }
 
+fn bounded(path: &Path, limit: u64) -> io::Result<Bounded> {
+    Ok(Bounded { source: unpacked(path)?.take(limit + 1), limit })
+}
+
+/// The size that a gzip file gives at its end. That of a file that is cut off is arbitrary.
+fn stated_size(path: &Path, length: u64) -> Option<u64> {
+    let file = File::open(path).ok()?;
+    let mut bytes = [0; 4];
+    file.read_exact_at(&mut bytes, 0).ok().filter(|()| bytes.starts_with(GZIP))?;
+    file.read_exact_at(&mut bytes, length.checked_sub(4)?).ok()?;
+    Some(u32::from_le_bytes(bytes).into())
+}
+
 pub fn open(path: &Path, limit: u64) -> io::Result<BufReader<Bounded>> {
-    if fs::metadata(path).is_ok_and(|file| file.len() > limit) {
-        return Err(over(limit));
+    let file = fs::metadata(path).ok().filter(|file| file.is_file() && path != Path::new("-"));
+    if let Some(length) = file.map(|file| file.len()) {
+        if length > limit {
+            return Err(over(limit));
+        }
+        // Unpacking alone takes no memory, and a fraction of the time of parsing.
+        if stated_size(path, length).is_some_and(|size| size > limit) {
+            io::copy(&mut bounded(path, limit)?, &mut io::sink())?;
+        }
     }
-    Ok(BufReader::with_capacity(
-        1 << 16,
-        Bounded { source: unpacked(path)?.take(limit + 1), limit },
-    ))
+    Ok(BufReader::with_capacity(1 << 16, bounded(path, limit)?))
 }
 
 pub fn read(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
@@ -73,7 +97,7 @@ pub fn read(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// A file that someone wrote, such as settings or a topology.
+/// A file that someone wrote, such as a topology.
 pub fn read_text(path: &Path) -> io::Result<String> {
     text_of(open(path, SMALL)?)
 }
@@ -83,11 +107,16 @@ pub fn text_of(mut source: impl BufRead) -> io::Result<String> {
     text::read(source)
 }
 
+/// As `text_of`, for a file that may be larger than the memory.
+pub fn large_text_of(source: impl Read) -> io::Result<String> {
+    text_of(Watched::new(source, Kept::Text).buffered())
+}
+
 /// A stream of any length, with UTF-16 that has a byte-order mark turned into UTF-8.
 pub fn stream(path: &Path) -> io::Result<impl Read + Send + use<>> {
     let mut source = BufReader::new(unpacked(path)?);
     refuse_archive(source.fill_buf()?)?;
-    Ok(text::utf8(source))
+    Ok(text::utf8(Watched::new(source, Kept::Values)))
 }
 
 /// Scanned as it is, it would pass for a log with no error.

@@ -29,6 +29,8 @@ const ENDS: [&[&str]; 2] = [
 ];
 const DEVICES: [&str; 6] = ["host", "node", "server", "switch", "leaf", "spine"];
 const ADAPTERS: [&str; 3] = ["hca", "adapter", "interface"];
+/// A longer cell is a note.
+const LONGEST_HEADING: usize = 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Columns {
@@ -92,8 +94,9 @@ fn heading(column: usize, cell: &str) -> Option<Heading> {
 
 /// None unless the row heads exactly two ends, each with a device and a port.
 pub fn layout(cells: &[String]) -> Option<Layout> {
-    let headings =
-        Vec::from_iter(cells.iter().enumerate().filter_map(|(n, cell)| heading(n, cell)));
+    let short =
+        cells.iter().enumerate().filter(|(_, it)| (1..=LONGEST_HEADING).contains(&it.len()));
+    let headings = Vec::from_iter(short.filter_map(|(n, cell)| heading(n, cell)));
     let ends = by_label(&headings).or_else(|| by_place(&headings))?;
     let mut layout = [0, 1].map(|nth| {
         let (device, port) = ends[nth];

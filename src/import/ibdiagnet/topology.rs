@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::sections::{Row, Sections};
+use crate::import::bounds;
 use crate::model::port::{PhysicalState, Rate, State};
 use crate::model::subnet::{
     Address, DeadEnd, Device, DeviceKind, End, Link, Manager, ManagerState, Subnet, Sweep,
@@ -28,9 +29,13 @@ const SPEEDS: [(u32, &str); 9] = [
 pub fn read(sections: &Sections) -> Result<Subnet, ParseError> {
     let mut subnet = Subnet::default();
     let mut seen = HashSet::new();
+    let mut ports = 0;
     sections.each("NODES", |row| {
         let device = device(row)?;
         row.needs("GUID of its own", seen.insert(device.guid).then_some(()))?;
+        ports += usize::from(device.port_count.unwrap_or(0));
+        bounds::DEVICES.check(seen.len(), row.line)?;
+        bounds::PORTS.check(ports, row.line)?;
         subnet.devices.push(device);
         Ok(())
     })?;

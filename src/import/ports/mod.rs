@@ -71,6 +71,7 @@ impl Tool {
                 }
                 None => list.add(line),
             }
+            super::bounds::ADAPTERS.check(list.adapters.len(), 1)?;
         }
         let last_line = text.lines().count();
         if list.is_cut_off(self) {

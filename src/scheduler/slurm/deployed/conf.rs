@@ -1,8 +1,10 @@
 //! topology.conf, and the `Key=value` lines that it shares with slurm.conf and `scontrol show`.
 
+use super::tree::MOST_PARTS;
 use super::{Deployed, Group, Kind, Layout, at, bytes};
 use crate::model::finding::Severity;
 use crate::model::rules;
+use crate::model::text::ParseError;
 
 /// One line, with those that continue it.
 pub struct Entry {
@@ -45,6 +47,19 @@ pub fn is_conf(text: &str) -> bool {
 /// C's `isspace`. To Slurm, a no-break space is part of a word.
 fn is_blank(c: char) -> bool {
     c.is_ascii_whitespace() || c == '\x0b'
+}
+
+/// A word takes up to a hundred times its length as an entry.
+pub fn check_parts(text: &str) -> Result<(), ParseError> {
+    let mut parts = 0;
+    for (number, line) in (1..).zip(text.lines()) {
+        parts += line.split('#').next().unwrap_or_default().split_ascii_whitespace().count();
+        if parts > MOST_PARTS {
+            let cause = format!("it has more than the limit of {MOST_PARTS} parts");
+            return Err(ParseError::new(number, cause));
+        }
+    }
+    Ok(())
 }
 
 /// A backslash continues a line. A word with no `=` is a key with no value, and `Include FILE` is a key with one.
@@ -108,6 +123,9 @@ pub fn read(text: &str, file: &mut Deployed) {
     };
     for entry in entries(text) {
         let line = entry.line;
+        if file.is_over_limit(line) {
+            return;
+        }
         let pairs = &entry.pairs;
         let Pair { key, value: name } = &pairs[0];
         if let Some(c) = pairs.iter().find_map(|pair| bytes::foreign(&pair.key)) {

@@ -12,10 +12,12 @@ use crate::model::rules::{self, Rule};
 use crate::model::text::ParseError;
 use crate::topology::capacity::{ListedBlock, ListedBlocks};
 use crate::words::finding::Finding;
-pub use conf::{Entry, entries, is_conf};
+pub use conf::{Entry, check_parts, entries, is_conf};
 
 /// In all of a file's hostlists together.
 const MOST_NAMES: usize = 2_000_000;
+/// Four for each of 25,000 nodes. A file with more is no topology.
+const MOST_PROBLEMS: usize = 100_000;
 
 #[derive(Default)]
 pub struct Deployed {
@@ -107,7 +109,10 @@ pub fn rejected(line: usize, text: impl std::fmt::Display) -> Finding {
 pub fn read(bytes: &[u8], conf: bool) -> Result<Deployed, ParseError> {
     let mut file = Deployed { conf, ..Deployed::default() };
     match bytes::text(bytes, conf) {
-        Ok(text) if conf => conf::read(&text, &mut file),
+        Ok(text) if conf => {
+            check_parts(&text)?;
+            conf::read(&text, &mut file);
+        }
         Ok(text) => yaml::read(&text, &mut file),
         Err(error) => file.reject(error.line, error.cause),
     }
@@ -119,8 +124,27 @@ impl Deployed {
         self.problems.push(rejected(line, text));
     }
 
+    /// Whether there is no use in reading on.
+    fn is_over_limit(&mut self, line: usize) -> bool {
+        if self.problems.len() > MOST_PROBLEMS {
+            let cause = format!("the file has more than the limit of {MOST_PROBLEMS} mistakes");
+            self.over_limit.get_or_insert(ParseError::new(line, cause));
+        }
+        self.over_limit.is_some()
+    }
+
+    fn count_names(&mut self, line: usize, count: usize) {
+        self.names += count;
+        if self.names > MOST_NAMES {
+            let cause = format!("the file names more than the limit of {MOST_NAMES} nodes");
+            self.over_limit.get_or_insert(ParseError::new(line, cause));
+        }
+    }
+
     /// Where the name has swallowed the next key, the block or switch is loaded empty.
     fn check_name(&mut self, line: usize, name: &str) {
+        // Slurm reads a name as a hostlist too.
+        self.count_names(line, hostlist::count(name).saturating_sub(1));
         let Some(c) = bytes::invisible(name) else { return };
         let severity = if name.contains('=') { Severity::Critical } else { Severity::Warning };
         let text = format!("Slurm takes {c} for part of the name \"{name}\"; retype the line");
@@ -128,7 +152,7 @@ impl Deployed {
     }
 
     fn hostlist(&mut self, line: usize, text: &str) -> Vec<String> {
-        if self.over_limit.is_some() {
+        if self.is_over_limit(line) {
             return Vec::new();
         }
         let names = hostlist::expand(text).unwrap_or_else(|why| {
@@ -146,13 +170,7 @@ impl Deployed {
             );
             self.problems.push(at(line, &rules::TOPOLOGY_DOUBTFUL, Severity::Critical, text));
         }
-        self.names += names.len();
-        if self.names > MOST_NAMES {
-            self.over_limit = Some(ParseError::new(
-                line,
-                format!("the file names more than the limit of {MOST_NAMES} nodes"),
-            ));
-        }
+        self.count_names(line, names.len());
         names
     }
 

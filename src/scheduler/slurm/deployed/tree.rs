@@ -5,7 +5,7 @@ use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle};
 use crate::model::text::ParseError;
 
 const DEEPEST: usize = 32;
-const MOST_PARTS: usize = 2_000_000;
+pub const MOST_PARTS: usize = 2_000_000;
 
 pub struct Part {
     pub line: usize,

@@ -42,6 +42,9 @@ pub(super) fn keys<'a>(
     known: &[&str],
     file: &mut Deployed,
 ) -> Option<BTreeMap<&'a str, &'a Part>> {
+    if file.is_over_limit(part.line) {
+        return None;
+    }
     let Shape::Map(parts) = &part.shape else {
         file.reject(part.line, format!("{what} must be a set of keys, such as {}:", known[0]));
         return None;
@@ -49,6 +52,9 @@ pub(super) fn keys<'a>(
     let mut values = BTreeMap::new();
     for pair in parts.chunks_exact(2) {
         let line = pair[0].line;
+        if file.is_over_limit(line) {
+            return None;
+        }
         let Some(key) = text(&pair[0], "a key", file) else { continue };
         let complaint = if !known.contains(&key) {
             let near = similar::get_close_matches(key.to_lowercase().as_str(), known, 1, 0.7)

@@ -8,16 +8,22 @@ use crate::model::hostlist::{self, fold};
 use crate::model::platform::RACK_TRAYS;
 use crate::model::rules;
 use crate::model::text::ParseError;
-use crate::scheduler::slurm::deployed::{Deployed, Entry, Group, Kind, Layout, at, bytes, entries};
+use crate::scheduler::slurm::deployed::{
+    Deployed, Entry, Group, Kind, Layout, at, bytes, check_parts, entries,
+};
 use crate::words::finding::Finding;
 
 const MOST_NODES: usize = 2_000_000;
+/// In all partitions and sets together: 400 that each hold 25,000 nodes.
+const MOST_MEMBERS: usize = 10_000_000;
 
 /// What slurm.conf says that bears on the topology.
 #[derive(Default)]
 pub struct Site {
     nodes: BTreeSet<String>,
     partitions: Vec<Partition>,
+    /// The names in the hostlists of partitions and sets.
+    member_count: usize,
     default_topology: Option<String>,
     pinned: Vec<Pinned>,
     default_nodes: Option<String>,
@@ -71,6 +77,7 @@ fn value(entry: &Entry, key: &str) -> Option<String> {
 impl Site {
     /// Gives the files that this one includes.
     pub fn add(&mut self, text: &str) -> Result<Vec<String>, ParseError> {
+        check_parts(text)?;
         let mut includes = Vec::new();
         for entry in &entries(text) {
             let line = entry.line;
@@ -90,6 +97,9 @@ impl Site {
             let features = value(entry, "features")
                 .or(value(entry, "feature"))
                 .or(self.default_features.clone());
+            if ["partitionname", "nodeset"].contains(&key.as_str()) {
+                self.count_members(entry)?;
+            }
             match key.as_str() {
                 "include" => includes.push(name.replace("%c", &self.cluster)),
                 "clustername" => self.cluster = name.to_lowercase(),
@@ -134,6 +144,19 @@ impl Site {
             }
         }
         Ok(includes)
+    }
+
+    fn count_members(&mut self, entry: &Entry) -> Result<(), ParseError> {
+        let list = entry.last("nodes").or(self.default_nodes.as_deref()).unwrap_or_default();
+        let is_all = list.eq_ignore_ascii_case("all");
+        self.member_count += if is_all { self.nodes.len() } else { hostlist::count(list) };
+        if self.member_count > MOST_MEMBERS {
+            let cause = format!(
+                "its partitions and sets have more than the limit of {MOST_MEMBERS} members"
+            );
+            return Err(ParseError::new(entry.line, cause));
+        }
+        Ok(())
     }
 
     /// The names that a list stands for, whether or not they are defined.
