@@ -46,8 +46,14 @@ pub fn check_xml(text: &str) -> Result<(), ParseError> {
         return Ok(());
     }
     let first_log = text.split("</nvidia_smi_log>").next().unwrap_or_default();
-    let tags = first_log.split("<gpu").skip(1).filter(|rest| rest.starts_with([' ', '>', '/']));
-    GPUS.check(tags.count(), 1)
+    let mut count = 1;
+    for (at, tag) in first_log.match_indices("<gpu") {
+        let before = first_log[..at].trim_end();
+        let follows_one = before.ends_with("</gpu>") || before.ends_with("/>");
+        count +=
+            usize::from(follows_one && first_log[at + tag.len()..].starts_with([' ', '>', '/']));
+    }
+    GPUS.check(count, 1)
 }
 
 pub fn checked(reading: Reading) -> Result<Reading, ParseError> {
