@@ -122,7 +122,7 @@ impl Cluster {
         let rows = (1..=18)
             .filter_map(|port| Some(format!("sim{port:04},mlx5_0,{LEAF},{}\n", planned(port)?)));
         let text = format!("Name,Port,Name,Port\n{}", String::from_iter(rows));
-        self.plan = import::cabling::read(text.into_bytes()).unwrap();
+        self.plan = import::cabling::read(text.as_bytes()).unwrap();
     }
 
     pub fn now(&self) -> Option<Timestamp> {
