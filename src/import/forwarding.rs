@@ -170,7 +170,7 @@ mod tests {
     fn headers_that_ask_for_too_much_memory_are_refused() {
         let text =
             "Unicast lids [0-49151] of switch Lid 1 guid 0x0000000000000007 ('a'):\n".repeat(6000);
-        assert!(read(&text).unwrap_err().cause.contains("more than 268435456 entries"));
+        assert!(read(&text).unwrap_err().cause.contains("limit of 268435456 entries"));
     }
 
     proptest! {
