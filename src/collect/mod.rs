@@ -36,7 +36,9 @@ pub mod sweeper;
 pub mod usage;
 mod wait;
 
+pub use fabvet_probes::allocator;
 use std::collections::{BTreeMap, BTreeSet};
+
 use std::time::Duration;
 
 use jiff::Timestamp;

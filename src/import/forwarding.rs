@@ -96,7 +96,7 @@ pub fn read(text: &str) -> Result<Snapshot, ParseError> {
             if entries > MOST_ENTRIES {
                 return Err(ParseError::new(
                     number,
-                    format!("the tables have more than {MOST_ENTRIES} entries"),
+                    format!("the tables have more than the limit of {MOST_ENTRIES} entries"),
                 ));
             }
             tables.extend(open.replace(next).map(Open::cut_off));
@@ -170,7 +170,7 @@ mod tests {
     fn headers_that_ask_for_too_much_memory_are_refused() {
         let text =
             "Unicast lids [0-49151] of switch Lid 1 guid 0x0000000000000007 ('a'):\n".repeat(6000);
-        assert!(read(&text).unwrap_err().cause.contains("more than 268435456 entries"));
+        assert!(read(&text).unwrap_err().cause.contains("limit of 268435456 entries"));
     }
 
     proptest! {

@@ -3,6 +3,7 @@
 use super::{FaultContext, Phrase, first_few, moment, room};
 use crate::model::hostlist::fold;
 use crate::model::provenance::Ahead;
+use crate::model::room::HostLimit;
 use crate::model::text::{join, plural};
 use crate::rules::inputs::Seen;
 
@@ -19,9 +20,13 @@ pub(super) fn say(context: FaultContext, seen: &Seen) -> Phrase {
             let cause = reason.replace(&format!(" {subject}"), " NODE");
             Phrase::new(format!("no answer: {cause}")).saw(subject, reason, "an answer")
         }
-        Seen::NotAsked { limit, reason } => Phrase::new(format!("not read: {}", room::reached(*limit)))
-            .saw("this host", reason, "a launcher that starts")
-            .action(format!("{} Leave the nodes alone.", room::cure(*limit))),
+        Seen::NotAsked { limit, reason } => {
+            // What Slurm said of a job is the cause itself.
+            let cause = if *limit == HostLimit::Job { reason.clone() } else { room::reached(*limit) };
+            Phrase::new(format!("not read: {cause}"))
+                .saw("this host", reason, "an agent that starts")
+                .action(format!("{} Leave the nodes alone.", room::cure(*limit)))
+        }
         Seen::SweepFailed { reason } => Phrase::new(format!("cannot sweep: {reason}")).saw(
             "sweep",
             reason,

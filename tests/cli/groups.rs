@@ -254,7 +254,10 @@ fn time_of_groups() {
     }
     let site = racks(nodes / 10, 10);
     site.write("before", "");
-    site.write("fabvet.toml", site.read("fabvet.toml").replace("group_nodes = 10", "group_nodes = 50"));
+    site.write(
+        "fabvet.toml",
+        site.read("fabvet.toml").replace("group_nodes = 10", "group_nodes = 50"),
+    );
     if let Ok(binary) = std::env::var("FABVET") {
         site.sh(&format!("mkdir -p bin && ln -s {binary:?} bin/fabvet")).exits(0);
     }
