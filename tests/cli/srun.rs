@@ -85,6 +85,44 @@ fn a_node_that_lacks_the_binary_gets_a_copy_and_keeps_none() {
 }
 
 #[test]
+fn a_node_that_lacks_the_binary_costs_one_step_and_the_limit_on_steps_blames_no_node() {
+    need!(cluster_lab);
+    let site = hosts(4);
+    cluster(
+        &site,
+        4,
+        "cp \"$(command -v fabvet)\" /run/local; PATH=/run/local:$PATH
+         echo MaxStepCount=6 >>$SLURM_CONF; scontrol reconfigure
+         until_true 'scontrol show config | grep \"MaxStepCount *= 6\"'
+         export -f save
+         salloc -Q -N4 bash -c 'save first check; save second check'",
+    );
+    assert_eq!(site.report("first").finds(&[]).json()["coverage"]["nodes_read"], 4);
+    let second = site.report("second").says("MaxStepCount").never_says("node-unreachable");
+    assert_eq!(list(&second.finding("host-limit")["nodes"]).count(), 2);
+}
+
+#[test]
+fn over_ssh_in_turns_a_node_is_sent_the_binary_once_and_keeps_nothing() {
+    need!(cluster_lab);
+    let site = hosts(4);
+    site.script("spy/head", &format!("echo >>{:?}; exec /usr/bin/head \"$@\"", site.path("sent")));
+    for n in 1..=4 {
+        site.write(&format!("node{n}/bashrc"), format!("PATH={:?}:$PATH", site.path("spy")));
+    }
+    cluster(
+        &site,
+        4,
+        "cp \"$(command -v fabvet)\" /run/local; PATH=/run/local:$PATH
+         (ulimit -n 40; save report counters -w 'node[1-4]' --interval 10ms)
+         pgrep -af '^sleep 600' >keepers || true",
+    );
+    let report = site.report("report").finds(&[]).says("read in 2 turns");
+    assert_eq!(report.json()["coverage"]["checked"]["counters"], 4);
+    assert_eq!((site.read("sent").lines().count(), site.read("keepers")), (4, String::new()));
+}
+
+#[test]
 fn ssh_works_past_the_descriptor_limit() {
     need!(cluster_lab);
     let site = hosts(24);
