@@ -175,7 +175,10 @@ impl<'a> Run<'a> {
             }
         }
         let reached = context.nodes.iter().filter(|node| !self.pool.lost.contains(node)).count();
-        self.note_turns(Work::Readings, self.pool.room().turns(reached));
+        // Agents that end with their one reading never wait for room.
+        if !self.pool.is_closing {
+            self.note_turns(Work::Readings, self.pool.room().turns(reached));
+        }
         self.sweep(with_routes);
         self.snapshot.normalise();
     }
