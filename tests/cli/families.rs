@@ -233,3 +233,79 @@ fn a_kernel_line_beside_a_tools_output_does_not_hide_a_port_that_is_down() {
     let alone = site.run("triage alone").code;
     assert!(alone != Some(0) && site.run("triage both").code == alone);
 }
+
+#[test]
+fn a_missing_module_is_the_cause_however_nvshmem_says_that_its_start_failed() {
+    let site = Site::new();
+    let cause = "WARN: neither nv_peer_mem, or nvidia_peermem detected. Skipping transport.";
+    let survivable = "WARN: init failed for remote transport: ibrc";
+    for failure in [
+        survivable,
+        "transport.cpp:9: init failed for remote transport: ucx",
+        "transport.cpp:9: Unable to initialize any transports. returning error.",
+    ] {
+        site.write("log", format!("{cause}\n{failure}\n"));
+        site.run("triage log").exits(2).says("Load nvidia-peermem");
+    }
+    site.write("log", survivable);
+    site.run("triage log").exits(0);
+}
+
+const GIVEN_UP: [&str; 12] = [
+    "torch.distributed.DistStoreError: Timed out after 901 seconds waiting for clients. 1/3 clients joined.",
+    "torch.distributed.DistStoreError: wait timeout after 600000ms, keys: /default_pg/0//cuda//0",
+    "torch.distributed.DistNetworkError: The client socket has timed out after 300000ms while trying to connect to (n1, 4242).",
+    "[rank3]: RuntimeError: Socket Timeout",
+    "RuntimeError: Timed out initializing process group in store based barrier on rank: 1",
+    "torch.distributed.elastic.rendezvous.api.RendezvousTimeoutError",
+    "torch.distributed.elastic.rendezvous.api.RendezvousConnectionError: The connection to the C10d store has failed.",
+    "n1:7:9 [0] include/socket.h:9 NCCL WARN Connect to 192.0.2.2<4242> failed : Connection refused",
+    "RuntimeError: [gloo/transport/tcp/pair.cc:9] connect [192.0.2.2]:4242: Connection refused",
+    "n1:7:9 [0] misc/socket.cc:9 NCCL WARN Net : Connection closed by remote peer n2<4242>",
+    "ncclRemoteError: A call failed possibly due to a network error or a remote process exiting prematurely.",
+    "HorovodInternalError: Horovod has been shut down.",
+];
+
+#[test]
+fn a_job_that_gave_up_and_does_not_say_why_is_never_green() {
+    let site = Site::new();
+    for line in GIVEN_UP {
+        site.write("log", format!("{line}\nsrun: error: n1: task 0: Killed\n"));
+        site.run("triage log").exits(3).says("CANNOT TELL").says(line);
+    }
+}
+
+#[test]
+fn giving_up_adds_nothing_to_a_log_that_shows_why() {
+    let site = Site::new();
+    let echoes = GIVEN_UP.join("\n");
+    site.write("log", format!("torch.OutOfMemoryError: CUDA out of memory.\n{echoes}\n"));
+    site.run("triage log").exits(0);
+    let lost = "NVRM: Xid (PCI:0009:01:00): 79, GPU has fallen off the bus.";
+    site.write("log", format!("{echoes}\n{lost}\n"));
+    site.run("triage log").exits(2).never_says("triage-unexplained");
+}
+
+#[test]
+fn trouble_with_a_store_that_a_job_outlives_is_no_error() {
+    let site = Site::new();
+    site.write(
+        "log",
+        "[W101 00:00:01.5 socket.cpp:9] [c10d] The client socket has failed to connect to [n1]:4242 (errno: 111 - Connection refused).\n\
+         W0101 The node 'n2' has failed to send a keep-alive heartbeat to the rendezvous 'j' due to an error of type RendezvousTimeoutError.\n\
+         n1:7:9 [0] NCCL INFO Call to connect returned Connection refused, retrying\n",
+    );
+    site.run("triage log").exits(0);
+}
+
+#[test]
+fn horovods_stall_is_a_hang() {
+    let site = Site::new();
+    site.write(
+        "log",
+        "[1,0]<stderr>:[2026-01-01 00:10:00.5: W horovod/common/stall_inspector.cc:9] One or more \
+         tensors were submitted to be reduced, gathered or broadcasted by subset of ranks and are \
+         waiting for remainder of ranks for more than 60 seconds.\n",
+    );
+    site.run("triage log").exits(3).says("the job stalled");
+}

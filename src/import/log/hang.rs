@@ -33,6 +33,8 @@ const TIMEOUTS: &[(&str, Reporter)] = &[
         r"nccl operations have failed or timed out|nccl communicator was aborted",
         Reporter::Bystander,
     ),
+    // Horovod
+    (r"waiting for remainder of ranks for more than ([0-9]+) (s)econds", Reporter::Bystander),
     // SGLang
     (r"watchdog timeout \(self\.watchdog_timeout=([0-9]+)", Reporter::Bystander),
     // Slurm, when a node has stopped answering

@@ -3,6 +3,7 @@
 pub mod blocks;
 pub mod claims;
 mod clock;
+mod company;
 mod completion;
 mod content;
 pub mod event;
@@ -26,7 +27,7 @@ mod wrap;
 use std::hash::BuildHasher;
 use std::ops::Range;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use jiff::ZonedDateTime;
 use jiff::civil::Time;
 
@@ -254,7 +255,11 @@ impl Scanner {
         let is_of_file =
             event.signature.host.is_none() && (is_notice || event.signature.link.is_some());
         let words = words.chain(is_of_file.then_some(event.file.as_str()));
-        let key = self.key(&event.signature, period, &Vec::from_iter(words));
+        let key = match event.signature.row {
+            // Every host prints these, and they must leave room for the errors that say more.
+            Some(row) if row.when == When::Alone => self.key(&Signature::of(row), None, &[]),
+            _ => self.key(&event.signature, period, &Vec::from_iter(words)),
+        };
         let is_full = self.log.events.len() >= room
             || is_unexplained && self.unexplained >= MOST_UNEXPLAINED
             || is_notice && self.notices >= MOST_NOTICES;
@@ -275,27 +280,14 @@ impl Scanner {
         self.known.get_mut(&key).map(|repeats| repeats.count += 1).is_some()
     }
 
-    /// A library that goes on without what it lacks has had no error.
-    fn drop_idle_hints(&mut self) {
-        let events = &mut self.log.events;
-        let is_hint =
-            |event: &Event| event.signature.row.is_some_and(|row| row.when == When::BeforeFailure);
-        let failures = events.iter().filter(|it| it.signature.kind == Kind::Unexplained);
-        let failed = HashSet::from_iter(failures.filter_map(|it| it.signature.family()));
-        for event in events.iter_mut().filter(|event| is_hint(event)) {
-            if event.signature.family().is_none_or(|family| !failed.contains(&family)) {
-                event.signature = Signature::bare(Kind::Harmless);
-            }
-        }
-    }
-
     /// In the order of the files and their lines, except that events with a time are in its order.
     pub fn finish(mut self) -> Log {
         for Repeats { event, count } in self.known.values() {
             self.log.events[*event].count += count;
         }
-        self.drop_idle_hints();
+        company::drop_idle_hints(&mut self.log.events);
         repeats::drop_lone(&mut self.log.events, &self.clock);
+        company::drop_echoes(&mut self.log.events);
         let events = &mut self.log.events;
         let mut files = HashMap::default();
         for same in events.chunk_by(|a, b| a.file == b.file) {

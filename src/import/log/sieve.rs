@@ -18,7 +18,7 @@ use crate::import::text::count_lines;
 const WORDS: [&str; 8] = [
     "No available|no active IB|fatal|Fatal|FATAL|nranks |No IB|fail|Fail|FAIL",
     "-zero status|etry count|/replica:|rror|RROR|ost carrier|ost Carrier|ost connection|ERR ",
-    "ging GPU|imed out|eartbeat|imeout|ismatch|SIGKILL",
+    "ging GPU|imed out|eartbeat|imeout|ismatch|SIGKILL|ainder of ranks",
     "SM PORT|SM port|PU is lost|Using |PU RDMA|L version|No suitable|No RDMA|NVRM: |Segmentation fault",
     "y UCX|ut of memory|_ERR|No match|NULL|WARN|No local|_LD/U",
     "cliqueSize|num:|ncompatib|ks_count|SIGSEGV|nv_peer",

@@ -163,12 +163,8 @@ Jan 01 00:00:01 000001 [7F01] 0x01 -> mcmr_rcv_join_mgrp: ERR 1B11: Port 0x02 (n
 
 pub const OF_OTHER_FAILURES: &str = r#"torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB
 n1:7:9 [0] transport/p2p.cc:9 NCCL WARN Cuda failure 2 'out of memory'
-n1:7:9 [0] misc/socket.cc:9 NCCL WARN socketProgress: Connection closed by remote peer n2<4242>
-ncclSystemError: System call (e.g. socket, malloc) or external library call failed or device error.
 FileNotFoundError: [Errno 2] No such file or directory: '/data/rdma/nvlink-test/x.pt'
 srun: error: rdma-node-7: task 3: Exited with exit code 1
-n1:7:9 [0] misc/socket.cc:9 NCCL WARN socketPollConnect: connect returned Connection refused, exceeded error retry count (35)
-RuntimeError: Gloo connectFullMesh failed with [gloo/transport/tcp/pair.cc:9] Connection closed by peer [192.0.2.2]:4242
 WARN connect to the metrics server failed: Connection timed out
 ERROR: No matching distribution found for torch
 ValueError: failed to load the LoRA adapter
@@ -176,8 +172,7 @@ grpc: transport error: remote access is denied
 OSError: exception: access violation reading 0x0
 nvlink error   : Undefined reference to 'f' in 'a.o'
 pcieport 0000:00:01.0: pciehp: Slot(3): Link Down, error 5
-NVRM: Xid (PCI:0000:2a:00): 31, pid=7, name=python, Ch 00000008, MMU Fault
-RuntimeError: [gloo/transport/tcp/pair.cc:9] Read error [192.0.2.2]:4242: Connection reset by peer"#;
+NVRM: Xid (PCI:0000:2a:00): 31, pid=7, name=python, Ch 00000008, MMU Fault"#;
 
 #[test]
 fn failures_of_gpus_nvlink_and_its_services_are_told_apart() {

@@ -29,6 +29,10 @@ pub enum When {
     UnlessMild,
     /// A program that can do without says the same, so it is a cause only if that family then fails.
     BeforeFailure,
+    /// A program that can do without says the same, so it is a failure only beside such a cause.
+    AfterCause,
+    /// It follows any failure, so it counts only where the log shows no other.
+    Alone,
     /// Sound hardware says it now and then.
     Repeated,
 }
@@ -157,7 +161,7 @@ pub struct Section {
 }
 
 /// The first row that fits decides.
-pub static TABLE: [Section; 12] = [
+pub static TABLE: [Section; 13] = [
     Section { scope: Scope::Of(nvlink::OF_NVLSM), rows: nvlink::NVLSM },
     Section { scope: Scope::Of(subnet::OF_OPENSM), rows: subnet::OPENSM },
     Section { scope: Scope::Of(subnet::OF_IBDIAGNET), rows: subnet::IBDIAGNET },
@@ -170,6 +174,7 @@ pub static TABLE: [Section; 12] = [
     Section { scope: Scope::FabricOr(traffic::OF_VERBS), rows: traffic::ROWS },
     Section { scope: Scope::FabricErrors, rows: printers::ROWS },
     Section { scope: Scope::Any, rows: printers::OF_HOSTS },
+    Section { scope: Scope::Any, rows: sockets::GIVEN_UP },
 ];
 
 /// The row of a failed completion. A success has none.

@@ -36,7 +36,7 @@ pub static ROWS: &[Row] = &[
             r"cudahostregister with iomemory failed|cannot query dev attr\. assuming",
             r"net/ib.*(the error is not fatal|failed to open mlx5dv symbols|wqe latency summary)",
             r"nixl_err_no_telemetry|nixl_plugin_manager\.cpp",
-            r"unable to validata pkey index|warn: init failed for remote transport",
+            r"unable to validata pkey index",
         ],
     ),
     set_up(
@@ -62,6 +62,14 @@ pub static ROWS: &[Row] = &[
         .finds(&rules::PARTITION_KEYS, Likely)
         .cause("asked for a partition key that its port does not have"),
     no_gpudirect(Family::Nvshmem, &[r"neither nv_peer_mem"]).when(When::BeforeFailure),
+    Row::symptom(Family::Nvshmem, &[r"warn: init failed for remote transport"])
+        .when(When::AfterCause)
+        .cause("went without a transport of NVSHMEM"),
+    Row::symptom(
+        Family::Nvshmem,
+        &[r"init failed for (remote )?transport|unable to initialize any transports|building transport map failed"],
+    )
+    .cause("could not start a transport of NVSHMEM"),
     no_gpudirect(
         Family::Rdma,
         &[

@@ -8,6 +8,14 @@ use crate::import::log::tests::{
 /// Words of the cause, and then a log whose first error has it.
 const CAUSES: &str = r#"firmware hangs | NVRM: Xid (PCI:0000:2a:00): 120, pid=7, GSP task exception
 firmware hangs | NVRM: _kgspRpcRecvPoll: Timeout after 6s of waiting for RPC response from GPU1 GSP!
+other ranks to meet | torch.distributed.DistStoreError: Socket Timeout
+was refused | n1:7:9 [0] misc/socket.cc:9 NCCL WARN socketPollConnect: connect returned Connection refused, exceeded error retry count (35)
+whose process ended | n1:7:9 [0] misc/socket.cc:9 NCCL WARN socketProgress: Connection closed by remote peer n2<4242>
+whose process ended | RuntimeError: [gloo/transport/tcp/pair.cc:9] Read error [192.0.2.2]:4242: Connection reset by peer
+whose process ended | RuntimeError: Gloo connectFullMesh failed with [gloo/transport/tcp/pair.cc:9] Connection closed by peer [192.0.2.2]:4242
+no word of why | ncclSystemError: System call (e.g. socket, malloc) or external library call failed or device error.
+start a transport | transport.cpp:9: Unable to initialize any transports. returning error.
+went without a transport | WARN: init failed for remote transport: ibrc\nibrc.cpp:9: neither nv_peer_mem, or nvidia_peermem detected.
 memory error | NVRM: Xid (PCI:0000:2a:00): 48, pid=7, An uncorrectable double bit error
 memory error | RuntimeError: CUDA error: uncorrectable ECC error encountered
 of its own | NVRM: Xid (PCI:0000:2a:00): 45, pid=7, Ch 00000001 caused by previous Xid 74
