@@ -124,6 +124,11 @@ pub fn finish(mut snapshot: Snapshot, request: &Request) -> Result<Finished, Wri
     let mut outcome = topology::update(&fabric, request.options.clone(), files)?;
     outcome.report = (request.detail)(&fabric, outcome.report);
     drop(fabric);
+    if matches!(outcome.report.status, Status::Ok | Status::Warning)
+        && has_shown_nothing(&snapshot, &outcome)
+    {
+        say_nothing_shown(&mut outcome.report);
+    }
     snapshot.open_faults = std::mem::take(&mut outcome.carried.open_faults);
     snapshot.repairs = std::mem::take(&mut outcome.carried.repairs);
     let (joined, saved) = match admitted {
@@ -164,9 +169,18 @@ fn admit(snapshot: &mut Snapshot, request: &Request) -> Result<(Lock, Joined), N
     Ok((lock, Joined { carried, ahead }))
 }
 
+fn has_traffic(snapshot: &Snapshot) -> bool {
+    snapshot.probes.iter().any(|probe| probe.not_run_on.is_none()) || !snapshot.copies.is_empty()
+}
+
+/// Files alone ask for no traffic, so a topology is result enough for them.
+fn has_shown_nothing(snapshot: &Snapshot, outcome: &Outcome) -> bool {
+    let is_live = snapshot.provenance.live_since.is_some();
+    !has_traffic(snapshot) && (is_live || outcome.text.is_err())
+}
+
 fn ensure_learnt(snapshot: &Snapshot) -> Result<(), NotSaved> {
-    let has_probed = snapshot.probes.iter().any(|probe| probe.not_run_on.is_none());
-    if snapshot.interrupted && !has_probed && snapshot.copies.is_empty() {
+    if snapshot.interrupted && !has_traffic(snapshot) {
         return Err(NotSaved::Stopped);
     }
     // Beside a live run, files do not make up for the nodes that it was to probe.
@@ -194,13 +208,28 @@ fn say_not_replaced(report: &mut Report, why: &NotSaved, advice: String) {
     let finding = Finding::new(&rules::NOT_WRITTEN, Severity::Unknown, text);
     let finding = finding.saw("folder", why, "a run that adds to its results").action(advice);
     report.findings.retain(|other| !other.is(&rules::NOT_WRITTEN));
+    add_unknown(report, finding);
+    if let Some(topology) = &mut report.topology {
+        topology.written = false;
+    }
+}
+
+fn say_nothing_shown(report: &mut Report) {
+    let text = "no port was probed and no copy crossed NVLink, so this bring-up verified nothing";
+    let finding = Finding::new(&rules::NOTHING_CHECKED, Severity::Unknown, text)
+        .saw("traffic", "none", "probes or copies")
+        .action(
+            "Give --nodes two nodes with RDMA ports, or a node with GPUs that NVLink joins. fabvet \
+             doctor says what can run.",
+        );
+    add_unknown(report, finding);
+}
+
+fn add_unknown(report: &mut Report, finding: Finding) {
     let place = report.findings.partition_point(|other| other.severity > finding.severity);
     report.findings.insert(place, finding);
     if report.status != Status::Critical {
         report.status = Status::Unknown;
-    }
-    if let Some(topology) = &mut report.topology {
-        topology.written = false;
     }
 }
 
