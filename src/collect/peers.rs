@@ -78,9 +78,9 @@ fn arguments(question: &Question) -> Vec<String> {
         Question::OwnModule { port, place } => {
             [vec!["-d".into(), place.clone()], words(&format!("-p {} -m -c", port.number))].concat()
         }
-        Question::Gpus => words("-q -x"),
-        Question::NvlinkStates => words("nvlink -s"),
-        Question::NvlinkErrors => words("nvlink -e"),
+        Question::Gpus | Question::NvlinkStates | Question::NvlinkErrors => {
+            words(question.options().unwrap_or_default())
+        }
         Question::Counters { port, is_wide } => {
             let width = if *is_wide { "-x " } else { "" };
             through(&port.from, &words(&format!("{width}{} {}", port.lid, port.end.port)))

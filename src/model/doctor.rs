@@ -113,6 +113,29 @@ pub enum Question {
 }
 
 impl Question {
+    /// What tells nvidia-smi's calls apart.
+    pub fn options(&self) -> Option<&'static str> {
+        match self {
+            Self::Gpus => Some("-q -x"),
+            Self::NvlinkStates => Some("nvlink -s"),
+            Self::NvlinkErrors => Some("nvlink -e"),
+            Self::Ports
+            | Self::OwnCounters(_)
+            | Self::OwnModule { .. }
+            | Self::Cables(_)
+            | Self::Counters { .. }
+            | Self::Module { .. }
+            | Self::Route(_)
+            | Self::Transfer(_)
+            | Self::Copies { .. } => None,
+        }
+    }
+
+    /// "nvidia-smi nvlink -s".
+    pub fn call(&self) -> Option<String> {
+        Some(format!("{} {}", self.peer(), self.options()?))
+    }
+
     pub fn peer(&self) -> &'static str {
         match self {
             Self::Ports => "ibstat",

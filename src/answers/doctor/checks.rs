@@ -14,7 +14,7 @@ const CHECKS: [(&str, &[Need]); 12] = [
     ("probe bw and probe lat", &[Adapters, Verbs, LockedMemory]),
     ("GPUs and NVLink", &[Nvml]),
     ("the IMEX domain", &[Nvml, Imex]),
-    ("probe nvlink within a node", &[Nvml, Cuda, ComputeMode]),
+    ("probe nvlink within a node", &[Nvml, Cuda, ComputeMode, LinkedGpus]),
     ("probe nvlink between nodes", &[Nvml, Cuda, ComputeMode, Imex, ImexChannel]),
     ("probe bw --memory gpu", &[Adapters, Nvml, Verbs, LockedMemory, Cuda, ComputeMode, GpuDirect]),
     ("health-check", &[StateFolder]),

@@ -28,11 +28,15 @@ const OTHER_CABLES: usize = 20;
 pub enum Heard {
     Facts(Facts),
     Cables(Box<Subnet>),
+    /// `nvidia-smi nvlink` prints nothing for GPUs that have none.
+    NoNvlinks,
 }
 
 /// Why the output cannot be compared, if it holds nothing that fabvet reads.
 pub fn hear(question: &Question, node: &NodeName, text: &str) -> Result<Heard, String> {
-    let is_none = || "it printed nothing that fabvet compares".to_owned();
+    let call = question.call();
+    let is_none =
+        || format!("{} printed nothing that fabvet compares", call.as_deref().unwrap_or("it"));
     let facts = match question {
         Question::Route(ends) => route(ends, peers::ibtracert_exits(text)),
         Question::Transfer(it) if it.workload.is_latency() => {
@@ -44,10 +48,19 @@ pub fn hear(question: &Question, node: &NodeName, text: &str) -> Result<Heard, S
                 |way| peers::nvbandwidth_rates(text, &format!("device_to_device_memcpy_{way}_ce"));
             copies(rates("write"), rates("read"))
         }
+        Question::NvlinkStates | Question::NvlinkErrors if text.trim().is_empty() => {
+            return Ok(Heard::NoNvlinks);
+        }
         _ if text.trim().is_empty() => Facts::default(),
         _ => {
             let read = import::read(text, Ok(node), true).into_iter().next().ok_or_else(is_none)?;
-            let mut theirs = read.map_err(|failure| failure.error.cause)?;
+            let mut theirs = read.map_err(|failure| match &call {
+                Some(call) => format!("{call}: {}", failure.error.cause),
+                None => failure.error.cause,
+            })?;
+            if *question == Question::NvlinkErrors && says_all_links_are_inactive(&theirs) {
+                return Ok(Heard::NoNvlinks);
+            }
             if let (Question::Cables(_), Some(subnet)) = (question, theirs.subnets.pop()) {
                 return Ok(Heard::Cables(Box::new(subnet)));
             }
@@ -55,6 +68,14 @@ pub fn hear(question: &Question, node: &NodeName, text: &str) -> Result<Heard, S
         }
     };
     if facts.0.is_empty() { Err(is_none()) } else { Ok(Heard::Facts(facts)) }
+}
+
+fn says_all_links_are_inactive(theirs: &Snapshot) -> bool {
+    let gpus = theirs.readings.first().and_then(|reading| reading.gpus.get());
+    gpus.is_some_and(|gpus| {
+        let mut links = gpus.devices.iter().map(|gpu| gpu.links.get());
+        links.all(|links| links.is_some_and(|it| it.up() == 0 && it.counters.is_empty()))
+    })
 }
 
 fn as_imported(question: &Question, theirs: &Snapshot) -> Option<Facts> {
@@ -180,6 +201,14 @@ fn copies(writes: Vec<f64>, reads: Vec<f64>) -> Facts {
     facts
 }
 
+fn readings_of<'a>(
+    node: &'a NodeName,
+    snapshot: &'a Snapshot,
+) -> impl Iterator<Item = &'a Reading> {
+    let first = snapshot.readings.partition_point(|reading| reading.node < *node);
+    snapshot.readings[first..].iter().take_while(move |it| it.node == *node)
+}
+
 /// Each of fabvet's own looks at what was asked.
 fn ours(Opinion { node, question, .. }: &Opinion, snapshot: &Snapshot) -> Vec<Facts> {
     match question {
@@ -201,9 +230,8 @@ fn ours(Opinion { node, question, .. }: &Opinion, snapshot: &Snapshot) -> Vec<Fa
             .collect()
         }
         _ => {
-            let first = snapshot.readings.partition_point(|reading| reading.node < *node);
-            let readings = snapshot.readings[first..].iter().take_while(|it| it.node == *node);
-            let of_node = readings.filter_map(|reading| in_reading(question, reading));
+            let of_node =
+                readings_of(node, snapshot).filter_map(|reading| in_reading(question, reading));
             of_node.chain(snapshot.subnets.iter().filter_map(|it| in_sweep(question, it))).collect()
         }
     }
@@ -268,6 +296,13 @@ pub fn compare(opinion: &Opinion, snapshot: &Snapshot) -> Vec<Comparison> {
                 theirs.push(listed);
             }
             (Heard::Cables(_), _) => {}
+            (Heard::NoNvlinks, question) => {
+                let read = readings_of(&opinion.node, snapshot).filter_map(|it| it.gpus.get());
+                ours = read.map(|gpus| facts::of_nvlinks_in_use(question, gpus)).collect();
+                let none = facts::of_nvlinks_in_use(question, &Gpus::default());
+                // A tool that is broken prints nothing too, so this contradicts no link.
+                theirs.extend(ours.contains(&none).then_some(none));
+            }
         }
     }
     let facts = theirs.first().into_iter().flat_map(|look| &look.0);

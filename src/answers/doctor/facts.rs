@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::values::{Amount, Facts, Slack};
 use crate::model::counter::Counter;
+use crate::model::doctor::Question;
 use crate::model::gpu::{Gpu, Gpus, Links};
 use crate::model::phy::Phy;
 use crate::model::port::Adapter;
@@ -127,6 +128,20 @@ pub fn of_nvlink_states(gpus: &Gpus) -> Facts {
         let speed = slowest.map(|value| Amount::Measure { value, unit: "GB/s", slack });
         facts.add(subject, "slowest NVLink", speed);
     }
+    facts
+}
+
+/// How many GPUs have something for that call of nvidia-smi to print.
+pub fn of_nvlinks_in_use(question: &Question, gpus: &Gpus) -> Facts {
+    let linked = gpus.devices.iter().filter_map(|gpu| gpu.links.get()).filter(|it| it.up() > 0);
+    let (what, count) = match question {
+        Question::NvlinkErrors => {
+            ("GPUs with NVLink counters", linked.filter(|it| !it.counters.is_empty()).count())
+        }
+        _ => ("GPUs with an NVLink up", linked.count()),
+    };
+    let mut facts = Facts::default();
+    facts.word("", what, Some(count));
     facts
 }
 

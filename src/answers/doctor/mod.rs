@@ -212,14 +212,16 @@ impl Doctor {
             if is_of_absent_hardware(fabric, opinion) && compared.iter().all(|it| it.agree) {
                 continue;
             }
+            // A tool that prints nothing at all would agree that there are no links.
+            let is_blank = opinion.heard.iter().flatten().all(|it| matches!(it, Heard::NoNvlinks));
             *is_compared.entry((Part::of(&opinion.question), &opinion.node)).or_default() |=
-                !compared.is_empty();
+                !compared.is_empty() && !is_blank;
             if compared.is_empty() {
-                let why = opinion
-                    .heard
-                    .as_ref()
-                    .err()
-                    .map_or("fabvet has no such reading", String::as_str);
+                let why = match (&opinion.heard, opinion.question.call()) {
+                    (Err(why), _) => why.clone(),
+                    (Ok(_), Some(call)) if is_blank => format!("{call} printed no link"),
+                    (Ok(_), _) => "fabvet has no such reading".to_owned(),
+                };
                 silent
                     .entry((opinion.question.peer(), why))
                     .or_default()
@@ -231,7 +233,7 @@ impl Doctor {
             needs: alike.into_iter().map(|(row, nodes)| NeedRow { nodes, ..row }).collect(),
             checks,
             not_compared: Vec::from_iter(silent.into_iter().map(|((peer, why), nodes)| {
-                NotCompared { peer, why: why.to_owned(), nodes: Vec::from_iter(nodes) }
+                NotCompared { peer, why, nodes: Vec::from_iter(nodes) }
             })),
             comparisons,
             strangers: strangers::find(fabric),

@@ -33,6 +33,7 @@ pub enum Need {
     Persistence,
     Cuda,
     ComputeMode,
+    LinkedGpus,
     GpuDirect,
     Imex,
     ImexChannel,
@@ -58,6 +59,7 @@ impl Need {
             Self::Persistence => "persistence mode",
             Self::Cuda => "libcuda",
             Self::ComputeMode => "compute mode",
+            Self::LinkedGpus => "linked GPUs",
             Self::GpuDirect => "GPUDirect",
             Self::Imex => "IMEX",
             Self::ImexChannel => "IMEX channel",
@@ -127,7 +129,7 @@ pub fn of_node(fabric: &Fabric, node: &Node, found: &Examination) -> Vec<NeedRow
     if !node.present_gpus().is_empty() {
         rows.push(cuda(has));
         rows.extend(persistence(node));
-        rows.push(compute_mode(node));
+        rows.extend([compute_mode(node), linked_gpus(node)]);
         rows.extend((!node.ports.is_empty()).then(|| gpu_direct(has)));
     }
     if node.domain().is_some() {
@@ -284,6 +286,14 @@ fn compute_mode(node: &Node) -> NeedRow {
         true => lacks(Need::ComputeMode, Info, "it prohibits CUDA", "sudo nvidia-smi -c DEFAULT"),
         false => met(Need::ComputeMode, "it allows CUDA"),
     }
+}
+
+fn linked_gpus(node: &Node) -> NeedRow {
+    if node.linked_gpus().count() > 1 {
+        return met(Need::LinkedGpus, "NVLink joins them");
+    }
+    let detail = "no two that NVSwitches or a board's own links join";
+    NeedRow { lack: Some(Info), ..met(Need::LinkedGpus, detail) }
 }
 
 fn gpu_direct(has: &Inspection) -> NeedRow {
