@@ -71,8 +71,10 @@ fn gpus_from_like_nodes(nodes: &mut [Node], members: &[usize]) {
     let nvlinks = commonest(links.clone().map(|links| links.up()));
     let nvlink_mbytes = commonest(links.flat_map(|links| links.speeds()).map(|(_, speed)| speed));
     let most_in_domain = commonest(members.iter().map(|&index| has_domain(&nodes[index])));
+    let linked = members.iter().filter(|&&index| lists_nvlinks(&nodes[index])).count();
     for &index in members {
         let node = &mut nodes[index];
+        node.expected.most_list_nvlinks = 2 * linked > members.len();
         node.expected.in_domain =
             most_in_domain == Some(true) || has_domain(node) || node.is_rack_tray();
         node.expected.gpus = gpus;
@@ -94,6 +96,10 @@ fn bridged_cards<'a>(gpus: impl Iterator<Item = &'a Gpu>) -> BTreeMap<u32, usize
 /// A card has links up only if a bridge is fitted, and a bridge joins two or four.
 fn is_card(gpu: &Gpu) -> bool {
     gpu.name.get().is_some() && !gpu.on_nvswitch() && gpu.mount() == Mount::Loose
+}
+
+fn lists_nvlinks(node: &Node) -> bool {
+    node.present_gpus().iter().filter_map(|gpu| gpu.links.get()).any(|links| links.up() > 0)
 }
 
 fn has_domain(node: &Node) -> bool {

@@ -64,6 +64,8 @@ pub struct Expected {
     pub nvlinks: Option<usize>,
     /// The same from the settings or the health check's state, which outranks all else.
     pub stated_nvlinks: Option<usize>,
+    /// The readings of most like nodes show links that are up.
+    pub most_list_nvlinks: bool,
     /// For PCIe cards, by GPU index. A card with no bridge has 0.
     pub bridged_cards: BTreeMap<u32, usize>,
     pub nvlink_mbytes: Option<u64>,

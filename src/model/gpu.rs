@@ -123,8 +123,12 @@ impl Gpu {
     }
 
     /// MIG turns NVLink off, and a lost GPU has its own fault.
+    pub fn may_use_nvlink(&self) -> bool {
+        self.lost.is_none() && self.mig != Value::Read(true)
+    }
+
     pub fn has_links_to_judge(&self) -> bool {
-        self.lost.is_none() && self.mig != Value::Read(true) && self.links.get().is_some()
+        self.may_use_nvlink() && self.links.get().is_some()
     }
 
     pub fn on_nvswitch(&self) -> bool {

@@ -69,6 +69,7 @@ pub enum Seen {
     LinksUnreadable {
         reason: String,
     },
+    NvlinkOff(OffSign),
     LinksDown {
         count: Shortfall,
         down: Vec<usize>,
@@ -82,6 +83,14 @@ pub enum Seen {
         slowest_mbytes: u64,
         expected_mbytes: f64,
     },
+}
+
+/// What suggests that the driver runs a GPU without its NVLinks.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum OffSign {
+    LinksUnsupported,
+    NoFabricState,
+    OnlyOthersListLinks,
 }
 
 pub fn of_gpu(

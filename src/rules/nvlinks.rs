@@ -3,7 +3,7 @@
 use super::Found;
 use super::coverage::Skip;
 use super::fault::{Fault, Quantity, Shortfall};
-use super::gpus::{Seen, of_gpu};
+use super::gpus::{OffSign, Seen, of_gpu};
 use crate::fabric::{Fabric, Node};
 use crate::model::check::Check;
 use crate::model::finding::Severity::{Critical, Unknown};
@@ -16,13 +16,8 @@ use crate::model::value::Value;
 pub fn judge(fabric: &Fabric, found: &mut Found) {
     let limits = &fabric.settings.limits;
     for node in fabric.answering().filter(|node| !node.present_gpus().is_empty()) {
-        // MIG turns NVLink off, and a lost GPU has its own fault.
-        let working = node
-            .present_gpus()
-            .iter()
-            .filter(|gpu| gpu.lost.is_none() && gpu.mig != Value::Read(true));
-        for gpu in working {
-            match unreadable(node, gpu, limits) {
+        for gpu in node.present_gpus().iter().filter(|gpu| gpu.may_use_nvlink()) {
+            match unreadable(node, gpu).or_else(|| switched_off(node, gpu, limits)) {
                 Some(fault) => found.add(fault),
                 None => found.extend(nvlink_down(node, gpu, limits)),
             }
@@ -68,17 +63,28 @@ fn cover(node: &Node, limits: &Limits, found: &mut Found) {
     }
 }
 
-fn unreadable(node: &Node, gpu: &Gpu, limits: &Limits) -> Option<Fault> {
+fn unreadable(node: &Node, gpu: &Gpu) -> Option<Fault> {
     let of_link =
         gpu.links.get().and_then(|links| links.state.iter().find_map(|state| state.0.failure()));
-    // A driver whose NVLink engine did not start supports neither query.
-    let is_denied = gpu.links == Value::Unsupported
-        && gpu.fabric == Value::Unsupported
-        && node.expected_nvlinks(gpu, limits) > 0;
-    let denial =
-        is_denied.then_some("the driver says not supported, and this GPU should have NVLinks");
-    let reason = gpu.links.failure().or(of_link).or(denial)?.to_owned();
+    let reason = gpu.links.failure().or(of_link)?.to_owned();
     Some(of_gpu(&rules::GPUS_UNREADABLE, node, gpu, Unknown, Seen::LinksUnreadable { reason }))
+}
+
+/// With NVLink off, the driver supports no query of links or of the fabric, and
+/// `nvidia-smi nvlink` prints nothing, so saved output shows it only by what it lacks.
+fn switched_off(node: &Node, gpu: &Gpu, limits: &Limits) -> Option<Fault> {
+    // GPUs before Hopper have no fabric state, and nor has a board with no switches.
+    let should_register = gpu.model().is_some_and(|model| model.generation.is_some())
+        && node.gpus_of_model().is_some();
+    let sign = match gpu.links {
+        Value::Unsupported => OffSign::LinksUnsupported,
+        Value::NotRead if gpu.fabric != Value::Unsupported => return None,
+        Value::NotRead if should_register => OffSign::NoFabricState,
+        Value::NotRead if node.expected.most_list_nvlinks => OffSign::OnlyOthersListLinks,
+        Value::NotRead | Value::Read(_) | Value::Unreadable(_) => return None,
+    };
+    (node.expected_nvlinks(gpu, limits) > 0)
+        .then(|| of_gpu(&rules::GPUS_UNREADABLE, node, gpu, Unknown, Seen::NvlinkOff(sign)))
 }
 
 fn nvlink_down(node: &Node, gpu: &Gpu, limits: &Limits) -> Option<Fault> {

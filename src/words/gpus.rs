@@ -8,7 +8,7 @@ use crate::fabric::partitions::Stray;
 use crate::model::gpu::RegistrationState;
 use crate::model::subject::Subject;
 use crate::model::text::{join, plural, span};
-use crate::rules::gpus::Seen;
+use crate::rules::gpus::{OffSign, Seen};
 use crate::rules::nvlink_errors::{self, Value};
 
 const REGISTERED: &str = "Completed, Success";
@@ -123,6 +123,21 @@ pub(super) fn say(context: FaultContext, seen: &Seen) -> Phrase {
         }
         Seen::LinksUnreadable { reason } => Phrase::new(format!("cannot read its links: {reason}"))
             .quoted(subject, "each link's state"),
+        Seen::NvlinkOff(sign) => {
+            let text = match sign {
+                OffSign::LinksUnsupported => {
+                    "cannot read its links: the driver says not supported, and this GPU should have NVLinks"
+                }
+                OffSign::NoFabricState => {
+                    "has no fabric state and lists no link, and this GPU should be on NVSwitches"
+                }
+                OffSign::OnlyOthersListLinks => "lists no link, and most like nodes do",
+            };
+            Phrase::new(text).quoted(subject, "each link's state").action(
+                "Run nvidia-smi nvlink -s on the node. If it prints nothing, NVLink is off: look for \
+                 NvLinkDisable in /proc/driver/nvidia/params and /etc/modprobe.d, and see dmesg.",
+            )
+        }
         Seen::LinksDown { count, down, besides: besides @ 1.., .. } => {
             let lost = match &down[..] {
                 [] => format!("{} not listed", plural(count.expected - count.found, "NVLink")),

@@ -27,6 +27,19 @@ pub(super) fn say(context: FaultContext, seen: &Seen) -> Phrase {
             let text = format!("the telemetry{} gives {lacks}", of_rack(rack));
             ("NMX-T".into(), text, "each link's state and errors")
         }
+        Seen::Dropped { rack, gpus } => {
+            let names = gpus.iter().map(|(tray, index)| format!("{tray} GPU {index}"));
+            let text = format!(
+                "every link of {}{} went down, and nothing shows a reset or a reboot: {}",
+                plural(gpus.len(), "GPU"),
+                of_rack(rack),
+                first_few(names, MOST_QUOTED)
+            );
+            return Phrase::alone(text).quoted("NMX-T", "no link-down").action(
+                "Give the readings of those nodes too, which show a reboot, and give triage their \
+                 dmesg. If the GPUs were reset on purpose, save a later window.",
+            );
+        }
         Seen::Unplaced { dark, lit } => {
             let ports = plural(dark + lit, "switch port");
             let text = format!("the telemetry has no GPU for {ports}, of which {dark} down");

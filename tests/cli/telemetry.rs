@@ -219,12 +219,17 @@ fn two_answers_make_a_window_in_one_file_or_in_two() {
 }
 
 #[test]
-fn a_reboot_is_no_fault_and_one_link_that_drops_is() {
+fn a_drop_of_every_link_is_unknown_and_one_link_that_drops_is_a_fault() {
     let after = |chosen: fn(&Port) -> bool| {
         let later = Answer::new(EARLIER + 300_000).with(chosen, |it| it.set("Link_Down", 4));
         judged(Answer::new(EARLIER).csv() + &later.csv())
     };
-    after(|it| it.tray == 3).exits(0).says("as in a reset");
+    after(|it| (it.tray, it.module) == (3, 2))
+        .exits(3)
+        .says("every link of 1 GPU")
+        .says("slot03 GPU 2");
+    after(|it| it.tray == 3).exits(3).says("every link of 4 GPUs");
+    after(|_| true).exits(3).says("every link of 72 GPUs");
     assert_eq!(
         alarms(&after(|it| (it.tray, it.module, it.link) == (3, 1, 9))),
         ["nvlink-errors -"]
@@ -468,4 +473,23 @@ fn record_says_that_it_keeps_no_telemetry_without_its_nodes() {
     let site = Site::new();
     site.write("nmxt", Answer::new(1_767_225_600_000).dead_chip(5).csv());
     site.run("record --history h.db --from nmxt").exits(3).says("telemetry was not recorded");
+}
+
+#[test]
+fn a_drop_of_every_link_is_a_reset_if_the_gpus_counters_or_a_boot_show_one() {
+    let dropped = |time| Answer::new(time).with(|it| it.tray == 3, |it| it.set("Link_Down", 4));
+    let cleared = dropped(EARLIER + 300_000)
+        .with(|it| it.tray == 3 && !it.is_at_switch, |it| it.set("Link_Down", 0));
+    judged(Answer::new(EARLIER).csv() + &cleared.csv()).exits(0).says("as in a reset");
+
+    // The nodes were read in the first minute of 2026.
+    let read = 1_767_225_600_000;
+    let site = rack(|_, _| {});
+    site.write("nmxt", Answer::new(read - 1_800_000).csv() + &dropped(read - 600_000).csv());
+    for (uptime_s, status) in [(1200, 0), (86_400, 3)] {
+        site.sh(&format!(
+            r#"jq '(.readings[] | select(.node == "sim0003") | .boot | values).uptime_s = {uptime_s}' nodes >booted"#
+        ));
+        site.run("nvlink --from booted nmxt").exits(status).says("as in a reset");
+    }
 }

@@ -1,5 +1,7 @@
 //! NMX-T's links, as the faults that their GPUs would have reported.
 
+use jiff::SignedDuration;
+
 use super::Seen;
 use crate::fabric::Fabric;
 use crate::fabric::telemetry::{RackView, SeenGpu, series};
@@ -40,6 +42,8 @@ const EFFECTIVE_BER: Names = names!("effective_ber");
 const SYMBOL_BER: Names = names!("symbol_ber");
 /// A reboot takes a link down once or twice.
 const DOWNS_OF_A_RESET: u64 = 2;
+/// From a tray's shutdown to its boot, and from its boot until its links are up.
+const A_BOOT: SignedDuration = SignedDuration::from_mins(10);
 
 /// Whether only the telemetry can show this counter.
 pub fn is_its_counter(name: &str) -> bool {
@@ -62,6 +66,7 @@ pub fn judge(fabric: &Fabric, found: &mut Found) {
                 states.filter(|(it, state)| it.at_switch.is_none() && *state != Some(true)).count();
         }
         gpus += rack.gpus.len();
+        found.extend(dropped(fabric, id, rack));
         found.extend(partial(fabric, id, rack));
         cover(fabric, rack, found);
     }
@@ -81,8 +86,7 @@ fn subject(gpu: &SeenGpu) -> Subject {
 /// Without the links that the GPU itself reports as down, or has since reported as up.
 fn down(fabric: &Fabric, gpu: &SeenGpu, all: usize) -> Option<Fault> {
     let node = fabric.node(&gpu.tray).filter(|node| node.gap.is_none());
-    // MIG turns NVLink off, and a lost GPU has its own fault.
-    if node.and(gpu.own).is_some_and(|own| own.lost.is_some() || own.mig.get() == Some(&true)) {
+    if node.and(gpu.own).is_some_and(|own| !own.may_use_nvlink()) {
         return None;
     }
     let own = node.and(gpu.own).and_then(|own| own.links.get());
@@ -105,13 +109,51 @@ fn down(fabric: &Fabric, gpu: &SeenGpu, all: usize) -> Option<Fault> {
     })
 }
 
+fn has_gone_down(port: &NvlinkPort, limits: &Limits) -> bool {
+    series(port, LINK_DOWNS.1, limits).whole().is_some_and(|rise| rise.count > 0)
+}
+
 /// All its links went down together, as they do when a GPU is reset or its tray reboots.
 fn was_reset(gpu: &SeenGpu, limits: &Limits) -> bool {
     let went_down = |port: &NvlinkPort| {
-        let downs = series(port, LINK_DOWNS.1, limits);
-        downs.was_reset() || downs.whole().is_some_and(|rise| rise.count > 0)
+        series(port, LINK_DOWNS.1, limits).was_reset() || has_gone_down(port, limits)
     };
     gpu.links.len() > 1 && gpu.links.values().all(|link| link.ends().any(went_down))
+}
+
+/// Its own counters started again, or its node booted about then.
+fn is_reset_shown(fabric: &Fabric, gpu: &SeenGpu) -> bool {
+    let limits = &fabric.settings.limits;
+    let is_cleared = gpu
+        .links
+        .values()
+        .all(|link| link.at_gpu.is_some_and(|port| series(port, LINK_DOWNS.1, limits).was_reset()));
+    let ports = gpu.links.values().flat_map(|link| link.ends());
+    let times = ports.flat_map(|port| &port.samples).filter_map(|sample| sample.time);
+    let readings = fabric.node(&gpu.tray).into_iter().flat_map(|node| node.readings);
+    let mut boots = readings.filter_map(|reading| reading.booted_at());
+    is_cleared
+        || times.clone().min().zip(times.max()).is_some_and(|(first, last)| {
+            boots.any(|boot| {
+                first.duration_since(boot) <= A_BOOT && boot.duration_since(last) <= A_BOOT
+            })
+        })
+}
+
+/// A GPU that fails, or a switch side that restarts, drops the links just as a reset does.
+fn dropped(fabric: &Fabric, id: &RackId, rack: &RackView) -> Option<Fault> {
+    let limits = &fabric.settings.limits;
+    let mut gpus = Vec::new();
+    for gpu in rack.gpus.iter().filter(|gpu| was_reset(gpu, limits)) {
+        let mut ports = gpu.links.values().flat_map(|link| link.ends());
+        if ports.any(|port| has_gone_down(port, limits)) && !is_reset_shown(fabric, gpu) {
+            gpus.push((gpu.tray.clone(), gpu.index));
+        }
+    }
+    (!gpus.is_empty()).then(|| {
+        let seen = Seen::Dropped { rack: id.clone(), gpus };
+        Fault::new(&rules::SWITCH_SIDE_PARTIAL, Subject::Run, Unknown, seen)
+    })
 }
 
 /// Gives the number of links that had a window.

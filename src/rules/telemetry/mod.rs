@@ -21,6 +21,11 @@ pub enum Seen {
         stateless: usize,
         uncounted: usize,
     },
+    /// These GPUs, each by its tray and number, lost every link, and nothing shows a reset.
+    Dropped {
+        rack: RackId,
+        gpus: Vec<(NodeName, u32)>,
+    },
     /// Switch ports that should lead to a GPU, and that no GPU's link accounts for.
     Unplaced {
         dark: usize,
