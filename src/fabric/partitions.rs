@@ -62,7 +62,7 @@ impl Node<'_> {
     }
 
     /// A list that is written for each job says nothing of the rack.
-    fn lasting_imex_list(&self, settings: &Settings) -> Option<&[String]> {
+    pub fn lasting_imex_list(&self, settings: &Settings) -> Option<&[String]> {
         let imex = self.imex()?;
         let mode = settings.imex;
         let from_boot = mode.map_or(imex.service.was_asked(), |mode| mode == ImexMode::Service);

@@ -19,6 +19,10 @@ pub enum Doubt {
         found: usize,
         whole: usize,
     },
+    /// Its rack can be a domain by itself, or one half of a pair.
+    LoneRack {
+        trays: u32,
+    },
     /// The GPUs have too few rails, or cannot share them evenly.
     Rails {
         found: usize,
@@ -102,6 +106,12 @@ pub fn of_gpus(fabric: &Fabric, found: &mut Found) {
         let is_a_fault = Some(fitted) < node.expected.gpus;
         if (1..whole).contains(&fitted) && !is_stated && !is_a_fault {
             found.coverage.doubt(Doubt::Gpus { found: fitted, whole }, node.name);
+        }
+        if let Some(trays) = node.expected.domain_trays
+            && node.lasting_imex_list(fabric.settings).is_none()
+            && fabric.settings.block_size != Some(trays)
+        {
+            found.coverage.doubt(Doubt::LoneRack { trays }, node.name);
         }
     }
 }

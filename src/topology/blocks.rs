@@ -144,8 +144,14 @@ fn place_by_domain(blocks: &mut Vec<Block>, fabric: &Fabric, edits: &Edits) -> V
             });
             find_or_add(blocks, &name)
         });
-        blocks[index].nodes.extend(domain.nodes.iter().cloned());
-        blocks[index].domain = Some(domain.id);
+        let block = &mut blocks[index];
+        // So far the block holds only the nodes whose domain this run did not read.
+        let may_be_strays = domain.nodes.len() < block.nodes.len()
+            && domain.nodes.len() <= fabric.settings.limits.nvlink_stray_trays as usize;
+        if block.domain.is_none() || !may_be_strays {
+            block.domain = Some(domain.id);
+        }
+        block.nodes.extend(domain.nodes.iter().cloned());
     }
     misnamed
 }

@@ -63,6 +63,9 @@ fn remedy(unshown: &Unshown, has_probes: bool) -> String {
         }
         Unshown::NotRun(_) | Unshown::NotRecent(_) => TO_READ.into(),
         Unshown::FarEnd | Unshown::Planes => format!("{TO_READ} --sweep"),
+        Unshown::Meant(doubt @ Doubt::LoneRack { .. }) => {
+            format!("read the other rack too, or {}", setting(doubt))
+        }
         Unshown::Meant(doubt) => format!("repair it, or {}", setting(doubt)),
     }
 }
@@ -70,6 +73,9 @@ fn remedy(unshown: &Unshown, has_probes: bool) -> String {
 fn doubted(doubt: &Doubt) -> String {
     match doubt {
         Doubt::Gpus { found, whole } => format!("{found} of {whole} GPUs"),
+        Doubt::LoneRack { trays } => {
+            format!("a domain of {trays} trays, which may be half of an NVL36x2")
+        }
         Doubt::Rails { found, gpus, dark } => {
             let rails = format!("{} for {}", plural(found, "rail"), plural(gpus, "GPU"));
             if dark.is_empty() { rails } else { format!("{rails} with {} dark", listed(dark)) }
@@ -95,6 +101,7 @@ fn doubted(doubt: &Doubt) -> String {
 fn setting(doubt: &Doubt) -> String {
     let change = match doubt {
         Doubt::Gpus { found, .. } => format!("set gpus = {found}"),
+        Doubt::LoneRack { trays } => return format!("set block_size = {trays}"),
         Doubt::Rails { .. } => "list the ports".into(),
         Doubt::SlowerThanItsRails { .. } => "set port_rate_gbps".into(),
         Doubt::SlowerThanLikeNodes { gbps, .. } => format!("set rate_gbps = {gbps}"),

@@ -4,32 +4,15 @@ use std::ops::RangeInclusive;
 
 use serde_json::{Value, json};
 
-use crate::support::saved::AN_HOUR_LATER;
-use crate::support::snapshot::Snapshot;
-use crate::support::{Ran, Site, list, text};
+use crate::racks::{Racks, number};
+use crate::support::{Ran, list, text};
 
 const WRITE: &str = "topology --json -o t.yaml";
 const STRAY: &str = "critical nvlink-stray-tray sim0007";
 const OTHER_CLUSTER: &str = "00000000-0000-0000-0000-000000000099";
 
-/// A bring-up of two racks, to be divided.
-struct Racks {
-    site: Site,
-    snapshot: Snapshot,
-}
-
-fn number(node: &str) -> u32 {
-    node.trim_start_matches("sim").parse().unwrap()
-}
-
 impl Racks {
-    fn new() -> Self {
-        let site = Site::new();
-        site.saved("sound", ".").saved("later", AN_HOUR_LATER);
-        Self { snapshot: site.snapshot("sound"), site }
-    }
-
-    fn set(mut self, trays: RangeInclusive<u32>, field: &str, value: &Value) -> Self {
+    fn set_fabric(mut self, trays: RangeInclusive<u32>, field: &str, value: &Value) -> Self {
         for gpu in self.snapshot.last_gpus(|node| trays.contains(&number(node))) {
             gpu["fabric"]["read"][field] = value.clone();
         }
@@ -37,12 +20,7 @@ impl Racks {
     }
 
     fn clique(self, trays: RangeInclusive<u32>, clique: u32) -> Self {
-        self.set(trays, "clique", &json!(clique))
-    }
-
-    fn only(mut self, trays: RangeInclusive<u32>) -> Self {
-        self.snapshot.keep_nodes(|node| trays.contains(&number(node)));
-        self
+        self.set_fabric(trays, "clique", &json!(clique))
     }
 
     fn failed_copies_of(mut self, node: &str, kind: &str) -> Self {
@@ -53,11 +31,6 @@ impl Racks {
             }
         }
         self
-    }
-
-    fn run(&self, command: &str) -> Ran {
-        self.snapshot.save(&self.site, "now");
-        self.site.run(&format!("{command} --from now"))
     }
 }
 
@@ -75,7 +48,7 @@ pub fn blocks(ran: &Ran) -> Vec<String> {
 #[test]
 fn a_stray_tray_is_one_finding_and_stays_in_its_block() {
     let by_clique = Racks::new().clique(7..=7, 7);
-    let by_cluster = Racks::new().set(7..=7, "cluster_uuid", &json!(OTHER_CLUSTER));
+    let by_cluster = Racks::new().set_fabric(7..=7, "cluster_uuid", &json!(OTHER_CLUSTER));
     for (racks, words) in [(by_clique, "clique 7, beside 17 trays"), (by_cluster, OTHER_CLUSTER)] {
         let racks = racks.failed_copies_of("sim0007", "failed");
         racks.run("check --json").finds(&[STRAY]).says(words);
@@ -218,4 +191,16 @@ fn with_higher_sizes_padding_takes_a_removed_blocks_place() {
     let ran = racks.run(&format!("{WRITE} --remove 'block01,sim[0001-0018]'")).exits(0);
     assert_eq!(blocks(&ran), ["padding01 unknown 0/18 0", "block02 healthy 18/18 18"]);
     racks.run(&format!("{WRITE} --remove padding01")).exits(3).says("fills a group");
+}
+
+#[test]
+fn a_few_trays_that_are_read_alone_do_not_give_their_block_a_new_domain() {
+    for (trays, clique) in [(7..=7, "32766"), (7..=9, "32766"), (7..=12, "7"), (1..=18, "7")] {
+        let racks = Racks::new().clique(trays.clone(), 7).only(trays);
+        racks.site.run("topology -o t.yaml --from sound").exits(0);
+        let report = racks.run(WRITE).exits(0).json();
+        let domain = text(&report["blocks"][0]["domain"]);
+        assert!(domain.ends_with(clique), "{domain}");
+        assert!(racks.site.read("t.yaml").contains(domain), "{domain}");
+    }
 }

@@ -126,3 +126,23 @@ fn an_nvl36_beside_larger_racks_stays_whole_while_it_is_not_read() {
         assert_eq!(blocks(&ran), ["block01 healthy 9/9 9", "block02 degraded 2/18 2"]);
     }
 }
+
+#[test]
+fn an_nvl36_with_no_imex_list_is_not_verified_until_its_size_is_stated() {
+    let site = Site::new();
+    let nvl36 = r#"only_nodes(. <= "sim0009")
+        | (.readings[].gpus.read?.devices[]?.platform.read | select(.tray >= 4)) |= (.slot = .tray + 10)
+        | del(.readings[].imex)"#;
+    site.saved("half", nvl36);
+    let lacks = |site: &Site| {
+        let ran = site.run("topology --json --from half");
+        assert_eq!(blocks(&ran), ["block01 healthy 9/9 9"]);
+        ran.json()["blocks"][0]["lacks"].as_str().unwrap_or_default().to_owned()
+    };
+    let remedy = "may be half of an NVL36x2: read the other rack too, or set block_size = 9";
+    assert!(lacks(&site).contains(remedy), "{}", lacks(&site));
+    site.write("fabvet.toml", "block_size = 18");
+    assert!(lacks(&site).contains(remedy), "{}", lacks(&site));
+    site.write("fabvet.toml", "block_size = 9");
+    assert!(!lacks(&site).contains("NVL36x2"), "{}", lacks(&site));
+}

@@ -5,32 +5,16 @@ use std::ops::{Range, RangeInclusive};
 use serde_json::{Value, json};
 
 use crate::need;
+use crate::racks::{Racks, number};
 use crate::support::cluster::cluster;
 use crate::support::node::H100;
 use crate::support::saved::AN_HOUR_LATER;
-use crate::support::snapshot::Snapshot;
 use crate::support::{Ran, Site, cuda, lab, list, text, verbs};
 
 const RACK: RangeInclusive<u32> = 1..=18;
 const EVERY_GPU: Range<u64> = 0..4;
 
-/// A bring-up of two racks, to be broken.
-struct Racks {
-    site: Site,
-    snapshot: Snapshot,
-}
-
-fn number(node: &str) -> u32 {
-    node.trim_start_matches("sim").parse().unwrap()
-}
-
 impl Racks {
-    fn new() -> Self {
-        let site = Site::new();
-        site.saved("sound", ".").saved("later", AN_HOUR_LATER);
-        Self { snapshot: site.snapshot("sound"), site }
-    }
-
     fn gpus(&mut self, trays: RangeInclusive<u32>, gpus: Range<u64>) -> Vec<&mut Value> {
         let mut all = self.snapshot.last_gpus(|node| trays.contains(&number(node)));
         all.retain(|gpu| gpus.contains(&gpu["index"].as_u64().unwrap()));
@@ -80,16 +64,6 @@ impl Racks {
             }
         }
         self
-    }
-
-    fn only(mut self, trays: RangeInclusive<u32>) -> Self {
-        self.snapshot.keep_nodes(|node| trays.contains(&number(node)));
-        self
-    }
-
-    fn run(&self, command: &str) -> Ran {
-        self.snapshot.save(&self.site, "sick");
-        self.site.run(&format!("{command} --from sick"))
     }
 
     /// Each finding above info as "ID BLAME NODES", after checking that it is one row of work.
@@ -274,14 +248,14 @@ fn diff_calls_a_chip_fixed_only_with_its_links_back_and_its_errors_only_under_co
     racks.run("check").exits(2);
     let site = &racks.site;
     let ids = |after: &str, part: &str| {
-        let report = site.run(&format!("diff --json sick {after}")).json();
+        let report = site.run(&format!("diff --json now {after}")).json();
         Vec::from_iter(list(&report["diff"][part]).map(|it| text(&it["id"]).to_owned()))
     };
     site.saved("idle", &format!("{AN_HOUR_LATER} | .copies = []"));
     assert_eq!(ids("idle", "fixed"), ["nvlink-switch-down"]);
     assert_eq!(ids("idle", "not_checked"), ["nvlink-switch-errors"]);
     assert_eq!(ids("later", "fixed"), ["nvlink-switch-down", "nvlink-switch-errors"]);
-    assert_eq!(ids("sick", "still_there").len(), 2);
+    assert_eq!(ids("now", "still_there").len(), 2);
 }
 
 #[test]
@@ -361,10 +335,10 @@ fn links_that_no_gpu_of_a_rack_lists_are_the_switch_sides_and_one_trays_are_its_
         }
         assert_eq!(racks.parts(), [expected]);
         let fixed = |after: &str| {
-            let report = racks.site.run(&format!("diff --json sick {after}")).json();
+            let report = racks.site.run(&format!("diff --json now {after}")).json();
             list(&report["diff"]["fixed"]).count()
         };
-        assert_eq!((fixed("sick"), fixed("later")), (0, 1));
+        assert_eq!((fixed("now"), fixed("later")), (0, 1));
     }
 }
 

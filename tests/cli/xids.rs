@@ -309,3 +309,15 @@ fn a_few_stray_links_on_the_same_gpu_of_their_trays_are_no_cartridge() {
 fn logs_alone_guess_the_switch_trays_number() {
     triage(&syslog(RACK, dead_chip)).says("a switch chip: probably switch tray 3");
 }
+
+#[test]
+fn a_few_trays_that_lose_every_link_do_not_speak_for_the_switch_trays() {
+    let cut_off = |trays| triage(&syslog(trays, |_| on_every_gpu(0..18, PEER_DISABLED)));
+    for trays in [1..=3, 5..=12] {
+        let ran = cut_off(trays).exits(2).never_says("nvlink-switch");
+        assert!(parts(&ran).starts_with("suspect; triage-nvlink-far-end -"), "{}", parts(&ran));
+    }
+    for trays in [1..=9, RACK] {
+        assert_eq!(parts(&cut_off(trays)), "not_a_cable; nvlink-switch-down domain");
+    }
+}

@@ -64,7 +64,11 @@ fn explain<'s>(enclosure: &Enclosure<'s>, mut left: Vec<Cell<'s>>, parts: &mut V
     for least in [Sign::Lost, Sign::Erring, Sign::TakenDown] {
         let rows = rows(enclosure, left.iter().filter(|cell| cell.sign() <= least));
         let (mut culprits, fitting) = match &enclosure.switches {
-            Switches::Trays(trays) => (matrix::explain(&rows, trays), None),
+            Switches::Trays { served, quorum } => {
+                let mut culprits = matrix::explain(&rows, served);
+                culprits.retain(|culprit| !may_be_the_trays_own(*culprit, &rows, *quorum));
+                (culprits, None)
+            }
             Switches::OnBoard { most_links } => {
                 let fitting = matrix::board_switch(&rows, *most_links);
                 let links = matrix::board_switch_links(&rows);
@@ -95,6 +99,13 @@ fn explain<'s>(enclosure: &Enclosure<'s>, mut left: Vec<Cell<'s>>, parts: &mut V
             }
         }
     }
+}
+
+/// A compute tray that is unseated or loses power loses every link too, and its sound mates log nothing.
+fn may_be_the_trays_own(culprit: Culprit, rows: &[Row], quorum: usize) -> bool {
+    let cut_off = rows.iter().filter(|row| 2 * row.bad.len() > culprit.links.len());
+    culprit.part == SharedPart::AllSwitches
+        && BTreeSet::from_iter(cut_off.map(|row| row.tray)).len() < quorum
 }
 
 /// Only sick trays have rows, so a few stray links are "most trays" whenever their GPUs' places match.

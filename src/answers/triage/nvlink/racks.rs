@@ -9,7 +9,7 @@ use crate::fabric::{Fabric, Node};
 use crate::import::log::event::Kind;
 use crate::model::gpu::Gpu;
 use crate::model::ids::NodeName;
-use crate::model::platform::RACK_TRAYS;
+use crate::model::platform::{NVL36, RACK_TRAYS};
 use crate::model::switch_side::{LinkSet, RackId};
 
 pub const GPUS_OF_A_TRAY: usize = 4;
@@ -42,8 +42,14 @@ pub struct Enclosure<'s> {
 }
 
 pub enum Switches {
-    Trays(Vec<LinkSet>),
-    OnBoard { most_links: usize },
+    /// It takes `quorum` compute trays to speak for the rack.
+    Trays {
+        served: Vec<LinkSet>,
+        quorum: usize,
+    },
+    OnBoard {
+        most_links: usize,
+    },
 }
 
 fn cell<'s>(lead: &'s Lead<'s>) -> Option<Cell<'s>> {
@@ -168,12 +174,14 @@ fn rack<'s>(fabric: &'s Fabric<'s>, id: RackId, cells: Vec<Cell<'s>>) -> Enclosu
         Some(name) if read.is_none() && logged > LOGGED_LINKS => RackId::Node(name),
         _ => id,
     };
+    let size = read.as_ref().and_then(|rack| rack.trays.iter().find_map(|it| it.rack_trays()));
+    let quorum = size.map_or(NVL36.trays, |trays| trays / 2 + 1) as usize;
     Enclosure {
         id,
         is_numbered: numbered.is_some(),
         positions: numbered.unwrap_or_else(|| in_order(&cells)),
         gpus: GPUS_OF_A_TRAY,
-        switches: Switches::Trays(switch_trays(links.unwrap_or(logged))),
+        switches: Switches::Trays { served: switch_trays(links.unwrap_or(logged)), quorum },
         cells,
     }
 }
