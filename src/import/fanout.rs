@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::text::lines;
 use crate::model::hostlist::Hostlist;
 use crate::model::text::ParseError;
 
@@ -38,7 +39,7 @@ pub fn split(text: &str) -> Result<Vec<(Hostlist, String)>, ParseError> {
 /// `node[1-3]` or `node[1-3] (3)`, between dashed lines, then the text.
 fn folded(text: &str) -> Option<BTreeMap<&str, String>> {
     let is_rule = |line: &str| line.len() >= 10 && line.trim_end().bytes().all(|byte| byte == b'-');
-    let lines: Vec<_> = text.lines().collect();
+    let lines: Vec<_> = lines(text).collect();
     let (mut parts, mut nodes, mut rest) = (BTreeMap::<_, String>::new(), None, &lines[..]);
     while let [line, after @ ..] = rest {
         rest = after;
@@ -58,19 +59,20 @@ fn folded(text: &str) -> Option<BTreeMap<&str, String>> {
 
 /// `node1: text` on most lines.
 fn prefixed(text: &str) -> BTreeMap<&str, String> {
-    let lines = || text.lines().filter(|line| !line.trim().is_empty());
-    let labelled = lines().filter_map(|line| {
-        let (nodes, rest) = line.split_once(':')?;
-        let is_hostlist =
-            nodes.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.[],".contains(&byte));
+    let labelled = lines(text).filter_map(|line| {
+        let mut bytes = line.bytes();
+        let end = bytes.position(|it| !it.is_ascii_alphanumeric() && !b"-_.[],".contains(&it))?;
+        let nodes = &line[..end];
+        let rest = line[end..].strip_prefix(':')?;
         let rest = rest.strip_prefix(' ').or(rest.is_empty().then_some(""))?;
         // clush and infiniband-diags' tools put their own names before their complaints.
-        (is_hostlist && !["clush", "ibwarn"].contains(&nodes)).then_some((nodes, rest))
+        (!["clush", "ibwarn"].contains(&nodes)).then_some((nodes, rest))
     });
     let (mut parts, mut count) = (BTreeMap::<_, String>::new(), 0);
     for (nodes, rest) in labelled {
         parts.entry(nodes).or_default().extend([rest, "\n"]);
         count += 1;
     }
-    if 2 * count > lines().count() { parts } else { BTreeMap::new() }
+    let filled = lines(text).filter(|line| !line.trim().is_empty());
+    if count > 0 && 2 * count > filled.count() { parts } else { BTreeMap::new() }
 }

@@ -20,6 +20,7 @@ pub mod peers;
 mod ports;
 mod smi_links;
 mod smi_text;
+mod smi_xml;
 pub mod snapshot;
 pub mod telemetry;
 pub mod text;
@@ -146,7 +147,7 @@ fn without_marks<'a>(lines: impl Iterator<Item = &'a str>) -> String {
 
 /// A reply is often above the older output that it quotes, and readers let the last output stand.
 fn unquoted(text: &str) -> Cow<'_, str> {
-    if text.lines().all(|line| quote_depth(line) == 0) {
+    if text::lines(text).all(|line| quote_depth(line) == 0) {
         return text.into();
     }
     let own = without_marks(text.lines().filter(|line| quote_depth(line) == 0));
@@ -169,6 +170,10 @@ pub fn has_tools_output(text: &str) -> bool {
 }
 
 fn formats_of(text: &str) -> Vec<&'static Format> {
+    formats_in(&smi_xml::without_elements(text))
+}
+
+fn formats_in(text: &str) -> Vec<&'static Format> {
     let foreign: Vec<_> = FORMATS
         .iter()
         .take_while(|_| !snapshot::is_ours(text))
@@ -185,7 +190,8 @@ fn formats_of(text: &str) -> Vec<&'static Format> {
 
 /// All that could be read, and then a failure for each tool's output that could not.
 fn read_part(text: &str, owner: Owner) -> Vec<Result<Snapshot, Failure>> {
-    let formats = formats_of(text);
+    let beside_xml = &*smi_xml::without_elements(text);
+    let formats = formats_in(beside_xml);
     if formats.is_empty() {
         return vec![Err(Failure { node: None, error: unrecognised(text) })];
     }
@@ -204,7 +210,7 @@ fn read_part(text: &str, owner: Owner) -> Vec<Result<Snapshot, Failure>> {
         timeouts::note(text, scanner.name, whole);
     }
     if let Some(whole) = whole.as_mut().filter(|_| formats[0].name != SNAPSHOT.name) {
-        for tool in unjudged::within(text) {
+        for tool in unjudged::within(beside_xml) {
             if tool.sort == unjudged::Sort::Test {
                 let error = ParseError::new(1, format!("beside what was read, {tool}"));
                 failures.push(Err(Failure { node: None, error }));

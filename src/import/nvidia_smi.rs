@@ -2,20 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use roxmltree::{Document, Node, ParsingOptions};
-
+use super::smi_xml::{self, OPEN};
 use crate::model::gpu::{
     Gpu, Gpus, MASK_FIELDS, Platform, Registration, RegistrationState, SUMMARIES,
 };
 use crate::model::ids::{NodeName, Uuid};
 use crate::model::snapshot::{Reading, Source};
-use crate::model::text::{ParseError, key, line_at};
+use crate::model::text::{ParseError, key};
 use crate::model::value::Value;
 
-const OPEN: &str = "<nvidia_smi_log>";
-const DEEPEST: i32 = 64;
 const MOST_GPUS: usize = 256;
-const CLOSE: &str = "</nvidia_smi_log>";
+pub const LOST: &str = "GPU is lost";
 
 /// A GPU's values by their paths, in which each name is reduced to its `key`. Every form of
 /// nvidia-smi's output is read into this.
@@ -26,45 +23,9 @@ pub fn recognises(text: &str) -> bool {
 }
 
 pub fn read(text: &str, node: NodeName) -> Result<Reading, ParseError> {
-    // Cutting out the root element drops a terminal's banner and prompt, and the DTD.
-    let start = text.find(OPEN).unwrap_or(0);
-    let Some(end) = text[start..].find(CLOSE).map(|end| start + end + CLOSE.len()) else {
-        return Err(ParseError::new(
-            text.lines().count(),
-            format!("the XML is cut off before {CLOSE}"),
-        ));
-    };
-    if let Some(second) = text[end..].find(OPEN) {
-        let cause = "a second nvidia-smi log starts here; give each node a file of its own";
-        return Err(ParseError::new(line_at(text, end + second), cause));
-    }
-    // The parser recurses, so depth is counted first.
-    let step = |depth: &mut i32, tag: &str| {
-        *depth += if tag.starts_with('/') {
-            -1
-        } else {
-            i32::from(!tag.starts_with(['!', '?']) && !tag.split('>').next()?.ends_with('/'))
-        };
-        Some(*depth)
-    };
-    if text[start..end].split('<').skip(1).scan(0, step).any(|depth| depth > DEEPEST) {
-        return Err(ParseError::new(
-            line_at(text, start),
-            format!("the XML is nested deeper than the limit of {DEEPEST}"),
-        ));
-    }
-    let options = ParsingOptions { nodes_limit: 5_000_000, ..ParsingOptions::default() };
-    let document = Document::parse_with_options(&text[start..end], options).map_err(|error| {
-        ParseError::new(
-            line_at(text, start) + error.pos().row as usize - 1,
-            format!("bad XML: {error}"),
-        )
-    })?;
-    let root = document.root_element();
-    let devices = indexes(text).zip(root.children().filter(|child| child.has_tag_name("gpu")));
-    let devices = devices.map(|(index, element)| gpu(index, &fields(element, 3))).collect();
-    let mut gpus =
-        Gpus { driver: value(&fields(root, 1), "driver_version"), devices, ..Gpus::default() };
+    let log = smi_xml::read(text)?;
+    let devices = indexes(text).zip(&log.gpus).map(|(index, fields)| gpu(index, fields)).collect();
+    let mut gpus = Gpus { driver: value(&log.host, "driver_version"), devices, ..Gpus::default() };
     add_lost(&mut gpus, text);
     Ok(Reading { gpus: Value::Read(gpus), ..Reading::new(node, Source::NvidiaSmi) })
 }
@@ -72,7 +33,10 @@ pub fn read(text: &str, node: NodeName) -> Result<Reading, ParseError> {
 /// The index, if given, and the cause of each GPU that is missing from the output:
 /// `Unable to determine the device handle for GPU3: 0000:5D:00.0: Unknown Error`.
 pub fn lost(text: &str) -> impl Iterator<Item = (Option<u32>, &str)> {
-    let lines = text.split("Unable to determine the device handle for ").skip(1).take(MOST_GPUS);
+    const START: &str = "Unable to determine the device handle for ";
+    // Few texts have it, and this search is many times as fast as the split.
+    let first = memchr::memmem::find(text.as_bytes(), START.as_bytes()).unwrap_or(text.len());
+    let lines = text[first..].split(START).skip(1).take(MOST_GPUS);
     lines.filter_map(|rest| rest.lines().next()).map(|line| {
         let (first, cause) = (line.split(": ").next(), line.rsplit(": ").next().unwrap_or(line));
         (first.and_then(|word| word.strip_prefix("GPU")?.trim().parse().ok()), cause.trim())
@@ -94,30 +58,10 @@ pub fn add_lost(gpus: &mut Gpus, text: &str) {
     }
 }
 
-fn fields(element: Node, depth: u8) -> Fields {
-    let mut all: Fields =
-        element.attribute("id").map(|id| ("id".to_owned(), id.to_owned())).into_iter().collect();
-    for child in element.children().filter(|child| child.is_element() && depth > 0) {
-        let name = key(child.tag_name().name());
-        all.extend(
-            fields(child, depth - 1)
-                .into_iter()
-                .map(|(path, text)| (format!("{name}/{path}"), text)),
-        );
-        all.insert(name, child.text().unwrap_or_default().to_owned());
-    }
-    all
-}
-
 /// The text at a path of element names. nvidia-smi prints an error in place of a value.
 fn value(element: &Fields, path: &str) -> Value<String> {
-    const ERRORS: [&str; 5] = [
-        "GPU is lost",
-        "GPU requires reset",
-        "Unknown Error",
-        "Insufficient Permissions",
-        "Timeout",
-    ];
+    const ERRORS: [&str; 5] =
+        [LOST, "GPU requires reset", "Unknown Error", "Insufficient Permissions", "Timeout"];
     match raw(element, path) {
         None => Value::NotRead,
         Some("" | "N/A" | "Not Supported") => Value::Unsupported,
@@ -144,10 +88,7 @@ pub fn gpu(index: u32, element: &Fields) -> Gpu {
     let place = |name| parsed(element, &format!("platformInfo/{name}"));
     Gpu {
         index,
-        lost: texts
-            .map(str::trim)
-            .find(|text| text.contains("GPU is lost"))
-            .map(|_| "GPU is lost".to_owned()),
+        lost: texts.map(str::trim).find(|text| text.contains(LOST)).map(|_| LOST.to_owned()),
         name: value(element, "product_name"),
         uuid: either(element, ["uuid", "gpu_uuid"]),
         pci_address: value(element, "id"),
