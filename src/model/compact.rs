@@ -5,39 +5,48 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::marker::PhantomData;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::de::{self, DeserializeSeed, Deserializer};
 use serde::{Deserialize, Serialize, Serializer};
 
+use super::ids::{BadNodeName, NodeName};
 use super::imex::Imex;
 use super::value::Value;
 
 /// A cluster has only a few kinds of adapter and GPU, and so only a few lists of counter names.
 const LISTS_KEPT: usize = 16;
+/// More than the nodes of any cluster.
+const NODE_NAMES_KEPT: usize = 1 << 17;
+
+/// One word wide, since every port of every sweep has two.
+type Names = Arc<Vec<String>>;
+
+static NO_NAMES: LazyLock<Names> = LazyLock::new(Names::default);
 
 thread_local! {
-    static RECENT_NAMES: RefCell<Vec<Arc<[String]>>> = const { RefCell::new(Vec::new()) };
+    static RECENT_NAMES: RefCell<Vec<Names>> = const { RefCell::new(Vec::new()) };
+    static NODE_NAMES: RefCell<foldhash::HashMap<Box<str>, NodeName>> = RefCell::default();
     static LAST_IMEX: RefCell<Option<Arc<Imex>>> = const { RefCell::new(None) };
 }
 
 /// Counters by name, in order of name. Ports that have the same counters share one list of names.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ByName<V> {
-    names: Arc<[String]>,
+    names: Names,
     values: Box<[V]>,
 }
 
 /// The list of these names that other ports already use, if there is one.
-fn known_list<'a>(names: impl Iterator<Item = &'a str> + Clone) -> Option<Arc<[String]>> {
+fn known_list<'a>(names: impl Iterator<Item = &'a str> + Clone) -> Option<Names> {
     RECENT_NAMES.with_borrow(|lists| {
         lists.iter().find(|list| list.iter().map(String::as_str).eq(names.clone())).cloned()
     })
 }
 
-fn new_list(names: impl Iterator<Item = String>) -> Arc<[String]> {
-    let list: Arc<[String]> = names.collect();
+fn new_list(names: impl Iterator<Item = String>) -> Names {
+    let list = Names::new(names.collect());
     RECENT_NAMES.with_borrow_mut(|lists| {
         lists.truncate(LISTS_KEPT - 1);
         lists.insert(0, list.clone());
@@ -80,7 +89,7 @@ impl<V: Clone> ByName<V> {
 
 impl<V> Default for ByName<V> {
     fn default() -> Self {
-        Self { names: Arc::default(), values: Box::default() }
+        Self { names: NO_NAMES.clone(), values: Box::default() }
     }
 }
 
@@ -181,8 +190,7 @@ pub fn list<'de, D: Deserializer<'de>, T: Deserialize<'de>>(from: D) -> Result<V
     Vec::deserialize(from).map(fitted)
 }
 
-/// Reads a list that usually has an item for each of a GPU's links or of a rack's nodes, without
-/// growing it step by step.
+/// Reads a list that usually has an item for each of a rack's nodes, without growing it step by step.
 pub fn rack_list<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
     from: D,
 ) -> Result<Vec<T>, D::Error> {
@@ -194,6 +202,42 @@ pub fn read_list<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
     from: D,
 ) -> Result<Value<Vec<T>>, D::Error> {
     Value::deserialize(from).map(|list| list.map(fitted))
+}
+
+struct Parsed<T, E>(fn(&str) -> Result<T, E>);
+
+impl<T, Why: fmt::Display> de::Visitor<'_> for Parsed<T, Why> {
+    type Value = T;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a string")
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<T, E> {
+        self.0(text).map_err(E::custom)
+    }
+}
+
+/// Reads a value that is stored as text, without making a copy of that.
+pub fn parsed<'de, D: Deserializer<'de>, T, Why: fmt::Display>(
+    from: D,
+    parse: fn(&str) -> Result<T, Why>,
+) -> Result<T, D::Error> {
+    from.deserialize_str(Parsed(parse))
+}
+
+/// A bring-up names each node some 60 times. One copy is smaller, and is compared by its address.
+pub fn shared_name(text: &str) -> Result<NodeName, BadNodeName> {
+    NODE_NAMES.with_borrow_mut(|names| {
+        if let Some(name) = names.get(text) {
+            return Ok(name.clone());
+        }
+        let name: NodeName = text.parse()?;
+        if names.len() < NODE_NAMES_KEPT {
+            names.insert(text.into(), name.clone());
+        }
+        Ok(name)
+    })
 }
 
 /// Every node of a rack reports the same IMEX domain, so neighbours share one copy.
@@ -211,6 +255,14 @@ pub fn imex<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Arc<Imex>>, D::
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_node_that_is_named_twice_has_one_name_in_memory() {
+        let [a, b, c]: [NodeName; 3] = serde_json::from_str(r#"["n1","n2","n1"]"#).unwrap();
+        assert!(std::ptr::eq(a.as_str(), c.as_str()));
+        assert_eq!(b.as_str(), "n2");
+        assert!(serde_json::from_str::<NodeName>(r#""-n1""#).is_err());
+    }
 
     #[test]
     fn counters_in_any_order_are_equal_and_share_their_names() {

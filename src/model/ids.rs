@@ -6,16 +6,16 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
+
+use super::compact;
 
 /// Stores a type as the text that `Display` writes and `FromStr` reads.
 macro_rules! stored_as_text {
-    ($($name:ty),*) => {$(
-        impl TryFrom<String> for $name {
-            type Error = <Self as FromStr>::Err;
-
-            fn try_from(text: String) -> Result<Self, Self::Error> {
-                text.parse()
+    ($($name:ty: $parse:expr),*) => {$(
+        impl<'de> Deserialize<'de> for $name {
+            fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+                compact::parsed(from, $parse)
             }
         }
 
@@ -26,10 +26,10 @@ macro_rules! stored_as_text {
         }
     )*};
 }
-stored_as_text!(NodeName, Guid, Uuid);
+stored_as_text!(NodeName: compact::shared_name, Guid: str::parse, Uuid: str::parse);
 
 /// A host name that is safe in a hostlist, a YAML file and a command line.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
 pub struct NodeName(Arc<str>);
 
@@ -120,6 +120,9 @@ pub fn natural_order(a: &str, b: &str) -> Ordering {
         let runs = text.as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit());
         runs.map(|run| (if run[0].is_ascii_digit() { run.len() } else { usize::MAX }, run))
     }
+    if std::ptr::eq(a, b) {
+        return Ordering::Equal;
+    }
     // Names of one shape, as a cluster's are, have their runs in the same places.
     let is_digit = |text: &str, at: usize| text.as_bytes()[at].is_ascii_digit();
     if a.len() == b.len() && (0..a.len()).all(|at| is_digit(a, at) == is_digit(b, at)) {
@@ -129,9 +132,7 @@ pub fn natural_order(a: &str, b: &str) -> Ordering {
 }
 
 /// An InfiniBand GUID, as 0x and 16 hex digits.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
-)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
 pub struct Guid(pub u64);
 
@@ -177,9 +178,7 @@ impl fmt::Display for Guid {
 }
 
 /// An NVLink cluster UUID, in the usual 8-4-4-4-12 form.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
-)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
 pub struct Uuid(pub u128);
 

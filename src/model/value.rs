@@ -175,44 +175,72 @@ impl JsonSchema for Count {
 #[schemars(with = "Vec<Count>")]
 pub struct Counts {
     len: usize,
-    /// Empty if every count is `same`.
-    each: Box<[Count]>,
-    same: Count,
+    /// Empty if every count is 0, and a single one if they are all the same.
+    stored: Box<[Count]>,
 }
+
+static ZERO: Count = Count(Value::Read(0));
 
 impl From<Vec<Count>> for Counts {
     fn from(mut counts: Vec<Count>) -> Self {
         let len = counts.len();
-        match counts.iter().all(|count| *count == counts[0]) {
-            true => Self { len, each: Box::default(), same: counts.pop().unwrap_or_default() },
-            false => Self { len, each: counts.into(), same: Count::default() },
-        }
+        let stored = match counts.iter().all(|count| *count == counts[0]) {
+            true => counts.pop().into_iter().filter(|count| *count != ZERO).collect(),
+            false => counts.into(),
+        };
+        Self { len, stored }
     }
 }
 
 impl Counts {
+    fn of_link(&self, link: usize) -> &Count {
+        self.stored.get(link).or(self.stored.first()).unwrap_or(&ZERO)
+    }
+
     pub fn get(&self, link: usize) -> Option<&Count> {
-        (link < self.len).then(|| self.each.get(link).unwrap_or(&self.same))
+        (link < self.len).then(|| self.of_link(link))
     }
 
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &Count> {
-        (0..self.len).map(|link| self.each.get(link).unwrap_or(&self.same))
+        (0..self.len).map(|link| self.of_link(link))
     }
 
-    /// A count that all links share comes once.
+    /// A count that all links share comes once, and not at all if it is 0.
     pub fn stored_mut(&mut self) -> impl Iterator<Item = &mut Count> {
-        self.each.iter_mut().chain([&mut self.same])
+        self.stored.iter_mut()
     }
 
     /// Every link's count is 0.
     pub fn is_zero(&self) -> bool {
-        self.each.is_empty() && self.same.get() == Some(0)
+        self.len > 0 && self.stored.is_empty()
     }
 }
 
 impl<'de> Deserialize<'de> for Counts {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        super::compact::rack_list(deserializer).map(Self::from)
+        struct Visitor;
+        impl<'de> de::Visitor<'de> for Visitor {
+            type Value = Counts;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a sequence")
+            }
+
+            /// Zeros are only counted, up to the first count that is something else.
+            fn visit_seq<S: de::SeqAccess<'de>>(self, mut seq: S) -> Result<Counts, S::Error> {
+                let mut len = 0;
+                let mut counts = Vec::new();
+                while let Some(count) = seq.next_element::<Count>()? {
+                    if !counts.is_empty() || count.get() != Some(0) {
+                        counts.resize(len, ZERO.clone());
+                        counts.push(count);
+                    }
+                    len += 1;
+                }
+                Ok(Counts { len, ..Counts::from(counts) })
+            }
+        }
+        deserializer.deserialize_seq(Visitor)
     }
 }
 
@@ -225,6 +253,16 @@ impl Serialize for Counts {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn each_link_has_its_count_however_few_are_stored() {
+        for text in ["[]", "[0]", "[0,0,0]", "[7,7,7]", "[0,7,0]", r#"["not_read","not_read"]"#] {
+            let counts: Counts = serde_json::from_str(text).unwrap();
+            assert_eq!(serde_json::to_string(&counts).unwrap(), text);
+            assert_eq!(counts.is_zero(), ["[0]", "[0,0,0]"].contains(&text), "{text}");
+            assert_eq!(counts.get(3), None);
+        }
+    }
 
     #[test]
     fn counts_keep_their_reason_through_json() {
