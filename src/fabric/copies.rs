@@ -1,5 +1,6 @@
 //! Which GPUs can copy over NVLink, and which copies were made by GPUs that are still there.
 
+use foldhash::HashSet;
 use jiff::Timestamp;
 
 use super::{Fabric, Node};
@@ -32,6 +33,18 @@ impl<'a> Node<'a> {
 
     pub fn gpu_name(&self, gpu: &Gpu) -> GpuName {
         GpuName { node: self.name.clone(), index: gpu.index }
+    }
+
+    /// Some reading has another GPU in the place of one that is there now.
+    fn has_had_other_gpus(&self) -> bool {
+        let present = self.last_seen_gpus();
+        let read = self.readings.iter().filter_map(|reading| reading.gpus.get());
+        read.flat_map(|gpus| &gpus.devices).any(|then| {
+            present
+                .iter()
+                .find(|now| now.index == then.index)
+                .is_some_and(|it| it.uuid != then.uuid)
+        })
     }
 
     fn gpu_at(&self, index: u32, time: Timestamp) -> Option<&'a Gpu> {
@@ -72,12 +85,19 @@ impl<'a> Fabric<'a> {
 
     /// Oldest run first.
     pub fn copies(&self) -> Vec<&'a GpuCopy> {
-        let counts =
-            |copy: &&GpuCopy| !copy.ends().iter().any(|it| self.was_replaced(it, copy.time));
+        if self.snapshot.copies.is_empty() {
+            return Vec::new();
+        }
+        // Copies are in order of time, and a look at the readings for each would miss the cache.
+        let changed = self.nodes.iter().filter(|node| node.has_had_other_gpus());
+        let changed = HashSet::from_iter(changed.map(|node| node.name));
         self.snapshot
             .copies
             .iter()
-            .filter(counts)
+            .filter(|copy| {
+                let mut ends = copy.ends().into_iter().filter(|gpu| changed.contains(&gpu.node));
+                !ends.any(|gpu| self.was_replaced(gpu, copy.time))
+            })
             .filter(|copy| !self.has_failed_for_a_stray(copy))
             .collect()
     }

@@ -157,12 +157,13 @@ impl<'a> CableEnd<'a> {
     /// The planes of an XDR port count apart, and each is a source of its own here.
     pub fn counters(&self) -> PortCounters<'a> {
         let mut looks = Vec::from_iter(self.looks_by_host());
-        match self.planes() {
-            [] => looks.extend(self.id.end().into_iter().flat_map(|end| self.sweeps_of(end, 0))),
-            planes => looks.extend(planes.iter().flat_map(|plane| self.sweeps_of_plane(*plane))),
-        }
+        looks.append(&mut self.looks_by_sweeps());
         looks.extend(self.looks_in_listings());
         self.gather(looks).with_past(self)
+    }
+
+    pub fn was_swept_twice(&self) -> bool {
+        self.gather(self.looks_by_sweeps()).was_swept_twice()
     }
 
     /// A sound plane says nothing of the others, so rules look at each alone. Hosts do not count by plane.
@@ -188,6 +189,13 @@ impl<'a> CableEnd<'a> {
 
     fn looks_by_host(&self) -> impl Iterator<Item = Look<'a>> {
         self.host.into_iter().flat_map(|(node, port)| node.looks_at(port))
+    }
+
+    fn looks_by_sweeps(&self) -> Vec<Look<'a>> {
+        match self.planes() {
+            [] => self.id.end().map(|end| self.sweeps_of(end, 0)).unwrap_or_default(),
+            planes => planes.iter().flat_map(|plane| self.sweeps_of_plane(*plane)).collect(),
+        }
     }
 
     fn looks_in_listings(&self) -> impl Iterator<Item = Look<'a>> {

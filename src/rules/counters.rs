@@ -157,11 +157,8 @@ fn lifetime_errors(cable: &Cable, all: &[Watched], limits: &Limits) -> Option<Fa
     for counter in judged {
         let limit = rises::lifetime_limit(counter.meaning.signal, limits);
         let is_slow = counter.worst(limits).is_some_and(|(_, severity)| severity == Info);
-        let slow_count = counter
-            .series
-            .whole()
-            .map(|rise| rise.count)
-            .filter(|count| is_slow && *count as f64 >= limit);
+        let slow = is_slow.then(|| counter.series.whole()).flatten();
+        let slow_count = slow.map(|rise| rise.count).filter(|count| *count as f64 >= limit);
         let Some(total) = counter.series.unexplained_total().or(slow_count) else { continue };
         // A switch counts its hosts' reboots as link-downs, and outlives many of them.
         let counts_reboots = counter.meaning.signal == Signal::LinkDown

@@ -1,6 +1,8 @@
 //! For each subject and check: whether it ran, and on readings of what time.
 
+use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use foldhash::HashMap;
 
@@ -224,7 +226,9 @@ pub struct Swept {
 
 #[derive(Default)]
 pub struct Coverage {
-    ran: BTreeMap<Check, HashMap<Subject, When>>,
+    ran: BTreeMap<Check, HashMap<Subject, Arc<When>>>,
+    /// A node's ports, and all those of a sweep, have the same times and share one copy.
+    last: Option<Arc<When>>,
     /// Each with the nodes that it holds for, or with none if it holds for the run.
     pub skipped: BTreeMap<Skip, BTreeSet<NodeName>>,
     doubts: HashMap<NodeName, BTreeSet<Doubt>>,
@@ -233,14 +237,44 @@ pub struct Coverage {
     pub history: Option<events::Extent>,
 }
 
+fn keep_later(subjects: &mut HashMap<Subject, Arc<When>>, subject: Subject, when: Arc<When>) {
+    match subjects.entry(subject) {
+        Entry::Vacant(new) => _ = new.insert(when),
+        Entry::Occupied(mut known) if when.at > known.get().at => _ = known.insert(when),
+        Entry::Occupied(_) => {}
+    }
+}
+
 impl Coverage {
     /// Where two sources cover one subject, the later counts.
     pub fn ran(&mut self, check: Check, subject: impl Into<Subject>, when: impl Into<When>) {
         let when = when.into();
-        let known = self.ran.entry(check).or_default().entry(subject.into()).or_insert(when);
-        if when.at > known.at {
-            *known = when;
+        self.last.take_if(|last| **last != when);
+        let when = self.last.get_or_insert_with(|| Arc::new(when)).clone();
+        keep_later(self.ran.entry(check).or_default(), subject.into(), when);
+    }
+
+    /// As if the other's checks had run after these.
+    pub fn absorb(&mut self, other: Self) {
+        let Self { ran, last: _, skipped, doubts, extents, history } = other;
+        for (check, subjects) in ran {
+            let known = self.ran.entry(check).or_default();
+            if known.is_empty() {
+                *known = subjects;
+                continue;
+            }
+            for (subject, when) in subjects {
+                keep_later(known, subject, when);
+            }
         }
+        for (what, nodes) in skipped {
+            self.skipped.entry(what).or_default().extend(nodes);
+        }
+        for (node, doubts) in doubts {
+            self.doubts.entry(node).or_default().extend(doubts);
+        }
+        self.extents.extend(extents);
+        self.history = history.or(self.history);
     }
 
     pub fn ran_if(&mut self, check: Check, subject: impl Into<Subject>, when: Option<When>) {
@@ -267,7 +301,7 @@ impl Coverage {
     }
 
     pub fn when(&self, check: Check, subject: &Subject) -> Option<When> {
-        let own = self.ran.get(&check).and_then(|subjects| subjects.get(subject)).copied();
+        let own = self.ran.get(&check).and_then(|subjects| Some(**subjects.get(subject)?));
         match check {
             // A window holds its totals, so a port that has one records only that.
             Check::CounterTotals => own.or_else(|| self.when(Check::Counters, subject)),
@@ -283,7 +317,7 @@ impl Coverage {
     pub fn on_nodes(&self) -> impl Iterator<Item = (Check, &NodeName, When)> {
         self.ran.iter().filter(|(check, _)| check.is_reported()).flat_map(|(check, subjects)| {
             subjects.iter().filter_map(|(subject, when)| match subject {
-                Subject::Node(node) => Some((*check, node, *when)),
+                Subject::Node(node) => Some((*check, node, **when)),
                 _ => None,
             })
         })
@@ -297,5 +331,30 @@ impl Coverage {
 
     pub fn is_empty(&self) -> bool {
         self.extents.is_empty() && self.on_nodes().next().is_none()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn coverage_that_is_joined_keeps_the_later_time_and_every_skip() {
+        let [a, b] = ["a", "b"].map(|name| name.parse::<NodeName>().unwrap());
+        let [early, late] = [1, 2].map(|second| Timestamp::from_second(second).ok());
+        let mut first = Coverage::default();
+        first.ran(Check::Ports, &a, early);
+        first.ran(Check::Ports, &b, late);
+        first.skip(Skip::NoWindow, &a);
+        let mut second = Coverage::default();
+        second.ran(Check::Ports, &a, late);
+        second.ran(Check::Ports, &b, early);
+        second.ran(Check::Counters, &b, early);
+        second.skip(Skip::NoWindow, &b);
+        first.absorb(second);
+        assert_eq!(first.when(Check::Ports, &(&a).into()), Some(late.into()));
+        assert_eq!(first.when(Check::Ports, &(&b).into()), Some(late.into()));
+        assert_eq!(first.when(Check::Counters, &(&b).into()), Some(early.into()));
+        assert_eq!(first.skipped[&Skip::NoWindow], BTreeSet::from([a, b]));
     }
 }

@@ -36,6 +36,7 @@ pub mod telemetry;
 mod tests;
 
 use std::collections::HashMap;
+use std::{panic, thread};
 
 use crate::fabric::Fabric;
 use crate::fabric::cable::Cable;
@@ -114,6 +115,11 @@ impl Found {
             self.add(fault);
         }
     }
+
+    fn absorb(&mut self, other: Self) {
+        self.extend(other.faults);
+        self.coverage.absorb(other.coverage);
+    }
 }
 
 /// `probed` holds the graded probes, where those are asked about.
@@ -126,7 +132,41 @@ pub fn judge<'a>(
     inputs::judge(fabric, &mut found);
     history::judge_file(fabric, &mut found);
     selections::judge(fabric, &mut found);
-    judge_cables(fabric, families, &mut found);
+    thread::scope(|scope| {
+        let beside = thread::Builder::new().spawn_scoped(scope, || judge_cables(fabric, families));
+        let of_families = judge_families(fabric, families, probed);
+        found.absorb(match beside {
+            Ok(thread) => thread.join().unwrap_or_else(|cause| panic::resume_unwind(cause)),
+            // This host has no thread to spare.
+            Err(_) => judge_cables(fabric, families),
+        });
+        found.absorb(of_families);
+    });
+    if families.contains(&Family::Counters) {
+        counters::cover_nodes(fabric, &mut found);
+    }
+    if families.contains(&Family::Ports) || families.contains(&Family::Counters) {
+        for node in fabric.answering() {
+            ports::check_listing(node, &mut found);
+        }
+    }
+    if !families.contains(&Family::NcclTests) && !fabric.snapshot.nccl_runs.is_empty() {
+        found.coverage.skip_everywhere(coverage::Skip::NcclRuns);
+    }
+    if !families.contains(&Family::Gpus) && !fabric.snapshot.nvswitch.is_empty() {
+        found.coverage.skip_everywhere(coverage::Skip::SwitchSide);
+    }
+    found.extend(inputs::mostly_stale(fabric, &found.coverage));
+    found
+}
+
+/// These rules run while the cables are judged, and so cannot read the coverage of cables.
+fn judge_families<'a>(
+    fabric: &'a Fabric<'a>,
+    families: &[Family],
+    probed: &[probes::Results<'a>],
+) -> Found {
+    let mut found = Found::default();
     for family in families {
         match family {
             Family::Ports => {
@@ -136,7 +176,7 @@ pub fn judge<'a>(
                 doubts::of_ports(fabric, &mut found);
                 roce::judge_mtus(fabric, &mut found);
             }
-            Family::Counters => counters::cover_nodes(fabric, &mut found),
+            Family::Counters => {}
             Family::Phy => phy::judge(fabric, &mut found),
             Family::Gpus => {
                 gpus::judge(fabric, &mut found);
@@ -165,46 +205,36 @@ pub fn judge<'a>(
             Family::NcclTests => nccl::judge(fabric, &mut found),
         }
     }
-    if families.contains(&Family::Ports) || families.contains(&Family::Counters) {
-        for node in fabric.answering() {
-            ports::check_listing(node, &mut found);
-        }
-    }
-    if !families.contains(&Family::NcclTests) && !fabric.snapshot.nccl_runs.is_empty() {
-        found.coverage.skip_everywhere(coverage::Skip::NcclRuns);
-    }
-    if !families.contains(&Family::Gpus) && !fabric.snapshot.nvswitch.is_empty() {
-        found.coverage.skip_everywhere(coverage::Skip::SwitchSide);
-    }
-    found.extend(inputs::mostly_stale(fabric, &found.coverage));
     found
 }
 
 /// A cable has one judge, whether a host, a sweep or a file read it.
-fn judge_cables<'a>(fabric: &'a Fabric<'a>, families: &[Family], found: &mut Found) {
+fn judge_cables<'a>(fabric: &'a Fabric<'a>, families: &[Family]) -> Found {
+    let mut found = Found::default();
     let has_counters = families.contains(&Family::Counters) || families.contains(&Family::Subnet);
     if !has_counters && !families.contains(&Family::Ports) {
-        return;
+        return found;
     }
     let peers = rates::Peers::new(fabric);
     for cable in fabric.cables() {
         if is_asked(families, Family::Ports, &cable) {
-            rates::judge(&cable, &peers, found);
+            rates::judge(&cable, &peers, &mut found);
         }
         // What a node counted earlier stands although it no longer answers.
         let is_recalled = has_counters
             && cable.first.host.is_some_and(|(_, it)| it.judged)
             && cable.past().is_some();
         if is_asked(families, Family::Counters, &cable) || is_recalled {
-            counters::judge(&cable, found);
-            roce::judge_counters(&cable.first, found);
+            counters::judge(&cable, &mut found);
+            roce::judge_counters(&cable.first, &mut found);
             found.extend(flaps::link_flap(&cable));
-            history::repeat_offender(&cable, found);
+            history::repeat_offender(&cable, &mut found);
         }
     }
     if has_counters {
         found.extend(flaps::outages(fabric));
     }
+    found
 }
 
 fn is_asked(families: &[Family], family: Family, cable: &Cable) -> bool {

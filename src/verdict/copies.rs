@@ -90,7 +90,7 @@ fn is_mended(culprit: Culprit, bad: &Graded, later: &Later) -> bool {
 
 /// On either path, they are bad with more sound peers than they pass with.
 fn guilty_gpus<'a>(graded: &[Graded<'a>]) -> BTreeSet<&'a GpuName> {
-    let records = grade::records(graded);
+    let records = grade::suspects_records(graded);
     let guilty = records.iter().filter(|((_, path), record)| {
         let sound = record.bad.iter().filter(|peer| !records[&(**peer, *path)].clean.is_empty());
         let witnesses = sound.count();

@@ -93,6 +93,8 @@ pub fn weigh_with<'a>(
     let mut found = rules::judge(fabric, families, &probed);
     let blamed = blame::faults(fabric, &probed, &found.faults);
     found.extend(blamed);
+    // On a large cluster the copies need its room.
+    drop(probed);
     if families.iter().any(|family| matches!(family, Family::Copies { .. })) {
         let blamed = copies::faults(fabric, &found.faults);
         found.extend(blamed);

@@ -159,9 +159,23 @@ pub fn floor(gpu: &Gpu, limits: &Limits) -> Option<f64> {
 }
 
 pub fn records<'a>(graded: &[Graded<'a>]) -> Records<'a> {
+    records_of(graded, |_| true)
+}
+
+/// Those of the GPUs that have a bad copy, which are few on a large cluster.
+pub fn suspects_records<'a>(graded: &[Graded<'a>]) -> Records<'a> {
+    let bad = graded.iter().filter(|it| it.symptom.is_some());
+    let suspects = HashSet::from_iter(bad.flat_map(|it| it.copy.ends()));
+    records_of(graded, |gpu| suspects.contains(gpu))
+}
+
+fn records_of<'a>(graded: &[Graded<'a>], is_wanted: impl Fn(&GpuName) -> bool) -> Records<'a> {
     let mut records = Records::default();
     for Graded { copy, symptom } in graded {
         for [gpu, peer] in [[&copy.gpu, &copy.peer], [&copy.peer, &copy.gpu]] {
+            if !is_wanted(gpu) {
+                continue;
+            }
             let Record { clean, bad } = records.entry((gpu, copy.path())).or_default();
             clean.retain(|known| *known != peer);
             match symptom {

@@ -145,16 +145,18 @@ fn note_pcie_limits(fabric: &Fabric, kinds: &[Results], found: &mut Found) {
         .flat_map(|results| &results.graded)
         .filter(|it| it.transfer.probe.gbps.is_some());
     let ends = measured.flat_map(|graded| Role::BOTH.map(|role| (graded.transfer, role)));
-    let ends = ends.filter_map(|(transfer, role)| {
-        Some((transfer, role, Capacity::at(fabric, transfer, role).ok()?))
-    });
-    let filled = ends.clone().filter(|(transfer, _, it)| {
-        transfer.probe.workload.is_on_gpu() && !it.is_limited_by_pcie()
-    });
-    let filled = HashSet::<_>::from_iter(filled.map(|(transfer, role, _)| transfer.port(role)));
+    let mut filled = HashSet::<&PortId>::default();
+    let mut held_back = Vec::new();
+    for (transfer, role) in ends {
+        let Ok(capacity) = Capacity::at(fabric, transfer, role) else { continue };
+        if capacity.is_limited_by_pcie() {
+            held_back.push((transfer.port(role), capacity));
+        } else if transfer.probe.workload.is_on_gpu() {
+            filled.insert(transfer.port(role));
+        }
+    }
     let mut limited = BTreeSet::new();
-    for (transfer, role, capacity) in ends.filter(|(.., capacity)| capacity.is_limited_by_pcie()) {
-        let port = transfer.port(role);
+    for (port, capacity) in held_back {
         if let Some((node, port)) = fabric.owner_of(port).filter(|_| !filled.contains(port)) {
             let rates = [capacity.path, capacity.link].map(|gbps| gbps.round() as u64);
             limited.insert((node.name, rates, port.adapter.may_use_data_direct()));

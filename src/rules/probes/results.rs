@@ -167,25 +167,32 @@ fn likeness(fabric: &Fabric, graded: &Graded) -> Likeness {
 /// The upper quartile of like probes is the yardstick, since one bad port spoils the results of
 /// all its peers.
 fn against_peers(fabric: &Fabric, all: &mut [Graded]) {
-    let mut rates = BTreeMap::<_, Vec<f64>>::new();
-    for graded in all.iter().filter(|graded| !matches!(graded.grade, Grade::NotRun(_))) {
+    let mut kinds = BTreeMap::new();
+    let mut kind_of_each = Vec::with_capacity(all.len());
+    for graded in all.iter() {
+        let next = kinds.len();
+        kind_of_each.push(*kinds.entry(likeness(fabric, graded)).or_insert(next));
+    }
+    let mut rates = vec![Vec::<f64>::new(); kinds.len()];
+    for (graded, &kind) in all.iter().zip(&kind_of_each) {
         let probe = graded.transfer.probe;
-        if probe.purpose != Purpose::Retest && !probe.is_loopback() {
-            rates.entry(likeness(fabric, graded)).or_default().extend(probe.gbps);
+        let has_run = !matches!(graded.grade, Grade::NotRun(_));
+        if has_run && probe.purpose != Purpose::Retest && !probe.is_loopback() {
+            rates[kind].extend(probe.gbps);
         }
     }
-    rates.retain(|_, rates| rates.len() >= FEWEST_PEERS);
-    for rates in rates.values_mut() {
+    for rates in &mut rates {
         rates.sort_by(f64::total_cmp);
     }
     let limits = &fabric.settings.limits;
-    for graded in all {
+    for (graded, kind) in all.iter_mut().zip(kind_of_each) {
         let share = match graded.grade {
             Grade::Good => limits.peer_share,
             Grade::Unrated(_) => limits.unrated_peer_share,
             _ => continue,
         };
-        let usual = rates.get(&likeness(fabric, graded)).map(|rates| rates[rates.len() * 3 / 4]);
+        let alike = &rates[kind];
+        let usual = (alike.len() >= FEWEST_PEERS).then(|| alike[alike.len() * 3 / 4]);
         if let Some((gbps, usual_gbps)) = graded.transfer.probe.gbps.zip(usual)
             && gbps < share * usual_gbps
         {

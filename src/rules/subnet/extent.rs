@@ -113,8 +113,7 @@ fn count_swept(fabric: &Fabric, coverage: &mut Coverage) {
             if let Some(tally) = port.counters.get() {
                 with_blanks += usize::from(tally.has_blanks());
                 swept.counter_totals += 1;
-                swept.counters +=
-                    usize::from(may_have_window && fabric.end(end).counters().was_swept_twice());
+                swept.counters += usize::from(may_have_window && fabric.end(end).was_swept_twice());
             } else if !port.counters.was_asked()
                 && port.dead_end.is_none()
                 && port.state.get().is_some()
