@@ -6,11 +6,16 @@ PREFIX ?= /usr/local
 BINARY ?= target/release/fabvet
 SIMULATION = --locked --profile test -p fabvet-simulation
 
-.PHONY: build demo test simulate nightly lint bench fuzz cross generate dist install
+.PHONY: build optimised demo test simulate nightly lint bench fuzz cross generate dist install
 
 build:
 	scripts/setup build
 	cargo build --locked --release
+
+# With link-time optimisation, which takes several times as long.
+optimised:
+	scripts/setup build
+	cargo build --locked --profile dist
 
 demo: build
 	target/release/fabvet demo --out fabvet-demo
@@ -42,7 +47,7 @@ lint:
 	grep -rlE '^#!.*(/| )(ba)?sh$$|^# shellcheck shell' .ci bench contrib scripts tests | xargs shellcheck -x
 	$(FABVET_CACHE)/ruff/bin/ruff check --no-cache tests tests/lab/gen-fabric
 
-bench: build
+bench: optimised
 	scripts/setup bench
 	bench/run
 
@@ -54,7 +59,7 @@ cross:
 	scripts/setup cross
 	scripts/cross
 
-dist: build
+dist: optimised
 	scripts/setup dist
 	scripts/dist
 

@@ -70,7 +70,6 @@ pub(super) use bare_enums;
 macro_rules! figures {
     ($($name:ty),*) => {$(
         impl Walk for $name {
-            #[inline]
             fn walk(&mut self, _: Kind, _: &mut dyn Visitor) {}
         }
     )*};

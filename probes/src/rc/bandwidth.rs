@@ -26,14 +26,12 @@ struct Lane<'a> {
 }
 
 impl Lane<'_> {
-    #[inline]
     fn post(&mut self, count: u32) -> Result<(), Error> {
         self.posted += u64::from(count);
         self.chain.post(count, Some(self.posted << INDEX_BITS | self.index))
     }
 
     /// Tops the queue up to the window, in chains short enough that it never runs dry.
-    #[inline]
     fn fill(&mut self, window: u32) -> Result<(), Error> {
         let count = (window / 4).clamp(1, self.longest);
         while self.posted - self.completed + u64::from(count) <= u64::from(window) {
@@ -44,7 +42,6 @@ impl Lane<'_> {
 }
 
 /// Books a completion. Gives the messages that it stands for.
-#[inline]
 fn complete(lanes: &mut [Lane], completion: &ibv_wc) -> Result<u64, Error> {
     let (index, count) = (completion.wr_id() as u8, completion.wr_id() >> INDEX_BITS);
     match lanes.get_mut(usize::from(index)) {

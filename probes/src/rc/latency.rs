@@ -57,7 +57,6 @@ impl<'a> Player<'a> {
         })
     }
 
-    #[inline]
     fn poll(&mut self) -> Result<(), Error> {
         for completion in self.session.completions.poll(&mut self.batch)? {
             match completion.wr_id() {
@@ -68,7 +67,6 @@ impl<'a> Player<'a> {
         Ok(())
     }
 
-    #[inline]
     fn send(&mut self) -> Result<(), Error> {
         let operation = self.session.spec.operation;
         self.sent += 1;
@@ -93,7 +91,6 @@ impl<'a> Player<'a> {
     }
 
     /// Waits for message `count` from the peer, or for read `count` to complete.
-    #[inline]
     fn wait(&mut self, count: u64) -> Result<(), Error> {
         self.patience.progress();
         let operation = self.session.spec.operation;

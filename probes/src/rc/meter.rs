@@ -40,14 +40,12 @@ impl Meter {
     }
 
     /// How many queue pairs are in use, and how many messages each may have in flight.
-    #[inline]
     pub fn load(&self) -> (usize, u32) {
         let pairs = (self.window / LEAST.min(self.depth)).min(self.spec.queue_pairs());
         (pairs as usize, self.window / pairs)
     }
 
     /// Takes the running total at a completion. Gives the figure once the run is long enough.
-    #[inline]
     pub fn record(&mut self, time: Duration, messages: u64) -> Option<Figure> {
         let now = Mark { time, messages };
         if messages - self.round.messages >= u64::from(self.window) {

@@ -270,13 +270,11 @@ impl<'a> Patience<'a> {
         Self { limit: spec.patience(), cancel, turns: 0, since: None }
     }
 
-    #[inline]
     pub fn progress(&mut self) {
         self.since = None;
     }
 
     /// Counts one idle turn. True on the rare turns that can afford slower checks.
-    #[inline]
     pub fn idle(&mut self) -> Result<bool, Error> {
         self.turns = self.turns.wrapping_add(1);
         if !self.turns.is_multiple_of(4096) {

@@ -143,14 +143,12 @@ impl Region {
         sys::ibv_sge { addr: self.address() + offset as u64, length: len, lkey }
     }
 
-    #[inline]
     pub fn get(&self, offset: usize) -> u8 {
         assert!(offset < self.host_len);
         // SAFETY: inside the mapping. Volatile, because the adapter changes it unseen.
         unsafe { self.start.add(offset).read_volatile() }
     }
 
-    #[inline]
     pub fn set(&self, offset: usize, byte: u8) {
         assert!(offset < self.host_len);
         // SAFETY: inside the mapping. Volatile, because the adapter reads it unseen.

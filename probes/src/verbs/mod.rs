@@ -44,7 +44,6 @@ fn done(verb: &'static str, call: impl FnOnce() -> i32) -> Result<(), Error> {
 }
 
 /// The error of a verb that returns an errno.
-#[inline]
 fn succeeded(verb: &'static str, code: i32) -> Result<(), Error> {
     if code == 0 {
         return Ok(());

@@ -43,7 +43,6 @@ impl CompletionQueue {
     }
 
     /// The completions that are ready, all of them successful.
-    #[inline]
     pub fn poll<'a>(&self, batch: &'a mut [sys::ibv_wc]) -> Result<&'a [sys::ibv_wc], Error> {
         // SAFETY: a live queue, and room for as many entries as are asked for.
         let count =
@@ -271,7 +270,6 @@ impl<Request: Copy> List<Request> {
     }
 
     /// The first of the last `count` requests.
-    #[inline]
     fn last(&mut self, count: u32) -> *mut Request {
         let (length, count) = (self.requests.len(), count as usize);
         assert!((1..=length).contains(&count));
@@ -289,7 +287,6 @@ pub struct Chain<'a> {
 
 impl Chain<'_> {
     /// Posts `count` messages with one doorbell. With an id, the last one gives a completion.
-    #[inline]
     pub fn post(&mut self, count: u32, id: Option<u64>) -> Result<(), Error> {
         let (first, last) = (self.list.last(count), self.list.last(1));
         // SAFETY: both point into the list, which the provider reads only during the call. The
@@ -309,7 +306,6 @@ pub struct Receives<'a> {
 }
 
 impl Receives<'_> {
-    #[inline]
     pub fn post(&mut self, count: u32) -> Result<(), Error> {
         let first = self.list.last(count);
         // SAFETY: `first` points into the list, which the provider reads only during the call. The
