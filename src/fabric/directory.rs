@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::Fabric;
 use crate::model::ids::{Guid, NodeName};
+use crate::model::name_index::{Key, NameIndex};
 use crate::model::naming::{Fit, Name, PortLabel};
 use crate::model::subject::PortId;
 use crate::model::subnet::End;
@@ -28,6 +29,8 @@ pub enum NotNamed {
 pub struct Directory<'a> {
     fabric: &'a Fabric<'a>,
     ports: Vec<(PortId, PortLabel)>,
+    node_index: NameIndex,
+    port_index: NameIndex,
 }
 
 impl Fabric<'_> {
@@ -59,14 +62,23 @@ impl<'a> Directory<'a> {
                 .map(|port| PortId::Guid(End { guid: switch.guid, port }))
         });
         let ids = BTreeSet::from_iter(cabled.chain(swept).chain(unlisted));
-        Self { fabric, ports: ids.into_iter().map(|id| (id.clone(), fabric.label(&id))).collect() }
+        let ports = Vec::from_iter(ids.into_iter().map(|id| (id.clone(), fabric.label(&id))));
+        Self {
+            fabric,
+            node_index: NameIndex::new(fabric.nodes.iter().map(|node| Key::of_node(node.name))),
+            port_index: NameIndex::new(ports.iter().map(|(_, label)| Key::of_port(label))),
+            ports,
+        }
     }
 
     pub fn find(&self, text: &str) -> Result<Named, NotNamed> {
         let name = Name::new(text);
-        let nodes = self.fabric.nodes.iter().filter(|node| name.is_node(node.name));
+        let keys = Key::of_name(&name);
+        let nodes = self.node_index.places(&keys).into_iter().map(|at| &self.fabric.nodes[at]);
+        let nodes = nodes.filter(|node| name.is_node(node.name));
         let mut found = BTreeSet::from_iter(nodes.map(|node| Named::Node(node.name.clone())));
-        for (id, label) in &self.ports {
+        for place in self.port_index.places(&keys) {
+            let (id, label) = &self.ports[place];
             found.extend(match name.fit(label) {
                 Some(Fit::Port) => Some(Named::Link(id.clone())),
                 Some(Fit::Device) => {

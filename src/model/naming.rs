@@ -7,7 +7,7 @@ use super::ids::{Guid, NodeName};
 /// `leaf-03`, `leaf-03:7`, the cage `leaf-03:4/1`, `node07`, `node07:mlx5_2`, or a GUID in place of
 /// a name. Letter case and a host's domain do not matter.
 pub struct Name<'a> {
-    device: &'a str,
+    pub(super) device: &'a str,
     port: Option<&'a str>,
 }
 
@@ -40,13 +40,16 @@ fn is_number_or_cage(text: &str) -> bool {
     !text.is_empty() && text.chars().all(|c| c.is_ascii_digit() || c == '/')
 }
 
+/// A host without its domain.
+pub(super) fn short(host: &str) -> &str {
+    host.split_once('.').map_or(host, |(first, _)| first)
+}
+
 fn is_same_host(typed: &str, host: &NodeName) -> bool {
-    let is_short_for = |short: &str, full: &str| {
-        full.split('.').next().is_some_and(|first| first.eq_ignore_ascii_case(short))
-    };
-    typed.eq_ignore_ascii_case(host.as_str())
-        || is_short_for(typed, host.as_str())
-        || is_short_for(host.as_str(), typed)
+    let host = host.as_str();
+    typed.eq_ignore_ascii_case(host)
+        || typed.eq_ignore_ascii_case(short(host))
+        || short(typed).eq_ignore_ascii_case(host)
 }
 
 impl<'a> Name<'a> {
@@ -75,13 +78,21 @@ impl<'a> Name<'a> {
         (is_its_cage || port.parse() == Ok(label.name.port)).then_some(Fit::Port)
     }
 
+    pub(super) fn guid(&self) -> Option<Guid> {
+        self.device.parse().ok()
+    }
+
+    pub(super) fn host_and_adapter(&self) -> Option<(&'a str, &'a str)> {
+        self.device.split_once([':', ' '])
+    }
+
     fn is_switch_or_adapter(&self, label: &PortLabel) -> bool {
         if self.device.starts_with("0x") {
-            let guid = self.device.parse().ok();
+            let guid = self.guid();
             return guid.is_some() && [label.name.guid, label.device_guid].contains(&guid);
         }
         let is_adapter = || {
-            let (host, adapter) = self.device.split_once([':', ' '])?;
+            let (host, adapter) = self.host_and_adapter()?;
             let is_same = is_same_host(host, label.host.as_ref()?)
                 && adapter.trim().eq_ignore_ascii_case(label.adapter()?);
             Some(is_same)

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use toml::Spanned;
 
 use super::duration;
+use super::expectations::Expectations;
 use super::finding::Severity;
 use super::hostlist::{self, Hostlist};
 use super::ids::NodeName;
@@ -25,7 +26,7 @@ pub struct Settings {
     pub changed: BTreeSet<&'static str>,
     /// The severity that a warning or critical finding gets instead, by id.
     pub severity: BTreeMap<&'static str, Severity>,
-    pub expect: Vec<Expect>,
+    pub expect: Expectations,
     pub block_size: Option<u32>,
     /// Never open a umad device.
     pub no_mads: bool,
@@ -223,11 +224,13 @@ impl Settings {
             let rule = rules::find(&id).ok_or_else(|| error_at(severity.span(), unknown()))?;
             settings.severity.insert(rule.id, severity.into_inner());
         }
+        let mut entries = Vec::new();
         for entry in file.expect {
             let (span, expect) = (entry.span(), entry.into_inner());
             expect.validate().map_err(|cause| error_at(span, cause))?;
-            settings.expect.push(expect);
+            entries.push(expect);
         }
+        settings.expect = entries.into();
         for entry in file.silence {
             let span = entry.span();
             let silence = Silence::try_from(entry.into_inner());
@@ -244,23 +247,22 @@ impl Settings {
     /// versions stay in force, in entries of their own.
     pub fn learn(&mut self, mut learnt: Vec<Expect>) {
         let pins = Vec::from_iter(self.expect.iter().filter_map(Expect::pins));
-        self.expect.retain(|entry| !entry.only_pins());
-        for entry in &mut self.expect {
+        let mut old = Vec::from_iter(self.expect.iter().filter(|it| !it.only_pins()).cloned());
+        for entry in &mut old {
             entry.firmware = None;
             entry.driver = None;
         }
         let covered: BTreeSet<_> =
             learnt.iter().flat_map(|entry| &entry.nodes).flat_map(|set| &set.0).collect();
-        for set in self.expect.iter_mut().flat_map(|entry| &mut entry.nodes) {
+        for set in old.iter_mut().flat_map(|entry| &mut entry.nodes) {
             set.0.retain(|node| !covered.contains(node));
         }
         learnt.extend(
-            self.expect
-                .drain(..)
+            old.into_iter()
                 .filter(|entry| entry.nodes.as_ref().is_none_or(|set| !set.0.is_empty())),
         );
         learnt.extend(pins);
-        self.expect = learnt;
+        self.expect = learnt.into();
     }
 
     /// Whether an adapter with any of these names is chosen. None if the settings do not choose.
@@ -281,15 +283,7 @@ impl Settings {
     }
 
     pub fn expect_for(&self, node: &NodeName) -> Option<&Expect> {
-        self.entries_for(node).find(|entry| !entry.only_pins())
-    }
-
-    /// A pin comes from the first of these that has one, so that an entry for a rack's ports does
-    /// not lift the whole site's.
-    pub fn entries_for(&self, node: &NodeName) -> impl Iterator<Item = &Expect> {
-        self.expect
-            .iter()
-            .filter(|entry| entry.nodes.as_ref().is_none_or(|set| set.0.contains(node)))
+        self.expect.get(self.expect.place_for(node)?)
     }
 }
 

@@ -204,7 +204,7 @@ fn settings_in_words(fabric: &Fabric) -> Vec<String> {
     let severities = fabric.settings.severity.iter();
     let mut lines =
         Vec::from_iter(severities.map(|(id, severity)| format!("{id} counts as {severity}.")));
-    for entry in &fabric.settings.expect {
+    for entry in fabric.settings.expect.iter() {
         let nodes = entry.nodes.clone().map_or("every node".into(), String::from);
         for (what, gbps) in [
             ("Ports", entry.rate_gbps),

@@ -1,11 +1,14 @@
 //! What became of each silence of the settings.
 
+use std::cell::LazyCell;
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::fabric::Fabric;
+use crate::fabric::directory::Directory;
 use crate::model::silence::Silence;
-use crate::verdict::silences::in_force;
 use crate::words::finding::Finding;
 
 #[derive(Serialize, JsonSchema)]
@@ -29,19 +32,23 @@ pub enum SilenceState {
 }
 
 pub fn rows<'a>(fabric: &'a Fabric<'a>, findings: &[Finding]) -> Vec<SilenceRow> {
-    let named = in_force(fabric);
-    let row = |silence: &Silence| {
-        let findings = findings.iter().filter(|it| it.silenced.as_ref() == Some(silence)).count();
-        let state = match findings {
-            _ if silence.has_expired(fabric.settings.today) => SilenceState::Expired,
-            0 => SilenceState::Unmatched,
-            _ => SilenceState::Active,
+    let mut counts = BTreeMap::<_, usize>::new();
+    for silence in findings.iter().filter_map(|finding| finding.silenced.as_ref()) {
+        *counts.entry(silence).or_default() += 1;
+    }
+    let directory = LazyCell::new(|| Directory::new(fabric));
+    let mut rows = Vec::new();
+    for silence in &fabric.settings.silences {
+        let findings = counts.get(silence).copied().unwrap_or(0);
+        let (state, problem) = match findings {
+            _ if silence.has_expired(fabric.settings.today) => (SilenceState::Expired, None),
+            0 => (SilenceState::Unmatched, directory.find(&silence.on).err()),
+            _ => (SilenceState::Active, None),
         };
-        let own = named.iter().find(|(own, _)| *own == silence).filter(|_| findings == 0);
-        let problem = own.and_then(|(_, named)| Some(named.as_ref().err()?.to_string()));
-        SilenceRow { silence: silence.clone(), state, findings, problem }
-    };
-    fabric.settings.silences.iter().map(row).collect()
+        let problem = problem.map(|problem| problem.to_string());
+        rows.push(SilenceRow { silence: silence.clone(), state, findings, problem });
+    }
+    rows
 }
 
 /// A sentence for each that is due to be renewed, mended or taken out.

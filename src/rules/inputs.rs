@@ -60,7 +60,8 @@ pub enum Seen {
     UnmatchedNodes {
         entry: usize,
         nodes: Vec<NodeName>,
-        uncovered: Vec<NodeName>,
+        /// A hostlist, since thousands of entries can each leave the same thousands of nodes.
+        uncovered: String,
     },
     /// An entry of `[[expect]]` that follows one for every node.
     Shadowed {

@@ -26,7 +26,7 @@ fn against(what: &'static str, own: Option<&String>, pin: &Versions) -> Option<(
 }
 
 pub fn firmware_for<'a>(fabric: &Fabric<'a>, node: &Node) -> Option<&'a Versions> {
-    fabric.settings.entries_for(node.name).find_map(|entry| entry.firmware.as_ref())
+    fabric.settings.expect.firmware_for(node.name)
 }
 
 pub fn firmware<'a>(fabric: &'a Fabric<'a>, port: &HostPort, pin: &Versions) -> Option<Fault> {
@@ -40,7 +40,7 @@ pub fn judge_drivers(fabric: &Fabric, found: &mut Found) {
         if own.is_some() {
             found.coverage.ran(Check::Driver, node.name, node.gpus_read_at);
         }
-        let pin = fabric.settings.entries_for(node.name).find_map(|entry| entry.driver.as_ref());
+        let pin = fabric.settings.expect.driver_for(node.name);
         if let Some((severity, seen)) = pin.and_then(|pin| against("driver", own, pin)) {
             found.add(Fault::new(&rules::DRIVER_UNEXPECTED, node.name.into(), severity, seen));
         }

@@ -1,7 +1,7 @@
 //! A selection or an expectation that matches nothing is unknown: it is a typo as often as not, and
 //! what it was meant to cover would pass unchecked.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::Found;
 use super::coverage::Skip;
@@ -10,16 +10,25 @@ use super::inputs::Seen;
 use crate::fabric::{Fabric, Node};
 use crate::model::finding::Severity;
 use crate::model::ids::NodeName;
-use crate::model::settings::{Expect, NodeSet, Settings, matches, split_port};
+use crate::model::settings::{Expect, NodeSet, matches, split_port};
 use crate::model::subject::Subject;
 use crate::model::{hostlist, rules};
 
 pub fn judge(fabric: &Fabric, found: &mut Found) {
     adapters(fabric, found);
     expected_nodes(fabric, found);
-    for (entry, expect) in (1..).zip(&fabric.settings.expect) {
-        found.extend(expected_ports(fabric, entry, expect));
-        found.extend(shadowed(fabric, entry, expect));
+    let entries = &fabric.settings.expect;
+    let mut nodes_by_place = BTreeMap::<_, Vec<_>>::new();
+    for node in fabric.answering().filter(|node| !node.ports.is_empty()) {
+        if let Some(place) = entries.place_for(node.name) {
+            nodes_by_place.entry(place).or_default().push(node);
+        }
+    }
+    for (place, expect) in entries.iter().enumerate() {
+        if let Some(nodes) = nodes_by_place.get(&place) {
+            found.extend(expected_ports(place + 1, expect, nodes));
+        }
+        found.extend(shadowed(fabric, place + 1, expect));
     }
 }
 
@@ -66,23 +75,29 @@ fn has_hardware(node: &&Node) -> bool {
     !node.ports.is_empty() || !node.present_gpus().is_empty()
 }
 
-/// Whether some entry does for the node what this one does for its own.
-fn is_covered(settings: &Settings, like: &Expect, node: &NodeName) -> bool {
-    match like.only_pins() {
-        true => settings.entries_for(node).any(|it| it.firmware.is_some() || it.driver.is_some()),
-        false => settings.expect_for(node).is_some(),
-    }
+/// The nodes that were read, and that no entry of one sort covers.
+struct Uncovered<'a> {
+    nodes: Vec<&'a NodeName>,
+    hostlist: String,
 }
 
-/// Keeps the nodes that are of the kind of one that is listed, or are named as it is.
-fn keep_like(fabric: &Fabric, listed: &BTreeSet<NodeName>, nodes: &mut Vec<NodeName>) {
-    let read = listed.iter().filter(|node| is_read(fabric, node));
-    let kinds = BTreeSet::from_iter(read.clone().filter_map(|node| Some(fabric.node(node)?.kind)));
-    let patterns = BTreeSet::from_iter(read.map(NodeName::pattern));
-    nodes.retain(|name| {
-        fabric.node(name).is_some_and(|node| kinds.contains(&node.kind))
-            || patterns.contains(&name.pattern())
-    });
+impl<'a> Uncovered<'a> {
+    fn new(read: &[&'a NodeName], is_covered: impl Fn(&NodeName) -> bool) -> Self {
+        let nodes = Vec::from_iter(read.iter().copied().filter(|node| !is_covered(node)));
+        Self { hostlist: hostlist::fold(&nodes), nodes }
+    }
+
+    /// Those that are of the kind of one that is listed, or are named as it is.
+    fn like(&self, fabric: &Fabric, listed: &BTreeSet<NodeName>) -> String {
+        let read = listed.iter().filter(|node| is_read(fabric, node));
+        let kinds =
+            BTreeSet::from_iter(read.clone().filter_map(|node| Some(fabric.node(node)?.kind)));
+        let patterns = BTreeSet::from_iter(read.map(NodeName::pattern));
+        hostlist::fold(self.nodes.iter().filter(|name| {
+            fabric.node(name).is_some_and(|node| kinds.contains(&node.kind))
+                || patterns.contains(&name.pattern())
+        }))
+    }
 }
 
 /// A name's letters in any order and case, and its numbers without their zeros.
@@ -96,22 +111,24 @@ fn spelling(name: &NodeName) -> (Vec<char>, Vec<&str>) {
 
 /// The nodes that only an entry for every node covers, and that one of these unread names looks
 /// meant for: it has their numbers, and their letters or those of the entry's other nodes.
+/// `unnamed` has the nodes that no entry lists, by their numbers.
 fn mistyped<'a>(
     fabric: &Fabric,
     listed: &BTreeSet<NodeName>,
-    unread: &[NodeName],
-    read: &[&'a NodeName],
+    unread: &'a [NodeName],
+    unnamed: &BTreeMap<Vec<&'a str>, Vec<&'a NodeName>>,
 ) -> Vec<&'a NodeName> {
     let known = listed.iter().filter(|node| is_read(fabric, node));
     let patterns = BTreeSet::from_iter(known.map(NodeName::pattern));
     let spellings = BTreeSet::from_iter(unread.iter().map(spelling));
     let odd = unread.iter().filter(|name| !patterns.contains(&name.pattern()));
     let numbers = BTreeSet::from_iter(odd.map(|name| spelling(name).1));
-    let mut meant = read.to_vec();
+    let written = BTreeSet::from_iter(spellings.iter().map(|(_, numbers)| numbers));
+    let mut meant =
+        Vec::from_iter(written.into_iter().filter_map(|it| unnamed.get(it)).flatten().copied());
     meant.retain(|node| {
         let own = spelling(node);
-        (spellings.contains(&own) || numbers.contains(&own.1) && patterns.contains(&node.pattern()))
-            && fabric.settings.entries_for(node).all(|it| it.nodes.is_none())
+        spellings.contains(&own) || numbers.contains(&own.1) && patterns.contains(&node.pattern())
     });
     meant
 }
@@ -119,35 +136,42 @@ fn mistyped<'a>(
 /// One file serves a whole site, so names of other nodes are normal. A range of which none was read
 /// is taken for a typo only if a node that it may have meant is left with no entry of its own.
 fn expected_nodes(fabric: &Fabric, found: &mut Found) {
-    let settings = fabric.settings;
+    let entries = &fabric.settings.expect;
     let mut read: Vec<_> = fabric.nodes.iter().filter(has_hardware).map(|node| node.name).collect();
     if fabric.wiring.sweeps().next().is_some() && read.len() <= 1 {
         // The hosts are known only from the sweep.
         read.extend(fabric.tree.hosts.keys());
     }
+    if entries.is_empty() || read.is_empty() {
+        return;
+    }
+    let without_entry = Uncovered::new(&read, |node| entries.place_for(node).is_some());
+    let without_pin = Uncovered::new(&read, |node| {
+        entries.firmware_for(node).or(entries.driver_for(node)).is_some()
+    });
+    let mut unnamed = BTreeMap::<_, Vec<_>>::new();
+    for node in read.into_iter().filter(|node| !entries.names(node)) {
+        unnamed.entry(spelling(node).1).or_default().push(node);
+    }
     let mut spare = Vec::new();
-    for (entry, expect) in (1..).zip(&settings.expect) {
-        let Some(NodeSet(listed)) = expect.nodes.as_ref().filter(|_| !read.is_empty()) else {
-            continue;
-        };
-        if listed.iter().all(|node| is_read(fabric, node)) {
-            continue;
-        }
-        let uncovered = read.iter().copied().filter(|node| !is_covered(settings, expect, node));
-        let mut uncovered = Vec::from_iter(uncovered.cloned());
-        let is_partly_read = listed.iter().any(|node| is_read(fabric, node));
-        if is_partly_read {
-            keep_like(fabric, listed, &mut uncovered);
-        }
+    for (entry, expect) in (1..).zip(entries.iter()) {
+        let Some(NodeSet(listed)) = &expect.nodes else { continue };
         let ranges = hostlist::ranges(listed).into_iter();
         let unread = ranges.filter(|range| !range.iter().any(|node| is_read(fabric, node)));
         let nodes = Vec::from_iter(unread.flatten().cloned());
+        if nodes.is_empty() {
+            continue;
+        }
+        let is_partly_read = nodes.len() < listed.len();
+        let all = if expect.only_pins() { &without_pin } else { &without_entry };
+        let mut uncovered =
+            if is_partly_read { all.like(fabric, listed) } else { all.hostlist.clone() };
         if uncovered.is_empty() {
-            uncovered.extend(mistyped(fabric, listed, &nodes, &read).into_iter().cloned());
+            uncovered = hostlist::fold(mistyped(fabric, listed, &nodes, &unnamed));
         }
         if uncovered.is_empty() {
             spare.extend((!is_partly_read).then_some(entry));
-        } else if !nodes.is_empty() {
+        } else {
             found.add(unmatched(Seen::UnmatchedNodes { entry, nodes, uncovered }));
         }
     }
@@ -158,23 +182,15 @@ fn expected_nodes(fabric: &Fabric, found: &mut Found) {
 
 /// The first entry that covers a node applies, so none does that follows one for every node.
 fn shadowed(fabric: &Fabric, entry: usize, expect: &Expect) -> Option<Fault> {
-    let mut earlier = fabric.settings.expect.iter().take(entry - 1);
-    let by = earlier.position(|it| it.nodes.is_none() && !it.only_pins())? + 1;
+    let by = fabric.settings.expect.place_for_every_node().map(|place| place + 1);
+    let by = by.filter(|by| *by < entry)?;
     let NodeSet(listed) = expect.nodes.as_ref().filter(|_| !expect.only_pins())?;
     listed.iter().any(|node| is_read(fabric, node)).then(|| unmatched(Seen::Shadowed { entry, by }))
 }
 
 /// A wrong name under `ports` is a missing adapter. One under `port_rate_gbps` would go unnoticed.
-fn expected_ports(fabric: &Fabric, entry: usize, expect: &Expect) -> Vec<Fault> {
-    let is_its = |node: &&Node| {
-        fabric.settings.expect_for(node.name).is_some_and(|own| std::ptr::eq(own, expect))
-    };
-    let nodes: Vec<_> =
-        fabric.answering().filter(|node| !node.ports.is_empty()).filter(is_its).collect();
-    if nodes.is_empty() {
-        return Vec::new();
-    }
-    let unknown = expect.port_rate_gbps.keys().filter(|name| !is_known_port(name, expect, &nodes));
+fn expected_ports(entry: usize, expect: &Expect, nodes: &[&Node]) -> Vec<Fault> {
+    let unknown = expect.port_rate_gbps.keys().filter(|name| !is_known_port(name, expect, nodes));
     let of_rates = unknown.map(|port| Seen::UnmatchedPort { entry, port: port.clone() });
     let has_no_port =
         expect.ports.as_ref().is_some_and(Vec::is_empty) && expect.rate_gbps.is_some();

@@ -106,7 +106,7 @@ fn judge_alone(fabric: &Fabric, node: &Node, reading: &Reading, families: &[Fami
     let settings = Settings {
         limits: fabric.settings.limits.clone(),
         imex: fabric.settings.imex,
-        expect: vec![expectation(node, reading)],
+        expect: vec![expectation(node, reading)].into(),
         ..Settings::default()
     };
     let mut faults =

@@ -1,43 +1,86 @@
 //! Which faults the silences of the settings cover.
 
+use std::cell::LazyCell;
+use std::collections::BTreeMap;
+
 use crate::fabric::Fabric;
-use crate::fabric::directory::{Directory, Named, NotNamed};
+use crate::fabric::directory::{Directory, Named};
 use crate::model::finding::Severity;
+use crate::model::name_index::{Key, NameIndex};
 use crate::model::naming::Name;
 use crate::model::open_fault::OpenFault;
 use crate::model::silence::Silence;
 use crate::model::subject::{PortId, Subject};
 use crate::rules::fault::{Fault, Measure};
 
-/// Each silence that has not expired, with what its name stands for in these readings.
-pub fn in_force<'a>(fabric: &'a Fabric<'a>) -> Vec<(&'a Silence, Result<Named, NotNamed>)> {
-    let silences = Vec::from_iter(fabric.settings.silences_in_force());
-    if silences.is_empty() {
-        return Vec::new();
+/// The silences that have not expired, in the order of the file. Of several that hold, the first counts.
+struct InForce<'a> {
+    fabric: &'a Fabric<'a>,
+    silences: Vec<&'a Silence>,
+    /// Their places, by what their names stand for in these readings.
+    by_named: BTreeMap<Named, Vec<usize>>,
+    by_name: NameIndex,
+}
+
+impl<'a> InForce<'a> {
+    fn new(fabric: &'a Fabric<'a>) -> Self {
+        let silences = Vec::from_iter(fabric.settings.silences_in_force());
+        let directory = Directory::new(fabric);
+        let mut by_named = BTreeMap::<_, Vec<_>>::new();
+        for (place, silence) in silences.iter().enumerate() {
+            if let Ok(named) = directory.find(&silence.on) {
+                by_named.entry(named).or_default().push(place);
+            }
+        }
+        let by_name = NameIndex::new(silences.iter().map(|it| Key::of_name(&Name::new(&it.on))));
+        Self { fabric, silences, by_named, by_name }
     }
-    let directory = Directory::new(fabric);
-    silences.into_iter().map(|silence| (silence, directory.find(&silence.on))).collect()
+
+    fn on(&self, named: &Named, fault: &Fault) -> Option<usize> {
+        self.by_named.get(named)?.iter().copied().find(|&place| is_for(self.silences[place], fault))
+    }
+
+    fn of_hardware(&self, fault: &Fault) -> Option<usize> {
+        let mut places = Vec::new();
+        for end in self.fabric.cable(ports_of(fault).first()?.clone()).port_ids() {
+            let switch = end.end().map(|end| Named::Switch(end.guid));
+            for named in switch.into_iter().chain([Named::Link(end)]) {
+                places
+                    .extend(self.on(&named, fault).filter(|_| covers(self.fabric, &named, fault)));
+            }
+        }
+        places.into_iter().min()
+    }
+
+    /// A fault of several nodes needs a silence on each, and a switch's is none of its nodes'.
+    fn of_nodes(&self, fault: &Fault) -> Option<usize> {
+        let each = fault.nodes.iter().map(|node| self.on(&Named::Node(node.clone()), fault));
+        let each = Option::<Vec<_>>::from_iter(each)?;
+        each.first().copied().filter(|_| !matches!(fault.subject, Subject::Switch(_)))
+    }
+
+    fn by_old_names(&self, fault: &Fault) -> Option<usize> {
+        let open = &fault.kept()?.fault;
+        let mut keys = open.nodes.first().map(Key::of_node).unwrap_or_default();
+        keys.extend(open.words.ports.iter().flat_map(Key::of_port));
+        self.by_name.places(&keys).into_iter().find(|&place| {
+            self.silences[place].is_for(fault.rule) && names(self.silences[place], open)
+        })
+    }
+
+    fn of(&self, fault: &Fault) -> Option<&'a Silence> {
+        let place = self.of_hardware(fault).or_else(|| self.of_nodes(fault));
+        Some(self.silences[place.or_else(|| self.by_old_names(fault))?])
+    }
 }
 
 pub fn apply<'a>(fabric: &'a Fabric<'a>, faults: &mut [Fault]) {
-    let known = in_force(fabric).into_iter().filter_map(|(it, named)| Some((it, named.ok()?)));
-    let silences = Vec::from_iter(known);
+    if fabric.settings.silences_in_force().next().is_none() {
+        return;
+    }
+    let in_force = LazyCell::new(|| InForce::new(fabric));
     for fault in faults.iter_mut().filter(|fault| fault.severity != Severity::Unknown) {
-        let of_rule = silences.iter().filter(|(silence, _)| is_for(silence, fault));
-        let on_nodes = fault.nodes.iter().map(|node| {
-            of_rule.clone().find(|(_, named)| matches!(named, Named::Node(own) if own == node))
-        });
-        // A fault of several nodes needs a silence on each, and a switch's is none of its nodes'.
-        let of_nodes = Option::<Vec<_>>::from_iter(on_nodes)
-            .filter(|_| !matches!(fault.subject, Subject::Switch(_)))
-            .and_then(|each| each.first().copied());
-        let of_hardware = of_rule.clone().find(|(_, named)| covers(fabric, named, fault));
-        let by_old_names = fault.kept().and_then(|kept| {
-            let mut all = fabric.settings.silences_in_force();
-            all.find(|silence| silence.is_for(fault.rule) && names(silence, &kept.fault))
-        });
-        let silence = of_hardware.or(of_nodes).map(|(silence, _)| *silence).or(by_old_names);
-        fault.silence = silence.cloned().map(Box::new);
+        fault.silence = in_force.of(fault).cloned().map(Box::new);
     }
 }
 
@@ -73,16 +116,20 @@ fn is_for(silence: &Silence, fault: &Fault) -> bool {
 
 /// Whether the fault is of that hardware. A switch's name covers its links too.
 pub fn covers<'a>(fabric: &'a Fabric<'a>, named: &Named, fault: &Fault) -> bool {
+    let ports = ports_of(fault);
+    !ports.is_empty() && ports.iter().all(|port| is_on(fabric, named, port))
+}
+
+/// Those that a name of hardware must cover. None for a fault that is not of cables or switches.
+fn ports_of(fault: &Fault) -> &[PortId] {
     match &fault.subject {
-        Subject::Link(port) | Subject::Port(port) => is_on(fabric, named, port),
-        Subject::Switch(_) | Subject::Group => {
-            !fault.ports.is_empty() && fault.ports.iter().all(|port| is_on(fabric, named, port))
-        }
+        Subject::Link(port) | Subject::Port(port) => std::slice::from_ref(port),
+        Subject::Switch(_) | Subject::Group => &fault.ports,
         Subject::Node(_)
         | Subject::Gpu(..)
         | Subject::SwitchSide(_)
         | Subject::Module(..)
-        | Subject::Run => false,
+        | Subject::Run => &[],
     }
 }
 

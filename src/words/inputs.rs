@@ -105,9 +105,8 @@ pub(super) fn say(context: FaultContext, seen: &Seen) -> Phrase {
         }
         Seen::UnmatchedNodes { entry, nodes, uncovered } => {
             let text = format!(
-                "[[expect]] {entry} is for {}, and none of them was read; no entry names {}",
-                fold(nodes),
-                fold(uncovered)
+                "[[expect]] {entry} is for {}, and none of them was read; no entry names {uncovered}",
+                fold(nodes)
             );
             Phrase::new(text)
                 .saw(format!("[[expect]] {entry}"), "no match", "a node that was read")

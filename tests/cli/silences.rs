@@ -166,3 +166,14 @@ fn a_silenced_restart_hides_no_errors_on_the_switchs_links() {
     site.run("check --from clean").exits(0).says("1 silenced");
     site.run("check --from damaged").exits(2);
 }
+
+#[test]
+fn of_several_that_hold_the_first_on_the_hardware_marks_the_fault() {
+    let site = Site::new();
+    site.saved("one", BURST);
+    let names = ["sim0003", "sim0004:mlx5_1", "sim-leaf-01-1", "sim0003:mlx5_1"];
+    site.write("fabvet.toml", names.map(|on| silence(on, FAR_OFF)).concat());
+    let report = site.run("check --json --from one").exits(0).json();
+    let counts = Vec::from_iter(list(&report["silences"]).map(|row| row["findings"].clone()));
+    assert_eq!(counts, [0, 0, 1, 0]);
+}
