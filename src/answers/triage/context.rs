@@ -14,7 +14,7 @@ use crate::fabric::Fabric;
 use crate::fabric::directory::Named;
 use crate::import::log::event::Kind;
 use crate::model::ids::NodeName;
-use crate::model::subject::PortId;
+use crate::model::subject::{PortId, Subject};
 
 /// The job's log, resolved against the fabric. Every source of suspects starts from it.
 pub struct JobContext<'a> {
@@ -22,6 +22,8 @@ pub struct JobContext<'a> {
     pub without_log: bool,
     /// Earliest first.
     pub leads: Vec<Lead<'a>>,
+    /// Each kind that they have, and whether some lead of it is of the job's time.
+    pub kinds: HashMap<Kind, bool>,
     /// The index of the one that counts most.
     first: Option<usize>,
     pub blamed: Option<BlamedPeer>,
@@ -45,6 +47,8 @@ pub struct JobContext<'a> {
     pub silent: Silent,
     /// The nodes that the log singles out, each with the ports that it names there.
     pub pointed: BTreeMap<String, Vec<PortId>>,
+    /// The switches that those ports are cabled to.
+    pub named_switches: HashSet<Subject>,
 }
 
 /// A peer towards which retries ran out.
@@ -121,8 +125,13 @@ impl<'a> JobContext<'a> {
             lookback: LAST_MOMENTS,
             is_logged: logged.is_some(),
         });
+        let mut kinds = HashMap::<_, bool>::default();
+        for lead in &leads {
+            *kinds.entry(lead.kind).or_default() |= !lead.is_distant;
+        }
         let mut context = Self {
             fabric,
+            kinds,
             without_log: case.without_log,
             blamed: most_blamed(&leads),
             paths: FailedPaths::new(fabric, &leads, first),
@@ -139,12 +148,16 @@ impl<'a> JobContext<'a> {
             logged_hosts,
             silent: Silent::default(),
             pointed: BTreeMap::new(),
+            named_switches: HashSet::default(),
         };
         context.has_unnamed_nodes = is_hang && stall::has_unnamed_nodes(&context, case);
         if is_hang && !context.has(&[Kind::Absent]) {
             context.silent = Silent::of(&context, case);
         }
         context.pointed = context.singled_out(case);
+        let far_ends = context.named_ports().filter_map(|port| fabric.cable(port.clone()).second);
+        context.named_switches =
+            far_ends.filter_map(|far| Some(Subject::Switch(far.id.end()?.guid))).collect();
         context
     }
 
@@ -192,7 +205,7 @@ impl<'a> JobContext<'a> {
     }
 
     pub fn has(&self, kinds: &[Kind]) -> bool {
-        self.leads.iter().any(|lead| kinds.contains(&lead.kind))
+        kinds.iter().any(|kind| self.kinds.contains_key(kind))
     }
 
     /// Of RDMA, which NVLink's bit errors do not cause.

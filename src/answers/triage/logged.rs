@@ -83,11 +83,18 @@ pub fn add(
     let mut found = Vec::new();
     let echoes = Echoes::of(context, !explained.is_empty());
     let own = context.leads.iter().filter(|it| !explained.contains(&it.place) && !echoes.has(it));
+    let mut likely = HashMap::<_, Vec<_>>::default();
+    for suspect in suspects.iter().filter(|suspect| suspect.score >= LIKELY) {
+        for node in &suspect.finding.nodes {
+            likely.entry(node).or_default().push(&suspect.finding);
+        }
+    }
     for group in groups(own, is_outage) {
         let Some(lead) = group.iter().min_by_key(|lead| lead.is_distant) else { continue };
         let Some(sign) = sign(context, lead, first, is_outage) else { continue };
         let nodes = BTreeSet::from_iter(group.iter().filter_map(|lead| suspected_node(lead)));
-        if !suspects.iter().any(|suspect| explains(suspect, lead.kind, &nodes)) {
+        let mut of_its_nodes = nodes.iter().filter_map(|node| likely.get(node)).flatten();
+        if !of_its_nodes.any(|finding| explains(finding, lead.kind)) {
             found.push(suspect(context, lead, &group, &sign, &nodes));
         }
     }
@@ -179,11 +186,10 @@ fn is_of_traffic(kind: Kind) -> bool {
         && !kind.is_of_nvlsm()
 }
 
-/// A fault in the readings stands for the event if it is of the same nodes and the same hardware.
-fn explains(suspect: &Suspect, kind: Kind, nodes: &BTreeSet<NodeName>) -> bool {
-    let finding = &suspect.finding;
+/// A fault in the readings of the event's node stands for the event if it is of the same hardware.
+fn explains(finding: &Finding, kind: Kind) -> bool {
     let is_of_gpu = rules::find(finding.id).is_some_and(|rule| rule.cause == Cause::Gpu);
-    let is_alike = match kind {
+    match kind {
         Kind::GpuLost => finding.is(&rules::GPU_LOST) || finding.is(&rules::GPU_MISSING),
         // The readings cannot see a job's channel, and may show the fault on only some of the nodes.
         _ if kind.is_of_domain() => false,
@@ -192,8 +198,7 @@ fn explains(suspect: &Suspect, kind: Kind, nodes: &BTreeSet<NodeName>) -> bool {
         Kind::Protection => finding.is(&rules::ACS),
         _ if is_of_gpu => kind.is_of_gpu(),
         _ => kind.is_of_adapter() || kind == Kind::PortUnready,
-    };
-    is_alike && suspect.score >= LIKELY && finding.nodes.iter().any(|node| nodes.contains(node))
+    }
 }
 
 fn suspect(

@@ -2,13 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use jiff::Timestamp;
+
 use super::Answer;
 use super::context::JobContext;
 use super::suspect::{PLAUSIBLE, Suspect};
 use super::timing::Timing;
-use crate::model::finding::Severity;
+use crate::model::finding::{PortName, Severity};
 use crate::model::rules::Cause;
-use crate::model::subject::Subject;
+use crate::model::subject::{PortId, Subject};
 use crate::rules::fault::Fault;
 use crate::words;
 use crate::words::finding::Finding;
@@ -25,6 +27,9 @@ struct Rated<'f> {
     fault: &'f Fault,
     rating: Rating,
 }
+
+/// When each cable was last repaired, by the name that its finding gives first.
+type Repairs<'f> = BTreeMap<PortName, (&'f PortId, Timestamp)>;
 
 pub struct Measured<'f> {
     pub suspects: Vec<Suspect>,
@@ -59,12 +64,23 @@ impl JobContext<'_> {
                 Rating { score: PLAUSIBLE + 5, answer: Answer::Cable, timing: Timing::Near };
             alike.entry(rating).or_default().push(fault);
         }
+        let mut first_leads = BTreeMap::new();
+        for (place, lead) in self.leads.iter().enumerate() {
+            for end in lead.ends() {
+                first_leads.entry(end.name.as_str()).or_insert(place);
+            }
+        }
         let mut suspects = Vec::new();
         for (Rating { score, answer, timing }, faults) in alike {
-            for finding in words::findings(self.fabric, faults.clone()) {
+            let repairs = self.repairs(&faults);
+            for finding in words::findings(self.fabric, faults) {
                 let finding =
-                    with_timing(self.with_repair(finding, &faults), timing, self.is_hang());
-                suspects.push(Suspect::new(self.with_log_line(finding), score, answer));
+                    with_timing(self.with_repair(finding, &repairs), timing, self.is_hang());
+                suspects.push(Suspect::new(
+                    self.with_log_line(finding, &first_leads),
+                    score,
+                    answer,
+                ));
             }
         }
         suspects
@@ -98,14 +114,21 @@ impl JobContext<'_> {
         (all, passed_over)
     }
 
+    fn repairs<'f>(&self, faults: &[&'f Fault]) -> Repairs<'f> {
+        let mut repairs = BTreeMap::new();
+        for port in faults.iter().filter_map(|fault| fault.ports.first()) {
+            if let Some(time) = self.fabric.cable(port.clone()).past().and_then(|it| it.repaired_at)
+            {
+                repairs.entry(self.fabric.port_name(port.clone())).or_insert((port, time));
+            }
+        }
+        repairs
+    }
+
     /// If the history records a repair of the cable after the failure, the next step is to watch it
     /// and not to repair it again.
-    fn with_repair(&self, finding: Finding, faults: &[&Fault]) -> Finding {
-        let ports = faults.iter().filter_map(|fault| fault.ports.first());
-        let mut own = ports
-            .filter(|port| finding.ports.first() == Some(&self.fabric.port_name((*port).clone())));
-        let repair =
-            own.find_map(|port| Some((port, self.fabric.cable(port.clone()).past()?.repaired_at?)));
+    fn with_repair(&self, finding: Finding, repairs: &Repairs) -> Finding {
+        let repair = finding.ports.first().and_then(|name| repairs.get(name)).copied();
         match repair.filter(|(_, time)| *time > self.span.failure) {
             Some((port, time)) => {
                 let advice = words::history::watch_the_repair(&self.fabric.label(port));
@@ -115,12 +138,10 @@ impl JobContext<'_> {
         }
     }
 
-    fn with_log_line(&self, finding: Finding) -> Finding {
-        let naming_it = self.leads.iter().find(|lead| {
-            lead.ends().any(|end| finding.nodes.iter().any(|node| node.as_str() == end.name))
-        });
-        match naming_it {
-            Some(lead) => lead.quoted(finding),
+    /// `first_leads` has the place of the first lead that names each node.
+    fn with_log_line(&self, finding: Finding, first_leads: &BTreeMap<&str, usize>) -> Finding {
+        match finding.nodes.iter().filter_map(|node| first_leads.get(node.as_str())).min() {
+            Some(&place) => self.leads[place].quoted(finding),
             None => finding,
         }
     }

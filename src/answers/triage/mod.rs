@@ -41,7 +41,6 @@ use crate::model::text::plural;
 use crate::past::rise::Rise;
 use crate::rules::EVERYTHING;
 use crate::rules::coverage::Coverage;
-use crate::rules::fault::Fault;
 use crate::verdict::{self, one_per_cable};
 use crate::words::finding::Confidence;
 use crate::words::{self, Account};
@@ -120,8 +119,8 @@ pub fn triage<'a>(fabric: &'a Fabric<'a>, case: &Case<'a>) -> (Account, Triage) 
     let Measured { mut suspects, mut passed_over, has_timely_fault } =
         context.measured(&others, fresh);
     suspects.extend(config::suspects(&context, &of_set_up));
-    let is_listed = |fault: &&&Fault| suspects.iter().any(|it| it.finding.is(fault.rule));
-    passed_over.extend(of_set_up.iter().filter(|fault| !is_listed(fault)));
+    let listed = BTreeSet::from_iter(suspects.iter().map(|it| it.finding.id));
+    passed_over.extend(of_set_up.iter().filter(|fault| !listed.contains(fault.rule.id)));
     let explained = shared_parts.explained();
     logged::add(&context, &shared_parts, &explained, &mut suspects);
     stall::add(&context, &mut suspects);

@@ -8,7 +8,6 @@ use crate::import::log::event::Kind;
 use crate::model::finding::Severity;
 use crate::model::ids::NodeName;
 use crate::model::rules::{self, Cause, Harm};
-use crate::model::subject::Subject;
 use crate::rules::fault::{Fault, Measure};
 use crate::rules::routes;
 use crate::verdict::silences::covers;
@@ -18,7 +17,7 @@ const ON_THE_PORT: u32 = 50;
 
 impl JobContext<'_> {
     pub fn has_symptom_of(&self, fault: &Fault) -> bool {
-        self.leads.iter().any(|lead| is_symptom(lead.kind, fault))
+        self.kinds.keys().any(|kind| is_symptom(*kind, fault))
     }
 
     pub fn timing(&self, fault: &Fault, is_fresh: bool) -> Timing {
@@ -31,12 +30,9 @@ impl JobContext<'_> {
 
     /// It is on a port that the log names, on that port's switch, or on a link between the ranks.
     pub fn is_on_the_way(&self, fault: &Fault) -> bool {
-        let mut switches = self.named_ports().filter_map(|port| {
-            self.fabric.cable(port.clone()).second?.id.end().map(|end| Subject::Switch(end.guid))
-        });
         self.nearness_by_name(fault) == Some(ON_THE_PORT)
             || self.paths.position_of(fault).is_some_and(|it| it != Position::Elsewhere)
-            || switches.any(|switch| switch == fault.subject)
+            || self.named_switches.contains(&fault.subject)
     }
 
     /// None for a fault that has nothing to do with the job.
@@ -77,7 +73,7 @@ impl JobContext<'_> {
     /// When a GPU is lost its peers count NVLink errors, which are then an effect and not the cause.
     fn follows_lost_gpu(&self, fault: &Fault) -> bool {
         [&rules::NVLINK_ERRORS, &rules::SWITCH_ERRORS].contains(&fault.rule)
-            && self.leads.iter().any(|lead| lead.kind == Kind::GpuLost && !lead.is_distant)
+            && self.kinds.get(&Kind::GpuLost) == Some(&true)
     }
 
     fn score_as_cause(&self, fault: &Fault, is_fresh: bool) -> Option<u32> {
