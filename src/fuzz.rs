@@ -87,7 +87,7 @@ fn from(bytes: &[u8]) {
         (Fabric::without_past(&snapshot, &settings), Fabric::without_past(known(), &settings));
     let joined = crate::answers::diff::joined(known(), &snapshot, true);
     let across = Fabric::without_past(&joined, &settings);
-    crate::answers::diff::diff(&before, &across, &across);
+    crate::answers::diff::diff(&before, &across, crate::answers::diff::Spanning::of(&across));
     let proposal = propose(&fabric, &Previous::default(), &Default::default());
     let blocks = proposal.update.map(|update| update.blocks).unwrap_or_default();
     render(&fabric, Report { blocks, ..Report::new(&fabric, proposal.account) });

@@ -1,9 +1,11 @@
+use std::mem::ManuallyDrop;
+
 use anyhow::{Result, ensure};
 
 use super::Common;
 use super::history::HistoryOption;
 use super::readings::Readings;
-use crate::answers::diff::{diff, has_window, joined};
+use crate::answers::diff::{Joined, Spanning, diff, has_window};
 use crate::collect::files::Input;
 use crate::fabric::Fabric;
 use crate::past::recall::Depth;
@@ -49,12 +51,16 @@ impl Args {
             old.newest().zip(new.newest()).is_none_or(|(old, new)| old <= new),
             "OLD was read after NEW; give the earlier snapshot first"
         );
-        let across = joined(&old, &new, true);
-        let alone = has_window(&new, &settings).then(|| joined(&old, &new, false));
-        let before = Fabric::new(&old, &old_past, &settings);
-        let after = Fabric::new(alone.as_ref().unwrap_or(&across), &past, &settings);
-        let across = Fabric::new(&across, &past, &settings);
-        let (verdict, diff) = diff(&before, &after, &across);
+        // A large cluster's snapshot is never copied, and no more than two fabrics are held at once.
+        let has_window = has_window(&new, &settings);
+        let joined = Joined::new(&old, new);
+        let spanning = Spanning::of(&Fabric::new(&joined.snapshot, &past, &settings));
+        let new = if has_window { joined.without_old_counters() } else { joined.snapshot };
+        // The program ends here, and freeing the readings one by one takes time.
+        let old = ManuallyDrop::new(old);
+        let new = ManuallyDrop::new(new);
+        let after = Fabric::new(&new, &past, &settings);
+        let (verdict, diff) = diff(&Fabric::new(&old, &old_past, &settings), &after, spanning);
         let report = Report::new(&after, Account::new(&after, &verdict));
         let status = if diff.not_checked.is_empty() || report.status == Status::Critical {
             report.status

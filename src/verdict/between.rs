@@ -32,26 +32,41 @@ pub fn marks_with_cables<'a>(fault: &Fault, fabric: &'a Fabric<'a>) -> Vec<Mark>
     marks
 }
 
-/// `faults` are those of a fabric whose windows span both runs. On a part that is `known` to have had
-/// a fault, errors may be from before its repair.
-pub fn between<'a>(across: &'a Fabric<'a>, faults: Vec<Fault>, known: &HashSet<Mark>) -> Between {
-    let mut between = Between::default();
-    for fault in faults {
-        let Some(count) =
-            fault.evidence.iter().filter_map(Measure::rise).map(|rise| rise.count).max()
-        else {
-            continue;
-        };
+/// A fault of counters that rose by more than work on the cluster explains.
+pub struct Risen {
+    pub fault: Fault,
+    marks: Vec<Mark>,
+    /// Its cable has gone down more often than a repair explains.
+    pub has_flapped: bool,
+}
+
+impl Risen {
+    /// The fault is one of a fabric whose windows span both runs.
+    pub fn of<'a>(fault: Fault, across: &'a Fabric<'a>) -> Option<Self> {
+        let count = fault.evidence.iter().filter_map(Measure::rise).map(|rise| rise.count).max()?;
         let may_be_work =
             fault.rule.cause == Cause::CableOrSwitch && count <= LINK_DOWNS_OF_WORK_NEARBY;
         let least = if may_be_work { Severity::Critical } else { Severity::Warning };
-        if fault.severity < least {
-            continue;
-        }
-        if !marks_with_cables(&fault, across).iter().any(|mark| known.contains(mark)) {
-            between.arisen.push(fault);
-        } else if *fault.rule == LINK_FLAP && count > LINK_DOWNS_OF_A_REPAIR {
-            between.flapped.push(fault);
+        (fault.severity >= least).then(|| Self {
+            marks: marks_with_cables(&fault, across),
+            has_flapped: *fault.rule == LINK_FLAP && count > LINK_DOWNS_OF_A_REPAIR,
+            fault,
+        })
+    }
+
+    /// On a part that is `known` to have had a fault, errors may be from before its repair.
+    pub fn is_new(&self, known: &HashSet<Mark>) -> bool {
+        !self.marks.iter().any(|mark| known.contains(mark))
+    }
+}
+
+pub fn between<'a>(across: &'a Fabric<'a>, faults: Vec<Fault>, known: &HashSet<Mark>) -> Between {
+    let mut between = Between::default();
+    for risen in faults.into_iter().filter_map(|fault| Risen::of(fault, across)) {
+        if risen.is_new(known) {
+            between.arisen.push(risen.fault);
+        } else if risen.has_flapped {
+            between.flapped.push(risen.fault);
         }
     }
     between

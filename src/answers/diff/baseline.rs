@@ -22,42 +22,72 @@ fn parts(reading: &Reading) -> [bool; 3] {
     [reading.adapters.was_asked(), reading.gpus.was_asked(), !reading.phy.is_empty()]
 }
 
-/// Only what the new snapshot has read again is taken, so that nothing old passes for the present.
-/// If it has a window of its own, the old counters stay out, since they would count the errors from
-/// before the repair.
-pub fn joined(old: &Snapshot, new: &Snapshot, with_counters: bool) -> Snapshot {
-    let past = latest(old);
-    let first_times: HashMap<_, _> = new
-        .readings
-        .iter()
-        .rev()
-        .map(|reading| ((&reading.node, parts(reading)), reading.time))
-        .collect();
-    let mut joined = new.clone();
-    joined.simulated |= old.simulated;
-    joined.provenance.is_in_order = true;
-    let subnets = past.subnets.into_iter().filter(|subnet| is_swept_again(subnet, new));
-    joined.subnets.extend(
-        subnets.map(|subnet| if with_counters { subnet } else { subnet.without_counters() }),
-    );
-    joined.normalise();
+/// The new snapshot with the old one's last readings before its own, so that its windows span both.
+pub struct Joined {
+    pub snapshot: Snapshot,
+    /// For each of its readings, whether it is the old snapshot's.
+    is_old: Vec<bool>,
+    old_subnets: Vec<Subnet>,
+}
 
-    let mut readings = Vec::new();
-    for mut reading in past.readings.into_iter().filter(|reading| parts(reading).contains(&true)) {
-        match first_times.get(&(&reading.node, parts(&reading))) {
-            Some(Some(time)) if reading.time < Some(*time) => {}
-            // It must not outrank a later file that has no time.
-            Some(None) => reading.time = None,
-            _ => continue,
+impl Joined {
+    /// Only what the new snapshot has read again is taken, so that nothing old passes for the present.
+    pub fn new(old: &Snapshot, mut new: Snapshot) -> Self {
+        let past = latest(old);
+        let first_times: HashMap<_, _> = new
+            .readings
+            .iter()
+            .rev()
+            .map(|reading| ((&reading.node, parts(reading)), reading.time))
+            .collect();
+        let mut readings = Vec::new();
+        for mut reading in
+            past.readings.into_iter().filter(|reading| parts(reading).contains(&true))
+        {
+            match first_times.get(&(&reading.node, parts(&reading))) {
+                Some(Some(time)) if reading.time < Some(*time) => {}
+                // It must not outrank a later file that has no time.
+                Some(None) => reading.time = None,
+                _ => continue,
+            }
+            if reading.time.is_none() {
+                reading.forget_counters();
+            }
+            readings.push((reading, true));
         }
-        if !with_counters || reading.time.is_none() {
+        let old_subnets = past.subnets.into_iter().filter(|subnet| is_swept_again(subnet, &new));
+        let old_subnets =
+            Vec::from_iter(old_subnets.filter(|subnet| !new.subnets.contains(subnet)));
+
+        new.simulated |= old.simulated;
+        new.provenance.is_in_order = true;
+        new.normalise();
+        new.subnets.extend(old_subnets.iter().cloned());
+        new.sort();
+        readings.extend(new.readings.into_iter().map(|reading| (reading, false)));
+        readings.sort_by(|(a, _), (b, _)| (&a.node, a.time).cmp(&(&b.node, b.time)));
+        let (readings, is_old) = readings.into_iter().unzip();
+        Self { snapshot: Snapshot { readings, ..new }, is_old, old_subnets }
+    }
+
+    /// For a new snapshot with a window of its own. The old counters would count the errors from
+    /// before the repair.
+    pub fn without_old_counters(self) -> Snapshot {
+        let Self { mut snapshot, is_old, old_subnets } = self;
+        for (reading, _) in snapshot.readings.iter_mut().zip(is_old).filter(|(_, is_old)| *is_old) {
             reading.forget_counters();
         }
-        readings.push(reading);
+        let subnets = snapshot.subnets.into_iter().map(|subnet| {
+            if old_subnets.contains(&subnet) { subnet.without_counters() } else { subnet }
+        });
+        Snapshot { subnets: subnets.collect(), ..snapshot }
     }
-    readings.append(&mut joined.readings);
-    readings.sort_by(|a, b| (&a.node, a.time).cmp(&(&b.node, b.time)));
-    Snapshot { readings, ..joined }
+}
+
+/// For a caller that keeps the new snapshot.
+pub fn joined(old: &Snapshot, new: &Snapshot, with_counters: bool) -> Snapshot {
+    let joined = Joined::new(old, new.clone());
+    if with_counters { joined.snapshot } else { joined.without_old_counters() }
 }
 
 fn is_swept_again(old: &Subnet, new: &Snapshot) -> bool {

@@ -5,11 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::fabric::Fabric;
+use crate::fabric::{Fabric, Node};
 use crate::model::counter::Counter;
 use crate::model::finding::PortName;
-use crate::model::ids::NodeName;
-use crate::model::subnet::End;
+use crate::model::subnet::{End, Link};
 
 #[derive(Serialize, JsonSchema)]
 pub struct Change {
@@ -27,14 +26,6 @@ pub struct CounterRate {
     pub counter: String,
     pub rise: u64,
     pub per_hour: f64,
-}
-
-/// What had to be read to know a fact.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Source<'a> {
-    Ports(&'a NodeName),
-    Gpus(&'a NodeName),
-    Subnet,
 }
 
 /// What a fact is about, in terms that outlast a renaming.
@@ -56,14 +47,6 @@ enum Kind {
     State,
 }
 
-/// The order of the fields is the order of the changes in the report.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Key<'a> {
-    source: Source<'a>,
-    kind: Kind,
-    about: About,
-}
-
 struct Fact {
     subject: String,
     value: String,
@@ -71,98 +54,113 @@ struct Fact {
     peer: Option<End>,
 }
 
+/// In the order of the changes in the report.
 #[derive(Default)]
-struct Facts<'a> {
-    sources: BTreeSet<Source<'a>>,
-    all: BTreeMap<Key<'a>, Fact>,
-}
+struct Facts(BTreeMap<(Kind, About), Fact>);
 
-impl<'a> Facts<'a> {
-    fn add(&mut self, key: Key<'a>, subject: &impl ToString, value: Option<String>) {
-        self.all.extend(
+impl Facts {
+    fn add(&mut self, key: (Kind, About), subject: &impl ToString, value: Option<String>) {
+        self.0.extend(
             value.map(|value| (key, Fact { subject: subject.to_string(), value, peer: None })),
         );
     }
 
-    fn of(fabric: &Fabric<'a>) -> Self {
+    /// None if they were not read.
+    fn of_ports(node: &Node) -> Option<Self> {
+        node.adapters.get()?;
         let mut facts = Self::default();
-        for node in fabric.answering() {
-            facts.sources.extend(node.adapters.get().map(|_| Source::Ports(node.name)));
-            facts.sources.extend(node.gpus.get().map(|_| Source::Gpus(node.name)));
-            let domain = node.domain().map(|domain| domain.to_string());
-            facts.add(
-                Key { source: Source::Gpus(node.name), kind: Kind::Domain, about: About::Node },
-                node.name,
-                domain,
-            );
-            for port in &node.ports {
-                let subject = format!("{} {}", node.name, port.label());
-                for (kind, value) in [
-                    (
-                        Kind::Adapter,
-                        Some(
-                            port.adapter
-                                .node_guid
-                                .get()
-                                .map_or("present".into(), ToString::to_string),
-                        ),
-                    ),
-                    (Kind::Firmware, port.adapter.firmware.get().cloned()),
-                    (Kind::State, port.port.state.get().map(ToString::to_string)),
-                    (Kind::Rate, port.gbps().map(|gbps| format!("{gbps} Gb/s"))),
-                ] {
-                    facts.add(
-                        Key {
-                            source: Source::Ports(node.name),
-                            kind,
-                            about: About::Slot(port.slot()),
-                        },
-                        &subject,
-                        value,
-                    );
-                }
+        for port in &node.ports {
+            let subject = format!("{} {}", node.name, port.label());
+            let guid = port.adapter.node_guid.get().map_or("present".into(), ToString::to_string);
+            for (kind, value) in [
+                (Kind::Adapter, Some(guid)),
+                (Kind::Firmware, port.adapter.firmware.get().cloned()),
+                (Kind::State, port.port.state.get().map(ToString::to_string)),
+                (Kind::Rate, port.gbps().map(|gbps| format!("{gbps} Gb/s"))),
+            ] {
+                facts.add((kind, About::Slot(port.slot())), &subject, value);
             }
         }
-        for link in fabric.wiring.links() {
-            let mut ends = link.ends;
-            ends.sort_by_key(|end| !fabric.wiring.is_switch(end.guid));
-            let [subject, value] = ends.map(|end| fabric.port_name(end).to_string());
-            facts.sources.insert(Source::Subnet);
-            facts.add(
-                Key { source: Source::Subnet, kind: Kind::Rate, about: About::Port(ends[0]) },
-                &subject,
-                link.rate.get().map(ToString::to_string),
-            );
-            facts.all.insert(
-                Key { source: Source::Subnet, kind: Kind::Link, about: About::Port(ends[0]) },
-                Fact { subject, value, peer: Some(ends[1]) },
-            );
+        Some(facts)
+    }
+
+    /// None if they were not read.
+    fn of_gpus(node: &Node) -> Option<Self> {
+        node.gpus.get()?;
+        let mut facts = Self::default();
+        let domain = node.domain().map(|domain| domain.to_string());
+        facts.add((Kind::Domain, About::Node), node.name, domain);
+        Some(facts)
+    }
+
+    /// Without the links that the other snapshot has just the same.
+    fn of_links(fabric: &Fabric, own: &Links, other: &Links) -> Self {
+        let mut facts = Self::default();
+        for (&near, &(far, link)) in own {
+            if other.get(&near).is_some_and(|(its_far, it)| *its_far == far && it.rate == link.rate)
+            {
+                continue;
+            }
+            let subject = fabric.port_name(near).to_string();
+            let rate = link.rate.get().map(ToString::to_string);
+            facts.add((Kind::Rate, About::Port(near)), &subject, rate);
+            let value = fabric.port_name(far).to_string();
+            facts
+                .0
+                .insert((Kind::Link, About::Port(near)), Fact { subject, value, peer: Some(far) });
         }
         facts
     }
+
+    fn changes_to(&self, new: &Self) -> Vec<Change> {
+        let mut changes = Vec::new();
+        for key @ (kind, _) in BTreeSet::from_iter(self.0.keys().chain(new.0.keys())) {
+            let was = self.0.get(key);
+            let is = new.0.get(key);
+            let has_changed = match was.zip(is) {
+                Some((was, is)) => {
+                    was.value != is.value && (was.peer.is_none() || was.peer != is.peer)
+                }
+                // What comes and goes with its adapter or its link is said once, there.
+                None => matches!(kind, Kind::Link | Kind::Adapter | Kind::Domain),
+            };
+            let Some(fact) = is.or(was).filter(|_| has_changed) else { continue };
+            let old = was.map(|fact| fact.value.clone());
+            let new = is.map(|fact| fact.value.clone());
+            changes.push(Change { kind: kind.name(), subject: fact.subject.clone(), old, new });
+        }
+        changes
+    }
+}
+
+/// Each link with its far end, by its end on a switch.
+type Links<'a> = BTreeMap<End, (End, &'a Link)>;
+
+fn links<'a>(fabric: &Fabric<'a>) -> Links<'a> {
+    let links = fabric.wiring.links().into_iter().map(|link| {
+        let mut ends = link.ends;
+        ends.sort_by_key(|end| !fabric.wiring.is_switch(end.guid));
+        (ends[0], (ends[1], link))
+    });
+    links.collect()
 }
 
 /// Only of what both snapshots read.
 pub fn changes(before: &Fabric, after: &Fabric) -> Vec<Change> {
-    let old = Facts::of(before);
-    let new = Facts::of(after);
-    let keys: BTreeSet<_> = old.all.keys().chain(new.all.keys()).collect();
     let mut changes = Vec::new();
-    for key in keys.into_iter().filter(|key| old.sources.contains(&key.source)) {
-        let Key { source, kind, .. } = key;
-        let was = old.all.get(key);
-        let is = new.all.get(key);
-        let has_changed = match was.zip(is) {
-            Some((was, is)) => was.value != is.value && (was.peer.is_none() || was.peer != is.peer),
-            // What comes and goes with its adapter or its link is said once, there.
-            None => matches!(kind, Kind::Link | Kind::Adapter | Kind::Domain),
-        };
-        let Some(fact) = is.or(was).filter(|_| has_changed && new.sources.contains(source)) else {
-            continue;
-        };
-        let old = was.map(|fact| fact.value.clone());
-        let new = is.map(|fact| fact.value.clone());
-        changes.push(Change { kind: kind.name(), subject: fact.subject.clone(), old, new });
+    for facts_of in [Facts::of_ports, Facts::of_gpus] {
+        for was in before.answering() {
+            let is = after.node(was.name).filter(|node| node.gap.is_none());
+            if let Some((old, new)) = facts_of(was).zip(is.and_then(facts_of)) {
+                changes.extend(old.changes_to(&new));
+            }
+        }
+    }
+    let old = links(before);
+    let new = links(after);
+    if !old.is_empty() && !new.is_empty() {
+        let was = Facts::of_links(before, &old, &new);
+        changes.extend(was.changes_to(&Facts::of_links(after, &new, &old)));
     }
     changes
 }

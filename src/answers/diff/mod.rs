@@ -14,15 +14,16 @@ use crate::model::finding::Severity;
 use crate::model::open_fault::{Lack, OpenFault};
 use crate::model::rules::{Cause, Harm};
 use crate::model::subject::Subject;
+use crate::rules::coverage::Coverage;
 use crate::rules::fault::Fault;
 use crate::rules::{EVERYTHING, Family};
-use crate::verdict::between::{Between, between, marks_with_cables};
+use crate::verdict::between::{Risen, marks_with_cables};
 use crate::verdict::earlier::{Mark, Standing, as_fault, marks};
 use crate::verdict::proof::Proof;
 use crate::verdict::{self, Verdict, needs};
 use crate::words::finding::Finding;
 use crate::{past, words};
-pub use baseline::{has_window, joined};
+pub use baseline::{Joined, has_window, joined};
 use changes::{Change, CounterRate, changes, rates};
 
 #[derive(Default, Serialize, JsonSchema)]
@@ -66,19 +67,18 @@ impl<'f> Old<'f> {
     fn new<'a>(
         fault: &'f Fault,
         before: &'a Fabric<'a>,
-        earlier: &Verdict,
+        coverage: &Coverage,
+        found_again: &HashMap<(&str, &Subject), &OpenFault>,
         after: &'a Fabric<'a>,
     ) -> Option<Self> {
         let mut open = match fault.kept() {
             Some(kept) => kept.fault.clone(),
-            None => needs::open_fault(fault, before, &earlier.coverage),
+            None => needs::open_fault(fault, before, coverage),
         };
         // An earlier sighting that the old snapshot carries may ask for more.
-        let again = earlier
-            .earlier(Standing::FoundAgain)
-            .find(|it| (&it.id, &it.subject) == (&open.id, &open.subject));
+        let again = found_again.get(&(open.id.as_str(), &open.subject)).map(|it| (*it).clone());
         if let Some(again) = again {
-            past::open::merge(&mut open, again.clone());
+            past::open::merge(&mut open, again);
         }
         let matches = matches(&as_fault(&open, Lack::TooOld, after)?, after);
         Some(Self { fault, open, matches })
@@ -89,25 +89,51 @@ fn above_info(verdict: &Verdict) -> impl Iterator<Item = &Fault> {
     verdict.faults.iter().filter(|fault| fault.severity > Severity::Info)
 }
 
-/// `after` is the new snapshot with its past, and `across` spans both. Also gives the verdict on it.
+/// What was counted between the two snapshots.
+pub struct Spanning {
+    /// Each with what its proof needs, if its cable has flapped.
+    risen: Vec<(Risen, Option<OpenFault>)>,
+    rates: Vec<CounterRate>,
+}
+
+impl Spanning {
+    /// From a fabric whose windows span both.
+    pub fn of<'a>(across: &'a Fabric<'a>) -> Self {
+        let Verdict { faults, coverage, .. } =
+            verdict::weigh(across, &[Family::Counters, Family::Gpus, Family::Subnet]);
+        let risen = faults.into_iter().filter_map(|fault| Risen::of(fault, across)).map(|risen| {
+            let flaps =
+                risen.has_flapped.then(|| needs::open_fault(&risen.fault, across, &coverage));
+            (risen, flaps)
+        });
+        Self { risen: risen.collect(), rates: rates(across) }
+    }
+}
+
+/// `after` is the new snapshot with its past. Also gives the verdict on it.
 pub fn diff<'a>(
     before: &'a Fabric<'a>,
     after: &'a Fabric<'a>,
-    across: &'a Fabric<'a>,
+    spanning: Spanning,
 ) -> (Verdict, Diff) {
-    let earlier = verdict::judge(before, EVERYTHING);
-    let mut verdict = verdict::judge(after, EVERYTHING);
+    let mut earlier = verdict::judge(before, EVERYTHING);
+    let coverage = std::mem::take(&mut earlier.coverage);
+    let again = earlier.earlier(Standing::FoundAgain);
+    let again = HashMap::from_iter(again.map(|it| ((it.id.as_str(), &it.subject), it)));
     let old = Vec::from_iter(
-        above_info(&earlier).filter_map(|fault| Old::new(fault, before, &earlier, after)),
+        above_info(&earlier).filter_map(|fault| Old::new(fault, before, &coverage, &again, after)),
     );
+    // On a large cluster the second verdict needs its room.
+    drop(coverage);
+    let mut verdict = verdict::judge(after, EVERYTHING);
 
     let old_marks = old.iter().flat_map(|it| &it.matches).map(|(_, mark)| mark.clone());
     let known = old_marks
         .chain(above_info(&verdict).flat_map(|fault| marks_with_cables(fault, after)))
         .collect();
-    let spanning = verdict::weigh(across, &[Family::Counters, Family::Gpus, Family::Subnet]);
-    let Between { arisen, flapped } = between(across, spanning.faults, &known);
-    verdict.add_all(arisen, after);
+    let (arisen, on_known_parts): (Vec<_>, Vec<_>) =
+        spanning.risen.into_iter().partition(|(risen, _)| risen.is_new(&known));
+    verdict.add_all(arisen.into_iter().map(|(risen, _)| risen.fault), after);
 
     let had = HashSet::<_>::from_iter(old.iter().flat_map(|it| &it.matches));
     let now = above_info(&verdict).map(|fault| (fault, matches(fault, after)));
@@ -130,11 +156,12 @@ pub fn diff<'a>(
             doubts.entry(matches.first().cloned()).or_insert_with(|| doubt(open, lack));
         }
     }
-    for fault in &flapped {
-        let open = needs::open_fault(fault, across, &spanning.coverage);
-        if let Err(lack) = proof.prove_gone(&open) {
+    for (risen, flaps) in on_known_parts {
+        if let Some(open) = flaps
+            && let Err(lack) = proof.prove_gone(&open)
+        {
             doubts
-                .entry(matches(fault, after).into_iter().next())
+                .entry(matches(&risen.fault, after).into_iter().next())
                 .or_insert_with(|| doubt(&open, lack));
         }
     }
@@ -145,7 +172,7 @@ pub fn diff<'a>(
 
     let mut diff = Diff {
         changes: changes(before, after),
-        rates: rates(across),
+        rates: spanning.rates,
         new: words::findings(after, new.iter().map(|(fault, _)| *fault)),
         still_there: words::findings(after, still_there.iter().map(|(fault, _)| *fault)),
         fixed: words::findings(before, by_doubt.remove(&None).unwrap_or_default()),
