@@ -13,6 +13,7 @@ mod resting;
 mod states;
 mod write;
 
+use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -89,6 +90,9 @@ impl From<rusqlite::Error> for Cause {
 
 pub struct History {
     db: Connection,
+    /// The sources of each port, by their rows. `watches` has no index by port, so a reader takes it
+    /// whole, once.
+    sources_by_port: OnceCell<foldhash::HashMap<i64, Vec<i64>>>,
     /// What is dated after this was recorded while the clock was ahead, and is left out.
     pub hidden_after: Option<Timestamp>,
 }
@@ -160,7 +164,7 @@ impl History {
         db.set_prepared_statement_cache_capacity(32);
         // This also keeps the -wal and -shm files, by which readers keep in step with a writer.
         db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
-        Ok(Self { db, hidden_after: None })
+        Ok(Self { db, sources_by_port: OnceCell::new(), hidden_after: None })
     }
 
     /// False for an empty database. Any but ours is refused.

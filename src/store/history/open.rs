@@ -38,21 +38,29 @@ impl History {
         Ok(time.and_then(|time| Timestamp::from_millisecond(time).ok()))
     }
 
+    fn sources_of(&self, port: i64) -> Result<&[i64]> {
+        if self.sources_by_port.get().is_none() {
+            let mut all = foldhash::HashMap::<_, Vec<_>>::default();
+            self.rows::<_, ()>("SELECT source, port FROM watches ORDER BY source", [], |row| {
+                all.entry(row.get(1)?).or_default().push(row.get(0)?);
+                Ok(())
+            })?;
+            self.sources_by_port.get_or_init(|| all);
+        }
+        Ok(self.sources_by_port.get().and_then(|all| all.get(&port)).map_or(&[], Vec::as_slice))
+    }
+
     /// For each source, its totals of the packets towards the port from this time on, oldest first.
     pub fn traffic(
         &self,
         port: &PortId,
         since: Timestamp,
     ) -> Result<Vec<Vec<(Timestamp, Packets)>>> {
-        let watched: Vec<(i64, i64)> = self.rows(
-            "SELECT source, port FROM watches
-            WHERE source IN (SELECT id FROM sources) AND port = (SELECT id FROM ports WHERE key = ?)",
-            [port.to_string()],
-            |row| row.try_into(),
-        )?;
+        let row = self.value("SELECT id FROM ports WHERE key = ?", [port.to_string()])?;
+        let Some(port) = row else { return Ok(Vec::new()) };
         let query = "SELECT time, received, sent_by_far_end FROM traffic
             WHERE source = ? AND port = ? AND time >= ? ORDER BY time";
-        let of_sources = watched.into_iter().map(|(source, port)| {
+        let of_sources = self.sources_of(port)?.iter().map(|source| {
             self.rows(query, (source, port, since.as_millisecond()), |row| {
                 let packets = Packets { received: row.get(1)?, sent_by_far_end: row.get(2)? };
                 Ok((columns::time(row, 0)?, packets))
