@@ -7,7 +7,7 @@ use super::output::{Format, aside, note, print};
 use super::readings::Readings;
 use super::topology_file::TopologyOptions;
 use crate::fabric::Fabric;
-use crate::report::{Status, json};
+use crate::report::{Status, health_file};
 use crate::run::Parts;
 use crate::run::topology::{Files, Outcome};
 use crate::scheduler::slurm::update::proposal::Withheld;
@@ -71,7 +71,7 @@ impl Args {
         }
         match (&text, output.file()) {
             (Ok(text), Some(path)) => {
-                let health = json::render(report, true)?;
+                let health = health_file::render(report)?;
                 store::write_topology(path, text, &path.with_extension("health.json"), &health)?;
             }
             (Ok(text), None) if output.is(Format::Table) => _ = print(text)?,

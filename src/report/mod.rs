@@ -8,6 +8,7 @@ pub mod counters;
 mod diff;
 mod doctor;
 mod findings;
+pub mod health_file;
 mod history;
 pub mod html;
 mod isolate;
@@ -87,6 +88,10 @@ pub struct Report {
     /// Between GPUs, over NVLink. Absent where there are none.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub copies: Vec<GpuCopy>,
+    /// In the file beside a topology. Its `probes` and `copies` are then only those with an error, or
+    /// with an end on a node that a finding above info names or touches.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub probe_summaries: Vec<health_file::ProbeSummary>,
     /// Each silence of the settings. Absent where they have none.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub silences: Vec<silences::SilenceRow>,
@@ -328,6 +333,7 @@ impl Report {
             blocks: Vec::new(),
             probes: Vec::new(),
             copies: Vec::new(),
+            probe_summaries: Vec::new(),
             ports: None,
             drains: None,
             withheld: BTreeMap::new(),

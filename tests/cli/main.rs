@@ -31,6 +31,7 @@ mod gpu_memory;
 mod gpus;
 mod hangs;
 mod health_check;
+mod health_file;
 mod hermetic;
 mod history;
 mod history_clock;
