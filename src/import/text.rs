@@ -49,7 +49,7 @@ pub fn plain(bytes: Vec<u8>) -> io::Result<String> {
 }
 
 /// As `str::lines`, in a third of its time. For a pass that every file goes through.
-pub fn lines(text: &str) -> impl Iterator<Item = &str> {
+pub fn lines(text: &str) -> impl Iterator<Item = &str> + Clone {
     let unended = (!text.is_empty() && !text.ends_with('\n')).then_some(text.len());
     let mut start = 0;
     memchr::memchr_iter(b'\n', text.as_bytes()).chain(unended).map(move |end| {

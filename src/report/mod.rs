@@ -8,6 +8,7 @@ pub mod counters;
 mod diff;
 mod doctor;
 mod findings;
+pub mod health_file;
 mod history;
 pub mod html;
 mod isolate;
@@ -44,6 +45,7 @@ use crate::model::finding::Severity;
 use crate::model::hostlist;
 use crate::model::ids::NodeName;
 use crate::model::probe::Probe;
+use crate::model::shared::Shared;
 use crate::model::snapshot::Snapshot;
 use crate::model::symptom::Withheld;
 use crate::model::text::{join, span};
@@ -83,10 +85,14 @@ pub struct Report {
     pub findings: Vec<Finding>,
     pub subnet: Option<SubnetCounts>,
     pub blocks: Vec<BlockHealth>,
-    pub probes: Vec<Probe>,
+    pub probes: Shared<Probe>,
     /// Between GPUs, over NVLink. Absent where there are none.
+    #[serde(skip_serializing_if = "Shared::is_empty")]
+    pub copies: Shared<GpuCopy>,
+    /// In the file beside a topology. Its `probes` and `copies` are then only those with an error, or
+    /// with an end on a node that a finding above info names or touches.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub copies: Vec<GpuCopy>,
+    pub probe_summaries: Vec<health_file::ProbeSummary>,
     /// Each silence of the settings. Absent where they have none.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub silences: Vec<silences::SilenceRow>,
@@ -326,8 +332,9 @@ impl Report {
             findings: account.findings,
             subnet: fabric.wiring.counts(),
             blocks: Vec::new(),
-            probes: Vec::new(),
-            copies: Vec::new(),
+            probes: Shared::default(),
+            copies: Shared::default(),
+            probe_summaries: Vec::new(),
             ports: None,
             drains: None,
             withheld: BTreeMap::new(),

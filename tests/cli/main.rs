@@ -32,6 +32,7 @@ mod gpus;
 mod groups;
 mod hangs;
 mod health_check;
+mod health_file;
 mod hermetic;
 mod history;
 mod history_clock;

@@ -24,6 +24,7 @@ use super::probe::{Probe, Timing};
 use super::provenance::Provenance;
 use super::room::{HostLimit, InTurns};
 use super::routes::RouteDump;
+use super::shared::Shared;
 use super::subnet::{Listing, Subnet};
 use super::telemetry::SwitchReports;
 use super::value::Value;
@@ -43,9 +44,9 @@ pub struct Snapshot {
     pub listings: Vec<Listing>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub route_dumps: Vec<RouteDump>,
-    pub probes: Vec<Probe>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub copies: Vec<GpuCopy>,
+    pub probes: Shared<Probe>,
+    #[serde(default, skip_serializing_if = "Shared::is_empty")]
+    pub copies: Shared<GpuCopy>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub gpu_gaps: Vec<GpuGap>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -206,8 +207,8 @@ impl Default for Snapshot {
             subnets: Subnets::default(),
             listings: Vec::new(),
             route_dumps: Vec::new(),
-            probes: Vec::new(),
-            copies: Vec::new(),
+            probes: Shared::default(),
+            copies: Shared::default(),
             gpu_gaps: Vec::new(),
             nccl_runs: Vec::new(),
             nvswitch: SwitchReports::default(),
@@ -237,8 +238,8 @@ impl Snapshot {
         self.subnets.extend(other.subnets);
         self.listings.extend(other.listings);
         self.route_dumps.extend(other.route_dumps);
-        append(&mut self.probes, other.probes);
-        append(&mut self.copies, other.copies);
+        append(&mut self.probes, other.probes.into_vec());
+        append(&mut self.copies, other.copies.into_vec());
         self.gpu_gaps.extend(other.gpu_gaps);
         append(&mut self.nccl_runs, other.nccl_runs);
         self.nvswitch.absorb(other.nvswitch);
