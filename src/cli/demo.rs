@@ -77,7 +77,7 @@ impl Args {
         }
         common.output.text(&text)?;
         if let Some(folder) = folder {
-            bringup::save(folder, &snapshot, &outcome)?;
+            bringup::save(folder, &snapshot, &mut outcome)?;
             note_written(folder, &outcome);
         }
         Ok(Status::Ok)

@@ -13,6 +13,10 @@ use crate::model::copy::{CopyPath, CopyRates, GpuCopy};
 use crate::model::finding::Severity;
 use crate::model::ids::NodeName;
 use crate::model::probe::Probe;
+use crate::model::shared::Shared;
+
+/// Of probes, and of copies. That is about 3 MB.
+const MOST_LISTED: usize = 2000;
 
 /// What was measured. The name ends in the unit.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
@@ -106,15 +110,26 @@ fn summaries(report: &Report) -> Vec<ProbeSummary> {
     summaries.collect()
 }
 
+/// A finding can be on every node. Past the limit, those with an error are kept first.
+fn listed<'a, T: Clone>(
+    all: &'a [T],
+    sample: fn(&'a T) -> Sample<'a>,
+    suspects: &HashSet<&NodeName>,
+) -> Shared<T> {
+    let mut listed = Vec::from_iter(all.iter().filter(|it| sample(it).is_listed(suspects)));
+    if listed.len() > MOST_LISTED {
+        listed.sort_by_key(|it| sample(it).value.is_some());
+    }
+    listed.into_iter().take(MOST_LISTED).cloned().collect()
+}
+
 /// It lists in full what has an error, or an end on a node that a finding above info names or
 /// touches. The report is left as it was.
 pub fn render(report: &mut Report) -> io::Result<String> {
     let findings = report.findings.iter().filter(|finding| finding.severity > Severity::Info);
     let suspects = HashSet::from_iter(findings.flat_map(|it| it.nodes.iter().chain(&it.touches)));
-    let probes = report.probes.iter().filter(|it| Sample::of_probe(it).is_listed(&suspects));
-    let probes = probes.cloned().collect();
-    let copies = report.copies.iter().filter(|it| Sample::of_copy(it).is_listed(&suspects));
-    let copies = copies.cloned().collect();
+    let probes = listed(&report.probes, Sample::of_probe, &suspects);
+    let copies = listed(&report.copies, Sample::of_copy, &suspects);
 
     report.probe_summaries = summaries(report);
     let all_probes = mem::replace(&mut report.probes, probes);

@@ -61,7 +61,7 @@ pub fn carry_over(
     let probes = probes_that_stay(&before, now);
 
     earlier.open_faults = open;
-    earlier.probes = probes;
+    *earlier.probes = probes;
     drop_what_was_run_again(&mut earlier, now, &carried);
     renewed.drop_readings(&mut earlier);
     renewed.drop_sweeps(&mut earlier, now);

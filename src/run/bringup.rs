@@ -20,7 +20,7 @@ use crate::model::settings::Settings;
 use crate::model::snapshot::Snapshot;
 use crate::model::text::shell_word;
 use crate::past::{Lookup, Past};
-use crate::report::{Report, Status, html, json};
+use crate::report::{Report, Status, health_file, html};
 use crate::scheduler::slurm::parse;
 use crate::scheduler::slurm::update::Options;
 use crate::store::folder::{Folder, Results, SNAPSHOT};
@@ -167,7 +167,7 @@ pub fn finish(mut snapshot: Snapshot, request: &Request) -> Result<Finished, Wri
     snapshot.open_faults = std::mem::take(&mut outcome.carried.open_faults);
     snapshot.repairs = std::mem::take(&mut outcome.carried.repairs);
     let (joined, saved) = match admitted {
-        Ok((_lock, joined)) => (joined, save(folder, &snapshot, &outcome)),
+        Ok((_lock, joined)) => (joined, save(folder, &snapshot, &mut outcome)),
         Err(why) => {
             let advice = why.advice(folder, run.as_deref());
             say_not_replaced(&mut outcome.report, &why, advice);
@@ -272,11 +272,11 @@ fn unrendered(error: impl ToString) -> NotSaved {
     NotSaved::Unrendered(error.to_string())
 }
 
-pub fn save(folder: Folder, snapshot: &Snapshot, outcome: &Outcome) -> Result<(), NotSaved> {
+pub fn save(folder: Folder, snapshot: &Snapshot, outcome: &mut Outcome) -> Result<(), NotSaved> {
     Ok(folder.replace(&Results {
         snapshot,
         topology: outcome.text.as_deref().ok(),
-        report: &json::render(&outcome.report, true).map_err(unrendered)?,
+        report: &health_file::render(&mut outcome.report).map_err(unrendered)?,
         page: &html::render(&outcome.report).map_err(unrendered)?,
     })?)
 }

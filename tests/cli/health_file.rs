@@ -65,3 +65,20 @@ fn a_failed_probe_and_a_slow_one_stay_in_full() {
     assert_eq!(total(&saved, "errors"), failed.len());
     assert!(list(&saved["probes"]).count() < list(&whole["probes"]).count() / 4);
 }
+
+#[test]
+fn a_finding_on_every_node_lists_no_more_than_the_limit_and_loses_no_error() {
+    let site = Site::new();
+    site.run("demo --healthy --racks 6 --out out").exits(0);
+    let mut snapshot = site.report("out/snapshot.json").json();
+    let probes = snapshot["probes"].as_array_mut().unwrap();
+    for probe in probes.iter_mut() {
+        probe["gbps"] = 90.into();
+    }
+    probes.last_mut().unwrap()["error"] = "retries ran out".into();
+    site.write("bad.json", snapshot.to_string());
+    site.run("topology --from bad.json -o t.yaml");
+    let saved = site.report("t.health.json").json();
+    assert_eq!(list(&saved["copies"]).count(), 2000);
+    assert_eq!(list(&saved["probes"]).filter(|probe| !probe["error"].is_null()).count(), 1);
+}

@@ -422,7 +422,7 @@ fn an_xdr_link_needs_its_planes_seen_or_filled() {
     assert!(!cluster.unshown().contains(&Unshown::Planes));
     cluster.snapshot.subnets.clear();
     assert!(cluster.unshown().contains(&Unshown::Planes));
-    for probe in &mut cluster.snapshot.probes {
+    for probe in cluster.snapshot.probes.iter_mut() {
         probe.gbps = Some(780.0);
     }
     assert!(!cluster.unshown().contains(&Unshown::Planes));

@@ -111,7 +111,7 @@ pub fn work(
         limits: setup.limits.clone(),
         imex: setup.imex,
         compute_adapters: setup.compute_adapters.clone(),
-        expect: setup.expect.clone(),
+        expect: setup.expect.clone().into(),
         ..Settings::default()
     };
     let context = Context {

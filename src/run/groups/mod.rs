@@ -39,7 +39,7 @@ impl Groups {
             limits: settings.limits.clone(),
             imex: settings.imex,
             compute_adapters: settings.compute_adapters.clone(),
-            expect: settings.expect.clone(),
+            expect: settings.expect.to_vec(),
         };
         let links = members.iter().map(|_| GroupLink::default()).collect();
         Some(Self { places: groups::places(&members), members, links, setup })

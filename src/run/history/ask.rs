@@ -129,7 +129,13 @@ fn answer(history: &History, question: &Question) -> Result<Result<Report, Unans
     let mut faults = Faults { stored: open::stored(history, settings)?, ..Faults::default() };
     faults.stored.retain(|fault| recorded.is_about(fault, node) || nvlinks.is_about(fault));
     let detailed = BTreeSet::from_iter(ranked.iter().take(DETAILED).map(|entry| &entry.link.ends));
-    let reader = Events { history, known: &ports.known, probes: &probes, until: last, limits };
+    let reader = Events {
+        history,
+        known: &ports.known,
+        probes: open::ProbesByPort::new(&probes),
+        until: last,
+        limits,
+    };
     for (link, counted) in current.iter().zip(counted) {
         faults.of_links.insert(
             link.ends.clone(),

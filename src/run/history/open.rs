@@ -2,7 +2,7 @@
 //! fault is found when its readings are recorded, by the same rules as in any run, and is stored.
 
 use std::borrow::Cow;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
@@ -42,12 +42,27 @@ impl Traffic {
     }
 }
 
+/// The probes to or from each port, with their places in order of time.
+pub struct ProbesByPort<'a>(foldhash::HashMap<&'a PortId, Vec<(usize, &'a PastProbe)>>);
+
+impl<'a> ProbesByPort<'a> {
+    pub fn new(probes: &'a [PastProbe]) -> Self {
+        let mut by_port = foldhash::HashMap::<_, Vec<_>>::default();
+        for (place, probe) in probes.iter().enumerate() {
+            for port in [&probe.sender, &probe.receiver] {
+                by_port.entry(port).or_default().push((place, probe));
+            }
+        }
+        Self(by_port)
+    }
+}
+
 /// Turns links' events into open faults.
 pub struct Events<'a> {
     pub history: &'a History,
     pub known: &'a KnownPorts,
     /// Of the links that will be asked about.
-    pub probes: &'a [PastProbe],
+    pub probes: ProbesByPort<'a>,
     /// The last reading that counts.
     pub until: Timestamp,
     pub limits: &'a Limits,
@@ -89,7 +104,8 @@ impl Events<'_> {
         port: &PortId,
         since: Timestamp,
     ) -> Result<Traffic, Cause> {
-        let arriving = self.probes.iter().filter(|probe| {
+        let own = link.ends.iter().chain([port]).filter_map(|end| self.probes.0.get(end));
+        let arriving = BTreeMap::from_iter(own.flatten().copied()).into_values().filter(|probe| {
             probe.receiver == *port || probe.sender != *port && link.ends.contains(&probe.sender)
         });
         Ok(Traffic {

@@ -146,7 +146,8 @@ fn read(
         } else {
             history.probes(&ports, &(Timestamp::MIN..=until), &ends)?
         };
-        Events { history, known: &ports.known, probes: &probes, until: extent.last, limits }
+        let probes = open::ProbesByPort::new(&probes);
+        Events { history, known: &ports.known, probes, until: extent.last, limits }
             .add_old_faults(&old, &mut past)?;
     }
     let is_asked = |node: &NodeName| {

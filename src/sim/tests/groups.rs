@@ -282,7 +282,7 @@ fn with_mishap(mishap: Mishap) -> impl Iterator<Item = (usize, Snapshot)> {
 fn a_job_cancelled_at_any_moment_leaves_its_nodes_unknown_and_the_others_verified() {
     for (at, snapshot) in with_mishap(Mishap::JobCancelled) {
         assert_eq!(brief(&findings(&snapshot)), ["host-limit sim[0001-0018] []"], "call {at}");
-        assert_eq!(hostlist::fold(&unverified(&snapshot)), "sim[0001-0018]", "call {at}");
+        assert_eq!(hostlist::fold(unverified(&snapshot)), "sim[0001-0018]", "call {at}");
     }
 }
 

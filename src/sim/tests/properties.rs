@@ -199,7 +199,7 @@ fn renaming_devices_and_reordering_inputs_change_no_verdict() {
 
 /// The counter of the first node's first port, in each reading by its host and in each sweep.
 fn counting(healthy: &Snapshot, counter: &str, totals: [u64; 2]) -> Snapshot {
-    let mut snapshot = Snapshot { probes: Vec::new(), ..healthy.clone() };
+    let mut snapshot = Snapshot { probes: Default::default(), ..healthy.clone() };
     let readings = snapshot.readings.iter_mut().filter_map(|reading| reading.adapters.get_mut());
     for (adapters, total) in readings.zip(totals) {
         let counters = adapters[0].ports.get_mut().unwrap()[0].counters.get_mut().unwrap();
