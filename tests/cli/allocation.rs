@@ -252,3 +252,19 @@ fn a_node_whose_gpu_vanished_under_a_job_is_not_probed() {
         assert_eq!(list(&site.report("empty").json()["rounds"]).count(), 1);
     });
 }
+
+#[test]
+fn groups_follow_slurms_blocks_and_their_coordinators_reach_every_gpu() {
+    need!(gres_lab);
+    let steps = "echo 'group_nodes = 7' >>fabvet.toml
+        grab whole -p all
+        grab ragged -w 'node[2-11]' -p all
+        salloc -Q -N12 --exclusive fabvet --config fabvet.toml collect >inside";
+    on_four_racks("", steps, |site, _| {
+        site.report("whole.err").says("working in 2 groups of up to 6 nodes, in 2 jobs");
+        site.report("ragged.err").says("working in 2 groups of up to 5 nodes");
+        assert_four_gpus(site, "whole", 1..=12);
+        assert_four_gpus(site, "ragged", 2..=11);
+        assert_four_gpus(site, "inside", 1..=12);
+    });
+}

@@ -69,7 +69,7 @@ fn a_failed_probe_and_a_slow_one_stay_in_full() {
 #[test]
 fn a_finding_on_every_node_lists_no_more_than_the_limit_and_loses_no_error() {
     let site = Site::new();
-    site.run("demo --healthy --racks 6 --out out").exits(0);
+    site.run("demo --healthy --racks 8 --out out").exits(0);
     let mut snapshot = site.report("out/snapshot.json").json();
     let probes = snapshot["probes"].as_array_mut().unwrap();
     for probe in probes.iter_mut() {
