@@ -263,14 +263,15 @@ fn time_of_groups() {
     if let Ok(binary) = std::env::var("FABVET") {
         site.sh(&format!("mkdir -p bin && ln -s {binary:?} bin/fabvet")).exits(0);
     }
-    let steps = r#"measure() {
-            local name=$1 before=$(steps) start=$EPOCHREALTIME; shift
+    let steps = r#"controller_ms() { awk '{ print 10 * ($14 + $15) }' /proc/$(cat /run/lab/slurmctld.pid)/stat; }
+        measure() {
+            local name=$1 before=$(steps) spent=$(controller_ms) start=$EPOCHREALTIME; shift
             "$@" >$name 2>$name.err & local run=$!
             (while sleep 1; do coordinators >>$name.held; pgrep -c -x srun >>$name.all || true; done) & local watch=$!
             wait $run || true
             local seconds=$(awk "BEGIN { printf \"%.1f\", $EPOCHREALTIME - $start }")
             kill $watch
-            echo "groups: $name takes $seconds s and $(($(steps) - before)) steps, with $(sort -n $name.all | tail -1) srun processes, and at most $(sort -n $name.held | tail -1) steps held by one process"
+            echo "groups: $name takes $seconds s and $(($(steps) - before)) steps, with $(sort -n $name.all | tail -1) srun processes, and at most $(sort -n $name.held | tail -1) steps held by one process; slurmctld works for $(($(controller_ms) - spent)) ms"
             until_true '[[ ! $(squeue -h) ]]'
         }
         { measure true salloc -Q -N $(sinfo -ho %D) sh -c 'scontrol show hostnames | xargs -P 64 -I % srun --overlap -N1 -n1 -w % true'
