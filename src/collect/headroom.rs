@@ -1,11 +1,12 @@
 //! What this host has left for connections, after what its other processes already take.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use rustix::process::{Resource, Rlimit, getrlimit, getuid, setrlimit};
 
 use crate::model::room::{HostLimit, Room};
+use crate::store::kernel::{cgroups, field, number, text};
 
 /// Children inherit the limit, and some close every descriptor up to it.
 const FILES_WANTED: u64 = 32_768;
@@ -102,22 +103,6 @@ impl Headroom {
     }
 }
 
-/// A process can give itself a name that is not UTF-8.
-fn text(path: &Path) -> String {
-    String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned()
-}
-
-/// None also for a cgroup's "max".
-fn number(path: &Path) -> Option<u64> {
-    text(path).trim().parse().ok()
-}
-
-fn field(text: &str, name: &str) -> Option<u64> {
-    let mut lines = text.lines().map(str::split_whitespace);
-    lines
-        .find_map(|mut words| words.next().filter(|it| *it == name).and(words.next())?.parse().ok())
-}
-
 /// The limit on processes does not bind root, unless it is root only in a user namespace.
 fn is_root(proc: &Path, user: u32) -> bool {
     user == 0 && text(&proc.join("self/uid_map")).split_whitespace().nth(1) == Some("0")
@@ -134,21 +119,6 @@ fn tasks_of(proc: &Path, user: u32) -> u64 {
         }
     }
     tasks
-}
-
-/// This process's own and all above them, in either version of cgroups.
-fn cgroups(root: &Path) -> Vec<PathBuf> {
-    let mut groups = Vec::new();
-    for line in text(&root.join("proc/self/cgroup")).lines() {
-        if let [_, controller @ ("" | "pids" | "memory"), path] =
-            Vec::from_iter(line.splitn(3, ':'))[..]
-        {
-            let mount = root.join("sys/fs/cgroup").join(controller);
-            let own = Path::new(path.trim_start_matches('/'));
-            groups.extend(own.ancestors().map(|group| mount.join(group)));
-        }
-    }
-    groups
 }
 
 fn left(group: &Path, most: &str, used: &str) -> Option<u64> {

@@ -7,6 +7,22 @@ use crate::model::ids::NodeName;
 
 pub type Group = Vec<NodeName>;
 
+/// The nodes that have the same rack, in the order in which each rack first comes.
+pub fn racks_of<'n, R: Ord>(
+    nodes: impl IntoIterator<Item = (&'n NodeName, R)>,
+) -> Vec<Vec<NodeName>> {
+    let mut racks = Vec::<Vec<NodeName>>::new();
+    let mut places = BTreeMap::new();
+    for (node, rack) in nodes {
+        let place = *places.entry(rack).or_insert(racks.len());
+        match racks.get_mut(place) {
+            Some(rack) => rack.push(node.clone()),
+            None => racks.push(vec![node.clone()]),
+        }
+    }
+    racks
+}
+
 /// Keeps the order, divides no rack, and makes the groups about even. One is over `most_nodes` only
 /// if a single rack is.
 pub fn divide(racks: Vec<Vec<NodeName>>, most_nodes: usize) -> Vec<Group> {

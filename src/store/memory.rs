@@ -1,11 +1,12 @@
 //! How much more memory this process may take. Past a cgroup's limit or the host's, no allocation
 //! fails: the kernel kills a process. So a reader of a large file asks first.
 
-use std::fs;
 use std::io::{self, BufReader, Read};
 use std::path::Path;
 
 use rustix::process::{Resource, getrlimit};
+
+use super::kernel::{cgroups, field, number, text};
 
 /// Enough to report on what was read so far.
 const RESERVE: u64 = 64 << 20;
@@ -97,17 +98,17 @@ impl<R: Read> Read for Watched<R> {
 }
 
 fn resident() -> u64 {
-    bytes_in(&text("/proc/self/status"), "VmRSS:").unwrap_or(0)
+    bytes_in(&text(Path::new("/proc/self/status")), "VmRSS:").unwrap_or(0)
 }
 
 /// Fails, with the kind `OutOfMemory`, unless so many more bytes can be held.
 fn ensure_room(bytes: u64) -> io::Result<()> {
-    let status = text("/proc/self/status");
+    let status = text(Path::new("/proc/self/status"));
     let resident = bytes_in(&status, "VmRSS:").unwrap_or(0);
-    let host = text("/proc/meminfo");
+    let host = text(Path::new("/proc/meminfo"));
     let swap = bytes_in(&host, "SwapFree:").unwrap_or(0);
     let available = bytes_in(&host, "MemAvailable:").map(|free| free + swap + resident);
-    let cgroup = cgroup_limit(Path::new("/sys/fs/cgroup"), &text("/proc/self/cgroup"));
+    let cgroup = cgroup_limit(Path::new("/"));
     let limits = [hard_limit(), cgroup.map(Limit::Cgroup), available.map(Limit::Host)];
     for limit in limits.into_iter().flatten() {
         let (most, used) = match limit {
@@ -122,29 +123,16 @@ fn ensure_room(bytes: u64) -> io::Result<()> {
     Ok(())
 }
 
-/// Empty if it cannot be read: a limit that is not known refuses nothing.
-fn text(path: impl AsRef<Path>) -> String {
-    fs::read_to_string(path).unwrap_or_default()
-}
-
-/// From a line such as `VmRSS:   1024 kB`.
 fn bytes_in(text: &str, key: &str) -> Option<u64> {
-    let rest = text.lines().find_map(|line| line.strip_prefix(key))?;
-    Some(rest.split_whitespace().next()?.parse::<u64>().ok()? << 10)
+    Some(field(text, key)? << 10)
 }
 
 /// The lowest of this process's cgroup and those above it. Slurm sets a job's above its tasks.
-fn cgroup_limit(root: &Path, memberships: &str) -> Option<u64> {
+fn cgroup_limit(root: &Path) -> Option<u64> {
     let mut limits = Vec::new();
-    for line in memberships.lines() {
-        let (folder, group, file) = match Vec::from_iter(line.splitn(3, ':'))[..] {
-            [_, "", group] => ("", group, "memory.max"),
-            [_, "memory", group] => ("memory", group, "memory.limit_in_bytes"),
-            _ => continue,
-        };
-        for group in Path::new(group.trim_start_matches('/')).ancestors() {
-            let limit = text(root.join(folder).join(group).join(file));
-            limits.extend(limit.trim().parse::<u64>().ok());
+    for group in cgroups(root) {
+        for file in ["memory.max", "memory.limit_in_bytes"] {
+            limits.extend(number(&group.join(file)));
         }
     }
     limits.into_iter().min()
@@ -152,6 +140,8 @@ fn cgroup_limit(root: &Path, memberships: &str) -> Option<u64> {
 
 #[cfg(test)]
 mod tests {
+    use std::fs;
+
     use super::*;
 
     #[test]
@@ -163,13 +153,19 @@ mod tests {
             ("job/step/task/memory.max", "max\n"),
             ("memory/job/memory.limit_in_bytes", "2048\n"),
         ] {
-            let path = root.path().join(file);
+            let path = root.path().join("sys/fs/cgroup").join(file);
             fs::create_dir_all(path.parent().unwrap()).unwrap();
             fs::write(path, limit).unwrap();
         }
-        assert_eq!(cgroup_limit(root.path(), "0::/job/step/task\n"), Some(4096));
-        assert_eq!(cgroup_limit(root.path(), "5:cpu:/a\n4:memory:/job/step\n0::/\n"), Some(2048));
-        assert_eq!(cgroup_limit(root.path(), "0::/other\n"), None);
+        fs::create_dir_all(root.path().join("proc/self")).unwrap();
+        for (memberships, limit) in [
+            ("0::/job/step/task\n", Some(4096)),
+            ("5:cpu:/a\n4:memory:/job/step\n0::/\n", Some(2048)),
+            ("0::/other\n", None),
+        ] {
+            fs::write(root.path().join("proc/self/cgroup"), memberships).unwrap();
+            assert_eq!(cgroup_limit(root.path()), limit, "{memberships}");
+        }
     }
 
     #[test]

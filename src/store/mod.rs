@@ -2,6 +2,7 @@
 
 pub mod folder;
 pub mod history;
+pub mod kernel;
 pub mod lock;
 pub mod memory;
 mod network;

@@ -17,6 +17,14 @@ const HELPERS: &str = r#"here=$PWD
         END { for (pid in parent) if (!(parent[pid] in parent)) held[parent[pid]]++; for (p in held) print held[p] }'; }
     steps() { grep -c 'launch task StepId' /run/lab/node*/slurmd.log | awk -F: '{ sum += $2 } END { print sum }'; }"#;
 
+fn plain_nodes(count: u32) -> Site {
+    let site = Site::new();
+    for node in 1..=count {
+        site.node(&format!("node{node}")).rails(1);
+    }
+    site
+}
+
 /// Racks of so many trays, in groups of one rack, with the doubles. They have no line rate, and the
 /// nodes share this host's processors.
 fn racks(count: u32, trays: u32) -> Site {
@@ -61,10 +69,7 @@ fn verified_blocks(site: &Site, report: &str) -> Vec<bool> {
 #[test]
 fn with_30_steps_to_a_job_one_check_reads_72_nodes_twice_alone_and_in_groups() {
     need!(cluster_lab);
-    let site = Site::new();
-    for node in 1..=72 {
-        site.node(&format!("node{node}")).rails(1);
-    }
+    let site = plain_nodes(72);
     site.write("before", "export CLUSTER_LAB_CONF=MaxStepCount=30\n");
     site.write("fabvet.toml", "[limits]\nconnect_timeout_s = 120\nread_timeout_s = 120\n");
     cluster(
@@ -161,10 +166,7 @@ fn a_cancelled_group_costs_its_own_nodes_and_the_printed_command_adds_only_those
 #[test]
 fn a_killed_or_frozen_coordinator_is_replaced_and_a_queued_group_costs_its_own_nodes() {
     need!(cluster_lab);
-    let site = Site::new();
-    for node in 1..=8 {
-        site.node(&format!("node{node}")).rails(1);
-    }
+    let site = plain_nodes(8);
     site.write(
         "fabvet.toml",
         "[limits]\ngroup_nodes = 2\nconnect_timeout_s = 5\nread_timeout_s = 5\n",
@@ -226,10 +228,7 @@ fn ctrl_c_ends_every_groups_job_and_keeps_what_is_done() {
 #[test]
 fn groups_share_jobs_where_slurm_has_room_for_fewer_and_work_inside_a_users_job() {
     need!(cluster_lab);
-    let site = Site::new();
-    for node in 1..=8 {
-        site.node(&format!("node{node}")).rails(1);
-    }
+    let site = plain_nodes(8);
     site.write("before", "export CLUSTER_LAB_CONF=MaxJobCount=4\n");
     site.write("fabvet.toml", "[limits]\ngroup_nodes = 2\nconnect_timeout_s = 60\n");
     cluster(

@@ -10,6 +10,7 @@ use crate::model::ids::NodeName;
 use crate::model::platform::RACK_TRAYS;
 use crate::model::text::shell_word;
 use crate::model::votes::commonest;
+use crate::plan::groups::racks_of;
 use crate::scheduler::slurm::nodes::{NodeState, Roster};
 
 /// A job that is refused within one block is asked for again in this many pieces.
@@ -174,14 +175,10 @@ pub fn likely_racks(
     most: usize,
 ) -> Vec<Vec<NodeName>> {
     let homes = homes(partition);
-    let mut racks = Vec::<Vec<NodeName>>::new();
-    let mut places = BTreeMap::new();
-    for (count, node) in nodes.iter().enumerate() {
-        let rack = homes.get(node).ok_or(count / most.clamp(1, RACK_TRAYS as usize));
-        let place = *places.entry(rack).or_insert(racks.len());
-        racks.resize(racks.len().max(place + 1), Vec::new());
-        racks[place].push(node.clone());
-    }
+    let in_a_row = most.clamp(1, RACK_TRAYS as usize);
+    let counted = nodes.iter().enumerate();
+    let racks =
+        racks_of(counted.map(|(count, node)| (node, homes.get(node).ok_or(count / in_a_row))));
     // Under some topologies a block is a whole hall.
     racks.iter().flat_map(|rack| rack.chunks(most.max(1))).map(<[_]>::to_vec).collect()
 }

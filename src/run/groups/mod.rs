@@ -215,16 +215,10 @@ impl Run<'_> {
     pub(super) fn group_by_racks(&mut self) {
         let Some(groups) = &mut self.groups else { return };
         let fabric = Fabric::without_past(&self.snapshot, self.context.settings);
-        let mut racks = Vec::<Vec<NodeName>>::new();
-        let mut places = BTreeMap::new();
-        for name in groups.members.iter().flatten() {
-            let place = match fabric.node(name).and_then(Node::domain) {
-                Some(domain) => *places.entry(domain).or_insert(racks.len()),
-                None => racks.len(),
-            };
-            racks.resize(racks.len().max(place + 1), Vec::new());
-            racks[place].push(name.clone());
-        }
+        let nodes = groups.members.iter().flatten();
+        let racks = groups::racks_of(
+            nodes.map(|name| (name, fabric.node(name).and_then(Node::domain).ok_or(name))),
+        );
         groups.regroup(groups::with_whole_racks(&groups.members, racks));
     }
 
