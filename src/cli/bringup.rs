@@ -104,7 +104,7 @@ impl Args {
         note_written(folder, &outcome);
         if let Some(nodes) = unfinished.nodes_to_take_again(&outcome.report) {
             let command = again(&[], &["--nodes", &hostlist::fold(&nodes)]);
-            note("this adds only what is missing:");
+            note("this adds what is missing, with a verified block as its peer:");
             aside(&format!("  {}\n", printable(&command)));
         }
         status

@@ -153,6 +153,8 @@ impl Command {
         };
         let settings = common.settings()?;
         let order = args.suite.order(&mut args.readings, workload)?;
+        // Those pairs are the nodes as they were listed, whatever their groups would be.
+        args.readings.live.nodes.needs_one_coordinator |= choice.device.is_some() && !choice.suite;
         if args.suite.dry_run {
             return dry_run(&args.readings, &settings, &order, &common.output);
         }

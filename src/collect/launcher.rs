@@ -73,7 +73,7 @@ impl Hosts {
             launcher: Launcher::Srun,
             path: reach.path.clone(),
             cargo: reach.sends_binary.then(Cargo::default),
-            allocation: Allocation::of_jobs(&reach.jobs),
+            allocation: Allocation::of_jobs(&reach.jobs, &reach.step_name),
             roster: Roster::default(),
             allow_busy: reach.allow_busy,
             groups: Vec::new(),
@@ -197,8 +197,13 @@ impl Cluster for Hosts {
             path: self.path.clone(),
             sends_binary: self.cargo.is_some(),
             allow_busy: self.allow_busy,
+            step_name: String::new(),
         };
         (!self.groups.is_empty()).then(|| (self.groups.clone(), reach))
+    }
+
+    fn end_steps(&self, name: &str) {
+        self.allocation.end_steps(name);
     }
 
     fn withdrawn(&self, nodes: &BTreeSet<&NodeName>) -> BTreeMap<NodeName, NoReply> {

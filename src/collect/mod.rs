@@ -119,6 +119,14 @@ pub trait Cluster: Sync {
         None
     }
 
+    /// An agent on this host, to coordinate a group that none of its own nodes can.
+    fn connect_here(&self, deadline: Duration) -> Result<Box<dyn Agent>, NoReply> {
+        Ok(Box::new(link::Link::child(deadline)?))
+    }
+
+    /// Ends what a coordinator has left on its nodes.
+    fn end_steps(&self, _name: &str) {}
+
     /// Those of the nodes that the scheduler has taken from this run, each with the reason.
     fn withdrawn(&self, _nodes: &BTreeSet<&NodeName>) -> BTreeMap<NodeName, NoReply> {
         BTreeMap::new()

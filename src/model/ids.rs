@@ -202,7 +202,7 @@ impl fmt::Display for Uuid {
 
 /// GPUs that can reach each other over NVLink. Every rack leaves the factory with clique 32766,
 /// so the clique alone identifies nothing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Domain {
     pub cluster: Uuid,
     pub clique: u32,

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::pack;
@@ -10,12 +11,13 @@ use super::suite::{Suite, flat_pairs, flat_rounds};
 use crate::model::copy::{CopyPath, GpuName};
 use crate::model::ids::Domain;
 use crate::model::limits::Limits;
+use crate::model::probe::Purpose;
 use crate::rules::copies::grade::{self, CopySymptom, Graded, Record, Records};
 
 pub const SMALLEST_COPY: u32 = 1 << 20;
 pub const LARGEST_COPY: u32 = 512 << 20;
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy)]
 pub struct CopyOrder {
     pub suite: Suite,
     pub bytes: u32,
@@ -29,10 +31,19 @@ impl CopyOrder {
     }
 }
 
+/// What the copies of one round are marked with.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Pass {
+    pub run: Timestamp,
+    pub purpose: Purpose,
+    pub bytes: u32,
+    pub length: Duration,
+}
+
 /// Each GPU is to pass with this many peers, and a suspect gets this many new ones.
 const PEERS: usize = 2;
 
-#[derive(Clone)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct GpuEndpoint {
     pub name: GpuName,
     pub pci_address: String,

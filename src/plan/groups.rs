@@ -1,7 +1,7 @@
 //! Divides a large run's nodes into groups. Only ports of one group are paired, so the groups first
 //! hold whole racks, and then trade halves.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::model::ids::NodeName;
 
@@ -70,17 +70,47 @@ pub fn with_whole_racks(groups: &[Group], racks: Vec<Vec<NodeName>>) -> Vec<Grou
     after
 }
 
-/// Each group hands its second half to the one that is furthest from it, so that pairs of a kept
-/// and a new node cross the top of the tree.
-pub fn crossed(groups: &[Group]) -> Vec<Group> {
-    let living = Vec::from_iter((0..groups.len()).filter(|place| !groups[*place].is_empty()));
-    let mut after = vec![Group::new(); groups.len()];
-    for (rank, &place) in living.iter().enumerate() {
-        let (kept, given) = groups[place].split_at(groups[place].len() / 2);
-        after[place].extend_from_slice(kept);
-        after[living[(rank + living.len() / 2) % living.len()]].extend_from_slice(given);
+/// A node that is the only fit one of its group moves to the group with the fewest other fit ones.
+pub fn without_loners(groups: &[Group], fit: &BTreeSet<NodeName>) -> Vec<Group> {
+    let mut after = groups.to_vec();
+    let counts = groups.iter().map(|group| group.iter().filter(|node| fit.contains(node)).count());
+    let mut counts = Vec::from_iter(counts);
+    for place in 0..after.len() {
+        if counts[place] != 1 {
+            continue;
+        }
+        let others = (0..after.len()).filter(|other| *other != place && counts[*other] > 0);
+        if let Some(other) = others.min_by_key(|other| counts[*other]) {
+            let loner = Vec::from_iter(after[place].extract_if(.., |node| fit.contains(node)));
+            after[other].extend(loner);
+            counts[place] = 0;
+            counts[other] += 1;
+        }
     }
     after
+}
+
+/// Each group hands the second half of its fit nodes to a distant one, so that pairs of a kept and a
+/// new node cross the top of the tree.
+pub fn crossed(groups: &[Group], fit: &BTreeSet<NodeName>) -> Vec<Group> {
+    let mut living = Vec::from_iter(0..groups.len());
+    living.retain(|place| groups[*place].iter().any(|node| fit.contains(node)));
+    let distance = distance(living.len());
+    let mut after = groups.to_vec();
+    for (rank, &place) in living.iter().enumerate().filter(|_| living.len() > 1) {
+        let own = Vec::from_iter(groups[place].iter().filter(|node| fit.contains(node)));
+        let given = BTreeSet::from_iter(own[own.len() / 2..].iter().copied());
+        after[place].retain(|node| !given.contains(node));
+        after[living[(rank + distance) % living.len()]].extend(given.into_iter().cloned());
+    }
+    after
+}
+
+/// The longest with which the trades form one ring of all the groups. Otherwise a fabric could be
+/// split in two with no probe between the halves.
+fn distance(groups: usize) -> usize {
+    let mut distances = (1..=groups / 2).rev();
+    distances.find(|far| (1..groups).all(|trades| trades * far % groups != 0)).unwrap_or(1)
 }
 
 #[cfg(test)]
@@ -121,9 +151,33 @@ mod tests {
             let mut groups = divide(racks(&vec![18; count + 1]), 18);
             groups[1].clear();
             let before = places(&groups);
-            for (place, group) in crossed(&groups).iter().enumerate() {
+            for (place, group) in
+                crossed(&groups, &before.keys().cloned().collect()).iter().enumerate()
+            {
                 let own = group.iter().filter(|node| before[*node] == place).count();
                 assert_eq!((own, group.len()), if place == 1 { (0, 0) } else { (9, 18) });
+            }
+        }
+    }
+
+    #[test]
+    fn the_trades_join_all_the_groups_in_one_ring() {
+        assert_eq!([2, 3, 4, 6, 88].map(distance), [1, 1, 1, 1, 43]);
+    }
+
+    #[test]
+    fn no_fit_node_is_alone_in_its_group_before_or_after_crossing() {
+        let groups = racks(&[3, 3, 3, 1]);
+        for chosen in 0..1 << 10 {
+            let nodes = groups.concat().into_iter().enumerate();
+            let fit = nodes.filter(|(bit, _)| chosen >> bit & 1 == 1).map(|(_, node)| node);
+            let fit = BTreeSet::from_iter(fit);
+            let joined = without_loners(&groups, &fit);
+            for groups in [crossed(&joined, &fit), joined] {
+                assert_eq!(groups.concat().len(), 10);
+                for group in groups.iter().filter(|_| fit.len() > 1) {
+                    assert_ne!(group.iter().filter(|node| fit.contains(node)).count(), 1);
+                }
             }
         }
     }
@@ -151,7 +205,7 @@ mod tests {
                 prop_assert!(rack.iter().all(|node| places[node] == places[&rack[0]]));
             }
             prop_assert!(groups.iter().all(|group| group.len() < most + 18));
-            prop_assert!(super::places(&crossed(&groups)).keys().eq(places.keys()));
+            prop_assert!(super::places(&crossed(&groups, &nodes.iter().cloned().collect())).keys().eq(places.keys()));
         }
     }
 }

@@ -3,14 +3,14 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::turns::Turns;
 use super::{Candidate, Round};
 use crate::model::ids::NodeName;
 use crate::model::platform::RACK_TRAYS;
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema, clap::ValueEnum)]
 #[serde(rename_all = "snake_case")]
 pub enum Suite {
     /// Each port against its two neighbours, in at most three rounds
@@ -151,6 +151,11 @@ impl Plan {
     }
 
     fn named(&self, mut pairs: Vec<(usize, usize)>) -> Round {
+        // A node that is alone in its group is not alone in the run, and must not pass by itself.
+        pairs.retain(|&(a, b)| {
+            let [a, b] = [a, b].map(|port| &self.ports[port]);
+            a.network.group.is_none() || a.endpoint.node != b.endpoint.node
+        });
         pairs.sort_unstable();
         pairs
             .into_iter()

@@ -77,7 +77,8 @@ impl Unfinished {
         Self { asked, cut_off }
     }
 
-    /// With the rest of their blocks, whose GPUs they must copy to. None if that is none, or all.
+    /// With the rest of their blocks, whose GPUs they must copy to, and one verified block, so that
+    /// probes join them to the rest of the fabric. None if nothing is missing, or everything.
     pub fn nodes_to_take_again(&self, report: &Report) -> Option<BTreeSet<NodeName>> {
         let mut nodes = self.cut_off.clone();
         for block in &report.blocks {
@@ -89,7 +90,13 @@ impl Unfinished {
                 nodes.extend(block.nodes.iter().filter(|it| self.asked.contains(it)).cloned());
             }
         }
-        (!nodes.is_empty() && nodes.len() < self.asked.len()).then_some(nodes)
+        if nodes.is_empty() || nodes.len() == self.asked.len() {
+            return None;
+        }
+        let mut verified = report.blocks.iter().filter(|block| block.verified);
+        let peer = verified.find(|block| block.nodes.iter().all(|node| self.asked.contains(node)));
+        nodes.extend(peer.into_iter().flat_map(|block| block.nodes.clone()));
+        Some(nodes)
     }
 }
 

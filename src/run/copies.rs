@@ -18,17 +18,18 @@ use crate::model::imex::ImexMode;
 use crate::model::probe::Purpose;
 use crate::model::room::Work;
 use crate::model::text::span;
-use crate::plan::copies::{CopyOrder, CopyPlan, CopyRound, GpuEndpoint};
+use crate::plan::copies::{CopyOrder, CopyPlan, CopyRound, GpuEndpoint, Pass};
 use crate::plan::suite::Suite;
 use crate::rules::copies::grade::grade;
 
-/// What the copies of one round are marked with.
-#[derive(Clone, Copy)]
-struct Pass {
-    run: Timestamp,
-    purpose: Purpose,
-    bytes: u32,
-    length: Duration,
+/// Whether each node runs IMEX. One of which that is not known is left out.
+pub type RunsImex = BTreeMap<NodeName, bool>;
+
+/// With no daemon an export succeeds, and the import is refused. The driver's source has that as
+/// "not supported", but what CUDA makes of it has not been seen.
+fn lacks_imex(ends: [&GpuEndpoint; 2], runs_imex: &RunsImex, is_unsupported: bool) -> bool {
+    let states = ends.map(|end| runs_imex.get(&end.name.node).copied());
+    states.contains(&Some(false)) || is_unsupported && states.contains(&None)
 }
 
 impl Run<'_> {
@@ -45,14 +46,6 @@ impl Run<'_> {
     /// After a reading of the GPUs.
     pub(super) fn copies(&mut self, order: CopyOrder) {
         let run = self.context.cluster.now();
-        if self.groups.is_some() {
-            self.delegate("copying over NVLink", &Task::Copies { order, run });
-        } else {
-            self.copies_since(run, order);
-        }
-    }
-
-    pub(super) fn copies_since(&mut self, run: Timestamp, order: CopyOrder) {
         let planned =
             Pass { run, purpose: Purpose::Planned, bytes: order.bytes, length: Duration::ZERO };
         let waves = self.gpu_waves(|node| node.linked_gpus().collect());
@@ -98,13 +91,6 @@ impl Run<'_> {
         by_reading.or((self.context.settings.imex == Some(ImexMode::PerJob)).then_some(false))
     }
 
-    /// With no daemon an export succeeds, and the import is refused. The driver's source has that as
-    /// "not supported", but what CUDA makes of it has not been seen.
-    fn lacks_imex(&self, ends: [&GpuEndpoint; 2], is_unsupported: bool) -> bool {
-        let states = ends.map(|end| self.runs_imex(&end.name.node));
-        states.contains(&Some(false)) || is_unsupported && states.contains(&None)
-    }
-
     fn soak_nvlink(&mut self, mut endpoints: Vec<GpuEndpoint>, planned: Pass, length: Duration) {
         let alone = self.without_imex(planned.run);
         for endpoint in endpoints.iter_mut().filter(|it| alone.contains_key(&it.name)) {
@@ -120,7 +106,10 @@ impl Run<'_> {
             let text = format!("soaking NVLink, {} left", span(length / slices * (slices - slice)));
             self.say_round(&text, slice as usize, slices as usize);
             // The peers of a GPU that has dropped out get new ones.
-            endpoints.retain(|endpoint| !self.unfit_gpus.contains(&endpoint.name));
+            endpoints.retain(|endpoint| {
+                !self.unfit_gpus.contains(&endpoint.name)
+                    && !self.pool.lost.contains(&endpoint.name.node)
+            });
             let plan = CopyPlan::new(Suite::Quick, &endpoints);
             self.copy_round(plan.soak_round(slice as usize), pass);
         }
@@ -138,7 +127,33 @@ impl Run<'_> {
         }
     }
 
-    fn copy_round(&mut self, mut round: CopyRound, pass: Pass) {
+    fn copy_round(&mut self, round: CopyRound, pass: Pass) {
+        let nodes = BTreeSet::from_iter(round.iter().flatten().map(|it| &it.name.node));
+        let known =
+            nodes.into_iter().filter_map(|node| Some((node.clone(), self.runs_imex(node)?)));
+        let runs_imex = RunsImex::from_iter(known);
+        if self.groups.is_none() {
+            return self.copy_both_ways(round, pass, &runs_imex);
+        }
+        self.delegate_shares(
+            round,
+            |[gpu, _]| &gpu.name.node,
+            |pairs| {
+                let nodes = pairs.iter().flatten().map(|it| &it.name.node);
+                let own = nodes.filter_map(|node| Some((node.clone(), *runs_imex.get(node)?)));
+                let runs_imex = own.collect();
+                let pairs = pairs.into_iter().map(|pair| pair.map(GpuEndpoint::clone)).collect();
+                Task::Copies { pairs, pass, runs_imex }
+            },
+        );
+    }
+
+    pub(super) fn copy_both_ways(
+        &mut self,
+        mut round: CopyRound,
+        pass: Pass,
+        runs_imex: &RunsImex,
+    ) {
         if interrupt::is_raised() {
             return;
         }
@@ -154,14 +169,14 @@ impl Run<'_> {
         if !self.connect_for_gpus(&round.iter().flatten().map(|it| &it.name.node).collect()) {
             return;
         }
-        self.copy_one_way(round.clone(), pass);
+        self.copy_one_way(round.clone(), pass, runs_imex);
         for pair in &mut round {
             pair.reverse();
         }
-        self.copy_one_way(round, pass);
+        self.copy_one_way(round, pass, runs_imex);
     }
 
-    fn copy_one_way(&mut self, mut round: CopyRound, pass: Pass) {
+    fn copy_one_way(&mut self, mut round: CopyRound, pass: Pass, runs_imex: &RunsImex) {
         let time = self.context.cluster.now();
         round.retain(|pair| {
             let is_fit = pair
@@ -178,7 +193,7 @@ impl Run<'_> {
                 Ok(rates) => (Some(rates), None),
                 Err(_) if interrupt::is_raised() => continue,
                 Err(Setback::NotImported { is_unsupported, error })
-                    if self.lacks_imex([gpu, peer], is_unsupported) =>
+                    if lacks_imex([gpu, peer], runs_imex, is_unsupported) =>
                 {
                     self.refused_imports.insert(error.at, error.text);
                     continue;

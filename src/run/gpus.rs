@@ -7,6 +7,7 @@ use super::Run;
 use crate::collect::cuda::copies::{Caller, Reached, Setback};
 use crate::collect::interrupt;
 use crate::collect::protocol::Request;
+use crate::collect::protocol::group::Task;
 use crate::collect::protocol::steps::Step;
 use crate::fabric::copies::can_be_probed;
 use crate::fabric::{Fabric, Node};
@@ -72,7 +73,7 @@ impl<'a> Run<'a> {
                 }
             }
         }
-        let waves = into_waves(groups.into_values(), self.pool.capacity);
+        let waves = into_waves(groups.into_values(), self.room().nodes);
         drop(fabric);
         for gpu in prohibited {
             self.hindered(gpu, Hindrance::Prohibited, "its compute mode is Prohibited".into());
@@ -97,6 +98,12 @@ impl<'a> Run<'a> {
     pub(super) fn try_gpus(&mut self, mut endpoints: Vec<GpuEndpoint>) -> Vec<GpuEndpoint> {
         let start = self.context.cluster.now();
         self.say(format!("starting CUDA on {}", plural(endpoints.len(), "GPU")));
+        if self.groups.is_some() {
+            let outcomes = self.delegate_shares(endpoints, |it| &it.name.node, Task::TryGpus);
+            let mut fit = Vec::from_iter(outcomes.into_iter().flat_map(|outcome| outcome.fit_gpus));
+            fit.sort_by(|a, b| a.name.cmp(&b.name));
+            return fit;
+        }
         if !self.connect_for_gpus(&nodes_of(&endpoints)) {
             return Vec::new();
         }
@@ -135,7 +142,15 @@ impl<'a> Run<'a> {
         fit
     }
 
-    pub(super) fn release_gpus<'n>(&self, nodes: impl IntoIterator<Item = &'n NodeName>) {
+    pub(super) fn release_gpus<'n>(&mut self, nodes: impl IntoIterator<Item = &'n NodeName>) {
+        if self.groups.is_some() {
+            self.delegate_shares(
+                nodes.into_iter().cloned().collect(),
+                |node| node,
+                Task::ReleaseGpus,
+            );
+            return;
+        }
         let agents = nodes.into_iter().filter_map(|node| self.pool.get(node));
         let started =
             Vec::from_iter(agents.map(|it| it.start(Request::ReleaseGpus, self.deadline())));

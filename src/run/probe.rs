@@ -121,14 +121,10 @@ impl Run<'_> {
             .iter()
             .filter_map(|name| fabric.node(name))
             .filter(|node| node.gap.is_none());
-        let mut nodes: Vec<_> = nodes.collect();
-        nodes.sort_by_key(|node| self.group_of(node.name));
+        let nodes: Vec<_> = nodes.collect();
         let hosts = match nodes[..] {
             [only] if one_host => vec![(only, only)],
-            _ => nodes
-                .chunk_by(|a, b| self.group_of(a.name) == self.group_of(b.name))
-                .flat_map(plan::neighbours)
-                .collect(),
+            _ => plan::neighbours(&nodes).collect(),
         };
         let pairs = hosts.into_iter().map(|(a, b)| {
             let from = named(a, device)?;

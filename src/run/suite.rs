@@ -50,6 +50,7 @@ impl Run<'_> {
     pub fn plan(&mut self, order: &Order) -> Result<(Plan, Schedule), OverBudget> {
         self.group_by_racks();
         let busy = self.off_limits(self.context.nodes);
+        self.join_loners();
         let mut ports = self.candidates();
         ports.retain(|port| !busy.contains_key(&port.endpoint.node));
         if self.nearest_gpus.is_some() && order.workload.is_on_gpu() {
@@ -157,7 +158,7 @@ impl Run<'_> {
         plan.ports
     }
 
-    fn may_probe(&self, node: &NodeName) -> bool {
+    pub(super) fn may_probe(&self, node: &NodeName) -> bool {
         !self.usage.found.contains_key(node) && !self.pool.lost.contains(node)
     }
 

@@ -10,11 +10,13 @@ use crate::support::cluster::cluster;
 use crate::support::{Site, cuda, lab, list, text, verbs};
 
 /// `fab` runs fabvet so that its steps find each node's doubles. `coordinators` prints how many srun
-/// each process has started and still holds.
+/// each process has started and still holds, and `coordinator` the one process that does so on a node.
 const HELPERS: &str = r#"here=$PWD
     fab() { (. node1/bashrc; exec fabvet --config "$here/fabvet.toml" --json "$@"); }
     coordinators() { ps -C srun -o ppid=,pid=,comm= | awk '{ parent[$2] = $1 }
         END { for (pid in parent) if (!(parent[pid] in parent)) held[parent[pid]]++; for (p in held) print held[p] }'; }
+    coordinator() { lab-node run "$1" sh -c 'for srun in $(pgrep --ns $$ --nslist uts -x srun); do
+               parent=$(ps -o ppid= -p $srun); [ "$(ps -o comm= -p $parent)" = srun ] || echo $parent; done' | sort -u; }
     steps() { grep -c 'launch task StepId' /run/lab/node*/slurmd.log | awk -F: '{ sum += $2 } END { print sum }'; }"#;
 
 fn plain_nodes(count: u32) -> Site {
@@ -139,7 +141,8 @@ fn groups_of_one_rack_verify_every_block_and_probe_and_soak_between_groups_all_a
 }
 
 #[test]
-fn a_cancelled_group_costs_its_own_nodes_and_the_printed_command_adds_only_those() {
+fn a_cancelled_group_costs_its_own_nodes_and_the_printed_command_adds_those_with_one_block_as_their_peer()
+ {
     need!(cluster_lab, cuda);
     if !verbs::is_built() {
         return;
@@ -158,7 +161,7 @@ fn a_cancelled_group_costs_its_own_nodes_and_the_printed_command_adds_only_those
     site.report("first").finds(&["unknown host-limit node5,node6,node7,node8"]);
     site.report("first").says("was cancelled").never_says("State=DRAIN");
     assert_eq!(verified_blocks(&site, "first"), [true, false, true]);
-    site.report("first.err").says("--nodes 'node[5-8]'\n");
+    site.report("first.err").says("--nodes 'node[1-8]'\n");
     site.report("second").finds(&[]);
     assert_eq!(verified_blocks(&site, "second"), [true; 3]);
 }
@@ -179,21 +182,64 @@ fn a_killed_or_frozen_coordinator_is_replaced_and_a_queued_group_costs_its_own_n
     cluster(
         &site,
         8,
-        r#"coordinator() { lab-node run "$1" sh -c 'for srun in $(pgrep --ns $$ --nslist uts -x srun); do
-               parent=$(ps -o ppid= -p $srun); [ "$(ps -o comm= -p $parent)" = srun ] || echo $parent; done' | sort -u; }
+        &(HELPERS.to_owned()
+            + r#"
            PATH=$PWD/late:$PATH FABVET_DEBUG=1 save report check -p all --interval 6s & run=$!
            until_true '[[ $(grep -c "ReadGpus gave" report.err) == 6 ]]'
            sleep 1
            kill -KILL $(coordinator node1)
            kill -STOP $(coordinator node3)
            wait $run
-           until_true '[[ ! $(squeue -h) ]]'"#,
+           until_true '[[ ! $(squeue -h) ]]'"#),
     );
     let report = site.report("report").finds(&["unknown host-limit node7,node8"]);
     assert_eq!(report.json()["coverage"]["nodes_read"], 6);
     site.report("report.err")
         .says("coordinator on node1 failed")
         .says("coordinator on node3 failed");
+}
+
+#[test]
+fn a_group_whose_nodes_are_all_dead_has_each_of_them_unreachable() {
+    need!(cluster_lab);
+    let site = plain_nodes(6);
+    site.write("fabvet.toml", "[limits]\ngroup_nodes = 3\nconnect_timeout_s = 3\n");
+    cluster(
+        &site,
+        6,
+        "export -f save
+         salloc -Q -N 6 --no-kill bash -c 'for n in 1 4 5 6; do lab-node kill node$n slurmd; done; save report check'",
+    );
+    let report = site.report("report").json();
+    assert!(
+        list(&report["findings"]).all(|finding| finding["id"] == "node-unreachable"),
+        "{report}"
+    );
+    let nodes = list(&report["findings"]).flat_map(|finding| list(&finding["nodes"]).map(number));
+    assert_eq!(BTreeSet::from_iter(nodes), BTreeSet::from([1, 4, 5, 6]));
+    assert_eq!(report["coverage"]["nodes_read"], 2);
+}
+
+#[test]
+fn a_coordinator_killed_in_an_nvlink_soak_loses_no_earlier_fault_and_leaves_no_gpu_busy() {
+    need!(cluster_lab, cuda);
+    if !verbs::is_built() {
+        return;
+    }
+    let site = racks(2, 2);
+    site.cuda("node2", "1.corrupt=1");
+    with_doubles(
+        &site,
+        4,
+        r#"FABVET_DEBUG=1 fab probe nvlink --soak 8s -p all "${bringup[@]: -4}" >report 2>report.err & run=$!
+           until_true 'grep -q "node1: node2: OnGpu gave" report.err'
+           until_true '[[ $(grep -c "node1: node2: ReadGpus gave" report.err) == 2 ]]'
+           sed -i /corrupt/d node2/.cuda
+           kill -STOP $(coordinator node1); sleep 1; kill -KILL $(coordinator node1)
+           wait $run || true"#,
+    );
+    site.report("report").finds(&["critical nvlink-copy-corrupt node2"]);
+    site.report("report.err").says("coordinator on node1 failed");
 }
 
 #[test]

@@ -14,14 +14,13 @@ use super::{Parts, Places, WatchedPort};
 use crate::collect::pair::Tuning;
 use crate::model::copy::GpuName;
 use crate::model::ids::NodeName;
-use crate::model::imex::ImexMode;
 use crate::model::limits::Limits;
 use crate::model::probe::{Endpoint, GpuEnd, Purpose, Workload};
 use crate::model::settings::{Expect, NodeSet};
 use crate::model::snapshot::Snapshot;
 use crate::past::state::CheckState;
 use crate::plan::Round;
-use crate::plan::copies::CopyOrder;
+use crate::plan::copies::{GpuEndpoint, Pass};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum GroupRequest {
@@ -50,13 +49,12 @@ pub enum GroupReply {
     NotCoordinating,
 }
 
-/// What stays the same for a whole run.
+/// What a coordinator is told once.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Setup {
     pub reach: Reach,
     pub places: Places,
     pub limits: Limits,
-    pub imex: Option<ImexMode>,
     pub compute_adapters: Vec<String>,
     pub expect: Vec<Expect>,
 }
@@ -70,6 +68,8 @@ pub struct Reach {
     pub path: String,
     pub sends_binary: bool,
     pub allow_busy: bool,
+    /// The name of its steps, which no other coordinator's have.
+    pub step_name: String,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -113,10 +113,13 @@ pub enum Task {
     /// Whether these are in use.
     Look(Vec<NodeName>),
     FindNearestGpus,
+    TryGpus(Vec<GpuEndpoint>),
     Copies {
-        order: CopyOrder,
-        run: Timestamp,
+        pairs: Vec<[GpuEndpoint; 2]>,
+        pass: Pass,
+        runs_imex: BTreeMap<NodeName, bool>,
     },
+    ReleaseGpus(Vec<NodeName>),
     Probes {
         pairs: Round,
         workload: Workload,
@@ -129,7 +132,11 @@ pub enum Task {
 impl Task {
     pub fn needs_idle_nodes(&self) -> bool {
         match self {
-            Self::Connect | Self::Read { .. } | Self::ReadStates(..) => false,
+            Self::Connect
+            | Self::Read { .. }
+            | Self::ReadStates(..)
+            | Self::TryGpus(_)
+            | Self::ReleaseGpus(_) => false,
             Self::Look(_) | Self::FindNearestGpus | Self::Copies { .. } | Self::Probes { .. } => {
                 true
             }
@@ -155,6 +162,10 @@ pub struct Outcome {
     pub lost: BTreeSet<NodeName>,
     /// The nodes that have come into use, each with when it was last seen idle.
     pub disturbed: BTreeMap<NodeName, Timestamp>,
+    /// Those on which CUDA works.
+    pub fit_gpus: Vec<GpuEndpoint>,
+    /// The GPUs to which a peer's memory was refused for want of IMEX, each with the error.
+    pub refused_imports: Vec<(GpuName, String)>,
     /// Each node's state, or why it could not be read.
     pub states: BTreeMap<NodeName, Result<CheckState, String>>,
 }

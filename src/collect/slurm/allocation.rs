@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::process::Command;
 use std::sync::OnceLock;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::gres::{self, Gres};
 use super::parts::{self, Blocks, LeftOut, Refused, Retry, Terms};
@@ -16,6 +16,7 @@ use crate::collect::program;
 use crate::model::hostlist::Hostlist;
 use crate::model::ids::NodeName;
 use crate::model::settings::NodeSet;
+use crate::model::text::join;
 use crate::plan::groups::{self, Group};
 use crate::scheduler::slurm::nodes::Roster;
 
@@ -26,6 +27,8 @@ pub struct Allocation {
     homes: BTreeMap<NodeName, usize>,
     /// Why each other node that was asked for is not in it.
     left_out: BTreeMap<NodeName, LeftOut>,
+    /// None for fabvet's usual one.
+    step_name: Option<String>,
 }
 
 struct Job {
@@ -79,8 +82,9 @@ impl Allocation {
     }
 
     /// Jobs that another process holds.
-    pub fn of_jobs(jobs: &BTreeMap<String, NodeSet>) -> Self {
+    pub fn of_jobs(jobs: &BTreeMap<String, NodeSet>, step_name: &str) -> Self {
         let mut allocation = Self::default();
+        allocation.step_name = Some(step_name.to_owned());
         for (id, NodeSet(nodes)) in jobs {
             allocation.add(id.clone(), nodes.iter().cloned().collect(), None);
         }
@@ -181,9 +185,31 @@ impl Allocation {
             "--mpi=none",
             "--cpu-bind=none",
             "--quiet",
-            "--job-name=fabvet",
         ]);
+        srun.arg(format!("--job-name={}", self.step_name.as_deref().unwrap_or("fabvet")));
         Ok(srun)
+    }
+
+    /// Kills the steps that have this name, and waits for their end. One on a dead node has none.
+    pub fn end_steps(&self, name: &str) {
+        let steps = self.steps_named(name);
+        if steps.is_empty() {
+            return;
+        }
+        let arguments = ["--signal=KILL"].into_iter().chain(steps.iter().map(String::as_str));
+        let _ = program::output("scancel", &Vec::from_iter(arguments), super::DEADLINE);
+        let start = Instant::now();
+        while start.elapsed() < super::DEADLINE && !self.steps_named(name).is_empty() {
+            std::thread::sleep(Duration::from_millis(500));
+        }
+    }
+
+    fn steps_named(&self, name: &str) -> Vec<String> {
+        let jobs = format!("--jobs={}", join(self.jobs.iter().map(|job| &job.id), ","));
+        let ask = ["--noheader", "--steps", "--format=%j %i", &jobs];
+        let listing = program::output("squeue", &ask, super::DEADLINE).unwrap_or_default();
+        let ids = listing.lines().filter_map(|line| line.strip_prefix(name)?.strip_prefix(' '));
+        ids.map(String::from).collect()
     }
 
     pub fn holds(&self, node: &NodeName) -> bool {

@@ -74,46 +74,114 @@ impl Quota {
     }
 }
 
-/// By the user's association, the job's QOS and the partition's.
+/// A row of `sacctmgr show assoc`. An account's own has no user.
+struct Association<'a> {
+    user: &'a str,
+    account: &'a str,
+    parent: &'a str,
+    default_qos: &'a str,
+    allowed_qos: &'a str,
+    of_user: [&'a str; 2],
+    of_group: [&'a str; 2],
+}
+
+const ASSOCIATIONS: &str =
+    "format=User,Account,ParentName,DefaultQOS,QOS,MaxJobs,MaxSubmit,GrpJobs,GrpSubmit";
+const SERVICES: &str = "format=Name,MaxJobsPU,MaxSubmitPU,MaxJobsPA,MaxSubmitPA,GrpJobs,GrpSubmit";
+
+fn association(line: &str) -> Option<Association<'_>> {
+    let [user, account, parent, default_qos, allowed_qos, jobs, submitted, all, all_submitted] =
+        Vec::from_iter(line.split('|'))[..]
+    else {
+        return None;
+    };
+    let of_user = [jobs, submitted];
+    let of_group = [all, all_submitted];
+    Some(Association { user, account, parent, default_qos, allowed_qos, of_user, of_group })
+}
+
+/// Whose job it would be.
+struct Applicant<'a> {
+    user: &'a str,
+    account: &'a str,
+    /// The one that salloc is told.
+    qos: Option<&'a str>,
+    partitions_qos: Vec<&'a str>,
+}
+
+/// The fewest jobs that any limit allows.
+#[derive(Debug, PartialEq)]
+struct Allowance {
+    of_user: Option<usize>,
+    /// Those of others count against it too.
+    shared: Option<usize>,
+}
+
 fn jobs_left_to_user(config: &str, partition: Option<&str>) -> Option<usize> {
     let user = ask("id", &["-un"]);
     let user = user.trim();
     let account = variable("SALLOC_ACCOUNT").unwrap_or_else(|| {
         ask("sacctmgr", &["-nP", "show", "user", user, "format=DefaultAccount"]).trim().to_owned()
     });
-    let whose = [
-        format!("user={user}"),
-        format!("account={account}"),
-        format!("cluster={}", setting(config, "ClusterName")?),
-    ];
-    let fields = "format=DefaultQOS,MaxJobs,MaxSubmit,GrpJobs,GrpSubmit";
-    let associations =
-        ask("sacctmgr", &["-nP", "show", "assoc", &whose[0], &whose[1], &whose[2], fields]);
-    let fields = "format=Name,MaxJobsPU,MaxSubmitPU,MaxJobsPA,MaxSubmitPA,GrpJobs,GrpSubmit";
-    let services = ask("sacctmgr", &["-nP", "show", "qos", fields]);
+    let cluster = format!("cluster={}", setting(config, "ClusterName")?);
     let shown =
         ask("scontrol", &Vec::from_iter(["show", "partition"].into_iter().chain(partition)));
-    let of_partitions = shown.split_whitespace().filter_map(|word| word.strip_prefix("QoS="));
-    let named = variable("SALLOC_QOS");
-    let most = fewest_jobs(&associations, &services, named.as_deref(), of_partitions.collect())?;
-    let own = ask("squeue", &["--all", "--noheader", "--format=%i", &format!("--user={user}")]);
-    Some(most.saturating_sub(own.lines().count()))
+    let qos = variable("SALLOC_QOS");
+    let applicant = Applicant {
+        user,
+        account: &account,
+        qos: qos.as_deref(),
+        partitions_qos: shown.split_whitespace().filter_map(|it| it.strip_prefix("QoS=")).collect(),
+    };
+    let Allowance { of_user, shared } = allowance(
+        &ask("sacctmgr", &["-nP", "show", "assoc", &cluster, ASSOCIATIONS]),
+        &ask("sacctmgr", &["-nP", "show", "qos", SERVICES]),
+        applicant,
+    );
+    let limits = [(of_user, format!("--user={user}")), (shared, format!("--account={account}"))];
+    let left = limits.into_iter().filter_map(|(most, whose)| {
+        let most = most?;
+        let jobs = ask("squeue", &["--all", "--noheader", "--format=%i", &whose]);
+        Some(most.saturating_sub(jobs.lines().count()))
+    });
+    left.min()
 }
 
-/// Each line of either listing is the name of a QOS, and then limits, of which some are empty.
-fn fewest_jobs<'a>(
-    associations: &'a str,
-    services: &str,
-    named: Option<&'a str>,
-    mut in_force: Vec<&'a str>,
-) -> Option<usize> {
-    let usual = associations.lines().filter_map(|line| line.split('|').next());
-    in_force.push(named.or(usual.filter(|name| !name.is_empty()).min()).unwrap_or("normal"));
-    let services = services
-        .lines()
-        .filter(|line| line.split('|').next().is_some_and(|name| in_force.contains(&name)));
-    let limits = associations.lines().chain(services).flat_map(|line| line.split('|').skip(1));
-    limits.filter_map(|limit| limit.parse().ok()).min()
+/// By the user's association, the accounts above it, the job's QOS and the partition's.
+fn allowance(associations: &str, services: &str, applicant: Applicant) -> Allowance {
+    let rows = Vec::from_iter(associations.lines().filter_map(association));
+    let mut of_user = Vec::new();
+    let mut shared = Vec::new();
+    let mut in_force = applicant.partitions_qos;
+    for own in rows.iter().filter(|it| (it.user, it.account) == (applicant.user, applicant.account))
+    {
+        of_user.extend(own.of_user.into_iter().chain(own.of_group));
+        let default = Some(own.default_qos).filter(|name| !name.is_empty());
+        let only = Some(own.allowed_qos).filter(|list| !list.is_empty() && !list.contains(','));
+        in_force.push(applicant.qos.or(default).or(only).unwrap_or("normal"));
+    }
+    let mut account = applicant.account;
+    for _ in 0..rows.len() {
+        let Some(row) = rows.iter().find(|it| it.user.is_empty() && it.account == account) else {
+            break;
+        };
+        shared.extend(row.of_group);
+        account = row.parent;
+    }
+    for line in services.lines() {
+        if let [name, jobs, submitted, ref of_many @ ..] = Vec::from_iter(line.split('|'))[..]
+            && in_force.contains(&name)
+        {
+            of_user.extend([jobs, submitted]);
+            shared.extend(of_many);
+        }
+    }
+    Allowance { of_user: fewest(&of_user), shared: fewest(&shared) }
+}
+
+/// An empty field is no limit.
+fn fewest(limits: &[&str]) -> Option<usize> {
+    limits.iter().filter_map(|limit| limit.parse().ok()).min()
 }
 
 #[cfg(test)]
@@ -133,17 +201,25 @@ mod tests {
         assert_eq!(jobs(1, 100, &[2]), [1, 1]);
     }
 
+    fn allowed(own: &str, qos: Option<&str>, partitions_qos: &[&str]) -> [Option<usize>; 2] {
+        let associations = format!(
+            "|root|||normal||||\n|lab|root||normal|||70|\n|team|lab||normal||||90\n\
+             |other|root||normal|||1|\nbo|team|||normal|1|||\nal|team||{own}\n"
+        );
+        let services = "normal||||||\ndebug|1|2||||\nbig|9||||40|\n";
+        let partitions_qos = partitions_qos.to_vec();
+        let applicant = Applicant { user: "al", account: "team", qos, partitions_qos };
+        let Allowance { of_user, shared } = allowance(&associations, services, applicant);
+        [of_user, shared]
+    }
+
     #[test]
-    fn only_the_qos_that_a_job_would_get_limits_it() {
-        let services = "normal|||||40|\ndebug|1|2||||\nbig|9|||||\n";
-        let fewest = |associations, named, of_partition: &[&'static str]| {
-            fewest_jobs(associations, services, named, of_partition.to_vec())
-        };
-        assert_eq!(fewest("||||\n", None, &["N/A"]), Some(40));
-        assert_eq!(fewest("|30|20||\n", None, &[]), Some(20));
-        assert_eq!(fewest("big||||\n", None, &[]), Some(9));
-        assert_eq!(fewest("big||||\n", Some("debug"), &[]), Some(1));
-        assert_eq!(fewest("||||\n", None, &["big"]), Some(9));
-        assert_eq!(fewest("||||\n", Some("free"), &[]), None);
+    fn only_the_users_own_association_the_accounts_above_it_and_the_jobs_qos_limit_it() {
+        assert_eq!(allowed("|normal,debug||||", None, &["N/A"]), [None, Some(70)]);
+        assert_eq!(allowed("|normal|30|20||", None, &[]), [Some(20), Some(70)]);
+        assert_eq!(allowed("big|normal,big||||", None, &[]), [Some(9), Some(40)]);
+        assert_eq!(allowed("|big||||", None, &[]), [Some(9), Some(40)]);
+        assert_eq!(allowed("big|big,debug||||", Some("debug"), &[]), [Some(1), Some(70)]);
+        assert_eq!(allowed("|normal||||", None, &["big"]), [Some(9), Some(40)]);
     }
 }

@@ -109,7 +109,6 @@ pub fn work(
     let Assignment { nodes, nvml_deadline, readings, watched, learnt, task, .. } = assignment;
     let settings = Settings {
         limits: setup.limits.clone(),
-        imex: setup.imex,
         compute_adapters: setup.compute_adapters.clone(),
         expect: setup.expect.clone().into(),
         ..Settings::default()
@@ -138,7 +137,11 @@ pub fn work(
         Task::ReadStates(folder, lacking) => outcome.states = run.read_states(&folder, lacking),
         Task::Look(open) => run.look_at_all(open),
         Task::FindNearestGpus => run.find_nearest_gpus(),
-        Task::Copies { order, run: began } => run.copies_since(began, order),
+        Task::TryGpus(endpoints) => outcome.fit_gpus = run.try_gpus(endpoints),
+        Task::Copies { pairs, pass, runs_imex } => {
+            run.copy_both_ways(pairs.iter().map(<[_; 2]>::each_ref).collect(), pass, &runs_imex);
+        }
+        Task::ReleaseGpus(nodes) => run.release_gpus(&nodes),
         Task::Probes { pairs, workload, tuning, purpose, both_ways } => {
             let turns = &Turns::default();
             run.round(pairs, Load { workload, tuning: &tuning, turns, purpose, both_ways });
@@ -147,6 +150,7 @@ pub fn work(
 
     *agents = run.pool.hand_over();
     outcome.learnt = run.learnt_of(&nodes);
+    outcome.refused_imports = std::mem::take(&mut run.refused_imports).into_iter().collect();
     outcome.lost = std::mem::take(&mut run.pool.lost);
     outcome.disturbed = std::mem::take(&mut run.usage.disturbed);
     outcome.snapshot = std::mem::take(&mut run.snapshot);

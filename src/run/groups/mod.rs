@@ -37,7 +37,6 @@ impl Groups {
             reach,
             places: context.places.clone(),
             limits: settings.limits.clone(),
-            imex: settings.imex,
             compute_adapters: settings.compute_adapters.clone(),
             expect: settings.expect.to_vec(),
         };
@@ -138,7 +137,7 @@ impl Run<'_> {
             let ports = self.usage.ports.as_ref().and_then(|ports| ports.get(node));
             assignment.watched.extend(ports.map(|ports| (node.clone(), ports.clone())));
         }
-        if matches!(task, Task::FindNearestGpus | Task::Copies { .. }) {
+        if matches!(task, Task::FindNearestGpus) {
             let readings = nodes.iter().flat_map(|node| newest_of(&self.snapshot, node));
             assignment.readings.readings = readings.collect();
             let own = BTreeSet::from_iter(nodes.iter().map(Some));
@@ -179,6 +178,7 @@ impl Run<'_> {
         for outcome in outcomes {
             self.learn(std::mem::take(&mut outcome.learnt));
             self.pool.lost.append(&mut outcome.lost);
+            self.refused_imports.extend(outcome.refused_imports.drain(..));
             disturbed.append(&mut outcome.disturbed);
             // The groups work side by side, so a step takes as long as the slowest.
             let timings = std::mem::take(&mut outcome.snapshot.timings);
@@ -222,19 +222,33 @@ impl Run<'_> {
         groups.regroup(groups::with_whole_racks(&groups.members, racks));
     }
 
-    /// False if there are not two groups to cross. The nodes that move are reached here, so that no
+    /// A port is paired only within its group, so one that would have no peer there joins another.
+    pub(super) fn join_loners(&mut self) {
+        let Some(mut groups) = self.groups.take() else { return };
+        let fit = self.fit_for_probes();
+        groups.regroup(groups::without_loners(&groups.members, &fit));
+        self.groups = Some(groups);
+    }
+
+    fn fit_for_probes(&self) -> BTreeSet<NodeName> {
+        let nodes = self.candidates().into_iter().map(|port| port.endpoint.node);
+        nodes.filter(|node| self.may_probe(node)).collect()
+    }
+
+    /// False if no node has moved. The nodes that move are reached here, so that no
     /// group starts its probes later than the others.
     pub(super) fn cross_groups(&mut self) -> bool {
-        let Some(groups) = &mut self.groups else { return false };
-        for group in &mut groups.members {
-            group.retain(|node| !self.pool.lost.contains(node));
+        let Some(mut groups) = self.groups.take() else { return false };
+        let fit = self.fit_for_probes();
+        let joined = groups::without_loners(&groups.members, &fit);
+        let crossed = groups::crossed(&joined, &fit);
+        let has_moved = crossed != groups.members;
+        groups.regroup(crossed);
+        self.groups = Some(groups);
+        if has_moved {
+            self.delegate("trading nodes between groups", &Task::Connect);
         }
-        if groups.count() < 2 {
-            return false;
-        }
-        groups.regroup(groups::crossed(&groups.members));
-        self.delegate("trading nodes between groups", &Task::Connect);
-        true
+        has_moved
     }
 }
 

@@ -122,6 +122,10 @@ impl Cluster for InGroups {
         self.0.simulation.sleep(duration);
     }
 
+    fn connect_here(&self, _: Duration) -> Result<Box<dyn Agent>, NoReply> {
+        Err(NoReply::NotSimulated)
+    }
+
     fn groups(&self) -> Option<(Vec<Group>, Reach)> {
         Some((self.0.groups.clone(), Reach::default()))
     }
