@@ -14,6 +14,8 @@ use crate::model::room::HostLimit;
 /// The group's nodes that are tried as a coordinator's host, for one assignment. Then this host is,
 /// so that a group whose nodes are down has each of them asked.
 const MOST_HOSTS: usize = 2;
+/// Without cgroups, a step's end does not kill its GPUs' processes. They notice it within a second.
+const TIME_TO_LEAVE_GPUS: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Place {
@@ -77,6 +79,7 @@ impl GroupLink {
             // Its agents may live on, and would look like a user's job to the next ones.
             if let Some(Coordinator { step_name, .. }) = self.coordinator.take() {
                 cluster.end_steps(&step_name);
+                cluster.sleep(TIME_TO_LEAVE_GPUS);
             }
         }
         Err(lost)
