@@ -1,7 +1,8 @@
 //! NMX-T's telemetry of an NVLink domain. UFM Telemetry has the same shape, and is refused by name.
 
+pub mod columns;
 mod rows;
-mod values;
+pub mod values;
 
 use std::io::{self, BufRead, BufReader};
 use std::ops::ControlFlow;
