@@ -13,6 +13,7 @@ use super::units;
 use crate::collect::files::{self, Future, Input};
 use crate::collect::origins::LocalPorts;
 use crate::collect::protocol::Places;
+use crate::collect::ufm::Earlier;
 use crate::fabric::Fabric;
 use crate::model::ids::NodeName;
 use crate::model::probe::Timing;
@@ -66,7 +67,7 @@ pub struct Readings {
     pub live: Live,
     /// Read snapshots or other tools' saved output. - is standard input
     ///
-    /// It takes copied sysfs trees, and the output of nvidia-smi, infiniband-diags, ibdiagnet, mlxlink, nvidia-imex-ctl, NMX-T and nv show. A folder is searched.
+    /// It takes copied sysfs trees, and the output of nvidia-smi, infiniband-diags, ibdiagnet, mlxlink, nvidia-imex-ctl, UFM Telemetry, NMX-T and nv show. A folder is searched.
     #[arg(long, value_name = "[NODE=]PATH", num_args = 1.., help_heading = "Readings")]
     pub from: Vec<Input>,
     /// Read twice, this far apart, and judge the counters' rise
@@ -240,12 +241,16 @@ impl Readings {
     }
 
     pub fn load_files(&self, settings: &Settings) -> Snapshot {
+        self.load_files_with(settings, None)
+    }
+
+    pub fn load_files_with(&self, settings: &Settings, earlier: Earlier) -> Snapshot {
         let future = match (self.only_copies, self.is_live()) {
             (true, _) => Future::Keep,
             (false, true) => Future::SetAside,
             (false, false) => Future::SetAsideBesideOthers,
         };
-        files::load(&self.from, &settings.limits, future)
+        files::load_with(&self.from, &settings.limits, future, earlier)
     }
 
     /// The subnet as the files, the history and any sweep show it, with no node read.

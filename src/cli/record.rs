@@ -1,3 +1,5 @@
+use std::path::Path;
+
 use anyhow::{Result, ensure};
 use serde::Serialize;
 
@@ -5,7 +7,10 @@ use super::Common;
 use super::output::note;
 use super::readings::{Readings, note_bad_files};
 use crate::fabric::Fabric;
+use crate::import::telemetry::ufm;
+use crate::model::settings::Settings;
 use crate::model::snapshot::Snapshot;
+use crate::model::subnet::Subnet;
 use crate::model::text::{join, plural, printable};
 use crate::report::{Status, json};
 use crate::run::Parts;
@@ -47,7 +52,7 @@ impl Args {
         let settings = common.settings()?;
         self.readings.recalls = None;
         let path = self.readings.history.required(&settings)?;
-        let (snapshot, _) = self.readings.take(&settings, Parts::Both)?;
+        let (snapshot, earlier) = self.take(path, &settings)?;
         let is_whole = note_gaps(&snapshot);
         ensure!(
             snapshot.newest().is_some(),
@@ -58,8 +63,12 @@ impl Args {
             "the readings lie in the future, and were not recorded; correct the clock"
         );
         let fabric = Fabric::without_past(&snapshot, &settings);
-        let recorded =
+        let mut recorded =
             record(path, &fabric, &Notes { repaired: &self.repaired, forgets: self.forget })?;
+        recorded.add_counts(&earlier);
+        if recorded.added == 0 && recorded.known > 0 && snapshot.subnets.iter().any(is_of_ufm) {
+            note("UFM gave no new sample; if that lasts, its collector has stopped");
+        }
         for why in &recorded.not_repaired {
             note(why);
         }
@@ -84,6 +93,44 @@ impl Args {
             is_whole && !is_lost && recorded.not_repaired.is_empty() && !recorded.is_all_too_old();
         Ok(if is_done { Status::Ok } else { Status::Unknown })
     }
+
+    /// A file can hold more of UFM's answers than memory can, so all but the last are recorded here.
+    fn take(&self, path: &Path, settings: &Settings) -> Result<(Snapshot, Recorded)> {
+        let mut recorded = Recorded::default();
+        let mut result = Ok(());
+        let files = self.readings.load_files_with(
+            settings,
+            Some(&mut |batch| {
+                if result.is_ok() {
+                    result = self.record_batch(path, batch, settings, &mut recorded);
+                }
+            }),
+        );
+        result?;
+        let snapshot = self.readings.run_after(files, settings, |run, _| {
+            self.readings.read(run, Parts::Both);
+            Ok(())
+        })?;
+        Ok((snapshot, recorded))
+    }
+
+    fn record_batch(
+        &self,
+        path: &Path,
+        mut batch: Snapshot,
+        settings: &Settings,
+        recorded: &mut Recorded,
+    ) -> Result<()> {
+        self.readings.live.subnet.rename(&mut batch)?;
+        batch.normalise();
+        let fabric = Fabric::without_past(&batch, settings);
+        recorded.add_counts(&record(path, &fabric, &Notes::default())?);
+        Ok(())
+    }
+}
+
+fn is_of_ufm(subnet: &Subnet) -> bool {
+    subnet.sweep.as_ref().is_some_and(|sweep| sweep.tool.as_deref() == Some(ufm::TOOL))
 }
 
 /// True if no sweep and no file failed. Some node is down in any large cluster.

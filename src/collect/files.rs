@@ -9,6 +9,7 @@ use std::str::FromStr;
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::ufm::{self, Earlier};
 use super::{ibdiagnet, ports};
 use crate::model::ids::NodeName;
 use crate::model::limits::Limits;
@@ -100,6 +101,11 @@ pub enum Future {
 
 /// Whatever cannot be read becomes a gap.
 pub fn load(inputs: &[Input], limits: &Limits, future: Future) -> Snapshot {
+    load_with(inputs, limits, future, None)
+}
+
+/// With `earlier`, UFM's answers are all kept whole, and it takes all but the last of them.
+pub fn load_with(inputs: &[Input], limits: &Limits, future: Future, earlier: Earlier) -> Snapshot {
     let now = Timestamp::now();
     let mut loader = Loader {
         most_bytes: (limits.largest_input_mb as u64) << 20,
@@ -124,6 +130,12 @@ pub fn load(inputs: &[Input], limits: &Limits, future: Future) -> Snapshot {
         loader.visit(&input.path, &name, 0);
         if loader.seen == before {
             loader.gap(&input.path, None, "the folder is empty");
+        }
+    }
+    if let Some((path, answers)) = std::mem::take(&mut loader.ufm).finish() {
+        match ufm::subnets(answers, loader.latest_time, earlier) {
+            Ok(snapshot) => loader.add(&path, snapshot),
+            Err(error) => loader.gap(&path, None, error),
         }
     }
     // A file that could not be understood is put down to a node only if its name follows the
@@ -199,7 +211,7 @@ enum Content {
     Text(String),
 }
 
-fn content(path: &Path, most_bytes: u64) -> io::Result<Content> {
+fn content(path: &Path, most_bytes: u64, ufm: &mut ufm::Sources) -> io::Result<Content> {
     let mut source = store::open(path, most_bytes)?;
     if import::snapshot::can_be_streamed(source.fill_buf()?) {
         let source = Watched::new(source, Kept::Values).buffered();
@@ -207,7 +219,7 @@ fn content(path: &Path, most_bytes: u64) -> io::Result<Content> {
     }
     if import::telemetry::can_be_streamed(source.fill_buf()?) {
         let source = Watched::new(source, Kept::Values).buffered();
-        return Ok(Content::Snapshot(import::telemetry::read_stream(source)?.map(Box::new)));
+        return Ok(Content::Snapshot(ufm.read(path, source)?.map(Box::new)));
     }
     store::large_text_of(source).map(Content::Text)
 }
@@ -217,6 +229,7 @@ struct Loader {
     snapshot: Snapshot,
     seen: usize,
     ibdiagnet: ibdiagnet::Runs,
+    ufm: ufm::Sources,
     doubtful: Vec<DoubtfulGap>,
     /// It also bounds what a small gzip file can unpack to.
     most_bytes: u64,
@@ -345,7 +358,7 @@ impl Loader {
         if self.ibdiagnet.covers(path) {
             return;
         }
-        match content(path, self.most_bytes) {
+        match content(path, self.most_bytes, &mut self.ufm) {
             Ok(Content::Text(text)) => self.text(path, name, &text),
             Ok(Content::Snapshot(Ok(snapshot))) => self.add(path, *snapshot),
             Ok(Content::Snapshot(Err(error))) => self.gap(path, name.given(), error),

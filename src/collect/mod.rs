@@ -33,6 +33,7 @@ mod shortage;
 pub mod slurm;
 pub mod sweep;
 pub mod sweeper;
+pub mod ufm;
 pub mod usage;
 mod wait;
 

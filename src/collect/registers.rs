@@ -9,13 +9,11 @@ use fabvet_probes::sweep::registers::{self, Numbering, Pages, Query, Sink};
 
 use super::access::{Access, Progress};
 use super::sweep;
-use crate::model::phy::{LinkDown, Phy, fec_name};
+use crate::model::phy::{LinkDown, NO_STATUS, Phy, fec_name};
 use crate::model::port::Rate;
 use crate::model::subnet::{Device, End, Subnet};
 use crate::model::value::Value;
 
-/// The firmware has no status to give, or is still working it out.
-const NO_STATUS: [u32; 2] = [1023, 128];
 const COPPER: u64 = 3;
 const UNPLUGGED: u64 = 4;
 

@@ -217,7 +217,9 @@ impl<'a> CableEnd<'a> {
         for (as_read, subnet) in wiring.as_read.iter().zip(wiring.subnets) {
             let port = as_read.device(read_as.guid).and_then(|device| device.port(read_as.port));
             let Some(tally) = port.and_then(|port| port.counters.get()) else { continue };
-            if peer.is_none_or(|peer| subnet.link(end, *peer).is_some()) {
+            // UFM's faster endpoint gives counters and no links.
+            if peer.is_none_or(|peer| subnet.link(end, *peer).is_some()) || subnet.links.is_empty()
+            {
                 let look = |values| Look {
                     time: subnet.time(),
                     epoch: Some(Epoch::default()),

@@ -84,7 +84,11 @@ impl<'a> Wiring<'a> {
             present.chain(outdated.into_iter().map(|subnet| (subnet, false)))
         {
             for device in &subnet.devices {
-                wiring.devices.entry(device.guid).or_insert(device);
+                let known = wiring.devices.entry(device.guid).or_insert(device);
+                // UFM's faster endpoint gives no names.
+                if known.description.is_empty() && !device.description.is_empty() {
+                    *known = device;
+                }
             }
             for link in &subnet.links {
                 if link.ends.iter().all(|end| !wiring.peers.contains_key(end)) {

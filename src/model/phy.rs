@@ -5,6 +5,9 @@ use serde::{Deserialize, Serialize};
 
 use super::value::Value;
 
+/// The firmware has no status to give, or is still working it out.
+pub const NO_STATUS: [u32; 2] = [1023, 128];
+
 /// A field is null where the tool did not give it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]

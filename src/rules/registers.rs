@@ -92,7 +92,7 @@ fn judge_port<'a>(
     let read = |is_read: bool| is_read.then_some(When::from(registers.time));
     let icrc = icrc.last_watched().map(When::from);
     let has_error_rates = phy::has_settled_error_rates(phy, &fabric.settings.limits);
-    let has_light = phy.has_module() && !phy.lacks_light();
+    let has_light = phy.has_module() && !phy.lacks_light() && phy.unread.is_empty();
     [read(phy.has_status()), read(has_error_rates), read(phy.has_module()), read(has_light), icrc]
 }
 

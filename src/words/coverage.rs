@@ -410,7 +410,7 @@ fn skip(skip: &Skip) -> String {
         }
         Skip::PartOfRegisters { check: Check::PhyLight, ports } => {
             format!(
-                "the light on {} (their lanes of the module are not known)",
+                "the light on {} (their lanes of the module, or its limits, are not known)",
                 plural(ports, "port")
             )
         }

@@ -1,105 +1,78 @@
-//! NMX-T's telemetry of an NVLink domain. UFM Telemetry has the same shape, and is refused by name.
+//! UFM Telemetry of an InfiniBand subnet, and NMX-T's of an NVLink domain. They have one shape, and
+//! only their devices tell them apart.
 
 pub mod columns;
+mod json;
+mod nvlink;
 mod rows;
+pub mod ufm;
 pub mod values;
 
-use std::io::{self, BufRead, BufReader};
-use std::ops::ControlFlow;
+use std::io::{self, BufRead, BufReader, Cursor};
 
-use foldhash::HashMap;
-
-use self::rows::{Columns, Reader, Row, Taken};
+use self::columns::Column;
+use self::rows::{Reader, Row, Sink};
+use self::ufm::{Answers, Intake};
+use self::values::Cells;
 use super::text;
-use crate::model::ids::Guid;
-use crate::model::phy::LinkDown;
 use crate::model::snapshot::{Gap, Snapshot};
-use crate::model::subnet::End;
-use crate::model::telemetry::{NvlinkPort, Place, PortRole, PortSample, SwitchReports};
 use crate::model::text::ParseError;
 
-pub const NAME: &str = "NMX-T's telemetry";
-const OF_UFM: &str = "this is the output of UFM Telemetry, which fabvet does not judge; \
-                      give ibdiagnet's db_csv to --from, or run fabvet sweep";
-/// So many ports with no sign of NVLink are a subnet's, whose answer can be a gigabyte.
+pub const NAME: &str = "UFM's and NMX-T's telemetry";
+/// So many ports with no sign of NVLink are a subnet's.
 const MOST_PORTS_IN_DOUBT: usize = 8192;
 
-macro_rules! columns {
-    ($($column:ident $names:expr,)*) => {
-        #[derive(Clone, Copy)]
-        enum Column { $($column,)* }
-        const COLUMNS: Columns = &[$(&$names,)*];
-    };
-}
-
-columns! {
-    Guid ["nodeguid"],
-    Port ["portnumber", "portnum"],
-    Time [rows::TIME, "ts"],
-    Label ["portlabel"],
-    Model ["deviceid"],
-    Description ["nodedescription"],
-    Chassis ["chassisid"],
-    Slot ["chassisslotindex"],
-    Tray ["trayindex"],
-    Device ["devicenumontray"],
-    FarGuid ["linkpartnernodeguid"],
-    FarPort ["linkpartnerportnum"],
-    FarDescription ["linkpartnerdescription"],
-    State ["logicalstate"],
-    PhysicalState ["phystate"],
-    LinkDowns ["linkdown"],
-    Recoveries ["successfulrecoveryevents"],
-    AllRecoveries ["totalsuccessfulrecoveryevents"],
-    SymbolErrors ["symbolerrors"],
-    EffectiveErrors ["effectiveerrors"],
-    RcvErrors ["portrcverrors", "portrcverrorsextended"],
-    EffectiveBer ["effectiveber"],
-    SymbolBer ["symbolber"],
-    Blame ["downblame"],
-    LocalReason ["localreasonopcode"],
-    RemoteReason ["remotereasonopcode"],
-}
-
-fn reader() -> Reader {
-    Reader::new(COLUMNS, &[Column::Guid as usize, Column::Port as usize])
-}
-
 pub fn recognises(text: &str) -> bool {
-    let mut reader = reader();
+    let mut reader = Reader::default();
     let names_a_guid = |line: &&str| line.contains("GUID") || line.contains("guid");
-    text.lines().filter(names_a_guid).any(|line| reader.starts_at(line))
+    text.lines().filter(names_a_guid).any(|line| reader.starts_at(line)) || json::recognises(text)
 }
 
 /// Whether these first bytes are telemetry alone, with no marks of pdsh or of a ticket before it.
 pub fn can_be_streamed(start: &[u8]) -> bool {
     let Ok(head) = text::read(start) else { return false };
     let is_marked = |line: &str| {
-        line.starts_with('>') || line.split(' ').next().is_some_and(|word| word.ends_with(':'))
+        let word = line.split(' ').next().unwrap_or_default();
+        line.starts_with('>') || word.ends_with(':') && !word.ends_with("\":")
     };
-    start.contains(&b'\n')
-        && recognises(&head)
-        && !head.lines().any(is_marked)
-        && super::formats_of(&head).len() == 1
+    // An answer begins with the types of all its series, which can be thousands.
+    let has_only_types = head.lines().all(|line| line.starts_with('#'));
+    has_only_types && head.contains("# TYPE Port")
+        || recognises(&head) && !head.lines().any(is_marked) && super::formats_of(&head).len() == 1
 }
 
+/// A text that stands alone.
 pub fn read(text: &str) -> Result<Snapshot, ParseError> {
-    read_lines(text.as_bytes()).unwrap_or_else(|error| Err(ParseError::new(1, error)))
+    let mut answers = Answers::new(Cursor::new(Vec::new()));
+    let failed = |error| ParseError::new(1, error);
+    let mut snapshot = read_lines(text.as_bytes(), &mut answers).map_err(failed)??;
+    snapshot.subnets.extend(answers.window().map_err(failed)?);
+    Ok(snapshot)
 }
 
-pub fn read_stream(source: impl BufRead) -> io::Result<Result<Snapshot, ParseError>> {
-    read_lines(BufReader::with_capacity(1 << 16, text::utf8(source)))
+/// Gives what NMX-T says. What UFM says joins the `answers`, since another source may hold the rest of it.
+pub fn read_stream(
+    source: impl BufRead,
+    answers: &mut Answers,
+) -> io::Result<Result<Snapshot, ParseError>> {
+    let mut source = text::utf8(source);
+    read_lines(BufReader::with_capacity(1 << 16, &mut source as &mut dyn io::Read), answers)
 }
 
 /// Bad lines become a gap, whose file the caller names.
-fn read_lines(source: impl BufRead) -> io::Result<Result<Snapshot, ParseError>> {
-    let mut ports = Ports::default();
-    let bad = reader().read(source, |row| ports.take(row))?;
-    if ports.all.is_empty() {
+fn read_lines(
+    source: impl BufRead,
+    answers: &mut Answers,
+) -> io::Result<Result<Snapshot, ParseError>> {
+    let mut sorter = Sorter { last: None, nvlink: nvlink::Ports::default(), ufm: answers.intake() };
+    let bad = Reader::default().read(source, &mut sorter);
+    let Sorter { last, nvlink, ufm } = sorter;
+    let nvlink = if last.is_some() { nvlink } else { nvlink::Ports::default() };
+    // What came before a source failed is still of use.
+    let taken = ufm.finish(bad.is_err())?;
+    let bad = bad?.or(taken.untimed());
+    if nvlink.count() + taken.rows == 0 {
         return Ok(Err(bad.unwrap_or(ParseError::new(1, "the telemetry holds no port"))));
-    }
-    if !ports.is_of_nvlink {
-        return Ok(Err(ParseError::new(1, OF_UFM)));
     }
     let gaps = Vec::from_iter(bad.map(|error| Gap {
         host_limit: None,
@@ -108,130 +81,64 @@ fn read_lines(source: impl BufRead) -> io::Result<Result<Snapshot, ParseError>> 
         time: None,
         reason: error.to_string(),
     }));
-    let mut nvswitch =
-        SwitchReports { ports: ports.all.into_values().collect(), ..SwitchReports::default() };
-    nvswitch.normalise();
-    Ok(Ok(Snapshot { nvswitch, gaps, ..Snapshot::default() }))
+    Ok(Ok(Snapshot { nvswitch: nvlink.finish(), gaps, ..Snapshot::default() }))
 }
 
-#[derive(Default)]
-struct Ports {
-    all: HashMap<End, NvlinkPort>,
-    is_of_nvlink: bool,
+#[derive(Clone, Copy, PartialEq)]
+enum Fabric {
+    Nvlink,
+    InfiniBand,
 }
 
-/// A row's cells as values. One that makes no sense is unknown, and is remembered.
-struct Cells<'r> {
-    row: &'r Row,
-    bad: Option<String>,
+/// A row that shows no fabric is of the last that was shown. Before the first, both take it.
+struct Sorter<'a> {
+    last: Option<Fabric>,
+    nvlink: nvlink::Ports,
+    ufm: Intake<'a>,
 }
 
-impl<'r> Cells<'r> {
-    fn text(&self, column: Column) -> Option<&'r str> {
-        self.row.get(column as usize)
-    }
-
-    fn parsed<T>(&mut self, column: Column, parse: fn(&str) -> Option<T>) -> Option<T> {
-        let text = self.text(column)?;
-        let value = parse(text);
-        if value.is_none() {
-            let start = String::from_iter(text.chars().take(40));
-            self.bad = Some(format!("\"{start}\" is no value of {}", COLUMNS[column as usize][0]));
-        }
-        value
-    }
-
-    fn end(&mut self, guid: Column, port: Column) -> Option<End> {
-        let guid = self.parsed(guid, values::guid).filter(|guid| *guid != Guid(0))?;
-        Some(End { guid, port: self.parsed(port, values::small)? })
-    }
-
-    fn role(&self) -> PortRole {
-        let starts = |column, start| self.text(column).is_some_and(|it| it.starts_with(start));
-        if starts(Column::Label, "GPU")
-            || starts(Column::Model, "GB")
-            || starts(Column::Description, "GB100 ")
-        {
-            PortRole::Gpu
-        } else if starts(Column::Label, "acp") {
-            PortRole::Access
+impl Sorter<'_> {
+    fn sort(&mut self, row: &Row) {
+        let is_too_many = self.last.is_none() && self.nvlink.count() > MOST_PORTS_IN_DOUBT;
+        let fabric = if self.last != Some(Fabric::Nvlink) && !nvlink::shows_nvlink(row) {
+            let is_settled = self.last.is_some() || is_too_many;
+            (is_settled || ufm::shows_infiniband(row)).then_some(Fabric::InfiniBand)
+        } else if ufm::shows_infiniband(row) {
+            Some(Fabric::InfiniBand)
         } else {
-            PortRole::Other
-        }
-    }
-
-    fn sample(&mut self) -> PortSample {
-        let state = self.text(Column::State).map(values::logical_state);
-        let physical = || self.text(Column::PhysicalState).and_then(values::physical_state);
-        let is_up = state.unwrap_or_else(physical);
-        let reason = |column| self.text(column).map_or(0, values::reason);
-        let down = LinkDown {
-            blame: self.text(Column::Blame).map_or(0, values::blame),
-            local_reason: reason(Column::LocalReason),
-            remote_reason: reason(Column::RemoteReason),
+            Some(Fabric::Nvlink)
         };
-        PortSample {
-            time: self.parsed(Column::Time, values::time),
-            is_up,
-            link_downs: self.parsed(Column::LinkDowns, values::count),
-            recoveries: self
-                .parsed(Column::AllRecoveries, values::count)
-                .max(self.parsed(Column::Recoveries, values::count)),
-            symbol_errors: self.parsed(Column::SymbolErrors, values::count),
-            effective_errors: self.parsed(Column::EffectiveErrors, values::count),
-            rcv_errors: self.parsed(Column::RcvErrors, values::count),
-            effective_ber: self.parsed(Column::EffectiveBer, values::error_rate),
-            symbol_ber: self.parsed(Column::SymbolBer, values::error_rate),
-            last_down: (down.blame | down.local_reason | down.remote_reason > 0).then_some(down),
+        match (self.last, fabric) {
+            (None, Some(Fabric::Nvlink)) => self.ufm.forget(),
+            (None, Some(Fabric::InfiniBand)) => self.nvlink = nvlink::Ports::default(),
+            (Some(_), _) | (None, None) => {}
         }
-    }
-
-    fn describe(&mut self, port: &mut NvlinkPort) {
-        let role = self.role();
-        if role != PortRole::Other {
-            port.role = role;
-        }
-        let Place { chassis_serial, slot, tray, device } = &mut port.place;
-        keep(chassis_serial, self.text(Column::Chassis).filter(|it| values::is_serial(it)));
-        *slot = self.text(Column::Slot).and_then(values::small).or(*slot);
-        *tray = self.text(Column::Tray).and_then(values::small).or(*tray);
-        *device = self.text(Column::Device).and_then(values::small).or(*device);
-        keep(&mut port.description, self.text(Column::Description));
-        port.far = self.end(Column::FarGuid, Column::FarPort).or(port.far);
-        keep(&mut port.far_description, self.text(Column::FarDescription));
+        self.last = fabric;
     }
 }
 
-fn keep(known: &mut Option<String>, new: Option<&str>) {
-    if new.is_some() && known.as_deref() != new {
-        *known = new.map(str::to_owned);
-    }
-}
-
-impl Ports {
-    fn take(&mut self, row: &Row) -> Taken {
-        let mut cells = Cells { row, bad: None };
+impl Sink for Sorter<'_> {
+    fn row(&mut self, row: &Row) -> io::Result<Option<String>> {
+        let mut cells = Cells::new(row);
         let Some(end) = cells.end(Column::Guid, Column::Port) else {
-            return Err(cells.bad.unwrap_or("this row's GUID is zero".into()));
+            self.damage();
+            return Ok(cells.bad.or(Some("this row's GUID is zero".into())));
         };
-        let port = self.all.entry(end).or_insert_with(|| NvlinkPort {
-            end,
-            role: PortRole::Other,
-            description: None,
-            place: Place::default(),
-            far: None,
-            far_description: None,
-            samples: Vec::new(),
-        });
-        cells.describe(port);
-        port.add(cells.sample());
-        // NVLink's switches are models such as N5400_LD.
-        self.is_of_nvlink |= port.role != PortRole::Other
-            || port.place.chassis_serial.is_some() && port.place.slot.is_some()
-            || port.description.as_ref().is_some_and(|it| it.contains(":N") && it.contains("_LD/"));
-        if !self.is_of_nvlink && self.all.len() > MOST_PORTS_IN_DOUBT {
-            return Ok(ControlFlow::Break(()));
+        self.sort(row);
+        if self.last != Some(Fabric::InfiniBand) {
+            self.nvlink.take(end, &mut cells);
         }
-        cells.bad.map_or(Ok(ControlFlow::Continue(())), Err)
+        if self.last != Some(Fabric::Nvlink) {
+            self.ufm.take(end, &mut cells)?;
+        }
+        Ok(cells.bad)
+    }
+
+    fn damage(&mut self) {
+        self.ufm.note_damage();
+    }
+
+    fn start(&mut self) {
+        self.ufm.note_start();
     }
 }

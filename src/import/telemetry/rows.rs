@@ -1,54 +1,121 @@
-//! Rows by column name, from Prometheus text or CSV, one line at a time. It knows no column's meaning.
+//! Rows by column name, from Prometheus text, CSV or JSON, as a stream. It knows no column's meaning.
 //!
 //! A line of Prometheus text is a row of its labels, its one series and its time. So a field is found
 //! whether a version gives it as a label or as a series.
 
 use std::borrow::Cow;
 use std::io::{self, BufRead, Read};
-use std::ops::ControlFlow;
 
 use foldhash::HashMap;
 
+use super::columns::{Column, ERRORS, Set};
+use super::json;
 use crate::import::text::without_escapes;
-use crate::model::text::{ParseError, key};
+use crate::model::text::ParseError;
 
-/// The column that a Prometheus line's time goes to.
-pub const TIME: &str = "timestamp";
-const LONGEST_LINE: u64 = 1 << 20;
+pub const LONGEST_LINE: usize = 1 << 20;
 const MOST_NAMES: usize = 4096;
 const NO_VALUE: [&str; 6] = ["", "N/A", "NA", "NaN", "null", "-"];
-
-/// The wanted columns, each by all its names. Case and punctuation do not count.
-pub type Columns = &'static [&'static [&'static str]];
+/// A header has these columns, and so has each row.
+const REQUIRED: [Column; 2] = [Column::Guid, Column::Port];
 
 pub struct Row {
     cells: Vec<String>,
+    /// The columns that have a value.
+    pub has: Set,
+    /// The same number for each line of one Prometheus series. 0 in the other formats.
+    pub series: usize,
+    /// The file ends in this cell, which may so be cut short.
+    pub unended: Option<Column>,
+}
+
+impl Default for Row {
+    fn default() -> Self {
+        Self { cells: vec![String::new(); Column::ALL.len()], has: 0, series: 0, unended: None }
+    }
 }
 
 impl Row {
-    /// By its place among the wanted columns. None if it is absent or blank.
-    pub fn get(&self, column: usize) -> Option<&str> {
-        let cell = self.cells.get(column)?.as_str();
-        (!NO_VALUE.iter().any(|none| none.eq_ignore_ascii_case(cell))).then_some(cell)
+    /// None if it is absent or blank.
+    pub fn get(&self, column: Column) -> Option<&str> {
+        (self.has & column.bit() != 0).then(|| self.cells[column as usize].as_str())
     }
 
-    fn set(&mut self, column: Option<usize>, value: &str) {
-        if let Some(cell) = column.and_then(|column| self.cells.get_mut(column)) {
+    pub fn set(&mut self, column: Column, value: &str) {
+        let value = value.trim_ascii();
+        if !NO_VALUE.iter().any(|none| none.eq_ignore_ascii_case(value)) {
+            let cell = &mut self.cells[column as usize];
             cell.clear();
-            cell.push_str(value.trim());
+            cell.push_str(value);
+            self.has |= column.bit();
+        }
+    }
+
+    pub fn is_of_a_port(&self) -> bool {
+        REQUIRED.iter().all(|column| self.get(*column).is_some())
+    }
+}
+
+pub trait Sink {
+    /// Gives why the row, or a part of it, cannot be used.
+    fn row(&mut self, row: &Row) -> io::Result<Option<String>>;
+    /// Rows may be missing here.
+    fn damage(&mut self);
+    /// An answer begins.
+    fn start(&mut self);
+}
+
+#[derive(Clone, Copy)]
+pub struct Name {
+    pub column: Option<Column>,
+    number: usize,
+}
+
+#[derive(Default)]
+pub struct Names {
+    known: HashMap<Box<[u8]>, Name>,
+}
+
+impl Names {
+    pub fn get(&mut self, name: &[u8]) -> Name {
+        if let Some(known) = self.known.get(name) {
+            return *known;
+        }
+        let column = Column::named(&String::from_utf8_lossy(name));
+        let new = Name { column, number: self.known.len() + 1 };
+        if self.known.len() < MOST_NAMES {
+            self.known.insert(name.into(), new);
+        }
+        new
+    }
+}
+
+/// The bad lines.
+#[derive(Default)]
+pub struct Flaws {
+    first: Option<ParseError>,
+    count: u64,
+}
+
+impl Flaws {
+    pub fn add(&mut self, line: usize, cause: Option<String>) {
+        if let Some(cause) = cause {
+            self.count += 1;
+            self.first.get_or_insert_with(|| ParseError::new(line, cause));
         }
     }
 }
 
-/// A row, or why it cannot be used. `Break` ends the reading.
-pub type Taken = Result<ControlFlow<()>, String>;
+struct Header {
+    line: String,
+    separator: u8,
+    columns: Vec<Option<Column>>,
+}
 
+#[derive(Default)]
 pub struct Reader {
-    columns: Columns,
-    /// A header has these columns, and so has each line of Prometheus text.
-    required: &'static [usize],
-    known: HashMap<String, Option<usize>>,
-    header: Option<(char, Vec<Option<usize>>)>,
+    names: Names,
+    header: Option<Header>,
     row: Row,
 }
 
@@ -57,122 +124,118 @@ enum Line {
     Header,
     Blank,
     Damaged,
+    /// An answer was cut off within a line, and the next was appended.
+    DamagedAndHeader,
     Foreign,
 }
 
 impl Reader {
-    pub fn new(columns: Columns, required: &'static [usize]) -> Self {
-        let row = Row { cells: vec![String::new(); columns.len()] };
-        Self { columns, required, known: HashMap::default(), header: None, row }
-    }
-
     /// Whether this is a header or a line of Prometheus text, with the required columns.
     pub fn starts_at(&mut self, line: &str) -> bool {
-        matches!(self.parse(line.trim()), Line::Row | Line::Header)
+        !json::starts(line.as_bytes())
+            && matches!(self.parse(line.trim()), Line::Row | Line::Header)
     }
 
     /// Reads on after a bad line. Gives the first of them, with their number.
     pub fn read(
         mut self,
         mut source: impl BufRead,
-        mut take: impl FnMut(&Row) -> Taken,
+        sink: &mut impl Sink,
     ) -> io::Result<Option<ParseError>> {
         let mut bytes = Vec::new();
         let mut has_started = false;
-        let mut first_bad = None;
-        let mut bad_lines = 0_u64;
-        for number in 1.. {
+        let mut flaws = Flaws::default();
+        let mut number = 0;
+        loop {
+            number += 1;
+            if json::starts(source.fill_buf()?) {
+                json::read(&mut source, &mut number, &mut self.names, sink, &mut flaws)?;
+                has_started = true;
+                number -= 1;
+                continue;
+            }
             bytes.clear();
-            if source.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut bytes)? == 0 {
+            if source.by_ref().take(LONGEST_LINE as u64).read_until(b'\n', &mut bytes)? == 0 {
                 break;
             }
             let text = plain(&bytes);
             let line = text.trim_start_matches('\u{feff}').trim_matches([' ', '\r', '\n']);
             let kind = self.parse(line);
             has_started |= matches!(kind, Line::Row | Line::Header);
-            let cause = match kind {
-                Line::Row => match take(&self.row) {
-                    Ok(ControlFlow::Continue(())) => continue,
-                    Ok(ControlFlow::Break(())) => break,
-                    Err(cause) => cause,
-                },
-                Line::Header | Line::Blank => continue,
-                Line::Foreign if !has_started || is_prompt(line) => continue,
-                Line::Foreign | Line::Damaged => {
-                    let start = String::from_iter(line.chars().take(40));
-                    format!("cut-off, damaged or foreign line \"{start}\"")
+            match kind {
+                Line::Row => {
+                    let header = self.header.as_ref().filter(|_| !bytes.ends_with(b"\n"));
+                    self.row.unended = header.and_then(|header| *header.columns.last()?);
+                    flaws.add(number, sink.row(&self.row)?);
                 }
-            };
-            bad_lines += 1;
-            first_bad.get_or_insert_with(|| ParseError::new(number, cause));
+                Line::Header => sink.start(),
+                Line::Blank => {}
+                Line::Foreign if !has_started || is_prompt(line) => {}
+                Line::Foreign | Line::Damaged | Line::DamagedAndHeader => {
+                    let start = String::from_iter(line.chars().take(40));
+                    flaws
+                        .add(number, Some(format!("cut-off, damaged or foreign line \"{start}\"")));
+                    sink.damage();
+                    if matches!(kind, Line::DamagedAndHeader) {
+                        sink.start();
+                    }
+                }
+            }
         }
-        if let Some(error) = first_bad.as_mut().filter(|_| bad_lines > 1) {
-            error.cause += &format!(", and {} more", bad_lines - 1);
+        if let Some(error) = flaws.first.as_mut().filter(|_| flaws.count > 1) {
+            error.cause += &format!(", and {} more", flaws.count - 1);
         }
-        Ok(first_bad)
-    }
-
-    fn column(&mut self, name: &str) -> Option<usize> {
-        if let Some(known) = self.known.get(name) {
-            return *known;
-        }
-        let wanted = key(name);
-        let column = self.columns.iter().position(|names| names.contains(&wanted.as_str()));
-        if self.known.len() < MOST_NAMES {
-            self.known.insert(name.to_owned(), column);
-        }
-        column
+        Ok(flaws.first)
     }
 
     fn parse(&mut self, line: &str) -> Line {
-        for cell in &mut self.row.cells {
-            cell.clear();
-        }
+        self.row.has = 0;
+        self.row.series = 0;
         if line.starts_with('#') || line.chars().all(|c| ",;\t\"`".contains(c)) {
             return Line::Blank;
         }
-        let name_end = line.find(|c: char| !c.is_ascii_alphanumeric() && c != '_' && c != ':');
+        let name_end =
+            line.bytes().position(|c| !c.is_ascii_alphanumeric() && c != b'_' && c != b':');
         let (name, rest) = line.split_at(name_end.unwrap_or(line.len()));
         if let Some(labels) = rest.strip_prefix('{').filter(|_| !name.is_empty()) {
             return match self.series(name, labels) {
-                // An exporter has series about itself too.
-                Some(()) if self.required.iter().all(|it| self.row.cells[*it].is_empty()) => {
+                Some(()) if self.row.is_of_a_port() => Line::Row,
+                // An exporter has series about itself too, and about whole devices.
+                Some(()) if self.row.get(Column::Port).is_none() && self.row.has & ERRORS == 0 => {
                     Line::Blank
                 }
-                Some(()) if self.has_required() => Line::Row,
                 Some(()) | None => Line::Damaged,
             };
         }
-        if !name.is_empty() && rest.split_whitespace().all(is_number) && rest.starts_with(' ') {
+        if !name.is_empty() && rest.starts_with(' ') && rest.split_whitespace().all(is_number) {
             return Line::Blank;
         }
         self.csv(line)
     }
 
-    fn has_required(&self) -> bool {
-        self.required.iter().all(|column| self.row.get(*column).is_some())
-    }
-
     fn series(&mut self, name: &str, mut rest: &str) -> Option<()> {
         loop {
-            rest = rest.trim_start_matches([' ', ',']);
+            rest = &rest[rest.bytes().position(|c| c != b' ' && c != b',')?..];
             if let Some(after) = rest.strip_prefix('}') {
                 rest = after;
                 break;
             }
-            let (label, quoted) = rest.split_once('=')?;
-            let (value, after) = label_value(quoted.trim_start().strip_prefix('"')?)?;
-            let column = self.column(label);
-            self.row.set(column, &value);
+            let (label, quoted) = rest.split_at(memchr::memchr(b'=', rest.as_bytes())?);
+            let (value, after) = label_value(quoted[1..].trim_ascii_start().strip_prefix('"')?)?;
+            if let Some(column) = self.names.get(label.as_bytes()).column {
+                self.row.set(column, &value);
+            }
             rest = after;
         }
-        let mut words = rest.split_whitespace();
+        let mut words = rest.split_ascii_whitespace();
         let value = words.next().filter(|value| is_number(value))?;
-        let column = self.column(name);
-        self.row.set(column, value);
+        let name = self.names.get(name.as_bytes());
+        self.row.series = name.number;
+        if let Some(column) = name.column {
+            self.row.set(column, value);
+        }
         if let Some(time) = words.next() {
-            let column = self.column(TIME);
-            self.row.set(column, time);
+            self.row.set(Column::Time, time);
         }
         words.next().is_none().then_some(())
     }
@@ -180,27 +243,35 @@ impl Reader {
     /// Answers that were appended to one file each bring a header.
     fn csv(&mut self, line: &str) -> Line {
         let mut is_of_table = false;
-        if let Some((separator, columns)) = &self.header {
-            let cells = split(line, *separator);
-            let extra = cells.get(columns.len()..);
-            let fits = extra.is_some_and(|extra| extra.iter().all(|cell| cell.is_empty()));
-            for (column, cell) in columns.iter().zip(&cells) {
-                self.row.set(*column, cell);
+        if let Some(header) = &self.header {
+            if let Some(before) = line.strip_suffix(&header.line) {
+                return if before.is_empty() { Line::Header } else { Line::DamagedAndHeader };
             }
-            let is_data = |column: &usize| {
-                self.row.get(*column).is_some_and(|it| it.contains(|c: char| c.is_ascii_digit()))
+            let mut count = 0;
+            let mut has_extra = false;
+            for cell in split(line, header.separator) {
+                match header.columns.get(count) {
+                    Some(Some(column)) => self.row.set(*column, unquoted(cell)),
+                    Some(None) => {}
+                    None => has_extra |= !unquoted(cell).is_empty(),
+                }
+                count += 1;
+            }
+            let is_data = |column: &Column| {
+                self.row.get(*column).is_some_and(|it| it.bytes().any(|c| c.is_ascii_digit()))
             };
-            if fits && self.required.iter().all(is_data) {
+            if count >= header.columns.len() && !has_extra && REQUIRED.iter().all(is_data) {
                 return Line::Row;
             }
-            is_of_table = cells.len() > 1;
+            is_of_table = count > 1;
         }
-        for separator in [',', ';', '\t'].into_iter().filter(|it| line.contains(*it)) {
-            let mut names = split(line, separator);
+        for separator in *b",;\t" {
+            let mut names = Vec::from_iter(split(line, separator).map(unquoted));
             while names.pop_if(|name| name.is_empty()).is_some() {}
-            let columns = Vec::from_iter(names.iter().map(|name| self.column(name)));
-            if self.required.iter().all(|column| columns.contains(&Some(*column))) {
-                self.header = Some((separator, columns));
+            let columns =
+                Vec::from_iter(names.iter().map(|it| self.names.get(it.as_bytes()).column));
+            if REQUIRED.iter().all(|column| columns.contains(&Some(*column))) {
+                self.header = Some(Header { line: line.to_owned(), separator, columns });
                 return Line::Header;
             }
         }
@@ -208,12 +279,16 @@ impl Reader {
     }
 }
 
-fn plain(bytes: &[u8]) -> Cow<'_, str> {
-    let text = String::from_utf8_lossy(bytes);
-    if bytes.is_ascii() && !bytes.contains(&0x1b) {
-        return text;
+/// What is not UTF-8 is Latin-1, as NVIDIA's own clients take it.
+pub fn plain(bytes: &[u8]) -> Cow<'_, str> {
+    match str::from_utf8(bytes) {
+        Ok(text) if text.is_ascii() && memchr::memchr(0x1b, bytes).is_none() => text.into(),
+        Ok(text) => without_escapes(&text.replace('\u{a0}', " ")).into(),
+        Err(_) => {
+            let text = String::from_iter(bytes.iter().copied().map(char::from));
+            without_escapes(&text.replace('\u{a0}', " ")).into()
+        }
     }
-    without_escapes(&text.replace('\u{a0}', " ")).into()
 }
 
 fn is_number(word: &str) -> bool {
@@ -242,11 +317,21 @@ fn label_value(text: &str) -> Option<(Cow<'_, str>, &str)> {
 }
 
 /// A separator between quotes is part of its cell.
-fn split(line: &str, separator: char) -> Vec<&str> {
-    let mut is_quoted = false;
-    let cells = line.split(|c: char| {
-        is_quoted ^= c == '"';
-        c == separator && !is_quoted
-    });
-    cells.map(|cell| cell.trim().trim_matches('"')).collect()
+fn split(line: &str, separator: u8) -> impl Iterator<Item = &str> {
+    let mut rest = Some(line);
+    std::iter::from_fn(move || {
+        let text = rest?;
+        let mut is_quoted = false;
+        let end = text.bytes().position(|byte| {
+            is_quoted ^= byte == b'"';
+            byte == separator && !is_quoted
+        });
+        rest = end.map(|end| &text[end + 1..]);
+        Some(&text[..end.unwrap_or(text.len())])
+    })
+}
+
+fn unquoted(cell: &str) -> &str {
+    let cell = cell.trim_ascii();
+    cell.strip_prefix('"').map_or(cell, |cell| cell.trim_matches('"'))
 }

@@ -2,7 +2,10 @@
 
 use jiff::Timestamp;
 
+use super::columns::Column;
+use super::rows::Row;
 use crate::model::ids::Guid;
+use crate::model::subnet::End;
 use crate::model::text::key;
 
 /// Firmware gives a rate of zero as 1.5e-254.
@@ -28,9 +31,52 @@ const REASONS: [(&str, u8); 13] = [
 ];
 const UNKNOWN_REASON: u8 = 1;
 
+/// A row's cells as values. One that makes no sense is unknown, and is remembered.
+pub struct Cells<'r> {
+    pub row: &'r Row,
+    pub bad: Option<String>,
+}
+
+impl<'r> Cells<'r> {
+    pub fn new(row: &'r Row) -> Self {
+        Self { row, bad: None }
+    }
+
+    pub fn text(&self, column: Column) -> Option<&'r str> {
+        self.row.get(column)
+    }
+
+    pub fn parsed<T>(&mut self, column: Column, parse: fn(&str) -> Option<T>) -> Option<T> {
+        let text = self.text(column)?;
+        let value = parse(text);
+        if value.is_none() {
+            let start = String::from_iter(text.chars().take(40));
+            self.bad = Some(format!("\"{start}\" is no value of {}", key(column.names()[0])));
+        }
+        value
+    }
+
+    pub fn end(&mut self, device: Column, port: Column) -> Option<End> {
+        let guid = self.parsed(device, guid).filter(|guid| *guid != Guid(0))?;
+        Some(End { guid, port: self.parsed(port, small)? })
+    }
+}
+
 /// One that a spreadsheet has rounded, as in 1.2E+15, is none.
 pub fn guid(text: &str) -> Option<Guid> {
-    text.to_ascii_lowercase().parse().ok()
+    text.strip_prefix("0X").unwrap_or(text).parse().ok()
+}
+
+/// Also with a decimal comma.
+fn real(text: &str) -> Option<f64> {
+    let number = text.parse().ok().or_else(|| text.replace(',', ".").parse().ok());
+    number.filter(|number: &f64| number.is_finite())
+}
+
+/// A number and what follows it, as in `45C` or `-1.2 dBm`.
+pub fn with_unit(text: &str) -> Option<(f64, &str)> {
+    let number = text.trim_end_matches(|c: char| !c.is_ascii_digit());
+    Some((real(number)?, text[number.len()..].trim()))
 }
 
 pub fn count(text: &str) -> Option<u64> {
@@ -43,7 +89,7 @@ pub fn small(text: &str) -> Option<u8> {
 }
 
 pub fn error_rate(text: &str) -> Option<f64> {
-    let rate = text.replace(',', ".").parse::<f64>().ok().filter(|it| (0.0..=1.0).contains(it))?;
+    let rate = real(text).filter(|it| (0.0..=1.0).contains(it))?;
     Some(if rate < LEAST_ERROR_RATE { 0.0 } else { rate })
 }
 
@@ -80,9 +126,12 @@ pub fn physical_state(text: &str) -> Option<bool> {
 }
 
 pub fn blame(text: &str) -> u8 {
+    if let Some(code) = small(text) {
+        return if code <= 2 { code } else { 0 };
+    }
     match key(text).as_str() {
-        "localphy" | "1" => 1,
-        "remotephy" | "2" => 2,
+        "localphy" => 1,
+        "remotephy" => 2,
         _ => 0,
     }
 }

@@ -53,6 +53,13 @@ pub struct Recorded {
 }
 
 impl Recorded {
+    pub fn add_counts(&mut self, other: &Self) {
+        self.added += other.added;
+        self.known += other.known;
+        self.too_old += other.too_old;
+        self.misdated += other.misdated;
+    }
+
     pub fn is_all_too_old(&self) -> bool {
         self.too_old > 0 && self.added + self.known == 0
     }

@@ -1,0 +1,162 @@
+//! UFM's cells as the words of a sample, and the units that only all of them together show.
+
+use super::table::Texts;
+use crate::import::bounds;
+use crate::import::telemetry::columns::Column;
+use crate::import::telemetry::values::{self, Cells};
+use crate::model::port::{PhysicalState, State};
+
+/// By the bits of the register PDDR, from the lowest.
+pub const SPEEDS: [&str; 9] = ["SDR", "DDR", "QDR", "FDR10", "FDR", "EDR", "HDR", "NDR", "XDR"];
+/// No lane has so many milliwatts, or dBm.
+const MOST_MILLIWATTS: f64 = 20.0;
+/// Ten years. No link is up for so many minutes.
+const MOST_MINUTES: f64 = 5.3e6;
+/// What modules report for no light.
+const NO_LIGHT_DBM: f64 = -40.0;
+
+/// The manuals give no unit of light, and contradict NVIDIA's code on that of the time counted.
+#[derive(Clone, Copy, Default)]
+pub struct Units {
+    shows_dbm: bool,
+    shows_microwatts: bool,
+    shows_milliseconds: bool,
+}
+
+impl Units {
+    pub fn dbm(self, light: f64) -> f64 {
+        if self.shows_dbm {
+            return light;
+        }
+        let milliwatts = if self.shows_microwatts { light / 1000.0 } else { light };
+        ((1000.0 * milliwatts.log10()).round() / 100.0).max(NO_LIGHT_DBM)
+    }
+
+    pub fn is_logarithmic(self) -> bool {
+        self.shows_dbm
+    }
+
+    pub fn minutes(self, counted: f64) -> f64 {
+        (if self.shows_milliseconds { counted / 60_000.0 } else { counted }).floor()
+    }
+}
+
+#[derive(Default)]
+pub struct Coder {
+    pub texts: Texts,
+    pub units: Units,
+}
+
+impl Coder {
+    /// A count or a rate that makes no sense is a flaw. Any other such value is only unknown, since
+    /// its words differ between versions.
+    pub fn word(&mut self, column: Column, cells: &mut Cells) -> Option<u64> {
+        let text = cells.text(column)?;
+        if column.counter().is_some() || column.bit() & Column::Bin0.set_to(Column::Bin15) != 0 {
+            return cells.parsed(column, values::count);
+        }
+        if column.bit() & Column::RxLow.set_to(Column::Tx7) != 0 {
+            return self.light(text);
+        }
+        match column {
+            Column::PortGuid | Column::SystemGuid | Column::FarGuid => {
+                cells.parsed(column, values::guid).map(|guid| guid.0)
+            }
+            Column::FarPort => cells.parsed(column, values::small).map(u64::from),
+            Column::Lid | Column::Opcode => number(text),
+            Column::State => state(text),
+            Column::PhysicalState => physical_state(text),
+            Column::Speed => speed(text),
+            Column::Width => lanes(text),
+            Column::RawBer | Column::EffectiveBer | Column::SymbolBer => {
+                cells.parsed(column, values::error_rate).map(f64::to_bits)
+            }
+            Column::TimeCounted => {
+                let (counted, _) = values::with_unit(text).filter(|(it, _)| *it >= 0.0)?;
+                self.units.shows_milliseconds |= counted > MOST_MINUTES;
+                Some(counted.to_bits())
+            }
+            Column::Temperature => values::with_unit(text).map(|(celsius, _)| celsius.to_bits()),
+            Column::Blame => Some(values::blame(text).into()),
+            Column::LocalReason | Column::RemoteReason => Some(values::reason(text).into()),
+            _ => bounds::DESCRIPTION.check(text.len(), 1).ok().map(|()| self.texts.number(text)),
+        }
+    }
+
+    fn light(&mut self, text: &str) -> Option<u64> {
+        // Firmware gives -999 for what it cannot measure.
+        let (light, unit) = values::with_unit(text).filter(|(light, _)| *light > -100.0)?;
+        // And -1 is another tool's "none".
+        self.units.shows_dbm |= light < 0.0 && light != -1.0 || unit.eq_ignore_ascii_case("dbm");
+        self.units.shows_microwatts |= light > MOST_MILLIWATTS;
+        Some(light.to_bits())
+    }
+}
+
+pub fn number(text: &str) -> Option<u64> {
+    match text.strip_prefix("0x") {
+        Some(digits) => u64::from_str_radix(digits, 16).ok(),
+        None => values::count(text),
+    }
+}
+
+/// PortInfo's code.
+fn state(text: &str) -> Option<u64> {
+    const WORDS: [(&str, u8); 5] = [("act", 4), ("dwn", 1), ("dow", 1), ("ini", 2), ("arm", 3)];
+    let start = text.get(..3).unwrap_or_default();
+    let word = WORDS.iter().find(|(word, _)| word.eq_ignore_ascii_case(start));
+    let code = word.map(|(_, code)| *code).or_else(|| values::small(text))?;
+    State::from_code(code).map(|_| code.into())
+}
+
+/// PortInfo's code.
+fn physical_state(text: &str) -> Option<u64> {
+    let code = values::small(text).or_else(|| {
+        let state = PhysicalState::from_word(&text.replace([' ', '_'], ""))?;
+        (1..=7).find(|code| PhysicalState::from_code(*code) == Some(state))
+    })?;
+    PhysicalState::from_code(code).map(|_| code.into())
+}
+
+/// Its place in `SPEEDS`.
+fn speed(text: &str) -> Option<u64> {
+    let place = match number(text) {
+        Some(bit) => bit.is_power_of_two().then(|| bit.trailing_zeros() as usize),
+        None => text
+            .split(|c: char| !c.is_ascii_alphanumeric())
+            .find_map(|word| SPEEDS.iter().position(|speed| speed.eq_ignore_ascii_case(word))),
+    };
+    place.filter(|place| *place < SPEEDS.len()).map(|place| place as u64)
+}
+
+/// `4x`, `IB_4x`, or PDDR's bit, which is the number of lanes.
+fn lanes(text: &str) -> Option<u64> {
+    let digits = text.trim_matches(|c: char| !c.is_ascii_digit());
+    number(digits).filter(|lanes| [1, 2, 4, 8, 12].contains(lanes))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_state_or_a_rate_is_the_same_in_words_and_in_numbers() {
+        assert_eq!(["ACT", "Active", "4"].map(state), [Some(4); 3]);
+        assert_eq!(["LinkUp", "Link Up", "5"].map(physical_state), [Some(5); 3]);
+        assert_eq!(["NDR", "IB-NDR", "128"].map(speed), [Some(7); 3]);
+        assert_eq!(["4x", "IB_4X", "4"].map(lanes), [Some(4); 3]);
+        assert_eq!(["GDR", "2048", "3"].map(speed), [None; 3]);
+    }
+
+    #[test]
+    fn the_unit_of_light_follows_from_all_its_values() {
+        for (cells, dbm) in [(["2", "0.5"], 3.01), (["2", "-0.5"], 2.0), (["2", "900"], -26.99)] {
+            let mut coder = Coder::default();
+            for cell in cells {
+                coder.light(cell);
+            }
+            assert_eq!(coder.units.dbm(2.0), dbm);
+        }
+        assert_eq!(Units::default().dbm(0.0), NO_LIGHT_DBM);
+    }
+}
