@@ -99,6 +99,7 @@ mod trace;
 mod tree;
 mod triage;
 mod twins;
+mod ufm;
 mod verdicts;
 mod verify;
 mod verify_bytes;

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::need;
 use crate::support::saved::AN_HOUR_LATER;
-use crate::support::{Ran, Site, lab, list, text};
+use crate::support::{Ran, Site, lab, list, repository, text};
 
 const MODULE_IDS: [u64; 4] = [2, 1, 4, 3];
 /// In milliseconds, before the simulated readings.
@@ -369,15 +369,26 @@ fn a_redacted_snapshot_keeps_the_join_and_no_name() {
 }
 
 #[test]
-fn ufms_telemetry_is_refused_by_name() {
-    let site = Site::new();
-    for content in [
-        "timestamp,Node_GUID,Port_Number,phy_state,Link_Down\n1709652347161873,0x2c9,1,5,0\n",
-        "PortRcvErrors{node_guid=\"2c9\",port_guid=\"2c9\",port_num=\"1\"} 0 1709652347161\n",
-    ] {
-        site.write("ufm", content);
-        site.run("check --from ufm").exits(3).says("UFM Telemetry, which fabvet does not judge");
+fn a_rack_is_read_from_json_too() {
+    let mut answer = Answer::new(EARLIER);
+    for port in answer.0.iter_mut().filter(|port| port.link == 5) {
+        port.lose_link();
     }
+    let object = |port: &Port| Value::from_iter(port.cells.iter().cloned());
+    let list = Value::from_iter(answer.0.iter().map(object));
+    for text in [list.to_string(), format!("{:#}", json!({ "ports": list }))] {
+        assert_eq!(alarms(&judged(text)), ["nvlink-switch-down switch_chip"]);
+    }
+}
+
+#[test]
+fn ufms_rows_are_told_from_nmx_ts_in_one_file() {
+    let site = Site::new();
+    let ufm = std::fs::read_to_string(repository("fuzz/seeds/readings-ufm.csv")).unwrap();
+    site.write("both", ufm + &Answer::new(1_767_225_900_000).csv());
+    let ran = site.run("check --verbose --from both").says("900 CRC-bearing errors");
+    ran.says("1 switch, 1 adapter, 1 link");
+    site.run("nvlink --from both").says("1296 links");
 }
 
 #[test]

@@ -14,6 +14,7 @@ pub mod saved;
 pub mod series;
 pub mod snapshot;
 pub mod subnet;
+pub mod ufm;
 pub mod verbs;
 
 use std::collections::BTreeMap;
