@@ -37,6 +37,8 @@ pub struct Phy {
     pub part: Option<String>,
     pub temperature_c: Option<f64>,
     pub rx_power_dbm: Vec<f64>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub tx_power_dbm: Vec<f64>,
     /// The module's own alarm limits.
     pub rx_range_dbm: Option<[f64; 2]>,
     /// port_llu_rx_icrc_error of the register PPCNT: ICRC errors alone.

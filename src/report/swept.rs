@@ -42,6 +42,8 @@ pub struct SweepRow {
     pub from: String,
     pub masters: Vec<PortName>,
     pub datagrams: Datagrams,
+    #[serde(skip)]
+    skipped_managers: bool,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -73,6 +75,7 @@ pub fn view<'a>(fabric: &'a Fabric<'a>, all: bool) -> Option<Swept> {
             from: sweep.from.clone(),
             masters: masters.map(|manager| fabric.port_name(manager.end)).collect(),
             datagrams: sweep.datagrams,
+            skipped_managers: sweep.skipped_managers,
         }
     });
     let current =
@@ -145,7 +148,7 @@ fn show_phy(page: &mut Page, rows: &[PhyRow], verbose: bool) {
 
 pub(super) fn show(page: &mut Page, view: &Swept, verbose: bool) {
     page.heading("Sweep");
-    for SweepRow { from, masters, datagrams } in &view.sweeps {
+    for SweepRow { from, masters, datagrams, skipped_managers } in &view.sweeps {
         let Datagrams { sent, timeouts, late, duplicate, malformed } = *datagrams;
         let odd = [
             (timeouts, "timed out"),
@@ -158,7 +161,8 @@ pub(super) fn show(page: &mut Page, view: &Swept, verbose: bool) {
             .filter(|(count, _)| *count > 0)
             .map(|(count, word)| format!(", {count} {word}"))
             .collect();
-        let master = if masters.is_empty() { "none seen".into() } else { join(masters, ", ") };
+        let none = if *skipped_managers { "not looked for" } else { "none seen" };
+        let master = if masters.is_empty() { none.into() } else { join(masters, ", ") };
         // Another tool's file does not say how many it sent.
         let sent = if sent > 0 { format!(": {}", plural(sent, "datagram")) } else { String::new() };
         page.paragraph(2, format!("From {from}{sent}{odd}. Subnet manager: {master}."));

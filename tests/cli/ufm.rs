@@ -81,10 +81,18 @@ fn each_format_gives_the_same_snapshot_with_the_optics_of_each_port() {
     let times = Vec::from_iter(list(&snapshots[0]).map(|it| text(&it["sweep"]["time"])));
     assert_eq!(times, ["2026-01-01T00:00:00Z", "2026-01-01T00:05:00Z"]);
     let phy = &snapshots[0][1]["devices"][0]["ports"][0]["phy"]["read"];
-    let fields = ["raw_ber", "symbol_ber", "temperature_c", "rx_power_dbm", "fec_histogram", "fec"];
+    let fields = [
+        "raw_ber",
+        "symbol_ber",
+        "temperature_c",
+        "rx_power_dbm",
+        "fec_histogram",
+        "fec",
+        "tx_power_dbm",
+    ];
     assert_eq!(
         Value::from_iter(fields.map(|name| phy[name].clone())),
-        json!([1e-9, 0.0, 45.0, [1.0], [900_000_000, 1200], "RS(544,514) + PLR"])
+        json!([1e-9, 0.0, 45.0, [1.0], [900_000_000, 1200], "RS(544,514) + PLR", [1.99]])
     );
 }
 
@@ -125,7 +133,8 @@ fn it_answers_sweep_cables_topology_diff_and_triage() {
     assert_eq!(topology("hosts before"), topology("all"));
     assert!(topology("before").contains("sim[0001-0018]"));
     site.run("diff before after").says("sim0003").says("900");
-    site.run("triage --from before after").says("sim0003: mlx5_1 to sim-leaf-01-1 port 3");
+    site.run("triage --node sim0003 --from before after")
+        .says("sim0003: mlx5_1 to sim-leaf-01-1 port 3");
 }
 
 #[test]
@@ -290,6 +299,24 @@ fn a_timer_records_both_endpoints_and_a_port_that_vanishes_between_its_runs() {
         found.len() == 2 && found.concat().contains("ib-port-down [\"sim0003\"]"),
         "{found:#?}"
     );
+}
+
+#[test]
+fn an_answer_with_few_columns_is_judged_and_recorded_however_it_was_saved() {
+    let (site, first) = healthy();
+    site.set_clock("2026-01-01 00:11");
+    let wanted = ["node_description", "link_partner", "phy_state", "PortRcvErrors"];
+    let answers = [first.clone(), first.later(300).with(UPLINK, CRC, 900)].map(|it| {
+        it.of_slow_endpoint().columns(|name| wanted.iter().any(|it| name.starts_with(it)))
+    });
+    let text = appended(&answers);
+    for (before, line_end) in [("", "\r"), ("\u{feff}", "\r\n"), ("[root@ufm ~]# curl x\n", "\n")] {
+        site.write("ufm", format!("{before}{}", text.replace('\n', line_end)));
+        assert_only(&site.run("check --json --from ufm"), "ib-crc-errors", UPLINK);
+    }
+    site.run("sweep --verbose --from ufm").says("some error counters of 352 ports");
+    site.run("record --history h --from ufm").exits(0);
+    assert_only(&site.run("history --json --history h"), "ib-crc-errors", UPLINK);
 }
 
 #[test]

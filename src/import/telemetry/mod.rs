@@ -24,7 +24,7 @@ const MOST_PORTS_IN_DOUBT: usize = 8192;
 
 pub fn recognises(text: &str) -> bool {
     let mut reader = Reader::default();
-    let names_a_guid = |line: &&str| line.contains("GUID") || line.contains("guid");
+    let names_a_guid = |line: &&str| ["GUID", "guid", "Guid"].iter().any(|it| line.contains(it));
     text.lines().filter(names_a_guid).any(|line| reader.starts_at(line)) || json::recognises(text)
 }
 
@@ -35,6 +35,10 @@ pub fn can_be_streamed(start: &[u8]) -> bool {
         let word = line.split(' ').next().unwrap_or_default();
         line.starts_with('>') || word.ends_with(':') && !word.ends_with("\":")
     };
+    // Lines that end in CR alone are left to the reader of whole texts.
+    if start.contains(&b'\r') && !start.contains(&b'\n') {
+        return false;
+    }
     // An answer begins with the types of all its series, which can be thousands.
     let has_only_types = head.lines().all(|line| line.starts_with('#'));
     has_only_types && head.contains("# TYPE Port")

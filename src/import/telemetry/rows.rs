@@ -43,7 +43,8 @@ impl Row {
 
     pub fn set(&mut self, column: Column, value: &str) {
         let value = value.trim_ascii();
-        if !NO_VALUE.iter().any(|none| none.eq_ignore_ascii_case(value)) {
+        let is_number = value.as_bytes().first().is_some_and(u8::is_ascii_digit);
+        if is_number || !NO_VALUE.iter().any(|none| none.eq_ignore_ascii_case(value)) {
             let cell = &mut self.cells[column as usize];
             cell.clear();
             cell.push_str(value);

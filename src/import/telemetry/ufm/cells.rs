@@ -2,7 +2,7 @@
 
 use super::table::Texts;
 use crate::import::bounds;
-use crate::import::telemetry::columns::Column;
+use crate::import::telemetry::columns::{COUNTERS, Column};
 use crate::import::telemetry::values::{self, Cells};
 use crate::model::port::{PhysicalState, State};
 
@@ -52,7 +52,7 @@ impl Coder {
     /// its words differ between versions.
     pub fn word(&mut self, column: Column, cells: &mut Cells) -> Option<u64> {
         let text = cells.text(column)?;
-        if column.counter().is_some() || column.bit() & Column::Bin0.set_to(Column::Bin15) != 0 {
+        if column.bit() & (COUNTERS | Column::Bin0.set_to(Column::Bin15)) != 0 {
             return cells.parsed(column, values::count);
         }
         if column.bit() & Column::RxLow.set_to(Column::Tx7) != 0 {

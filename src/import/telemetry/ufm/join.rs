@@ -21,8 +21,8 @@ const LENT_MS: i64 = 2 * SLOW_PERIOD_MS;
 #[derive(Clone, Copy)]
 pub struct Round {
     slip: Slip,
-    /// How often UFM gave this very sample again.
-    repeats: usize,
+    /// UFM gave this very sample again.
+    is_repeated: bool,
 }
 
 /// A round that later parts may still belong to.
@@ -72,7 +72,7 @@ impl Open {
         let is_whole_again = !table.is_cut && table.samples.len() >= self.table.samples.len();
         let is_repeat = table.columns() == self.round.slip.columns
             && table.samples.iter().all(|it| self.table.get(it.end).is_some());
-        self.round.repeats += usize::from(is_repeat);
+        self.round.is_repeated |= is_repeat;
         self.table.is_cut = match is_repeat {
             true => self.table.is_cut && !is_whole_again,
             false => self.table.is_cut || table.is_cut,
@@ -147,7 +147,7 @@ pub fn by_fabric(mut parts: Vec<Part>, shelf: &mut Shelf) -> io::Result<Vec<Vec<
         if let Some(place) = ended {
             fabrics.close(newest_first.remove(place), shelf)?;
         }
-        let round = Round { slip: part.slip, repeats: 0 };
+        let round = Round { slip: part.slip, is_repeated: part.is_repeated };
         newest_first.insert(0, Open { round, table, source: part.source, has_grown: false });
     }
     while let Some(open) = newest_first.pop() {
@@ -169,7 +169,7 @@ pub struct Reading<'t> {
     pub keeps_twins: bool,
     /// Its wiring is from an answer that is too old to show how things stand.
     pub has_old_wiring: bool,
-    pub repeats: usize,
+    pub is_repeated: bool,
 }
 
 struct Step {
@@ -239,7 +239,7 @@ impl Joiner {
 
     pub fn next(&mut self, shelf: &mut Shelf) -> io::Result<Option<Reading<'_>>> {
         let Some(step) = self.steps.next() else { return Ok(None) };
-        let Round { slip, repeats } = step.round;
+        let Round { slip, is_repeated } = step.round;
         let mut table = shelf.take(&slip)?;
         if let Some(partner) = &step.partner {
             let lacking = partner.columns & !slip.columns;
@@ -266,7 +266,7 @@ impl Joiner {
             own,
             keeps_twins: self.keeps_twins,
             has_old_wiring: (own | recent) & Column::FarGuid.bit() == 0,
-            repeats,
+            is_repeated,
         }))
     }
 }

@@ -36,6 +36,8 @@ struct Part {
     slip: Slip,
     /// The number of its file.
     source: usize,
+    /// The file has this very sample again.
+    is_repeated: bool,
 }
 
 /// All that UFM's sources have given so far.
@@ -61,6 +63,7 @@ impl Answers {
             answers: self,
             table: Table::default(),
             follows_damage: false,
+            is_repeated: false,
             taken: Taken::default(),
         }
     }
@@ -120,6 +123,7 @@ pub struct Intake<'a> {
     table: Table,
     /// The damage may be of the answer that the next row begins.
     follows_damage: bool,
+    is_repeated: bool,
     taken: Taken,
 }
 
@@ -157,7 +161,10 @@ impl Intake<'_> {
         } else if let Some(place) = self.table.place(end) {
             let known = &self.table.samples[place];
             let apart_ms = (known.time_ms - time_ms).abs();
-            if known.series != cells.row.series || apart_ms < SAME_SAMPLE_MS {
+            if known.series != cells.row.series {
+                return Ok(place);
+            } else if apart_ms < SAME_SAMPLE_MS {
+                self.is_repeated |= place == 0 && cells.row.has & COUNTERS & !known.has == 0;
                 return Ok(place);
             }
             // The new answer may have begun with ports that the old one lacks.
@@ -178,7 +185,8 @@ impl Intake<'_> {
         let table = std::mem::take(&mut self.table);
         if !table.samples.is_empty() {
             let slip = self.answers.shelf.put(&table)?;
-            self.answers.parts.push(Part { slip, source: self.source });
+            let is_repeated = std::mem::take(&mut self.is_repeated);
+            self.answers.parts.push(Part { slip, source: self.source, is_repeated });
         }
         Ok(())
     }

@@ -102,6 +102,7 @@ pub fn phy(sample: &Sample, coder: &Coder) -> Value<Box<Phy>> {
         part: text(Column::Part).filter(|it| values::is_serial(it)).map(str::to_owned),
         temperature_c: sample.real(Column::Temperature).filter(|it| *it != 0.0 && *it > -100.0),
         rx_power_dbm: light(sample, Column::Rx0.to(Column::Rx7), coder),
+        tx_power_dbm: light(sample, Column::Tx0.to(Column::Tx7), coder),
         fec_histogram: Column::Bin0
             .to(Column::Bin15)
             .iter()
@@ -122,7 +123,10 @@ pub fn phy(sample: &Sample, coder: &Coder) -> Value<Box<Phy>> {
             phy.rx_range_dbm = Some([low, high].map(|light| coder.units.dbm(light)));
         }
         // A module that measures no light leaves its thresholds at 0, and its lanes too.
-        [Some(_), Some(_)] => phy.rx_power_dbm.clear(),
+        [Some(_), Some(_)] => {
+            phy.rx_power_dbm.clear();
+            phy.tx_power_dbm.clear();
+        }
         _ => phy.unread.push("the module's limits of light".into()),
     }
     Value::Read(Box::new(phy))

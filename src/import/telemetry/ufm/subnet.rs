@@ -279,7 +279,7 @@ fn sweep(reading: &Reading, is_whole: bool) -> Sweep {
     } else if !is_whole {
         set_aside.push("links that are down (UFM's answer is cut off, or lacks a shard)".into());
     }
-    if reading.repeats > 0 {
+    if reading.is_repeated {
         let why = "UFM gave it again, so its collector may have stopped";
         set_aside.push(format!("the time since the newest sample ({why})"));
     }

@@ -54,15 +54,22 @@ impl Sample {
         }
     }
 
-    /// Becomes the other's columns of this set, in the room that it has.
-    pub fn copy(&mut self, other: &Self, columns: Set) {
-        self.has = 0;
-        self.values.clear();
-        self.fill(other, columns);
+    /// Becomes the other, in the room that it has.
+    pub fn copy(&mut self, other: &Self) {
+        self.has = other.has;
+        self.values.clone_from(&other.values);
     }
 
-    pub fn differs(&self, other: &Self, columns: Set) -> bool {
-        members((self.has | other.has) & columns).any(|it| self.get(it) != other.get(it))
+    pub fn only(&self, columns: Set) -> Self {
+        let mut part = Self::new(self.end, self.time_ms, 0);
+        part.fill(self, columns);
+        part
+    }
+
+    /// Which of the columns from one to another it has, and their values.
+    pub fn run(&self, first: Column, last: Column) -> (Set, &[u64]) {
+        let has = self.has & first.set_to(last);
+        (has, &self.values[self.place(first)..][..has.count_ones() as usize])
     }
 
     pub fn far(&self) -> Option<End> {

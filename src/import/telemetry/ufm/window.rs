@@ -14,9 +14,14 @@ use crate::model::subnet::{Device, End, Subnet, Sweep};
 
 /// So few answers are all kept whole.
 const FEW: usize = 8;
-const WATCHED: Set =
-    ERRORS | STATE | Column::FarGuid.set_to(Column::FarPort) | Column::Speed.set_to(Column::Width);
 const KEPT: Set = WIRING | STATE | COUNTERS;
+
+/// In wiring, state or errors.
+fn differ(was: &Sample, now: &Sample) -> bool {
+    let runs =
+        [(Column::PortGuid, Column::PhysicalState), (Column::SymbolErrorCounter, Column::WideVl15)];
+    runs.into_iter().any(|(first, last)| was.run(first, last) != now.run(first, last))
+}
 
 pub struct Window<'c> {
     builder: Builder<'c>,
@@ -68,14 +73,14 @@ impl<'c> Window<'c> {
                 Entry::Occupied(entry) => entry.into_mut(),
                 Entry::Vacant(entry) => entry.insert((place, Sample::new(sample.end, 0, 0))),
             };
-            let has_changed = was.differs(sample, WATCHED);
+            let has_changed = differ(was, sample);
             if has_changed && *was_at < place && !self.whole.contains(was_at) {
-                self.changed.entry(*was_at).or_default().add(was.clone());
+                self.changed.entry(*was_at).or_default().add(was.only(KEPT));
             }
             *was_at = place;
-            was.copy(sample, KEPT);
+            was.copy(sample);
             if has_changed && !self.whole.contains(&place) {
-                self.changed.entry(place).or_default().add(was.clone());
+                self.changed.entry(place).or_default().add(sample.only(KEPT));
             }
         }
     }
@@ -92,7 +97,7 @@ impl<'c> Window<'c> {
                 own: table.columns(),
                 keeps_twins: self.keeps_twins,
                 has_old_wiring: false,
-                repeats: 0,
+                is_repeated: false,
             });
             // With no switch of the newest reading, it would pass for the newest of another subnet.
             subnet.devices.extend(anchor.clone().filter(|it| subnet.device(it.guid).is_none()));
