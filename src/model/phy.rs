@@ -5,6 +5,9 @@ use serde::{Deserialize, Serialize};
 
 use super::value::Value;
 
+/// The firmware has no status to give, or is still working it out.
+pub const NO_STATUS: [u32; 2] = [1023, 128];
+
 /// A field is null where the tool did not give it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -34,6 +37,8 @@ pub struct Phy {
     pub part: Option<String>,
     pub temperature_c: Option<f64>,
     pub rx_power_dbm: Vec<f64>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub tx_power_dbm: Vec<f64>,
     /// The module's own alarm limits.
     pub rx_range_dbm: Option<[f64; 2]>,
     /// port_llu_rx_icrc_error of the register PPCNT: ICRC errors alone.
