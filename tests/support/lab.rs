@@ -57,6 +57,10 @@ pub fn promtool() -> bool {
     works("promtool", "promtool --version")
 }
 
+pub fn prometheus() -> bool {
+    works("prometheus-lab", "prometheus-node-exporter --version && prometheus-lab -- true")
+}
+
 pub fn packagers() -> bool {
     works("packaging", "rpmbuild --version && dpkg-deb --version && man --version")
 }

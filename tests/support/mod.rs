@@ -79,7 +79,7 @@ impl Site {
             Path::new(FABVET).with_file_name(""),
             repository("tests/lab"),
             repository("tests/lab/no-slurm"),
-            lab::cache("promtool"),
+            lab::cache("prometheus"),
         ];
         let mut host = Command::new(repository("tests/lab/bare-host"));
         for (name, _) in env::vars_os() {
