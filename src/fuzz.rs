@@ -23,7 +23,7 @@ use crate::{import, verdict};
 pub type Target = fn(&[u8]);
 
 /// Each has its first inputs in `fuzz/seeds`, in the files whose names start with its own.
-pub const TARGETS: [(&str, Target); 8] = [
+pub const TARGETS: [(&str, Target); 9] = [
     ("readings", from),
     ("topology", topology),
     ("log", log),
@@ -32,6 +32,7 @@ pub const TARGETS: [(&str, Target); 8] = [
     ("agent", agent),
     ("routes", routes),
     ("optics", optics),
+    ("prometheus", prometheus),
 ];
 
 fn snapshot_of(bytes: &[u8]) -> Snapshot {
@@ -114,6 +115,41 @@ fn optics(bytes: &[u8]) {
     let settings = Settings::default();
     let fabric = Fabric::without_past(&snapshot, &settings);
     render(&fabric, Report::of(&fabric, EVERYTHING));
+}
+
+/// An answer to a query, whose series stand for every metric of every exporter.
+fn prometheus(bytes: &[u8]) {
+    use crate::fabric::history::exported;
+    use import::prometheus::exporters::{self, Exporter};
+    use import::prometheus::stretch::{Bounds, Summary};
+    use import::prometheus::{Evaluated, Series};
+    let Ok(Evaluated::<Vec<Series>> { result }) = import::prometheus::read(bytes) else { return };
+    let node = result.first().and_then(|series| exporters::node(&series.labels, None));
+    for exporter in Exporter::ALL {
+        let all = (0..exporter.metrics().len()).flat_map(|field| {
+            result.iter().map(move |series| Summary {
+                field,
+                labels: series.labels.clone(),
+                count: series.values.len(),
+                last: series.values.last().map_or(0.0, |sample| sample.value),
+                samples: Some(series.values.clone()),
+                ..Summary::default()
+            })
+        });
+        for mut target in crate::collect::prometheus::by_target(exporter, all) {
+            for series in target.parts.values_mut().flatten() {
+                let own = result.iter().find(|it| it.labels == series.labels);
+                series.samples = own.map(|it| it.values.clone());
+            }
+            let stretch = target.stretch(exporter, Bounds { after: Some(1), settled: i64::MAX });
+            for track in stretch.iter().flat_map(|stretch| &stretch.tracks) {
+                let of = (exporter, node.as_ref());
+                let port = exported::port(of, track, &mut Vec::new(), &Settings::default());
+                let _ = port.map(|port| exported::registers(exporter, track, &port));
+                exported::gpu(exporter, track);
+            }
+        }
+    }
 }
 
 fn topology(bytes: &[u8]) {

@@ -64,8 +64,7 @@ impl Args {
         let folder = Folder { path: &self.out, topology: self.options.file_name() };
         if self.suite.dry_run || order.budget.is_some() {
             let earlier = [Input::at(folder.file(SNAPSHOT))];
-            self.readings.live.timings =
-                files::load(&earlier, &settings.limits, Future::Keep).timings;
+            self.readings.live.timings = files::load(&earlier, &settings, Future::Keep).timings;
         }
         if self.suite.dry_run {
             return dry_run(&self.readings, &settings, &order, &common.output);

@@ -53,7 +53,7 @@ pub struct Args {
 }
 
 /// A date or a time with no offset is in this host's zone.
-fn since(text: &str) -> Result<Since, &'static str> {
+pub fn since(text: &str) -> Result<Since, &'static str> {
     let local = || TimeZone::system().to_timestamp(text.parse::<DateTime>().ok()?).ok();
     let time = text.parse().ok().or_else(local).map(Since::Time);
     time.or_else(|| units::duration(text).ok().map(Since::Span))

@@ -26,6 +26,7 @@ mod probe;
 mod probe_nvlink;
 mod readings;
 mod record;
+mod record_prometheus;
 mod subnet;
 mod suite;
 mod sweep;

@@ -7,6 +7,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use super::output::note;
 use crate::collect::Cluster;
 use crate::collect::cargo::Cargo;
+use crate::collect::http::Address;
 use crate::collect::launcher::{Hosts, Launcher, own_name};
 use crate::collect::slurm::{
     self,
@@ -217,7 +218,7 @@ pub fn again(without: &[&str], more: &[&str]) -> String {
             Some(_) => {}
             // It would throw away what the new run is to add to.
             None if word == "--forget-health" => {}
-            None => words.push(word),
+            None => words.push(Address::hidden_in(word)),
         }
     }
     join(words.iter().map(String::as_str).chain(more.iter().copied()).map(shell_word), " ")

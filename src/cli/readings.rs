@@ -66,7 +66,7 @@ pub struct Readings {
     pub live: Live,
     /// Read snapshots or other tools' saved output. - is standard input
     ///
-    /// It takes copied sysfs trees, and the output of nvidia-smi, infiniband-diags, ibdiagnet, mlxlink, nvidia-imex-ctl, NMX-T and nv show. A folder is searched.
+    /// It takes copied sysfs trees, and the output of nvidia-smi, infiniband-diags, ibdiagnet, mlxlink, nvidia-imex-ctl, NMX-T and nv show. A folder is searched, and an http or https URL is fetched.
     #[arg(long, value_name = "[NODE=]PATH", num_args = 1.., help_heading = "Readings")]
     pub from: Vec<Input>,
     /// Read twice, this far apart, and judge the counters' rise
@@ -245,7 +245,7 @@ impl Readings {
             (false, true) => Future::SetAside,
             (false, false) => Future::SetAsideBesideOthers,
         };
-        files::load(&self.from, &settings.limits, future)
+        files::load(&self.from, settings, future)
     }
 
     /// The subnet as the files, the history and any sweep show it, with no node read.

@@ -9,6 +9,7 @@ use crate::model::snapshot::Snapshot;
 use crate::model::text::{join, plural, printable};
 use crate::report::{Status, json};
 use crate::run::Parts;
+use crate::run::history::ask::Since;
 use crate::run::history::record::{Notes, Recorded, record};
 
 /// Add a sweep, nodes' readings or saved snapshots to the history
@@ -20,6 +21,7 @@ of --repaired failed, and the rest is stored all the same. It is 3 too if all ar
 Examples:
   fabvet record --history fabric.db --sweep
   fabvet record --history fabric.db --from snapshots/
+  fabvet record --history fabric.db --prometheus http://prometheus:9090
   fabvet record --history fabric.db --sweep --repaired leaf-03:7
   fabvet record --history fabric.db --nodes node07 --repaired node07:gpu2:5"
 )]
@@ -30,6 +32,14 @@ pub struct Args {
     /// Forget the links, rates and hardware that these readings lack, as after they were taken out for good
     #[arg(long)]
     forget: bool,
+    /// Fill the history from the counters that this Prometheus holds, in place of other readings
+    ///
+    /// It knows those of node_exporter, infiniband_exporter, dcgm-exporter and UFM. Run again, it adds only what is new.
+    #[arg(long, value_name = "URL", conflicts_with_all = ["from", "interval", "phy", "repaired", "forget"])]
+    prometheus: Option<String>,
+    /// With --prometheus: only this long before now, or from this date [default: history_days]
+    #[arg(long, value_name = "TIME", value_parser = super::history::since, requires = "prometheus")]
+    since: Option<Since>,
     #[command(flatten)]
     readings: Readings,
 }
@@ -47,6 +57,13 @@ impl Args {
         let settings = common.settings()?;
         self.readings.recalls = None;
         let path = self.readings.history.required(&settings)?;
+        if let Some(url) = &self.prometheus {
+            ensure!(
+                !self.readings.is_given(),
+                "record --prometheus reads no node and makes no sweep"
+            );
+            return super::record_prometheus::run(url, self.since, path, &settings, common);
+        }
         let (snapshot, _) = self.readings.take(&settings, Parts::Both)?;
         let is_whole = note_gaps(&snapshot);
         ensure!(

@@ -234,7 +234,7 @@ impl Args {
     fn scan_logs(&self, settings: &Settings) -> Result<(Log, Snapshot)> {
         let mut outputs = log::Outputs::default();
         let mut scanner = Scanner::new(jiff::ZonedDateTime::now())?;
-        for input @ Input { node, path } in &self.logs {
+        for input @ Input { node, path, .. } in &self.logs {
             let host = node.as_ref().map(NodeName::as_str).or(self.node.as_deref());
             let runs = outputs
                 .open(input, &settings.limits)

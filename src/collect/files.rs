@@ -9,10 +9,12 @@ use std::str::FromStr;
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::http::{Address, Client, Failure};
 use super::{ibdiagnet, ports};
 use crate::model::ids::NodeName;
 use crate::model::limits::Limits;
 use crate::model::provenance::Ahead;
+use crate::model::settings::Settings;
 use crate::model::snapshot::{Gap, Reading, Snapshot, Source};
 use crate::model::text::ParseError;
 use crate::store::memory::{Kept, Watched};
@@ -47,16 +49,31 @@ const TOOL_STEMS: &[&str] = &[
     "stdout",
 ];
 
-/// `PATH` or `NODE=PATH`.
+/// `PATH` or `NODE=PATH`, where a URL may stand for the path.
 #[derive(Clone, Debug)]
 pub struct Input {
     pub node: Option<NodeName>,
+    /// For a URL, how it is shown.
     pub path: PathBuf,
+    pub url: Option<Url>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Url {
+    Valid(Address),
+    /// It is no error of the command line, whose message would quote it.
+    Mistyped,
 }
 
 impl Input {
     pub fn at(path: PathBuf) -> Self {
-        Self { node: None, path }
+        Self { node: None, path, url: None }
+    }
+
+    fn at_url(node: Option<NodeName>, text: &str) -> Self {
+        let address = Address::parse(text);
+        let path = address.as_ref().map_or("--from".to_owned(), Address::to_string).into();
+        Self { node, path, url: Some(address.map_or(Url::Mistyped, Url::Valid)) }
     }
 }
 
@@ -64,12 +81,19 @@ impl FromStr for Input {
     type Err = <NodeName as FromStr>::Err;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
+        if Address::is_meant(text) {
+            return Ok(Self::at_url(None, text));
+        }
+        if let Some((node, url)) = text.split_once('=').filter(|(_, url)| Address::is_meant(url)) {
+            let node = node.parse().ok();
+            return Ok(Self::at_url(node.clone(), node.map_or("", |_| url)));
+        }
         match text
             .split_once('=')
             .filter(|(node, _)| !node.contains('/') && !Path::new(text).exists())
         {
-            Some((node, path)) => Ok(Self { node: Some(node.parse()?), path: path.into() }),
-            None => Ok(Self { node: None, path: text.into() }),
+            Some((node, path)) => Ok(Self { node: Some(node.parse()?), ..Self::at(path.into()) }),
+            None => Ok(Self::at(text.into())),
         }
     }
 }
@@ -99,7 +123,8 @@ pub enum Future {
 }
 
 /// Whatever cannot be read becomes a gap.
-pub fn load(inputs: &[Input], limits: &Limits, future: Future) -> Snapshot {
+pub fn load(inputs: &[Input], settings: &Settings, future: Future) -> Snapshot {
+    let limits = &settings.limits;
     let now = Timestamp::now();
     let mut loader = Loader {
         most_bytes: (limits.largest_input_mb as u64) << 20,
@@ -120,6 +145,10 @@ pub fn load(inputs: &[Input], limits: &Limits, future: Future) -> Snapshot {
             }
             None => Name::Stem,
         };
+        if let Some(url) = &input.url {
+            loader.fetch(&input.path, url, &name, settings);
+            continue;
+        }
         let before = loader.seen;
         loader.visit(&input.path, &name, 0);
         if loader.seen == before {
@@ -199,8 +228,7 @@ enum Content {
     Text(String),
 }
 
-fn content(path: &Path, most_bytes: u64) -> io::Result<Content> {
-    let mut source = store::open(path, most_bytes)?;
+fn content(mut source: io::BufReader<store::Bounded>) -> io::Result<Content> {
     if import::snapshot::can_be_streamed(source.fill_buf()?) {
         let source = Watched::new(source, Kept::Values).buffered();
         return Ok(Content::Snapshot(import::snapshot::read_stream(source)?.map(Box::new)));
@@ -345,7 +373,31 @@ impl Loader {
         if self.ibdiagnet.covers(path) {
             return;
         }
-        match content(path, self.most_bytes) {
+        self.take(path, name, store::open(path, self.most_bytes));
+    }
+
+    fn fetch(&mut self, path: &Path, url: &Url, name: &Name, settings: &Settings) {
+        let Url::Valid(address) = url else { return self.gap(path, name.given(), Failure::NoUrl) };
+        let client = match Client::new(address, settings) {
+            Ok(client) => client,
+            Err(why) => return self.gap(path, name.given(), why),
+        };
+        let known = self.snapshot.gaps.len();
+        let answer = client.get(address).map_err(io::Error::other);
+        let source = answer.and_then(|it| store::open_stream(Box::new(it), self.most_bytes));
+        self.take(path, name, source);
+        for gap in self.snapshot.gaps.iter_mut().skip(known) {
+            gap.reason = client.without_secrets(&gap.reason);
+        }
+    }
+
+    fn take(
+        &mut self,
+        path: &Path,
+        name: &Name,
+        source: io::Result<io::BufReader<store::Bounded>>,
+    ) {
+        match source.and_then(content) {
             Ok(Content::Text(text)) => self.text(path, name, &text),
             Ok(Content::Snapshot(Ok(snapshot))) => self.add(path, *snapshot),
             Ok(Content::Snapshot(Err(error))) => self.gap(path, name.given(), error),

@@ -19,6 +19,7 @@ mod nv_show;
 mod nvidia_smi;
 pub mod peers;
 mod ports;
+pub mod prometheus;
 mod smi_links;
 mod smi_text;
 mod smi_xml;

@@ -237,5 +237,7 @@ limits! {
         "fabvet's own: 16 racks of 18";
     connect_timeout_s = 20.0, up to DAY, "How long a node may take to start its agent", OWN;
     cuda_timeout_s = 30.0, up to DAY, "How long CUDA may take over one step of a probe", OWN;
+    http_timeout_s = 30.0, up to DAY,
+        "How long an HTTP server may be silent. A whole answer may take ten times as long", OWN;
     read_timeout_s = 20.0, up to DAY, "How long one reading, or one step of probe set-up, may take", OWN;
 }

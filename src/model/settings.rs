@@ -17,6 +17,7 @@ use super::ids::NodeName;
 use super::imex::ImexMode;
 use super::limits::{LIMITS, Limits};
 use super::rules::{self, Harm, Rule};
+use super::server::Server;
 use super::silence::{self, Silence};
 use super::text::{ParseError, line_at};
 
@@ -43,6 +44,9 @@ pub struct Settings {
     pub snapshot_dir: Option<PathBuf>,
     /// The file that `record` writes and the other commands consult.
     pub history: Option<PathBuf>,
+    /// The label that names a node in Prometheus, in place of `instance`.
+    pub prometheus_node_label: Option<String>,
+    pub servers: Vec<Server>,
     pub silences: Vec<Silence>,
     /// By this host's clock and time zone. Silences expire by it.
     pub today: Date,
@@ -147,6 +151,8 @@ struct File {
     state_dir: Option<PathBuf>,
     snapshot_dir: Option<PathBuf>,
     history: Option<PathBuf>,
+    prometheus_node_label: Option<String>,
+    server: Vec<Spanned<Server>>,
     limits: BTreeMap<String, Spanned<toml::Value>>,
     severity: BTreeMap<String, Spanned<Severity>>,
     expect: Vec<Spanned<Expect>>,
@@ -208,6 +214,7 @@ impl Settings {
             state_dir,
             snapshot_dir,
             history: file.history,
+            prometheus_node_label: file.prometheus_node_label,
             adaptive_routing: file.adaptive_routing,
             ..Self::default()
         };
@@ -254,6 +261,13 @@ impl Settings {
             entries.push(expect);
         }
         settings.expect = entries.into();
+        for entry in file.server {
+            entry
+                .get_ref()
+                .validate()
+                .map_err(|cause| error_at(entry.span(), cause.to_string()))?;
+            settings.servers.push(entry.into_inner());
+        }
         for entry in file.silence {
             let span = entry.span();
             let silence = Silence::try_from(entry.into_inner());

@@ -39,6 +39,17 @@ pub struct ObservedPort {
     pub packets: Packets,
 }
 
+/// One port over many scrapes of an exporter.
+pub struct PortTrack {
+    pub id: PortId,
+    pub label: PortLabel,
+    pub far: Option<(PortId, PortLabel)>,
+    /// Each holds from its time, in milliseconds, until the next.
+    pub turns: Vec<(i64, PortState)>,
+    /// The total of packets when it was last seen.
+    pub received: Option<u64>,
+}
+
 /// The totals of a port's incoming traffic, as each end of its cable has counted them.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Packets {
@@ -181,6 +192,8 @@ pub struct Extent {
 pub struct Watch {
     /// Each reading of the observer, oldest first, and whether a new error at this port would have shown in it.
     pub readings: Vec<(Timestamp, bool)>,
+    /// Of an exporter, of whose scrapes only some are kept.
+    pub is_thinned: bool,
 }
 
 /// A probe to or from a port.

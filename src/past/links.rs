@@ -97,7 +97,7 @@ impl LinkHistory {
                     views.push((event.source, event.rise(count)));
                 }
                 Change::LinkDowns(count) => {
-                    by_host.extend(event.far.is_none().then(|| event.rise(count)));
+                    by_host.extend(event.far.is_none().then(|| (event.source, event.rise(count))));
                     downs.push(((event.source, is_first_end, false), event.rise(count)));
                 }
                 // Its counter can be read only once it is up again.
@@ -114,7 +114,7 @@ impl LinkHistory {
         let counted = CountedDowns {
             at_first_end: best_of(at_first_end),
             at_second_end: best_of(at_second_end),
-            by_host,
+            by_host: best_of(by_host),
         };
         let downs = best_of(downs).into_iter();
         Self {

@@ -37,6 +37,7 @@ pub struct GpuState {
     /// The chassis serial, else the cluster UUID.
     pub rack: Option<String>,
     pub boot: Option<String>,
+    /// 0 where the totals are those of `ALL_LINKS`.
     pub links: u8,
     pub down: Vec<u8>,
     /// None where no counter was read.
@@ -58,6 +59,8 @@ pub struct GpuRecord {
     pub spells: Vec<Spell>,
     /// Each link that someone has marked as repaired, and when.
     pub repairs: Vec<(u8, Timestamp)>,
+    /// For sums: the times in which each link was recorded too, so that its errors are counted there.
+    pub read_by_link: Vec<(Timestamp, Timestamp)>,
 }
 
 /// What the rules are told of one link.
@@ -74,6 +77,9 @@ pub struct NvlinkPast {
 
 /// A node's ports, whose reading dates it in the history, are read within this time of its GPUs.
 pub const SAME_READING: SignedDuration = SignedDuration::from_secs(30);
+
+/// The number that stands for all of a GPU's links, where only their sums are known.
+pub const ALL_LINKS: u8 = 254;
 
 const DEVICE: &str = "gpu";
 
@@ -93,13 +99,19 @@ impl Nvlink {
 
     /// A name that stands for this link.
     pub fn typed(&self) -> String {
-        format!("{}:gpu{}:{}", self.node, self.gpu, self.link)
+        match self.link {
+            ALL_LINKS => format!("{}:gpu{}", self.node, self.gpu),
+            link => format!("{}:gpu{}:{link}", self.node, self.gpu),
+        }
     }
 }
 
 impl fmt::Display for Nvlink {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} GPU {} link {}", self.node, self.gpu, self.link)
+        match self.link {
+            ALL_LINKS => write!(f, "{} GPU {}, all links", self.node, self.gpu),
+            link => write!(f, "{} GPU {} link {link}", self.node, self.gpu),
+        }
     }
 }
 
@@ -115,12 +127,16 @@ pub fn counts_recoveries(counter: &str) -> bool {
 
 impl GpuState {
     fn total(&self, link: u8, counter: &str) -> Option<u64> {
-        let own = self.totals.as_ref().filter(|_| link < self.links)?.get(&link);
+        let own =
+            self.totals.as_ref().filter(|_| link < self.links || link == ALL_LINKS)?.get(&link);
         own.and_then(|totals| totals.get(counter)).copied().unwrap_or(Some(0))
     }
 
     /// Whether a new error on the link would show.
     pub fn is_counting(&self, link: u8) -> bool {
+        if link == ALL_LINKS {
+            return self.totals.is_some();
+        }
         !self.down.contains(&link) && kept_counters().all(|name| self.total(link, name).is_some())
     }
 }
@@ -138,7 +154,15 @@ impl GpuRecord {
         Nvlink { node: self.node.clone(), gpu: self.last().map_or(0, |it| it.index), link }
     }
 
+    /// An exporter gave it, and has summed its links.
+    pub fn is_summed(&self) -> bool {
+        self.last().is_some_and(|state| state.links == 0)
+    }
+
     pub fn links(&self) -> std::ops::Range<u8> {
+        if self.is_summed() {
+            return ALL_LINKS..ALL_LINKS + 1;
+        }
         0..self.spells.iter().map(|spell| spell.state.links).max().unwrap_or(0)
     }
 
@@ -228,7 +252,12 @@ impl GpuRecord {
             if counted.was_reset && !has_booted && resets.iter().all(|it| it.to != rise.to) {
                 resets.push(rise);
             }
-            if rise.count > if has_booted { FEW_ERRORS } else { 0 } {
+            if self.read_by_link.iter().any(|(from, to)| *from <= rise.from && rise.to <= *to) {
+                continue;
+            }
+            // An exporter shows a boot only as a reset.
+            let has_trained = has_booted || counted.was_reset && link == ALL_LINKS;
+            if rise.count > if has_trained { FEW_ERRORS } else { 0 } {
                 rises.push(rise);
             }
         }

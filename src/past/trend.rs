@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use super::events::{Packets, Watch};
 use super::rise::Rise;
 use super::step;
+use crate::import::prometheus::stretch::KEPT_EVERY_MS;
 
 /// The last third must have this many errors.
 const FEWEST_TO_CLIMB: f64 = 10.0;
@@ -48,6 +49,8 @@ impl Watch {
         let mut spans = Vec::from_iter(self.readings.windows(2).map(|pair| step(pair).span()));
         spans.sort();
         let usual = spans.get(spans.len() / 2).copied().unwrap_or(Duration::ZERO);
+        let least = if self.is_thinned { KEPT_EVERY_MS } else { 0 };
+        let usual = usual.max(Duration::from_millis(least.unsigned_abs()));
         let watched = self.readings.windows(2).filter(|pair| pair[0].1 && pair[1].1).map(step);
         watched.filter(|step| step.span() <= usual.saturating_mul(MISSED_READINGS)).collect()
     }

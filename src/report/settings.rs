@@ -11,6 +11,7 @@ use super::json;
 use crate::model::finding::Severity;
 use crate::model::imex::ImexMode;
 use crate::model::limits::{LIMITS, Limits};
+use crate::model::server::Server;
 use crate::model::settings::{Expect, Settings};
 use crate::model::silence::Silence;
 use crate::model::text::{ParseError, is_unsafe, printable};
@@ -40,6 +41,8 @@ pub struct SettingsView<'a> {
     severity: &'a BTreeMap<&'static str, Severity>,
     expect: &'a [Expect],
     silence: &'a [Silence],
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    server: &'a [Server],
 }
 
 #[derive(Serialize)]
@@ -54,6 +57,8 @@ struct Top<'a> {
     snapshot_dir: Option<&'a Path>,
     #[serde(skip_serializing_if = "Option::is_none")]
     history: Option<&'a Path>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    prometheus_node_label: Option<&'a str>,
 }
 
 #[derive(Serialize)]
@@ -97,6 +102,7 @@ impl<'a> SettingsView<'a> {
             state_dir: settings.state_dir.as_deref(),
             snapshot_dir: settings.snapshot_dir.as_deref(),
             history: settings.history.as_deref(),
+            prometheus_node_label: settings.prometheus_node_label.as_deref(),
         };
         let silence = &settings.silences;
         Self {
@@ -107,6 +113,7 @@ impl<'a> SettingsView<'a> {
             severity,
             expect,
             silence,
+            server: &settings.servers,
         }
     }
 }
@@ -162,6 +169,9 @@ fn sections(view: &SettingsView, with_defaults: bool) -> Result<String, toml::se
     }
     if !view.silence.is_empty() {
         sections.push(entry("silence", view.silence)?);
+    }
+    if !view.server.is_empty() {
+        sections.push(entry("server", view.server)?);
     }
     sections.retain(|section| !section.is_empty());
     Ok(sections.join("\n"))

@@ -32,6 +32,11 @@ pub struct Outputs {
 impl Outputs {
     /// The log's bytes. A pipe can be read only once, so any reading is taken here.
     pub fn open(&mut self, input: &Input, limits: &Limits) -> io::Result<impl Read + Send + use<>> {
+        if input.url.is_some() {
+            return Err(io::Error::other(
+                "a log is read from a file; give readings at a URL to --from",
+            ));
+        }
         let mut source = store::stream(&input.path)?;
         let mut head = Vec::new();
         source.by_ref().take(HEAD_BYTES).read_to_end(&mut head)?;

@@ -35,6 +35,10 @@ const GZIP: &[u8] = &[0x1f, 0x8b];
 fn unpacked(path: &Path) -> io::Result<Box<dyn Read + Send>> {
     let source: Box<dyn Read + Send> =
         if path == Path::new("-") { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
+    unpack(source)
+}
+
+fn unpack(source: Box<dyn Read + Send>) -> io::Result<Box<dyn Read + Send>> {
     let mut source = BufReader::new(source);
     Ok(match source.fill_buf()?.starts_with(GZIP) {
         true => Box::new(MultiGzDecoder::new(source)),
@@ -89,6 +93,14 @@ pub fn open(path: &Path, limit: u64) -> io::Result<BufReader<Bounded>> {
         }
     }
     Ok(BufReader::with_capacity(1 << 16, bounded(path, limit)?))
+}
+
+/// As `open`, for what is no file.
+pub fn open_stream(source: Box<dyn Read + Send>, limit: u64) -> io::Result<BufReader<Bounded>> {
+    Ok(BufReader::with_capacity(
+        1 << 16,
+        Bounded { source: unpack(source)?.take(limit + 1), limit },
+    ))
 }
 
 pub fn read(path: &Path, limit: u64) -> io::Result<Vec<u8>> {

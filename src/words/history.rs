@@ -166,3 +166,17 @@ pub(super) fn after_the_repair(context: FaultContext) -> String {
         });
     if is_held { record_the_repair(&fabric.label(port)) } else { String::new() }
 }
+
+/// Of a GPU whose links an exporter has summed.
+pub fn summed_offender(
+    gpu: &crate::past::nvlinks::Nvlink,
+    offence: &Offence,
+) -> super::finding::Finding {
+    let occasions = plural(offence.tally.occasions, "occasion");
+    let text =
+        format!("GPU {}'s NVLinks had errors on {occasions}, by dcgm-exporter's sums", gpu.gpu);
+    let severity = crate::rules::history::severity(offence);
+    super::finding::Finding::new(&crate::model::rules::NVLINK_OFFENDER, severity, text)
+        .on([&gpu.node])
+        .action(format!("Find the link: fabvet nvlink --nodes {}", gpu.node))
+}

@@ -12,6 +12,7 @@ pub mod node;
 pub mod redaction;
 pub mod saved;
 pub mod series;
+pub mod server;
 pub mod snapshot;
 pub mod subnet;
 pub mod verbs;

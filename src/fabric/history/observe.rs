@@ -49,7 +49,7 @@ pub fn probes(fabric: &Fabric) -> Vec<PastProbe> {
     .collect()
 }
 
-fn link_of(state: Option<&State>, physical: Option<PhysicalState>) -> Option<Link> {
+pub(super) fn link_of(state: Option<&State>, physical: Option<PhysicalState>) -> Option<Link> {
     match (state, physical) {
         (_, Some(PhysicalState::Disabled)) => Some(Link::Disabled),
         (Some(State::Down), _) => Some(Link::Down),

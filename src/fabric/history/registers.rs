@@ -32,7 +32,7 @@ pub fn of_registers(fabric: &Fabric, as_read: &Subnet) -> Option<Observation> {
 }
 
 /// The planes' errors add up, and their worst rate stands for them all.
-fn state_of(planes: &[Option<&Phy>]) -> PortState {
+pub(super) fn state_of(planes: &[Option<&Phy>]) -> PortState {
     let read = || planes.iter().flatten();
     let mut icrc = planes.iter().map(|phy| (*phy)?.icrc_errors.get().copied());
     let icrc = icrc.try_fold(0u64, |sum, count| sum.checked_add(count?));

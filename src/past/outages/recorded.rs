@@ -12,7 +12,7 @@ use crate::model::limits::Limits;
 use crate::model::subject::PortId;
 use crate::past::events::{self, Change, Event, KnownPort, KnownPorts};
 use crate::past::links::{LinkHistory, ends_now};
-use crate::past::rise::Rise;
+use crate::past::rise::{Rise, best_of};
 use crate::past::{Excuse, PastDown};
 
 struct Recorded<'a> {
@@ -68,7 +68,8 @@ pub fn excuse(known: &KnownPorts, all: &mut [LinkHistory], limits: &Limits) {
 /// By the host's own readings, which do not see the far end.
 fn boots(history: &LinkHistory) -> impl Iterator<Item = Rise> {
     let restarts = history.other_events.iter().filter(|event| event.change == Change::Restart);
-    restarts.filter(|event| event.far.is_none()).map(|event| event.rise(0))
+    let own = restarts.filter(|event| event.far.is_none());
+    best_of(own.map(|event| (event.source, event.rise(0))).collect()).into_iter()
 }
 
 fn link<'a>(known: &'a KnownPorts, hosts: &[&NodeName], history: &LinkHistory) -> Link<'a> {

@@ -3,5 +3,6 @@
 pub mod ask;
 mod nvlinks;
 mod open;
+pub mod prometheus;
 pub mod recall;
 pub mod record;

@@ -88,6 +88,7 @@ pub fn record<'a>(
             (changed, judging.and_then(|thread| thread.ok()?.join().ok()))
         });
         let changed_subnets = changed_subnets?;
+        writer.join_adapters()?;
         for probe in observe::probes(fabric).iter().filter(|probe| probe.time >= oldest) {
             recorded.probes_added += usize::from(writer.add_probe(probe)?);
         }

@@ -1,9 +1,11 @@
 //! The history: one SQLite file. A call adds all of its readings or none, and in write-ahead mode
 //! readers never wait for a writer.
 
+mod adapters;
 mod baselines;
 mod columns;
 mod copies;
+mod exported;
 mod nvlinks;
 mod open;
 mod pauses;
@@ -22,6 +24,8 @@ use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension};
 
 use super::network::Reach;
+pub use adapters::Adapters;
+pub use exported::ends;
 use resting::Resting;
 pub use write::{Stored, Writer};
 

@@ -35,7 +35,7 @@ CREATE TABLE nvlink_repairs (
 ) STRICT, WITHOUT ROWID;";
 
 const SPELL: &str = "since, until, gpu, uuid, rack, boot, links, down, counters";
-const READINGS_OF_NODE: &str = "readings WHERE source IN (SELECT id FROM sources WHERE kind IN ('node', 'gpus') AND node = ?1)";
+const READINGS_OF_NODE: &str = "readings WHERE source IN (SELECT id FROM sources WHERE kind IN ('node', 'gpus', 'dcgm-exporter') AND node = ?1)";
 
 /// From the columns of `SPELL`, which come first in the row.
 fn spell(row: &Row) -> rusqlite::Result<Spell> {
@@ -91,8 +91,12 @@ impl History {
             match records.last_mut().filter(|(known, _)| *known == place) {
                 Some((_, record)) => record.spells.push(spell),
                 None => {
-                    let record =
-                        GpuRecord { node: node.clone(), spells: vec![spell], repairs: Vec::new() };
+                    let record = GpuRecord {
+                        node: node.clone(),
+                        spells: vec![spell],
+                        repairs: Vec::new(),
+                        read_by_link: Vec::new(),
+                    };
                     records.push((place, record));
                 }
             }

@@ -6,6 +6,7 @@ use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
 
 use super::columns::{self, CHANGE};
+use super::exported::DIRECT;
 use super::{History, Result};
 use crate::model::finding::PortName;
 use crate::model::ids::NodeName;
@@ -219,15 +220,15 @@ impl History {
 
     /// One for each source that has seen the port's link.
     pub fn watches(&self, port: &PortId, period: &Period) -> Result<Vec<Watch>> {
-        let watched: Vec<(i64, i64)> = self.rows(
-            "SELECT source, port FROM watches
+        let watched: Vec<(i64, i64, bool)> = self.rows(
+            &format!("SELECT source, port, (SELECT NOT {DIRECT} FROM sources WHERE id = source) FROM watches
             WHERE source IN (SELECT id FROM sources) AND port = (SELECT id FROM ports WHERE key = ?)
-                AND up_at NOT NULL",
+                AND up_at NOT NULL"),
             [port.to_string()],
             |row| row.try_into(),
         )?;
         let (start, end) = bounds(period);
-        let watch = |(source, port): (i64, i64)| {
+        let watch = |(source, port, is_thinned): (i64, i64, bool)| {
             let times: Vec<_> = self.rows(
                 "SELECT time FROM readings WHERE source = ? AND time BETWEEN ? AND ? ORDER BY time",
                 (source, start, end),
@@ -244,7 +245,7 @@ impl History {
                 turns[..held].last().is_some_and(|(_, is_counting)| *is_counting)
             };
             let readings = times.into_iter().map(|time| (time, is_counting(time))).collect();
-            Ok(Watch { readings })
+            Ok(Watch { readings, is_thinned })
         };
         watched.into_iter().map(watch).collect()
     }

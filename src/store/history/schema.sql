@@ -9,7 +9,7 @@ CREATE TABLE facts (
 -- Whose readings follow one another: a subnet's sweeps or its registers, or a node's ports or modules.
 CREATE TABLE sources (
     id INTEGER PRIMARY KEY,
-    kind TEXT NOT NULL, -- sweep, registers, node, modules, or gpus for a reading without ports
+    kind TEXT NOT NULL, -- sweep, registers, node, modules, gpus for a reading without ports, or an exporter
     node TEXT,
     UNIQUE (kind, node)
 ) STRICT;

@@ -9,7 +9,7 @@ use super::{RecordedGpu, load, recall};
 use crate::answers::history::faults::LinkFault;
 use crate::fabric::Fabric;
 use crate::model::ids::NodeName;
-use crate::model::limits::Limits;
+use crate::model::limits::{Limits, hours_before};
 use crate::model::naming::{Name, NvlinkName};
 use crate::model::open_fault::OpenFault;
 use crate::model::rules::{NVLINK_OFFENDER, SWITCH_OFFENDER};
@@ -86,7 +86,7 @@ impl Nvlinks {
         let Some((RecordedGpu { record, .. }, link)) = self.find(port) else { return Ok(None) };
         let times = history.times_read(&record.node, period)?.into_iter();
         let readings = times.map(|time| (time, record.was_counting(link, time))).collect();
-        Ok(Some(Watch { readings }))
+        Ok(Some(Watch { readings, is_thinned: record.is_summed() }))
     }
 
     pub fn fault(
@@ -130,8 +130,9 @@ impl Nvlinks {
         past.lookup = Some(Lookup::Read(extent));
         recall(&self.gpus, extent.last, Depth::Offences, &settings.limits, &mut past);
         past.nvlinks.retain(|_, links| !links.is_empty());
+        let of_sums = self.summed_offenders(extent.last, &settings.limits);
         if past.nvlinks.is_empty() || self.is_empty() {
-            return Ok(Vec::new());
+            return Ok(of_sums);
         }
         let snapshot = self.racks_of_offenders(history, &past)?;
         let fabric = Fabric::new(&snapshot, &past, settings);
@@ -145,7 +146,21 @@ impl Nvlinks {
                 matches!(it.subject, Subject::Gpu(..) | Subject::SwitchSide(_))
             }),
         );
-        Ok(words::findings(&fabric, &faults))
+        Ok(words::findings(&fabric, &faults).into_iter().chain(of_sums).collect())
+    }
+
+    /// The rules need a reading of the GPU, which an exporter does not give.
+    fn summed_offenders(&self, now: Timestamp, limits: &Limits) -> Vec<Finding> {
+        let mut findings = Vec::new();
+        let chosen = self.chosen.keys().filter_map(|port| self.find(port));
+        for (gpu, link) in chosen.filter(|(gpu, _)| gpu.record.is_summed()) {
+            let start = hours_before(now, 24.0 * limits.offender_days);
+            let Some(offence) = gpu.record.history(link).offence(start, now, limits) else {
+                continue;
+            };
+            findings.push(words::history::summed_offender(&gpu.record.nvlink(link), &offence));
+        }
+        findings
     }
 
     fn has_a_link_of(&self, fault: &Fault, settings: &Settings) -> bool {

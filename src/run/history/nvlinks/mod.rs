@@ -31,7 +31,8 @@ pub fn load(
 ) -> Result<Vec<RecordedGpu>, Cause> {
     let mut gpus = Vec::new();
     for node in history.gpu_nodes()?.iter().filter(|node| is_chosen(node)) {
-        let records = history.gpu_records(node, until)?;
+        let mut records = history.gpu_records(node, until)?;
+        drop_sums_beside_links(&mut records);
         let is_in_use =
             Vec::from_iter(records.iter().map(|(_, record)| {
                 records.iter().all(|(_, other)| !has_taken_over(other, record))
@@ -43,10 +44,26 @@ pub fn load(
     Ok(gpus)
 }
 
+/// An exporter's sums count only up to the first reading that has the GPU's links one by one, and
+/// from the last.
+fn drop_sums_beside_links(records: &mut [(String, GpuRecord)]) {
+    let by_link = records.iter().filter(|(_, record)| !record.is_summed());
+    let spans = by_link.filter_map(|(_, it)| it.spells.first().zip(it.spells.last()));
+    let spans =
+        Vec::from_iter(spans.map(|(first, last)| (last.state.index, first.since, last.until)));
+    for (_, record) in records.iter_mut().filter(|(_, record)| record.is_summed()) {
+        let index = record.nvlink(0).gpu;
+        let own = spans.iter().filter(|(gpu, ..)| *gpu == index);
+        record.read_by_link = own.map(|(_, since, until)| (*since, *until)).collect();
+    }
+}
+
 /// A new tray may have its GPUs at other addresses.
 fn has_taken_over(new: &GpuRecord, old: &GpuRecord) -> bool {
     let ends = new.spells.first().zip(old.spells.last());
-    ends.is_some_and(|(new, old)| new.state.index == old.state.index && new.since > old.until)
+    let is_alike = new.is_summed() == old.is_summed();
+    ends.filter(|_| is_alike)
+        .is_some_and(|(new, old)| new.state.index == old.state.index && new.since > old.until)
 }
 
 /// Tells the rules of each link's offence and, for an incident, of what it has counted.
@@ -59,7 +76,7 @@ pub fn recall(
 ) {
     // Errors that are still open are among the stored faults.
     let depth = if depth == Depth::Incident { depth } else { Depth::Offences };
-    for gpu in gpus {
+    for gpu in gpus.iter().filter(|gpu| !gpu.record.is_summed()) {
         let own = past.nvlinks.entry(gpu.record.node.clone()).or_default();
         for (link, history) in &gpu.troubled {
             if let Some(known) = history.as_past(as_of, depth, limits) {

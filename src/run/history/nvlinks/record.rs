@@ -89,7 +89,8 @@ impl Standings {
             |node: &NodeName| fabric.node(node).is_some() || marked_nodes.contains(node);
         let limits = &fabric.settings.limits;
         let mut standings = BTreeMap::<_, Vec<_>>::new();
-        for gpu in load(history, Timestamp::MAX, is_chosen)? {
+        let gpus = load(history, Timestamp::MAX, is_chosen)?;
+        for gpu in gpus.iter().filter(|gpu| !gpu.record.is_summed()) {
             let links = gpu.record.links().len();
             let own = standings.entry(gpu.record.node.clone()).or_default();
             let repaired = gpu.record.repairs.iter().map(|(link, _)| gpu.record.nvlink(*link));
