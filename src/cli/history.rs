@@ -8,6 +8,7 @@ use super::{Common, units};
 use crate::model::settings::Settings;
 use crate::report::Status;
 use crate::run::history::ask::{Question, Since, ask};
+use crate::run::history::backtest::backtest;
 use crate::run::history::recall::Source;
 
 #[derive(clap::Args, Default)]
@@ -40,7 +41,8 @@ impl HistoryOption {
 
 Examples:
   fabvet history --history fabric.db --since 7d
-  fabvet history leaf-03:7 --history fabric.db")]
+  fabvet history leaf-03:7 --history fabric.db
+  fabvet history --backtest --history fabric.db")]
 pub struct Args {
     /// A node, a switch, or either end of a link: SWITCH:PORT, SWITCH:CAGE/N, NODE:ADAPTER or NODE:gpuN:LINK
     #[arg(value_name = "NAME[:PORT]")]
@@ -50,6 +52,9 @@ pub struct Args {
     /// Only this long before the newest reading, or from this date [default: all of it]
     #[arg(long, value_name = "TIME", value_parser = since)]
     since: Option<Since>,
+    /// Replay the history: how many failures were warned of, how early, and how many warnings came to nothing
+    #[arg(long, conflicts_with_all = ["name", "since"])]
+    backtest: bool,
 }
 
 /// A date or a time with no offset is in this host's zone.
@@ -63,6 +68,9 @@ fn since(text: &str) -> Result<Since, &'static str> {
 impl Args {
     pub fn run(self, common: &Common) -> Result<Status> {
         let settings = common.settings()?;
+        if self.backtest {
+            return common.output.report(&backtest(self.history.required(&settings)?, &settings)?);
+        }
         let question =
             Question { name: self.name.as_deref(), since: self.since, settings: &settings };
         common.output.report(&ask(self.history.required(&settings)?, &question)?)

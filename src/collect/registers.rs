@@ -142,6 +142,11 @@ fn decode(pages: &Pages, lanes: usize) -> Value<Box<Phy>> {
     if let Ok(page) = pages.get(Register::Module) {
         let own = pages.get(Register::Lanes).into_iter().flat_map(layout::module_lanes);
         add_module(&mut phy, page, own.take(lanes));
+        if !phy.rx_power_dbm.is_empty() {
+            let own = pages.get(Register::Lanes).into_iter().flat_map(layout::sending_lanes);
+            let light = own.take(lanes).map(|it| Some(signed(page, *layout::TX_POWER.get(it)?)));
+            phy.tx_power_dbm = light.collect::<Option<_>>().unwrap_or_default();
+        }
     }
     if let Ok(page) = pages.get(Register::LinkDown) {
         let codes = [layout::DOWN_BLAME, layout::LOCAL_REASON, layout::REMOTE_REASON];

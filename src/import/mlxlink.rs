@@ -198,6 +198,7 @@ fn phy(fields: &Fields) -> Phy {
         part: text("vendorpartnumber"),
         temperature_c: measured("temperaturec").and_then(|(lanes, _)| lanes.first().copied()),
         rx_power_dbm,
+        tx_power_dbm: measured("txpowercurrentdbm").unwrap_or_default().0,
         rx_range_dbm,
         ..Phy::default()
     }

@@ -197,6 +197,12 @@ limits! {
     ber_resent_warning = 5e-12, up to 1.0, "The same for the effective rate of such a link, at NDR or faster", BER_TABLE;
     ber_plain_warning = 5e-14, up to 1.0, "The same for every other symbol or effective rate. It follows ber_warning where only that is set", BER_TABLE;
     ber_minutes = 125.0, up to ANY, "A bit error rate over fewer minutes than this clears no link, and is judged only if its errors already fill that time's limit", BRING_UP;
+    fec_edge_share = 1e-12, up to 1.0, "A link is at the edge of what FEC can correct when this share of its blocks is in the last fifth of the bins", "fabvet's own, and not measured";
+    fec_edge_resent_share = 1e-9, up to 1.0, "The same for a link with retransmission (PLR)", "fabvet's own, and not measured";
+    fading_db = 2.5, up to 100.0, "A lane whose light is this far below its own level, beyond what its peers have lost, is fading", "fabvet's own: registers give whole dBm, and a sound lane wavers by one either way";
+    fading_ber_factor = 30.0, up to ANY, "The same for a raw bit error rate that is this many times its own level", OWN;
+    fading_fec_bins = 3.0, up to 100.0, "The same for FEC blocks that have this many more symbol errors than they had", OWN;
+    raw_ber_limit = 1e-5, up to 1.0, "A warning says when a rising raw bit error rate reaches this", BER_TABLE;
     module_warning_c = 70.0, up to 1000.0, "A module at this temperature is a warning", BRING_UP;
     module_critical_c = 80.0, up to 1000.0, "A module at this temperature is critical", BRING_UP;
     lane_spread_db = 2.0, up to 100.0, "Lanes whose light differs by more than this are pointed out", BRING_UP;

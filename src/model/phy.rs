@@ -3,7 +3,15 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::limits::Limits;
 use super::value::Value;
+
+/// A lane below this has no light, as the unused lanes of a split cable have none.
+pub const DARK_DBM: f64 = -30.0;
+/// Fewer FEC blocks than this in the highest bins may be one burst, as at a link's training.
+const LEAST_BLOCKS: f64 = 10.0;
+/// A bin counts from this share of all blocks, so that time alone fills no higher one.
+const TELLING_SHARE: f64 = 1e-11;
 
 /// A field is null where the tool did not give it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -34,6 +42,8 @@ pub struct Phy {
     pub part: Option<String>,
     pub temperature_c: Option<f64>,
     pub rx_power_dbm: Vec<f64>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub tx_power_dbm: Vec<f64>,
     /// The module's own alarm limits.
     pub rx_range_dbm: Option<[f64; 2]>,
     /// port_llu_rx_icrc_error of the register PPCNT: ICRC errors alone.
@@ -54,7 +64,62 @@ pub struct LinkDown {
     pub remote_reason: u8,
 }
 
+/// Too many FEC blocks have nearly as many symbol errors as can be corrected.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct FecEdge {
+    /// The share of blocks that have at least `errors`, and its limit.
+    pub share: f64,
+    pub limit: f64,
+    pub errors: u8,
+    pub correctable: u8,
+}
+
 impl Phy {
+    /// None where it does not say.
+    pub fn is_active(&self) -> Option<bool> {
+        self.state.as_ref().map(|state| state.eq_ignore_ascii_case("active"))
+    }
+
+    /// In one block: a Reed-Solomon code RS(n,k) corrects (n - k) / 2.
+    pub fn correctable_symbols(&self) -> Option<u8> {
+        let numbers = self.fec.as_ref()?.split(|it: char| !it.is_ascii_digit());
+        let mut numbers = numbers.filter_map(|it| it.parse::<u16>().ok()).filter(|it| *it > 200);
+        let parity = numbers.next()?.checked_sub(numbers.next()?)?;
+        u8::try_from(parity / 2).ok().filter(|symbols| *symbols > 1)
+    }
+
+    fn fec_blocks_from(&self, bin: usize) -> f64 {
+        self.fec_histogram.iter().skip(bin).map(|blocks| *blocks as f64).sum()
+    }
+
+    /// The most symbol errors that its FEC blocks have with any regularity.
+    pub fn deepest_fec_bin(&self) -> Option<usize> {
+        let least = LEAST_BLOCKS.max(TELLING_SHARE * self.fec_blocks_from(0));
+        let mut blocks = 0.0;
+        self.fec_histogram.iter().rposition(|own| {
+            blocks += *own as f64;
+            blocks >= least
+        })
+    }
+
+    /// The edge is the last fifth of the bins. A link that sends failed blocks again (PLR) is built to
+    /// run closer to it.
+    pub fn fec_edge(&self, limits: &Limits) -> Option<FecEdge> {
+        let correctable = self.correctable_symbols()?;
+        let errors = correctable - correctable / 5;
+        let blocks = self.fec_blocks_from(errors.into());
+        let share = blocks / self.fec_blocks_from(0);
+        let is_resent = self.fec.as_ref()?.contains("PLR");
+        let limit = if is_resent { limits.fec_edge_resent_share } else { limits.fec_edge_share };
+        let is_settled = self.minutes_counted.is_none_or(|minutes| minutes >= limits.ber_minutes);
+        (is_settled && blocks >= LEAST_BLOCKS && share >= limit).then_some(FecEdge {
+            share,
+            limit,
+            errors,
+            correctable,
+        })
+    }
+
     pub fn has_error_rates(&self) -> bool {
         self.effective_ber.or(self.symbol_ber).is_some()
     }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 use jiff::Timestamp;
 
+use super::optics::levels::Levels;
 use super::rise::Rise;
 use crate::model::counter::{Class, Counter, PORT_COUNTERS, Signal};
 use crate::model::ids::NodeName;
@@ -17,7 +18,7 @@ pub enum Observer {
     /// The sweeps of one subnet, from whichever host.
     Sweep,
     Node(NodeName),
-    /// A node's mlxlink, which gives the serials of its modules.
+    /// A node's mlxlink, which gives the serials and the levels of its modules.
     Modules(NodeName),
     /// The sweeps of one subnet that read registers.
     Registers,
@@ -37,6 +38,8 @@ pub struct ObservedPort {
     pub label: PortLabel,
     pub state: PortState,
     pub packets: Packets,
+    /// Where its physical layer was read.
+    pub optics: Option<Levels>,
 }
 
 /// The totals of a port's incoming traffic, as each end of its cable has counted them.

@@ -7,6 +7,7 @@ pub mod links;
 pub mod losses;
 pub mod nvlinks;
 pub mod open;
+pub mod optics;
 pub mod outages;
 pub mod recall;
 pub mod rise;
@@ -35,6 +36,8 @@ pub struct Past {
     pub clean: HashMap<PortId, Clean>,
     /// For each node whose NVLinks the history has, those of which there is something to say.
     pub nvlinks: HashMap<NodeName, Vec<nvlinks::NvlinkPast>>,
+    /// The links whose light or error rates are moving, by each of their ends.
+    pub fading: HashMap<PortId, optics::Fading>,
     /// None where no history is set.
     pub lookup: Option<Lookup>,
     /// The ports that the history has seen with a link.

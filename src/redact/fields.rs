@@ -72,7 +72,7 @@ structs! {
         device: Device, port, failure, unread, state: Term, speed: Term, fec: Term, opcode,
         recommendation: Term, raw_ber, effective_ber, symbol_ber, minutes_counted, link_downs,
         recoveries, serial: Serial, part: Term, temperature_c, rx_power_dbm, rx_range_dbm,
-        icrc_errors, fec_histogram, last_down,
+        tx_power_dbm, icrc_errors, fec_histogram, last_down,
     }
     LinkDown { blame, local_reason, remote_reason }
 

@@ -1,5 +1,6 @@
 //! The report that every judging command gives, and its formats. Nothing here judges.
 
+mod backtest;
 pub mod cables;
 pub mod capacity;
 pub mod congestion;
@@ -135,6 +136,9 @@ pub struct Report {
     /// From `history`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub history: Option<crate::answers::history::HistoryView>,
+    /// From `history --backtest`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub backtest: Option<crate::answers::history::backtest::Backtest>,
     /// From `nvlink`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub nvlink: Option<nvlink::Nvlink>,
@@ -235,6 +239,7 @@ impl Report {
         let all = all.chain(self.trace.iter().flat_map(trace::sections));
         let all = all.chain(self.congestion.iter().flat_map(congestion::sections));
         let all = all.chain(self.history.iter().map(history::copies));
+        let all = all.chain(self.backtest.iter().flat_map(backtest::sections));
         let all = all.chain(self.doctor.iter().flat_map(doctor::sections));
         all.filter(|section| !section.lines.is_empty()).collect()
     }
@@ -348,6 +353,7 @@ impl Report {
             doctor: None,
             isolate: None,
             history: None,
+            backtest: None,
             nvlink: None,
             topology: None,
         }

@@ -1,5 +1,5 @@
-//! Rules about what the history holds: repeat offenders, and a file that cannot be read or is
-//! no longer written.
+//! Rules about what the history holds: repeat offenders, fading links, and a file that cannot be
+//! read or is no longer written.
 
 use jiff::Timestamp;
 
@@ -13,11 +13,13 @@ use crate::model::finding::Severity;
 use crate::model::limits::hours_before;
 use crate::model::rules;
 use crate::model::subject::Subject;
+use crate::past::optics::{Fading, Suspect};
 use crate::past::{Lookup, Offence};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Seen {
     Offence(Offence),
+    Fading(Box<Fading>),
     /// The text names the file and the cause.
     Refused(String),
     /// It has no reading after this.
@@ -81,6 +83,21 @@ pub fn nvlink_offenders(fabric: &Fabric, found: &mut Found) {
             found.coverage.ran(Check::History, Subject::from(node.name), fabric.newest);
         }
     }
+}
+
+/// Not for a cable that leads elsewhere now, or whose module the readings in hand show to be new.
+pub fn fading(cable: &Cable) -> Option<Fault> {
+    let past = cable.fabric().past;
+    let fading = cable.ends().find_map(|end| past.fading.get(&end.id))?;
+    let is_same = cable.ends().all(|end| fading.ends.len() < 2 || fading.ends.contains(&end.id));
+    let is_replaced = cable.ends().any(|end| {
+        let was = fading.serials.iter().find(|(port, _)| *port == end.id);
+        let is_suspect = !matches!(&fading.suspect, Suspect::Sender(port) if *port != end.id);
+        is_suspect && was.zip(end.serial()).is_some_and(|((_, was), now)| was != now)
+    });
+    let seen = Seen::Fading(Box::new(fading.clone()));
+    (is_same && !is_replaced)
+        .then(|| Fault::of_cable(&rules::LINK_FADING, cable, Severity::Warning, seen))
 }
 
 pub fn repeat_offender(cable: &Cable, found: &mut Found) {

@@ -229,6 +229,7 @@ fn judge_cables<'a>(fabric: &'a Fabric<'a>, families: &[Family]) -> Found {
             roce::judge_counters(&cable.first, &mut found);
             found.extend(flaps::link_flap(&cable));
             history::repeat_offender(&cable, &mut found);
+            found.extend(history::fading(&cable));
         }
     }
     if has_counters {

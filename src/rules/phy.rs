@@ -10,12 +10,9 @@ use crate::model::check::Check;
 use crate::model::counter::Signal;
 use crate::model::finding::Severity::{self, Critical, Info, Unknown, Warning};
 use crate::model::limits::Limits;
-use crate::model::phy::Phy;
+use crate::model::phy::{DARK_DBM, FecEdge, Phy};
 use crate::model::rules::{self, Rule};
 use crate::model::subject::Subject;
-
-/// A lane below this has no light, as the unused lanes of a split cable have none.
-const DARK_DBM: f64 = -30.0;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Seen {
@@ -43,6 +40,7 @@ pub enum Seen {
         limit: f64,
         after_minutes: Option<f64>,
     },
+    FecEdge(FecEdge),
     Hot {
         celsius: f64,
         limit: f64,
@@ -116,7 +114,8 @@ pub(super) fn signs(
     let signs =
         [phy_status(phy), temperature(phy, limits), light(phy, limits), icrc_errors(icrc, limits)];
     let signs = signs.into_iter().flatten().chain(error_rates(phy, speed, limits));
-    signs.chain(totals(phy, port, icrc, limits)).collect()
+    let edge = phy.fec_edge(limits).map(|it| Sign(&rules::FEC_EDGE, Warning, Seen::FecEdge(it)));
+    signs.chain(edge).chain(totals(phy, port, icrc, limits)).collect()
 }
 
 /// A part of the report covers a node only if every report of its ports has that part.

@@ -29,6 +29,7 @@ pub fn fill(subnet: &mut Subnet) {
                 part: Some("SIM-OSFP-400G".into()),
                 temperature_c: Some(48.0),
                 rx_power_dbm: vec![if is_dirty { -4.0 } else { 1.0 }; lanes],
+                tx_power_dbm: vec![2.0; lanes],
                 rx_range_dbm: Some([-6.0, 4.0]),
                 icrc_errors: Value::Read(0),
                 fec_histogram: [9_000_000_000, 52_000, 31]
@@ -86,10 +87,10 @@ fn cage(device: &Device, port: u8) -> impl Iterator<Item = (u8, usize)> {
     (first..=last).zip((0..).step_by(lanes_of_a_port(device)))
 }
 
-fn light_of_cage(device: &Device, port: u8) -> [f64; 8] {
+fn light_of_cage(device: &Device, port: u8, of: fn(&Phy) -> &[f64]) -> [f64; 8] {
     let mut light = [DARK_DBM; 8];
     for (port, first) in cage(device, port) {
-        let own = device.port(port).and_then(|it| it.phy.get()).map(|phy| &phy.rx_power_dbm);
+        let own = device.port(port).and_then(|it| it.phy.get()).map(|phy| of(phy));
         for (lane, dbm) in light.iter_mut().skip(first).zip(own.into_iter().flatten()) {
             *lane = *dbm;
         }
@@ -123,8 +124,10 @@ pub fn encode(device: &Device, port: u8, register: Register, page: &mut [u8]) ->
             layout::TEMPERATURE.set(page, signed(256.0 * phy.temperature_c.unwrap_or(0.0)));
             let thresholds = [layout::RX_POWER_LOW, layout::RX_POWER_HIGH];
             let thresholds = thresholds.into_iter().zip(phy.rx_range_dbm.iter().flatten());
-            let light = light_of_cage(device, port);
-            let lanes = layout::RX_POWER.into_iter().zip(&light);
+            let received = light_of_cage(device, port, |phy| &phy.rx_power_dbm);
+            let sent = light_of_cage(device, port, |phy| &phy.tx_power_dbm);
+            let lanes = layout::RX_POWER.into_iter().zip(&received);
+            let lanes = lanes.chain(layout::TX_POWER.into_iter().zip(&sent));
             for (field, dbm) in lanes.chain(thresholds) {
                 field.set(page, signed(*dbm));
             }

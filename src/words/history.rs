@@ -7,7 +7,7 @@ use crate::model::limits::Limits;
 use crate::model::naming::PortLabel;
 use crate::model::open_fault::Words;
 use crate::model::rules::{
-    NVLINK_ERRORS, NVLINK_OFFENDER, REPEAT_OFFENDER, SWITCH_ERRORS, SWITCH_OFFENDER,
+    LINK_FADING, NVLINK_ERRORS, NVLINK_OFFENDER, REPEAT_OFFENDER, SWITCH_ERRORS, SWITCH_OFFENDER,
 };
 use crate::model::subject::Subject;
 use crate::model::switch_side::{LinkSet, SharedPart};
@@ -27,6 +27,7 @@ pub(super) fn say(context: FaultContext, seen: &Seen) -> Phrase {
             moment(*last)
         ))
         .saw("history", moment(*last), "a recent reading"),
+        Seen::Fading(fading) => super::fading::say(context, fading),
         Seen::Offence(seen) => {
             let phrase = Phrase::new(offence(seen));
             let phrase = phrase.quoted(context.subject(), limit(&context.fabric.settings.limits));
@@ -72,7 +73,7 @@ pub fn of_offence(seen: &Offence, ports: Vec<PortLabel>) -> Words {
 }
 
 /// "mlx5_2 to leaf-03 port 7", without the host.
-fn link_name(labels: &[PortLabel]) -> String {
+pub(super) fn link_name(labels: &[PortLabel]) -> String {
     let near =
         labels.first().map(|label| label.adapter().map_or(label.name.to_string(), String::from));
     join(near.into_iter().chain(labels.get(1).map(|label| label.name.to_string())), " to ")
@@ -106,7 +107,7 @@ pub fn watch_the_repair(port: &PortLabel) -> String {
     format!("fabvet history {} says whether the repair is proved.", shell_word(&port.typed()))
 }
 
-fn record_the_repair(port: &PortLabel) -> String {
+pub(super) fn record_the_repair(port: &PortLabel) -> String {
     let name = shell_word(&port.typed());
     format!(" Then tell the history: fabvet record --sweep --repaired {name}")
 }
@@ -147,6 +148,10 @@ pub(super) fn after_the_repair(context: FaultContext) -> String {
         return format!(" Then tell the history: fabvet record --nodes {nodes} --repaired {name}");
     }
     let Subject::Link(port) = &fault.subject else { return String::new() };
+    // Its own words end so.
+    if *fault.rule == LINK_FADING {
+        return String::new();
+    }
     if let Some(kept) = fault.kept() {
         let is_recorded = fault.rule.hides_when_idle() && fabric.past.extent().is_some();
         return kept

@@ -7,6 +7,7 @@ mod counters;
 pub mod coverage;
 mod disabled;
 pub mod drains;
+pub mod fading;
 pub mod finding;
 mod gpu_direct;
 mod gpus;

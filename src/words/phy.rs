@@ -2,7 +2,7 @@
 
 use super::finding::Evidence;
 use super::{FaultContext, Phrase, counters};
-use crate::model::phy::{LinkDown, Phy};
+use crate::model::phy::{FecEdge, LinkDown, Phy};
 use crate::model::subject::Subject;
 use crate::model::text::{plural, span};
 use crate::rules::phy::Seen;
@@ -45,6 +45,12 @@ pub(super) fn say(context: FaultContext, seen: &Seen) -> Phrase {
                 .unwrap_or_default();
             (format!("{kind} bit error rate {rate:e}{early}"), format!("below {limit:e}"))
         }
+        Seen::FecEdge(FecEdge { share, limit, errors, correctable }) => (
+            format!(
+                "{share:.0e} of its FEC blocks have {errors} or more symbol errors, where {correctable} can be corrected"
+            ),
+            format!("below {limit:e}"),
+        ),
         Seen::Hot { celsius, limit } => {
             (format!("module at {celsius} C"), format!("below {limit} C"))
         }

@@ -76,6 +76,12 @@ pub fn module_lanes(page: &[u8]) -> impl Iterator<Item = usize> {
     (0..width).map(move |lane| field(lane).get(page) as usize)
 }
 
+/// The same for the lanes on which they send.
+pub fn sending_lanes(page: &[u8]) -> impl Iterator<Item = usize> {
+    let width = TX_POWER.len().min(WIDTH.get(page) as usize);
+    (0..width).map(move |lane| tx_lane(lane).get(page) as usize)
+}
+
 pub const FEC_MODE: Field = word("fec_mode_active", 0x1c, 16, 16);
 
 pub const STATUS_OPCODE: Field = word("status_opcode", 0x4, 0, 16);
@@ -96,6 +102,16 @@ pub const RX_POWER: [Field; 8] = [
     word("rx_power_lane5", 0x58, 0, 16),
     word("rx_power_lane6", 0x5c, 16, 16),
     word("rx_power_lane7", 0x5c, 0, 16),
+];
+pub const TX_POWER: [Field; 8] = [
+    word("tx_power_lane0", 0x60, 16, 16),
+    word("tx_power_lane1", 0x60, 0, 16),
+    word("tx_power_lane2", 0x64, 16, 16),
+    word("tx_power_lane3", 0x64, 0, 16),
+    word("tx_power_lane4", 0x68, 16, 16),
+    word("tx_power_lane5", 0x68, 0, 16),
+    word("tx_power_lane6", 0x6c, 16, 16),
+    word("tx_power_lane7", 0x6c, 0, 16),
 ];
 pub const RX_POWER_HIGH: Field = word("rx_power_high_th", 0x88, 16, 16);
 pub const RX_POWER_LOW: Field = word("rx_power_low_th", 0x88, 0, 16);

@@ -10,10 +10,11 @@ use crate::model::finding::Severity;
 use crate::model::ids::NodeName;
 use crate::model::limits::{Limits, hours_before};
 use crate::model::open_fault::{Need, OpenFault, Part};
-use crate::model::rules::REPEAT_OFFENDER;
+use crate::model::rules::{LINK_FADING, REPEAT_OFFENDER};
 use crate::model::subject::{PortId, Subject};
 use crate::past::links::LinkHistory;
 use crate::past::nvlinks::Nvlink;
+use crate::past::optics::Fading;
 use crate::past::{Offence, Past};
 use crate::rules::history;
 use crate::verdict::proof::Proof;
@@ -93,6 +94,17 @@ impl Recorded<'_> {
     pub(super) fn offence(&self, link: &LinkHistory) -> Option<Offence> {
         let since = hours_before(self.extent.last, 24.0 * self.limits().offender_days);
         link.offence(since, self.extent.last, self.limits())
+    }
+
+    /// Only the history can show its end.
+    pub fn warning(&self, fading: &Fading) -> OpenFault {
+        let link = LinkHistory { ends: fading.ends.clone(), ..LinkHistory::default() };
+        OpenFault {
+            seen_at: fading.seen_at(),
+            needs: vec![Need::Look { check: Check::Command, at: Part::Run }],
+            words: words::fading::of_recorded(fading, &link, self.known),
+            ..of_link(&LINK_FADING, Severity::Warning, &link, self.known)
+        }
     }
 
     /// It ends with its errors' leaving `offender_days`, which no reading shows.

@@ -1,5 +1,6 @@
 //! What `history` answers: the worst links, and one subject's timeline.
 
+pub mod backtest;
 pub mod faults;
 mod outages;
 pub mod repair;

@@ -8,6 +8,7 @@ use crate::fabric::traffic::packets_of;
 use crate::fabric::{Fabric, HostPort, Node, hosts};
 use crate::model::compact::ByName;
 use crate::model::counter::is_a_count;
+use crate::model::limits::Limits;
 use crate::model::naming::PortLabel;
 use crate::model::port::{Adapter, PhysicalState, Port, State};
 use crate::model::snapshot::Reading;
@@ -16,6 +17,7 @@ use crate::model::subnet::{DeviceKind, End, Subnet, Tally};
 use crate::past::events::{
     Link, Observation, ObservedPort, Observer, Packets, PastProbe, PortState, kept_counters,
 };
+use crate::past::optics::levels::Levels;
 
 const RECEIVED: &str = "port_rcv_packets";
 const SENT: &str = "port_xmit_packets";
@@ -24,9 +26,12 @@ const SENT: &str = "port_xmit_packets";
 pub fn observations<'a>(fabric: &'a Fabric<'a>) -> impl Iterator<Item = Observation> {
     let subnets = fabric.wiring.subnets.iter().zip(fabric.wiring.as_read);
     let sweeps = subnets.filter_map(|(joined, as_read)| of_sweep(fabric, joined, as_read));
-    let of_nodes = fabric.nodes.iter().flat_map(|node| {
+    let limits = &fabric.settings.limits;
+    let of_nodes = fabric.nodes.iter().flat_map(move |node| {
         let readings = node.readings.iter();
-        readings.flat_map(move |it| [of_ports(node, it), of_modules(node, it), of_gpus(node, it)])
+        readings.flat_map(move |it| {
+            [of_ports(node, it), of_modules(node, it, limits), of_gpus(node, it)]
+        })
     });
     let registers = fabric.wiring.as_read.iter().filter_map(|it| of_registers(fabric, it));
     sweeps.chain(registers).chain(of_nodes.flatten())
@@ -94,7 +99,7 @@ fn of_sweep(fabric: &Fabric, joined: &Subnet, as_read: &Subnet) -> Option<Observ
             sent_by_far_end: far.and_then(|far| packets(&tallies(fabric, as_read, far), SENT)),
         };
         let id = PortId::Guid(end);
-        ports.push(ObservedPort { label: fabric.label(&id), id, state, packets });
+        ports.push(ObservedPort { label: fabric.label(&id), id, state, packets, optics: None });
     }
 
     fn is_inside_switch(joined: &Subnet, end: End) -> bool {
@@ -176,7 +181,7 @@ fn of_ports(node: &Node, reading: &Reading) -> Option<Observation> {
             let received = port.counter(RECEIVED).and_then(|count| still_counting(count.get()?));
             let packets = Packets { received, sent_by_far_end: None };
             let label = host_label(node, &own, &id);
-            ports.insert(id.clone(), ObservedPort { id, label, state, packets });
+            ports.insert(id.clone(), ObservedPort { id, label, state, packets, optics: None });
         }
     }
     let ports = ports.into_values().collect();
@@ -212,18 +217,20 @@ fn host_counters(port: &Port) -> PortState {
     state
 }
 
-fn of_modules(node: &Node, reading: &Reading) -> Option<Observation> {
-    let with_serial = reading.phy.iter().filter_map(|phy| {
+fn of_modules(node: &Node, reading: &Reading, limits: &Limits) -> Option<Observation> {
+    let read = reading.phy.iter().filter(|phy| phy.has_module() || phy.raw_ber.is_some());
+    let read = read.filter_map(|phy| {
         let port = node.port_of(phy)?;
         let observed = ObservedPort {
             id: port.id.clone(),
             label: host_label(node, port, &port.id),
-            state: PortState { serial: Some(phy.serial.clone()?), ..PortState::default() },
+            state: PortState { serial: phy.serial.clone(), ..PortState::default() },
             packets: Packets::default(),
+            optics: Some(Levels::of(&[Some(phy)], limits)),
         };
         Some((&port.id, observed))
     });
-    let ports = Vec::from_iter(BTreeMap::from_iter(with_serial).into_values());
+    let ports = Vec::from_iter(BTreeMap::from_iter(read).into_values());
     let observer = Observer::Modules(node.name.clone());
     Some(Observation { observer, time: reading.time.filter(|_| !ports.is_empty())?, ports })
 }

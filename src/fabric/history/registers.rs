@@ -5,12 +5,14 @@ use std::collections::{BTreeMap, HashMap};
 use crate::fabric::Fabric;
 use crate::model::counter::is_a_count;
 use crate::model::phy::Phy;
+use crate::model::port::State;
 use crate::model::subject::PortId;
 use crate::model::subnet::Subnet;
 use crate::past::events::{
     BEST_EXPONENT, ERROR_RATES, ICRC, Observation, ObservedPort, Observer, Packets, PortState,
     REGISTERS,
 };
+use crate::past::optics::levels::Levels;
 
 pub fn of_registers(fabric: &Fabric, as_read: &Subnet) -> Option<Observation> {
     let planes = &fabric.wiring.planes;
@@ -26,7 +28,11 @@ pub fn of_registers(fabric: &Fabric, as_read: &Subnet) -> Option<Observation> {
         let id = PortId::Guid(end);
         let state =
             PortState { far: peers.get(&end).copied().map(PortId::Guid), ..state_of(&planes) };
-        ObservedPort { label: fabric.label(&id), id, state, packets: Packets::default() }
+        let port = as_read.device(end.guid).and_then(|device| device.port(end.port));
+        let is_down = port.is_some_and(|port| port.state.get() == Some(&State::Down));
+        let optics =
+            (!is_down || planes.len() > 1).then(|| Levels::of(&planes, &fabric.settings.limits));
+        ObservedPort { label: fabric.label(&id), id, state, packets: Packets::default(), optics }
     });
     Some(Observation { observer: Observer::Registers, time, ports: ports.collect() })
 }

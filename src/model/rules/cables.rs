@@ -57,6 +57,14 @@ rules! {
         needs Probes, cause Cable, harm SlowsJobs, drains AtOnce, clears Probe,
         "Bandwidth was below what the links and their PCIe slots can carry, or below that of like probes. A short dip or a high latency also raises this. Software devices and light loads are not compared with a line rate.",
         "Check that no job shares the port. Look at its counters and its PCIe link, then probe it against a third node.";
+    LINK_FADING "ib-link-fading", "A link's light is falling, or its raw errors are rising",
+        needs History, cause Cable, harm InThePast, drains Never, clears Reading,
+        "The history shows a lane's light, the raw bit error rate or the FEC bins moving away from the link's own level, by more than its like peers have moved. It may have lost no packet yet. The finding ends when the level has been back for quiet_period_hours, with a new module serial, or with a recorded repair unless the light stays low after it.",
+        "Clean and reseat the cable at both ends, then replace it.";
+    FEC_EDGE "ib-fec-edge", "A link is at the edge of what FEC can correct",
+        needs PhyErrorRates, cause Cable, harm Advice, drains Never, clears Reading,
+        "Too many of its FEC blocks have nearly as many symbol errors as its FEC mode can correct. A little less signal will lose packets. The histogram covers all the time since it was cleared.",
+        "Clean and reseat the cable at both ends, then replace it.";
     REPEAT_OFFENDER "ib-repeat-offender", "A cable keeps failing",
         needs History, cause Cable, harm InThePast, drains Never, clears Reading,
         "The history shows errors or link-downs on this cable at several different times. No reboot, switch restart or repair explains them. It may look clean now, since an idle link counts no errors. A recorded repair lowers the finding to information. A new module serial ends it, and so does the passing of offender_days.",

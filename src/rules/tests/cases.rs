@@ -83,6 +83,10 @@ const PORTS: &[Case] = &[
     Case(&FIRMWARE_DRIFT, Info, |it| it.adapter().firmware = Read("28.39.1002".into())),
     Case(&PHY_STATUS, Warning, |it| it.phy().opcode = Some(15)),
     Case(&PHY_BER, Warning, |it| it.phy().symbol_ber = Some(1e-9)),
+    Case(&FEC_EDGE, Warning, |it| {
+        it.phy().fec = Some("RS(272,257) + PLR".into());
+        it.phy().fec_histogram = vec![9_000_000_000, 800_000, 90_000, 9000, 3000, 900, 300, 90];
+    }),
     Case(&PHY_MODULE, Critical, |it| it.phy().temperature_c = Some(95.0)),
     Case(&ICRC_ERRORS, Critical, |it| it.phy().icrc_errors = Read(420)),
 ];

@@ -9,6 +9,7 @@ use jiff::Timestamp;
 
 use super::nvlinks::ask::Nvlinks;
 use super::open::{self, Events};
+use super::optics;
 use crate::answers::history::faults::{Faults, LinkFault};
 use crate::answers::history::{DETAILED, Recorded, subject};
 use crate::fabric::Fabric;
@@ -95,7 +96,12 @@ fn answer(history: &History, question: &Question) -> Result<Result<Report, Unans
     let start = hours_before(last, 24.0 * limits.offender_days).min(*period.start());
     let mut events = history.events_of_quiet_links(&ports, start)?;
     events.extend(history.events(&ports, &(start..=Timestamp::MAX), subject)?);
-    let links = recorded.links(events);
+    let mut links = Vec::new();
+    let mut fading = thread::scope(|scope| {
+        thread::Builder::new().spawn_scoped(scope, || links = recorded.links(events))?;
+        Ok::<_, Cause>(optics::load(history, &ports, limits)?.fading(Timestamp::MAX))
+    })?;
+    fading.retain(|it| subject.is_none_or(|ports| it.ends.iter().any(|end| ports.contains(end))));
     let of_gpus = nvlinks.links();
     let current = Vec::from_iter(links.iter().filter(|link| !link.is_former));
     let mut counted = Vec::new();
@@ -152,7 +158,8 @@ fn answer(history: &History, question: &Question) -> Result<Result<Report, Unans
     // A simulated cluster has a clock of its own.
     nothing.provenance.asked_at = (!nothing.simulated).then(Timestamp::now);
     let fabric = Fabric::new(&nothing, &past, settings);
-    let open = faults.open(&current).chain(offenders).collect();
+    let warnings = fading.iter().map(|link| recorded.warning(link));
+    let open = faults.open(&current).chain(offenders).chain(warnings).collect();
     let mut verdict = verdict::weigh_with(&fabric, EVERYTHING, open);
     let proof = Proof::new(&fabric, &verdict.coverage, &[]);
     let mut view =

@@ -1,7 +1,9 @@
 //! The sequences that use the history: adding to it, judging with it, and asking it.
 
 pub mod ask;
+pub mod backtest;
 mod nvlinks;
 mod open;
+mod optics;
 pub mod recall;
 pub mod record;

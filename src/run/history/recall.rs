@@ -5,8 +5,8 @@ use std::path::Path;
 
 use jiff::Timestamp;
 
-use super::nvlinks;
 use super::open::{self, Events};
+use super::{nvlinks, optics};
 use crate::model::ids::NodeName;
 use crate::model::limits::hours_before;
 use crate::model::settings::Settings;
@@ -123,12 +123,16 @@ fn read(
     }
 
     let mut baseline = Snapshot { simulated, ..Snapshot::default() };
+    let mut fading = Vec::new();
     let mut recalled = <(Past, Vec<LinkHistory>)>::default();
     // On a large fabric each of the two takes a good part of a second.
     std::thread::scope(|scope| {
         std::thread::Builder::new().spawn_scoped(scope, || {
             recalled = past_of(&ports.known, events, newest.max(Some(extent.last)), question);
         })?;
+        // A repair may be marked after the last reading.
+        let as_of = as_read.unwrap_or(Timestamp::MAX);
+        fading = optics::load(history, &ports, limits)?.fading(as_of);
         if depth != Depth::Offences {
             baseline.subnets = earlier_sweeps(history, snapshot, depth)?.into();
             baseline.readings = earlier_readings(history, snapshot, question)?;
@@ -136,6 +140,9 @@ fn read(
         Ok::<_, Cause>(())
     })?;
     let (mut past, links) = recalled;
+    for link in fading {
+        past.fading.extend(link.ends.iter().map(|end| (end.clone(), link.clone())));
+    }
     if depth == Depth::Recent {
         past.open = open::stored(history, settings)?;
         past.open.retain(|fault| fault.seen_at <= Some(until));

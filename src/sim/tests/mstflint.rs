@@ -56,7 +56,9 @@ fn each_field_is_where_mstflints_tables_put_it() {
     use layout::*;
     let Some(folder) = lab("$LAB/peers tables") else { return };
     let rates = [RAW_BER, EFFECTIVE_BER, SYMBOL_BER].map(|it| [it.coefficient, it.magnitude]);
-    let module = [&RX_POWER[..], &[CABLE_TYPE, TEMPERATURE, RX_POWER_HIGH, RX_POWER_LOW]].concat();
+    let module =
+        [&RX_POWER[..], &TX_POWER, &[CABLE_TYPE, TEMPERATURE, RX_POWER_HIGH, RX_POWER_LOW]]
+            .concat();
     let words: [(&str, &[Field]); 7] = [
         ("ppcnt_reg_ext", &[LOCAL_PORT, LOCAL_PORT_HIGH, COUNTED_PLANE, GROUP]),
         ("pddr_reg_ext", &[LOCAL_PORT, LOCAL_PORT_HIGH, PLANE, PAGE]),

@@ -6,6 +6,7 @@ mod columns;
 mod copies;
 mod nvlinks;
 mod open;
+mod optics;
 mod pauses;
 mod prune;
 mod read;
@@ -22,6 +23,7 @@ use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension};
 
 use super::network::Reach;
+pub use read::Ports;
 use resting::Resting;
 pub use write::{Stored, Writer};
 
@@ -139,6 +141,7 @@ pub fn write<T>(
         let history = History::open(path, flags)?;
         history.prepare_for_writing(path, Reach::of(path))?;
         history.db.execute_batch("BEGIN IMMEDIATE")?;
+        history.db.execute_batch(optics::TABLE)?;
         let result = steps(&mut Writer::new(&history))?;
         history.db.execute_batch("COMMIT")?;
         // While a reader holds it up, the log stays as it is until the next write.

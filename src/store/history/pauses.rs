@@ -157,6 +157,7 @@ impl Writer<'_> {
         )?;
         history.run("UPDATE watches SET counted_at = up_at WHERE counted_at > ?", time)?;
         history.run("DELETE FROM facts WHERE name = 'pruned_before' AND value > ?", time)?;
+        history.run("DELETE FROM optics WHERE time > ?", time)?;
         self.drop_nvlinks_after(now, believed)?;
         self.drop_baselines_after(now)?;
         Ok(count.unwrap_or(0) as usize)

@@ -48,6 +48,7 @@ impl Writer<'_> {
             [],
         )?;
         self.prune_nvlinks(before)?;
+        self.prune_optics(before)?;
         history.set_fact("pruned_before", before.as_millisecond())
     }
 }

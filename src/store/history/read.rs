@@ -16,7 +16,7 @@ use crate::past::events::{Event, Extent, KnownPort, KnownPorts, PastProbe, Watch
 /// Every port, and the rows that other tables know them by.
 pub struct Ports {
     pub known: KnownPorts,
-    ids: HashMap<i64, PortId>,
+    pub(super) ids: HashMap<i64, PortId>,
 }
 
 pub(super) type Period = RangeInclusive<Timestamp>;
@@ -180,6 +180,16 @@ impl History {
         }
         events.sort_by_key(|event| event.to);
         Ok(events)
+    }
+
+    /// Every repair, new module and new cabling, oldest first.
+    pub fn work(&self, ports: &Ports) -> Result<Vec<Event>> {
+        let query = format!(
+            "SELECT {CHANGE}, port, far, source, since, time FROM events
+            WHERE time >= 0 AND kind <> 'errors' AND kind IN ('repaired', 'module', 'recabled')
+            ORDER BY time"
+        );
+        self.rows(&query, [], |row| ports.event(row))
     }
 
     /// The events from before this time of the links that had errors then, and have had none since.

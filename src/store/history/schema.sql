@@ -1,4 +1,4 @@
--- The history. Format 2 adds the tables in open.rs and nvlinks.rs. Every time is in milliseconds since 1970, UTC.
+-- The history. Format 2 adds the tables in open.rs, nvlinks.rs and optics.rs. Every time is in milliseconds since 1970, UTC.
 
 -- simulated: 1 if the readings are of fabvet demo. pruned_before: retention has removed all before it.
 CREATE TABLE facts (

@@ -1,11 +1,13 @@
 //! Adds readings, in whatever order they come.
 
+use std::cell::Cell;
 use std::collections::HashMap;
 
 use jiff::Timestamp;
 use rusqlite::params;
 
 use super::columns::{self, STATE};
+use super::optics::Replayed;
 use super::states::Track;
 use super::{Cause, History, Result};
 use crate::model::subject::PortId;
@@ -15,6 +17,8 @@ use crate::past::events::{
 
 pub struct Writer<'h> {
     pub history: &'h History,
+    /// So that readings which come in order do not each go through all before them.
+    pub(super) replayed: Cell<Option<Replayed>>,
 }
 
 /// What became of a reading.
@@ -48,7 +52,7 @@ struct Entry<'o> {
 
 impl<'h> Writer<'h> {
     pub(super) fn new(history: &'h History) -> Self {
-        Self { history }
+        Self { history, replayed: Cell::new(None) }
     }
 
     pub fn declare(&self, is_simulated: bool) -> Result<()> {
@@ -73,6 +77,7 @@ impl<'h> Writer<'h> {
         let mut watched = self.watched(entry)?;
         let mut has_other_links = false;
         let mut changed = Vec::new();
+        let mut optics = Vec::new();
         for port in ports {
             let old = match watched.remove(&port.id) {
                 Some(old) => old,
@@ -82,6 +87,7 @@ impl<'h> Writer<'h> {
             has_other_links |=
                 (&old.state.far, old.state.gbps) != (&port.state.far, port.state.gbps);
             self.note_newest(entry, &old, port)?;
+            optics.extend(port.optics.as_ref().map(|levels| (old.row, levels)));
             if track.set(&old.state, &port.state, time, entry.next)? {
                 changed.push((port.id.clone(), Some(port), old));
             }
@@ -92,6 +98,9 @@ impl<'h> Writer<'h> {
             if track.set(&old.state, &PortState::default(), time, entry.next)? {
                 changed.push((id, None, old));
             }
+        }
+        if !optics.is_empty() || matches!(observer, Observer::Registers | Observer::Modules(_)) {
+            self.add_optics(source, time, entry.next, &optics)?;
         }
         // Every port has its row by now, so an event can name its far end.
         for (id, port, old) in changed {

@@ -1,0 +1,328 @@
+//! Which links are moving at a given time, how fast, and which part is to blame.
+
+use std::collections::BTreeMap;
+use std::hash::BuildHasher;
+use std::ops::Range;
+
+use foldhash::HashMap;
+use foldhash::quality::FixedState;
+use jiff::Timestamp;
+
+use super::levels::{Gauge, LANES};
+use super::peers::{Move, Peers};
+use super::series::{Bar, Departure, Series, Usual};
+use super::trace::{DAY_MS, HOUR_MS, Point, Trace};
+use super::{Drift, Fading, Quantity, Suspect};
+use crate::model::limits::Limits;
+use crate::model::subject::PortId;
+use crate::past::events::{Change, Event, KnownPorts};
+use crate::past::links::ends_now;
+
+/// An average that has risen less than fourfold says too little of the rate behind it.
+const LEAST_RISE_OF_AN_AVERAGE: i32 = 60;
+/// Hundredths of a gauge's unit that one degree more may cost.
+const PER_DEGREE: i32 = 4;
+const DAYS_OF_PACE: i64 = 3;
+
+/// All that the history holds of the physical layer.
+pub struct Optics<'a> {
+    known: &'a KnownPorts,
+    limits: &'a Limits,
+    traces: Vec<Trace>,
+    /// Only the gauges that have ever moved far enough to matter.
+    moved: Vec<Watched>,
+    by_port: HashMap<PortId, Vec<usize>>,
+}
+
+/// One gauge, while its port had one cable.
+struct Watched {
+    trace: usize,
+    of: Quantity,
+    readings: Range<usize>,
+    /// The cable's time ends here, also if this observer has not read it since.
+    until: i64,
+    repairs: Vec<i64>,
+    series: Series,
+}
+
+/// Work on a cable, as one of its ends sees it.
+#[derive(Clone, Copy, PartialEq)]
+enum Work {
+    OwnModule,
+    FarEnd,
+    Repair,
+}
+
+/// A drift, with the time of its usual level.
+struct Sighting {
+    drift: Drift,
+    usual_at: i64,
+}
+
+impl Quantity {
+    fn of(gauge: Gauge) -> Option<Self> {
+        match gauge {
+            Gauge(lane) if lane < LANES => Some(Self::Received { lane }),
+            Gauge(lane) if gauge.is_light() => Some(Self::Sent { lane: lane - LANES }),
+            Gauge::RAW_ERRORS => Some(Self::RawErrors),
+            Gauge::FEC_BINS => Some(Self::FecBins),
+            _ => None,
+        }
+    }
+
+    fn gauge(self) -> Gauge {
+        match self {
+            Self::Received { lane } => Gauge::received(lane),
+            Self::Sent { lane } => Gauge::sent(lane),
+            Self::RawErrors => Gauge::RAW_ERRORS,
+            Self::FecBins => Gauge::FEC_BINS,
+        }
+    }
+
+    fn bar(self, limits: &Limits) -> Bar {
+        let least = match self {
+            Self::Received { .. } | Self::Sent { .. } => limits.fading_db,
+            Self::RawErrors => limits.fading_ber_factor.max(1.0).log10(),
+            Self::FecBins => limits.fading_fec_bins,
+        };
+        let recent = ((100.0 * least) as i32).max(1);
+        let level =
+            if self == Self::RawErrors { recent.min(LEAST_RISE_OF_AN_AVERAGE) } else { recent };
+        let quiet_ms = (limits.quiet_period_hours * HOUR_MS as f64) as i64;
+        Bar { level, recent, excused: 0, quiet_ms, first_reading: 0 }
+    }
+
+    /// Light shows at once whether a repair has helped. Counts keep what came before it.
+    fn starts_anew(self, work: Work) -> bool {
+        match self {
+            Self::Sent { .. } => work == Work::OwnModule,
+            Self::Received { .. } => work != Work::Repair,
+            Self::RawErrors | Self::FecBins => true,
+        }
+    }
+
+    fn unit(self, badness: i32) -> f64 {
+        f64::from(if self.gauge().is_light() { -badness } else { badness }) / 100.0
+    }
+}
+
+fn work_by_port(events: &[Event], known: &KnownPorts) -> HashMap<PortId, Vec<(i64, Work)>> {
+    let mut all = HashMap::<_, Vec<_>>::default();
+    for event in events {
+        let (own, at_far_end) = match event.change {
+            Change::Module { .. } => (Work::OwnModule, Work::FarEnd),
+            Change::Recabled { .. } => (Work::FarEnd, Work::FarEnd),
+            Change::Repaired => (Work::Repair, Work::Repair),
+            _ => continue,
+        };
+        let time = event.to.as_millisecond();
+        all.entry(event.port.clone()).or_default().push((time, own));
+        if let Some(far) = event.far.as_ref().or_else(|| known.get(&event.port)?.far.as_ref()) {
+            all.entry(far.clone()).or_default().push((time, at_far_end));
+        }
+    }
+    all
+}
+
+fn largest_rise(points: &[Point]) -> i32 {
+    let mut best = i32::MAX;
+    let mut rise = 0;
+    for level in points.iter().filter_map(Point::badness) {
+        best = best.min(level);
+        rise = rise.max(level - best);
+    }
+    rise
+}
+
+fn timestamp(milliseconds: i64) -> Timestamp {
+    Timestamp::from_millisecond(milliseconds).unwrap_or_default()
+}
+
+impl<'a> Optics<'a> {
+    /// Of the events, which are oldest first, it uses the repairs, new modules and new cablings.
+    pub fn new(
+        mut traces: Vec<Trace>,
+        events: &[Event],
+        known: &'a KnownPorts,
+        limits: &'a Limits,
+    ) -> Self {
+        traces.sort_by_cached_key(|trace| FixedState::default().hash_one(&trace.port));
+        let work = work_by_port(events, known);
+        let mut by_port = HashMap::<_, Vec<_>>::default();
+        let mut moved = Vec::new();
+        for (place, trace) in traces.iter().enumerate() {
+            by_port.entry(trace.port.clone()).or_default().push(place);
+            for points in trace.by_gauge() {
+                let Some(of) = Quantity::of(points[0].gauge) else { continue };
+                if largest_rise(points) < of.bar(limits).level {
+                    continue;
+                }
+                let work = work.get(&trace.port).map_or(&[][..], Vec::as_slice);
+                let ends = work.iter().filter(|(_, work)| of.starts_anew(*work));
+                let repairs = work.iter().filter(|(_, work)| *work == Work::Repair);
+                let mut start = 0;
+                for until in ends.map(|(time, _)| *time).chain([i64::MAX]) {
+                    let readings = start..trace.readings_until(until - 1);
+                    start = readings.end;
+                    moved.push(Watched {
+                        trace: place,
+                        of,
+                        series: Series::new(trace, of.gauge(), readings.clone()),
+                        readings,
+                        until,
+                        repairs: repairs.clone().map(|(time, _)| *time).collect(),
+                    });
+                }
+            }
+        }
+        Self { known, limits, traces, moved, by_port }
+    }
+
+    pub fn traces(&self) -> &[Trace] {
+        &self.traces
+    }
+
+    /// By the readings up to this time, and no later one. In order of their ends.
+    pub fn fading(&self, time: Timestamp) -> Vec<Fading> {
+        let mut peers = Peers::new(&self.traces, self.known);
+        let mut by_link = BTreeMap::<_, Vec<_>>::new();
+        for watched in &self.moved {
+            if let Some(sighting) = self.sighting(watched, time.as_millisecond(), &mut peers) {
+                let ends = ends_now(self.known, &sighting.drift.port);
+                by_link.entry(ends).or_default().push(sighting);
+            }
+        }
+        by_link.into_iter().filter_map(|(ends, sightings)| self.of_link(ends, sightings)).collect()
+    }
+
+    fn sighting(&self, watched: &Watched, time: i64, peers: &mut Peers) -> Option<Sighting> {
+        let Watched { of, series, .. } = watched;
+        let trace = &self.traces[watched.trace];
+        let readings = trace.readings_until(time).min(watched.readings.end);
+        let usual = series.usual(readings).filter(|_| time < watched.until)?;
+        let repaired_at = watched.repairs.iter().rfind(|repair| **repair <= time);
+        let first_reading = repaired_at.map_or(0, |repair| trace.readings_until(repair - 1));
+        let bar = Bar { first_reading, ..of.bar(self.limits) };
+        let alone = series.departure(trace, readings, bar)?;
+
+        let gauge = of.gauge();
+        let from = trace.time(usual.reading);
+        let to = trace.time(alone.last_reading);
+        let is_step = is_step(trace, gauge, &usual, &alone);
+        let by_peers = peers.explain(Move { trace, gauge, from, to, is_step, least: bar.recent });
+        let degrees = trace.shift(Gauge::TEMPERATURE, from, to).unwrap_or(0) / 100;
+        let excused = by_peers.max(PER_DEGREE * degrees.min(25));
+        let departure = series.departure(trace, readings, Bar { excused, ..bar })?;
+        Some(Sighting { drift: self.drift(watched, &usual, &departure), usual_at: from })
+    }
+
+    fn drift(&self, watched: &Watched, usual: &Usual, departure: &Departure) -> Drift {
+        let Watched { of, series, .. } = watched;
+        let trace = &self.traces[watched.trace];
+        let Departure { last_reading, left_at, recent, .. } = *departure;
+        let seen_at = trace.time(last_reading);
+        // The faster of its pace since it left, and that of the last days.
+        let lately = trace.readings_until(seen_at - DAYS_OF_PACE * DAY_MS).saturating_sub(1);
+        let paces = [left_at, lately.max(left_at)].into_iter().filter_map(|reading| {
+            let days = (seen_at - trace.time(reading)).max(HOUR_MS) as f64 / DAY_MS as f64;
+            Some(f64::from(recent - series.recent_at(reading)?.max(usual.level)) / 100.0 / days)
+        });
+        let per_day = paces
+            .reduce(f64::max)
+            .filter(|pace| *pace > 0.0 && !is_step(trace, of.gauge(), usual, departure));
+        let limit = match of {
+            Quantity::Received { .. } => {
+                trace.value(Gauge::LIGHT_LIMIT, last_reading).map(|it| -it)
+            }
+            Quantity::Sent { .. } => None,
+            Quantity::RawErrors => Some((100.0 * self.limits.raw_ber_limit.log10()).round() as i32),
+            Quantity::FecBins => trace.value(Gauge::FEC_LIMIT, last_reading),
+        };
+        let days_left = limit.and_then(|limit| match limit.saturating_sub(recent) {
+            ..=0 => Some(0.0),
+            left => Some(f64::from(left) / 100.0 / per_day?),
+        });
+        Drift {
+            port: trace.port.clone(),
+            of: *of,
+            usual: of.unit(usual.level),
+            now: of.unit(recent),
+            since: timestamp(trace.time(left_at)),
+            seen_at: timestamp(seen_at),
+            per_day,
+            limit: limit.filter(|limit| *limit > i32::MIN).map(|limit| of.unit(limit)),
+            limit_at: days_left.and_then(|days| {
+                let left = (days * DAY_MS as f64) as i64;
+                Timestamp::from_millisecond(seen_at.saturating_add(left)).ok()
+            }),
+        }
+    }
+
+    fn of_link(&self, ends: Vec<PortId>, mut sightings: Vec<Sighting>) -> Option<Fading> {
+        // Light says more of the cause than the errors that follow from it.
+        let cause = sightings.iter().min_by_key(|it| match it.drift.of {
+            Quantity::Sent { .. } => 0,
+            Quantity::Received { .. } => 1,
+            Quantity::RawErrors | Quantity::FecBins => 2,
+        })?;
+        let (suspect, is_sure) = self.suspect(&ends, cause);
+        sightings.sort_by_key(|Sighting { drift, .. }| {
+            let moved = (100.0 * (drift.now - drift.usual).abs()) as i32;
+            (drift.limit_at.unwrap_or(Timestamp::MAX), -moved, drift.of, drift.port.clone())
+        });
+        // The worst lane stands for the others, and one observer for another.
+        let mut drifts = Vec::<Drift>::new();
+        for Sighting { drift, .. } in sightings {
+            let kind = std::mem::discriminant(&drift.of);
+            if drifts
+                .iter()
+                .all(|it| it.port != drift.port || std::mem::discriminant(&it.of) != kind)
+            {
+                drifts.push(drift);
+            }
+        }
+        let serials = ends
+            .iter()
+            .filter_map(|end| Some((end.clone(), self.known.get(end)?.serial.clone()?)))
+            .collect();
+        Some(Fading { ends, drifts, serials, suspect, is_sure })
+    }
+
+    fn suspect(&self, ends: &[PortId], cause: &Sighting) -> (Suspect, bool) {
+        let Drift { port, of, .. } = &cause.drift;
+        let far = ends.iter().find(|end| *end != port);
+        let sent = far.and_then(|far| self.loss(far, Gauge::sent, cause));
+        let least = (50.0 * self.limits.fading_db) as i32;
+        let lost = match of {
+            Quantity::Sent { .. } => return (Suspect::Sender(port.clone()), true),
+            Quantity::Received { .. } => (100.0 * (cause.drift.usual - cause.drift.now)) as i32,
+            Quantity::RawErrors | Quantity::FecBins => {
+                match self.loss(port, Gauge::received, cause) {
+                    None => return (Suspect::Cable, false),
+                    Some(lost) if lost < least => {
+                        return (Suspect::Receiver(port.clone()), sent.is_some());
+                    }
+                    Some(lost) => lost,
+                }
+            }
+        };
+        match far.filter(|_| sent.is_some_and(|sent| 2 * sent >= lost)) {
+            Some(far) => (Suspect::Sender(far.clone()), true),
+            None => (Suspect::Fibre(port.clone()), sent.is_some()),
+        }
+    }
+
+    /// The most light that a lane of this port has lost while the drift came about.
+    fn loss(&self, port: &PortId, gauge: fn(u8) -> Gauge, during: &Sighting) -> Option<i32> {
+        let to = during.drift.seen_at.as_millisecond();
+        let traces = self.by_port.get(port)?.iter().map(|place| &self.traces[*place]);
+        let lanes = traces.flat_map(|trace| (0..LANES).map(move |lane| (trace, gauge(lane))));
+        lanes.filter_map(|(trace, gauge)| trace.shift(gauge, during.usual_at, to)).max()
+    }
+}
+
+fn is_step(trace: &Trace, gauge: Gauge, usual: &Usual, departure: &Departure) -> bool {
+    let from = trace.time(departure.left_at);
+    let to = trace.time(departure.last_reading);
+    trace.has_stepped(gauge, from, to, departure.level - usual.level)
+}
