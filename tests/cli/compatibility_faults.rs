@@ -145,8 +145,10 @@ fn a_history_keeps_its_faults_until_loaded_runs_prove_them_gone() {
     // A history held a probe's rate, and not what was expected of it.
     let faults = Vec::from_iter(FAULTS.into_iter().filter(|it| !it.starts_with("probe-slow")));
     assert_open(&site.run("check --json --history history.db --from glance"), &faults);
+    assert_open(&site.run("history --backtest --json --history history.db"), &faults);
     site.run("record --history history.db --from glance").exits(0);
     assert_open(&site.run("history --json --history history.db"), &faults);
+    assert_eq!(site.sql("history.db", "SELECT count(*) FROM pragma_table_info('optics')"), "3");
 
     let repairs = "--repaired sim0003:mlx5_1 --repaired sim0004:mlx5_0";
     site.run(&format!("record --history history.db --from repaired {repairs}")).exits(0);

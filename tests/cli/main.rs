@@ -38,6 +38,7 @@ mod history;
 mod history_clock;
 mod history_file;
 mod history_nvlinks;
+mod history_optics;
 mod history_past;
 mod host_limits;
 mod hostlists;

@@ -492,6 +492,16 @@ fn a_history_shows_repeats_if_it_can_be_read() {
 }
 
 #[test]
+fn a_history_shows_light_that_has_fallen() {
+    twins("ib-link-fading", -2, -1, |dbm| {
+        let site = Site::new();
+        let story = format!("near(.rx_power_dbm[0] = if $n > 8 then {dbm} else 1 end)");
+        site.recorded(13, 720, &format!("{} | {story}", crate::history_optics::WORDS));
+        report(&site, "history --history h")
+    });
+}
+
+#[test]
 fn a_history_shows_nvlinks_that_keep_recovering() {
     for (id, gpus) in
         [("nvlink-repeat-offender", "sick"), ("nvlink-switch-repeat-offender", "rack")]

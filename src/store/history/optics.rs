@@ -108,7 +108,7 @@ impl History {
 
 impl Writer<'_> {
     /// Up to and with this time.
-    fn replay(&self, source: i64, time: i64) -> Result<HashMap<u32, Held>> {
+    fn replay_optics(&self, source: i64, time: i64) -> Result<HashMap<u32, Held>> {
         let known = self.replayed.take().filter(|it| it.source == source && it.time <= time);
         let from = known.as_ref().map_or(i64::MIN, |known| known.time + 1);
         let mut held = known.map(|known| known.held).unwrap_or_default();
@@ -120,7 +120,7 @@ impl Writer<'_> {
         Ok(held)
     }
 
-    fn put(&self, source: i64, time: i64, changes: &[Change]) -> Result<()> {
+    fn put_optics(&self, source: i64, time: i64, changes: &[Change]) -> Result<()> {
         let insert = "INSERT OR REPLACE INTO optics VALUES (?, ?, ?)";
         self.history.run(insert, (source, time, encode(changes))).map(drop)
     }
@@ -133,7 +133,7 @@ impl Writer<'_> {
         next: Option<i64>,
         ports: &[(i64, &Levels)],
     ) -> Result<()> {
-        let mut held = self.replay(source, time - 1)?;
+        let mut held = self.replay_optics(source, time - 1)?;
         let read = ports.iter().filter_map(|(row, it)| Some((u32::try_from(*row).ok()?, *it)));
         let read = HashMap::from_iter(read);
         for port in read.keys() {
@@ -151,9 +151,9 @@ impl Writer<'_> {
         }
         if !changes.is_empty() {
             changes.sort_unstable_by_key(|change| (change.port, change.gauge));
-            self.put(source, time, &changes)?;
+            self.put_optics(source, time, &changes)?;
             if let Some(next) = next {
-                self.restore(source, next, undone, &held)?;
+                self.restore_optics(source, next, undone, &held)?;
             }
         }
         self.replayed.set(Some(Replayed { source, time, held }));
@@ -161,7 +161,7 @@ impl Writer<'_> {
     }
 
     /// Makes a reading hold what it held before an older one was put in front of it.
-    fn restore(
+    fn restore_optics(
         &self,
         source: i64,
         time: i64,
@@ -178,7 +178,7 @@ impl Writer<'_> {
             *gauge == Gauge::RAW_ERRORS
                 || before.get(port).is_none_or(|held| held.levels.get(*gauge) != *value)
         });
-        self.put(source, time, &own)
+        self.put_optics(source, time, &own)
     }
 
     /// The older rows become one, with the levels that hold at that time.
@@ -192,13 +192,13 @@ impl Writer<'_> {
                 continue;
             }
             let mut changes = Vec::new();
-            for (port, held) in self.replay(source, time)? {
+            for (port, held) in self.replay_optics(source, time)? {
                 let levels = (0..).map(Gauge).zip(held.levels.0).filter(|it| it.1 != UNREAD);
                 changes.extend(levels.map(|(gauge, value)| Change { port, gauge, value }));
             }
             history.run("DELETE FROM optics WHERE source = ? AND time <= ?", (source, time))?;
             if is_read {
-                self.put(source, time, &changes)?;
+                self.put_optics(source, time, &changes)?;
             }
         }
         Ok(())
