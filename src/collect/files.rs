@@ -10,6 +10,7 @@ use std::str::FromStr;
 use jiff::{SignedDuration, Timestamp};
 
 use super::http::{Address, Client, Failure};
+use super::ufm::{self, Earlier};
 use super::{ibdiagnet, ports};
 use crate::model::ids::NodeName;
 use crate::model::limits::Limits;
@@ -124,6 +125,11 @@ pub enum Future {
 
 /// Whatever cannot be read becomes a gap.
 pub fn load(inputs: &[Input], settings: &Settings, future: Future) -> Snapshot {
+    load_with(inputs, settings, future, None)
+}
+
+/// With `earlier`, UFM's answers are all kept whole, and it takes all but the last of them.
+pub fn load_with(inputs: &[Input], settings: &Settings, future: Future, earlier: Earlier) -> Snapshot {
     let limits = &settings.limits;
     let now = Timestamp::now();
     let mut loader = Loader {
@@ -153,6 +159,12 @@ pub fn load(inputs: &[Input], settings: &Settings, future: Future) -> Snapshot {
         loader.visit(&input.path, &name, 0);
         if loader.seen == before {
             loader.gap(&input.path, None, "the folder is empty");
+        }
+    }
+    if let Some((path, answers)) = std::mem::take(&mut loader.ufm).finish() {
+        match ufm::subnets(answers, loader.latest_time, earlier) {
+            Ok(snapshot) => loader.add(&path, snapshot),
+            Err(error) => loader.gap(&path, None, error),
         }
     }
     // A file that could not be understood is put down to a node only if its name follows the
@@ -228,14 +240,14 @@ enum Content {
     Text(String),
 }
 
-fn content(mut source: io::BufReader<store::Bounded>) -> io::Result<Content> {
+fn content(path: &Path, mut source: io::BufReader<store::Bounded>, ufm: &mut ufm::Sources) -> io::Result<Content> {
     if import::snapshot::can_be_streamed(source.fill_buf()?) {
         let source = Watched::new(source, Kept::Values).buffered();
         return Ok(Content::Snapshot(import::snapshot::read_stream(source)?.map(Box::new)));
     }
     if import::telemetry::can_be_streamed(source.fill_buf()?) {
         let source = Watched::new(source, Kept::Values).buffered();
-        return Ok(Content::Snapshot(import::telemetry::read_stream(source)?.map(Box::new)));
+        return Ok(Content::Snapshot(ufm.read(path, source)?.map(Box::new)));
     }
     store::large_text_of(source).map(Content::Text)
 }
@@ -245,6 +257,7 @@ struct Loader {
     snapshot: Snapshot,
     seen: usize,
     ibdiagnet: ibdiagnet::Runs,
+    ufm: ufm::Sources,
     doubtful: Vec<DoubtfulGap>,
     /// It also bounds what a small gzip file can unpack to.
     most_bytes: u64,
@@ -397,7 +410,7 @@ impl Loader {
         name: &Name,
         source: io::Result<io::BufReader<store::Bounded>>,
     ) {
-        match source.and_then(content) {
+        match source.and_then(|source| content(path, source, &mut self.ufm)) {
             Ok(Content::Text(text)) => self.text(path, name, &text),
             Ok(Content::Snapshot(Ok(snapshot))) => self.add(path, *snapshot),
             Ok(Content::Snapshot(Err(error))) => self.gap(path, name.given(), error),

@@ -12,6 +12,8 @@ pub const DARK_DBM: f64 = -30.0;
 const LEAST_BLOCKS: f64 = 10.0;
 /// A bin counts from this share of all blocks, so that time alone fills no higher one.
 const TELLING_SHARE: f64 = 1e-11;
+/// The firmware has no status to give, or is still working it out.
+pub const NO_STATUS: [u32; 2] = [1023, 128];
 
 /// A field is null where the tool did not give it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -166,7 +166,7 @@ fn a_run_that_is_cut_short_keeps_its_slices_and_the_next_asks_only_for_the_rest(
     let relay = Server::new(move |request, stream| {
         let is_late = request.contains(&format!("time={}", START + 3 * 86_400 + 1800));
         if is_late && request.contains("changes") && third_day.fetch_add(1, Ordering::Relaxed) == 0 {
-            return _ = stream.write_all(answer("502 No", "", "").as_bytes());
+            return stream.write_all(answer("502 No", "", "").as_bytes()).unwrap();
         }
         let host = std::fs::read_to_string(&address).unwrap();
         let mut real = TcpStream::connect(host.trim()).unwrap();
