@@ -145,7 +145,9 @@ fn prometheus(bytes: &[u8]) {
             for track in stretch.iter().flat_map(|stretch| &stretch.tracks) {
                 let of = (exporter, node.as_ref());
                 let port = exported::port(of, track, &mut Vec::new(), &Settings::default());
-                let _ = port.map(|port| exported::registers(exporter, track, &port));
+                let units = exported::units(exporter, std::slice::from_ref(track));
+                let limits = Default::default();
+                let _ = port.map(|it| exported::registers((exporter, units), track, &it, &limits));
                 exported::gpu(exporter, track);
             }
         }

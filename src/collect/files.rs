@@ -129,7 +129,12 @@ pub fn load(inputs: &[Input], settings: &Settings, future: Future) -> Snapshot {
 }
 
 /// With `earlier`, UFM's answers are all kept whole, and it takes all but the last of them.
-pub fn load_with(inputs: &[Input], settings: &Settings, future: Future, earlier: Earlier) -> Snapshot {
+pub fn load_with(
+    inputs: &[Input],
+    settings: &Settings,
+    future: Future,
+    earlier: Earlier,
+) -> Snapshot {
     let limits = &settings.limits;
     let now = Timestamp::now();
     let mut loader = Loader {
@@ -240,7 +245,11 @@ enum Content {
     Text(String),
 }
 
-fn content(path: &Path, mut source: io::BufReader<store::Bounded>, ufm: &mut ufm::Sources) -> io::Result<Content> {
+fn content(
+    path: &Path,
+    mut source: io::BufReader<store::Bounded>,
+    ufm: &mut ufm::Sources,
+) -> io::Result<Content> {
     if import::snapshot::can_be_streamed(source.fill_buf()?) {
         let source = Watched::new(source, Kept::Values).buffered();
         return Ok(Content::Snapshot(import::snapshot::read_stream(source)?.map(Box::new)));

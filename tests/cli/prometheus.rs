@@ -37,8 +37,12 @@ impl Past {
     fn adapter(&mut self, node: &str, device: &str, errors: impl Fn(u64) -> Option<u64>) {
         let labels = format!(r#"instance="{node}:9100",host="h{node}",device="{device}",port="1""#);
         self.series(ERRORS, &labels, |minute| errors(minute).map(|total| total as f64));
-        for (metric, value) in [("link_downed_total", 2.0), ("state_id", 4.0), ("rate_bytes_per_second", 5e10)] {
-            self.series(&format!("node_infiniband_{metric}"), &labels, |it| errors(it).map(|_| value));
+        for (metric, value) in
+            [("link_downed_total", 2.0), ("state_id", 4.0), ("rate_bytes_per_second", 5e10)]
+        {
+            self.series(&format!("node_infiniband_{metric}"), &labels, |it| {
+                errors(it).map(|_| value)
+            });
         }
     }
 
@@ -78,7 +82,10 @@ fn fill(site: &Site, flags: &str, record: &str) -> Ran {
 }
 
 fn events(site: &Site) -> String {
-    site.sql("h", "SELECT substr(since, 9, 8), substr(time, 9, 8), name, kind, counter, count FROM timeline")
+    site.sql(
+        "h",
+        "SELECT substr(since, 9, 8), substr(time, 9, 8), name, kind, counter, count FROM timeline",
+    )
 }
 
 fn history(site: &Site, name: &str) -> Value {
@@ -87,7 +94,9 @@ fn history(site: &Site, name: &str) -> Value {
 
 fn watched(site: &Site, name: &str) -> String {
     let view = history(site, name);
-    list(&view["links"][0]["trend"]).map(|it| if it["watched"] == true { '_' } else { '?' }).collect()
+    list(&view["links"][0]["trend"])
+        .map(|it| if it["watched"] == true { '_' } else { '?' })
+        .collect()
 }
 
 #[test]
@@ -165,12 +174,14 @@ fn a_run_that_is_cut_short_keeps_its_slices_and_the_next_asks_only_for_the_rest(
     let third_day = AtomicUsize::new(0);
     let relay = Server::new(move |request, stream| {
         let is_late = request.contains(&format!("time={}", START + 3 * 86_400 + 1800));
-        if is_late && request.contains("changes") && third_day.fetch_add(1, Ordering::Relaxed) == 0 {
+        if is_late && request.contains("changes") && third_day.fetch_add(1, Ordering::Relaxed) == 0
+        {
             return stream.write_all(answer("502 No", "", "").as_bytes()).unwrap();
         }
         let host = std::fs::read_to_string(&address).unwrap();
         let mut real = TcpStream::connect(host.trim()).unwrap();
-        real.write_all(request.replacen("\r\n", "\r\nconnection: close\r\n", 1).as_bytes()).unwrap();
+        real.write_all(request.replacen("\r\n", "\r\nconnection: close\r\n", 1).as_bytes())
+            .unwrap();
         let mut reply = Vec::new();
         real.read_to_end(&mut reply).unwrap();
         let _ = stream.write_all(&reply);
@@ -194,7 +205,8 @@ fn a_gap_or_a_failed_collector_is_not_looked_at_and_what_rose_meanwhile_spans_it
     need!(prometheus);
     let site = Site::new();
     let mut past = Past::default();
-    let around = |minute| (!(1085..1800).contains(&minute)).then_some(if minute < 1800 { 5 } else { 9 });
+    let around =
+        |minute| (!(1085..1800).contains(&minute)).then_some(if minute < 1800 { 5 } else { 9 });
     past.adapter("n1", "mlx5_0", around);
     past.adapter("n2", "mlx5_0", around);
     past.series("node_boot_time_seconds", r#"instance="n2:9100""#, |_| Some(1.7e9));
@@ -203,7 +215,8 @@ fn a_gap_or_a_failed_collector_is_not_looked_at_and_what_rose_meanwhile_spans_it
     past.load(&site);
     site.set_clock("2026-01-04 00:01");
     fill(&site, "", RECORD).exits(0).says("collector fails, or finds no adapter, on n3");
-    let both = ["n1", "n2"].map(|it| format!("01 18:00|02 06:00|{it} mlx5_0|errors|port_rcv_errors|4"));
+    let both =
+        ["n1", "n2"].map(|it| format!("01 18:00|02 06:00|{it} mlx5_0|errors|port_rcv_errors|4"));
     assert_eq!(events(&site), both.join("\n"));
     for name in ["n1:mlx5_0", "n2:mlx5_0"] {
         assert_eq!(watched(&site, name), "______????______________");
@@ -217,7 +230,10 @@ fn a_reboot_opens_a_window_at_zero_and_a_boot_time_that_wobbles_is_no_reboot() {
     let mut past = Past::default();
     past.adapter("n1", "mlx5_0", |minute| Some(if minute < 3000 { 800 } else { 20 }));
     past.series("node_boot_time_seconds", r#"instance="n1:9100""#, |minute| {
-        Some(if minute < 3000 { 1.7e9 } else { (START + 179_900) as f64 } + (minute / 700 % 2) as f64)
+        Some(
+            if minute < 3000 { 1.7e9 } else { (START + 179_900) as f64 }
+                + (minute / 700 % 2) as f64,
+        )
     });
     past.load(&site);
     fill(&site, "", RECORD).exits(0);
@@ -233,9 +249,14 @@ fn the_settings_name_the_nodes_label_and_leave_out_ports_that_carry_no_job() {
     past.adapter("n2", "mlx5_8", rising(&[(600, 500), (900, 500), (1200, 500)]));
     // A function that manages NVSwitches has a state, and no counter.
     let managing = r#"instance="n2:9100",device="mlx5_1",port="1""#;
-    past.series("node_infiniband_state_id", managing, |it| Some(if it % 100 == 0 { 1.0 } else { 4.0 }));
+    past.series("node_infiniband_state_id", managing, |it| {
+        Some(if it % 100 == 0 { 1.0 } else { 4.0 })
+    });
     past.load(&site);
-    site.write("fabvet.toml", "prometheus_node_label = 'host'\ncompute_adapters = ['mlx5_0', 'mlx5_1']");
+    site.write(
+        "fabvet.toml",
+        "prometheus_node_label = 'host'\ncompute_adapters = ['mlx5_0', 'mlx5_1']",
+    );
     fill(&site, "", RECORD).exits(0);
     assert_eq!(events(&site), FLEET_EVENTS.replace("n1", "hn1"));
 }
@@ -301,8 +322,12 @@ fn ufms_ports_keep_their_own_times_a_rate_of_zero_is_unknown_and_fading_light_is
             let time = START + 60 * minute + port;
             writeln!(past.0, "PortRcvErrorsExtended{{{labels}}} {total} {time}").unwrap();
         }
-        past.series("Effective_BER", &labels, |it| Some(if is_bad && it < 2000 { 1e-9 } else { 0.0 }));
-        let light = |minute: u64| if port == 3 { 1.0 - minute as f64 / 700.0 } else { 1.0 };
+        past.series("Effective_BER", &labels, |it| {
+            Some(if is_bad && it < 2000 { 1e-9 } else { 0.0 })
+        });
+        let light = |minute: u64| {
+            if port == 3 { 1.0 - minute.saturating_sub(2880) as f64 / 200.0 } else { 1.0 }
+        };
         past.series("rx_power_lane_0", &labels, |it| Some(10f64.powf(light(it) / 10.0)));
     }
     past.load(&site);
@@ -333,6 +358,9 @@ fn dcgms_sums_are_of_all_a_gpus_links_and_survive_a_change_of_labels() {
     let view = history(&site, "");
     let links = Vec::from_iter(list(&view["links"]));
     assert_eq!((links.len(), &links[0]["other_errors"]), (1, &json!(47)));
-    site.run("history --history h").exits(1).says("n1 GPU 1, all links").says("nvlink-repeat-offender");
+    site.run("history --history h")
+        .exits(1)
+        .says("n1 GPU 1, all links")
+        .says("nvlink-repeat-offender");
     assert_eq!(watched(&site, "n1:gpu0"), "_".repeat(24));
 }

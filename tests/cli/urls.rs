@@ -35,7 +35,8 @@ fn an_answer_is_judged_and_recorded_as_its_file_is_and_no_proxy_is_asked() {
     site.write("saved", &body);
     let server = serving(body);
     let proxy = serving(String::new());
-    let variables = ["http_proxy", "HTTP_PROXY", "ALL_PROXY"].map(|it| format!("{it}={}", proxy.url()));
+    let variables =
+        ["http_proxy", "HTTP_PROXY", "ALL_PROXY"].map(|it| format!("{it}={}", proxy.url()));
     let command = format!("fabvet --config /dev/null ports --json --from {}/a?b=c", server.url());
     let fetched = site.sh(&format!("no_proxy= NO_PROXY= {} {command}", variables.join(" ")));
     assert_eq!(fetched.json()["ports"].as_array().unwrap().len(), 4);
@@ -60,7 +61,10 @@ fn a_token_or_a_password_comes_from_its_file_and_goes_only_below_its_url() {
     assert_eq!(sent("/"), Some(format!("Basic {TOKEN}")));
     site.run("config").exits(0).says("token_file = \"token\"").never_says(TOKEN);
     site.write("token", "open sesame\n");
-    site.write("fabvet.toml", format!("[[server]]\nurl = '{url}'\nuser = 'Aladdin'\npassword_file = 'token'"));
+    site.write(
+        "fabvet.toml",
+        format!("[[server]]\nurl = '{url}'\nuser = 'Aladdin'\npassword_file = 'token'"),
+    );
     assert_eq!(sent("/").unwrap(), "Basic QWxhZGRpbjpvcGVuIHNlc2FtZQ==");
     site.write("fabvet.toml", format!("[[server]]\nurl = 'http://me:{TOKEN}@{}'", server.host));
     site.run("config").exits(3).says("may have no user or query").never_says(TOKEN);
@@ -85,14 +89,24 @@ fn no_secret_is_printed_logged_or_stored_even_where_the_server_echoes_it() {
         format!("n1=http://me:{TOKEN}@{host}/"),
     ];
     for url in urls {
-        for command in ["collect --from saved", "record --history h --from saved", "triage", "record --history h --prometheus"] {
-            let ran = site.sh(&format!("FABVET_DEBUG=1 fabvet --config fabvet.toml {command} '{url}'"));
+        for command in [
+            "collect --from saved",
+            "record --history h --from saved",
+            "triage",
+            "record --history h --prometheus",
+        ] {
+            let ran =
+                site.sh(&format!("FABVET_DEBUG=1 fabvet --config fabvet.toml {command} '{url}'"));
             assert!(!ran.err.is_empty());
             ran.never_says(&TOKEN[..8]).never_says("bWU6WnE3");
         }
     }
     site.sh(&format!("cat h h-wal | grep -c {TOKEN}")).exits(1);
-    assert!(echo.requests().iter().any(|it| authorization(it) == Some("Basic bWU6WnE3eFcycExrOXZCNG5SdA==")));
+    assert!(
+        echo.requests()
+            .iter()
+            .any(|it| authorization(it) == Some("Basic bWU6WnE3eFcycExrOXZCNG5SdA=="))
+    );
 }
 
 #[test]
@@ -166,7 +180,9 @@ fn telemetry_that_is_cut_off_at_the_end_of_a_row_is_not_judged() {
     let whole = site.run(&format!("nvlink --json --from {}", serving(rows.clone()).url()));
     assert_eq!(whole.json()["nvlink"], site.run("nvlink --json --from whole").json()["nvlink"]);
     let length = rows.len() + 1;
-    let cut = Server::replying(move |_| format!("HTTP/1.1 200 OK\r\nContent-Length: {length}\r\n\r\n{rows}"));
+    let cut = Server::replying(move |_| {
+        format!("HTTP/1.1 200 OK\r\nContent-Length: {length}\r\n\r\n{rows}")
+    });
     let ran = site.run(&format!("nvlink --from {}", cut.url())).exits(3).says("answer was cut off");
     assert_eq!(ran.out, "");
 }
@@ -191,6 +207,8 @@ fn https_needs_the_private_ca_from_its_file() {
         fabvet --config /dev/null record --history h --prometheus $url 2>without
         fabvet --config trusting.toml record --history h --prometheus $url"#,
     );
-    site.sh("prometheus-lab --web.config.file=web.yml -- ./steps").exits(3).says("it has no error counter");
+    site.sh("prometheus-lab --web.config.file=web.yml -- ./steps")
+        .exits(3)
+        .says("it has no error counter");
     assert!(site.read("without").contains("for a private CA, set ca_file"));
 }

@@ -105,8 +105,11 @@ impl Client {
     pub fn new(address: &Address, settings: &Settings) -> Result<Self, Failure> {
         let login = Login::new(address, &settings.servers)?;
         let patience = Duration::from_secs_f64(settings.limits.http_timeout_s.max(0.001));
+        // The provider that has post-quantum algorithms is aws-lc, whose build takes minutes.
+        #[allow(deprecated)]
+        let provider = Arc::new(rustls::crypto::ring::default_provider());
         let tls = TlsConfig::builder()
-            .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()))
+            .unversioned_rustls_crypto_provider(provider)
             .root_certs(RootCerts::new_with_certs(&login.roots));
         let config = Agent::config_builder()
             .tls_config(tls.build())

@@ -5,9 +5,11 @@ use std::collections::BTreeMap;
 use crate::fabric::hosts;
 use crate::import::prometheus::exporters::{Described, Exporter, Field, Part, label};
 use crate::import::prometheus::stretch::{Track, Values};
+use crate::import::telemetry::ufm::Units;
 use crate::model::counter::Counter;
 use crate::model::finding::PortName;
 use crate::model::ids::NodeName;
+use crate::model::limits::Limits;
 use crate::model::naming::PortLabel;
 use crate::model::phy::Phy;
 use crate::model::port::{PhysicalState, State};
@@ -15,6 +17,7 @@ use crate::model::settings::{Settings, matches, split_port};
 use crate::model::subject::PortId;
 use crate::past::events::{Link, ObservedPort, Packets, PortState, PortTrack, kept_counters};
 use crate::past::nvlinks::{self, ALL_LINKS, GpuState};
+use crate::past::optics::levels::{LANES, Levels};
 
 use super::observe::link_of;
 use super::registers::state_of;
@@ -162,12 +165,48 @@ pub fn port(
     Some(PortTrack { id, label, far, turns, received })
 }
 
-/// The slice's last error rates. An exporter rounds a small one to zero, so zero is unknown.
-pub fn registers(exporter: Exporter, track: &Track, port: &PortTrack) -> Option<ObservedPort> {
+/// Lane by lane, in the exporter's own unit. Firmware gives -999 for what it cannot measure.
+fn light(exporter: Exporter, track: &Track, lane: fn(u8) -> Field) -> Vec<f64> {
+    let lanes = (0..LANES).map_while(|number| track.last(exporter, lane(number)));
+    lanes.take_while(|light| *light > -100.0).collect()
+}
+
+pub fn units(exporter: Exporter, tracks: &[Track]) -> Units {
+    let mut units = Units::default();
+    for track in tracks.iter().filter(|_| exporter == Exporter::Ufm) {
+        for lane in [Field::Received, Field::Sent] {
+            for light in light(exporter, track, lane) {
+                units.see_light(light);
+            }
+        }
+    }
+    units
+}
+
+/// The slice's last error rates and optics. An exporter rounds a small rate to zero, so zero is unknown.
+pub fn registers(
+    (exporter, units): (Exporter, Units),
+    track: &Track,
+    port: &PortTrack,
+    limits: &Limits,
+) -> Option<ObservedPort> {
+    port.turns
+        .last()
+        .filter(|(_, state)| exporter == Exporter::Ufm && state.link == Some(Link::Up))?;
     let rate = |field| track.last(exporter, field).filter(|rate| *rate > 0.0 && *rate <= 1.0);
+    // Copper has no light, and is given as 0.
+    let dbm = |lane| {
+        let lanes =
+            Some(light(exporter, track, lane)).filter(|all| all.iter().any(|it| *it != 0.0));
+        Vec::from_iter(lanes.into_iter().flatten().map(|light| units.dbm(light)))
+    };
     let phy = Phy {
         effective_ber: rate(Field::EffectiveBer),
         symbol_ber: rate(Field::SymbolBer),
+        raw_ber: rate(Field::RawBer),
+        temperature_c: track.last(exporter, Field::Temperature).filter(|it| *it > 0.0),
+        rx_power_dbm: dbm(Field::Received),
+        tx_power_dbm: dbm(Field::Sent),
         ..Phy::default()
     };
     (phy != Phy::default()).then(|| ObservedPort {
@@ -178,6 +217,7 @@ pub fn registers(exporter: Exporter, track: &Track, port: &PortTrack) -> Option<
             ..state_of(&[Some(&phy)])
         },
         packets: Packets::default(),
+        optics: Some(Levels::of(&[Some(&phy)], limits)),
     })
 }
 

@@ -1,8 +1,10 @@
 //! Each exporter's metrics, and the port or GPU that a series is of.
 
 use super::Labels;
+use crate::import::telemetry::columns::Column;
+use crate::import::telemetry::ufm::kind_of_name;
 use crate::model::ids::{Guid, NodeName};
-use crate::model::subnet::End;
+use crate::model::subnet::{DeviceKind, End};
 use crate::model::text::key;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,6 +27,11 @@ pub enum Field {
     Packets,
     EffectiveBer,
     SymbolBer,
+    RawBer,
+    Temperature,
+    /// The light of one lane.
+    Received(u8),
+    Sent(u8),
     /// Only its labels count.
     Cabling,
 }
@@ -101,6 +108,24 @@ const UFM: &[Metric] = &[
     (Field::Packets, &["PortRcvPktsExtended"]),
     (Field::EffectiveBer, &["Effective_BER"]),
     (Field::SymbolBer, &["Symbol_BER"]),
+    (Field::RawBer, &["Total_Raw_BER"]),
+    (Field::Temperature, &["Module_Temperature"]),
+    (Field::Received(0), &["rx_power_lane_0"]),
+    (Field::Received(1), &["rx_power_lane_1"]),
+    (Field::Received(2), &["rx_power_lane_2"]),
+    (Field::Received(3), &["rx_power_lane_3"]),
+    (Field::Received(4), &["rx_power_lane_4"]),
+    (Field::Received(5), &["rx_power_lane_5"]),
+    (Field::Received(6), &["rx_power_lane_6"]),
+    (Field::Received(7), &["rx_power_lane_7"]),
+    (Field::Sent(0), &["tx_power_lane_0"]),
+    (Field::Sent(1), &["tx_power_lane_1"]),
+    (Field::Sent(2), &["tx_power_lane_2"]),
+    (Field::Sent(3), &["tx_power_lane_3"]),
+    (Field::Sent(4), &["tx_power_lane_4"]),
+    (Field::Sent(5), &["tx_power_lane_5"]),
+    (Field::Sent(6), &["tx_power_lane_6"]),
+    (Field::Sent(7), &["tx_power_lane_7"]),
 ];
 
 /// What a series is of.
@@ -126,7 +151,9 @@ impl Field {
         match self {
             Counter(_) | Self::State | Self::PhysicalState | Self::BytesPerSecond => true,
             Self::BootTime => true,
-            Self::Packets | Self::EffectiveBer | Self::SymbolBer | Self::Cabling => false,
+            Self::Packets | Self::Cabling | Self::Temperature => false,
+            Self::EffectiveBer | Self::SymbolBer | Self::RawBer => false,
+            Self::Received(_) | Self::Sent(_) => false,
         }
     }
 }
@@ -157,9 +184,7 @@ pub fn node(labels: &Labels, own_label: Option<&str>) -> Option<NodeName> {
 /// A switch's is "MF0;NAME:MODEL/U1", and an adapter's "HOST DEVICE".
 fn of_ufm(end: End, description: Option<&str>) -> Described {
     let of_switch = description.and_then(|it| it.split_once(';')?.1.split(':').next());
-    let device = description.and_then(|it| it.split_once(' ')).map(|(_, device)| device);
-    let is_adapter =
-        device.is_some_and(|it| ["mlx", "ib", "HCA-"].iter().any(|s| it.starts_with(s)));
+    let is_adapter = description.and_then(kind_of_name) == Some(DeviceKind::Adapter);
     Described { end, name: of_switch.or(description).map(str::to_owned), is_adapter }
 }
 
@@ -198,17 +223,35 @@ impl Exporter {
     /// None unless one of them counts errors.
     pub fn among(self, names: &[String]) -> Vec<(usize, &str)> {
         let is_plain = |name: &&String| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-        let known =
-            foldhash::HashMap::from_iter(names.iter().filter(is_plain).map(|it| (key(it), it)));
+        let known = foldhash::HashMap::from_iter(
+            names.iter().filter(is_plain).map(|it| (self.spelling(it), it)),
+        );
         let mut found = Vec::new();
         for prefix in self.prefixes() {
             for (place, (_, aliases)) in self.metrics().iter().enumerate() {
-                let name = aliases.iter().find_map(|it| known.get(&key(&format!("{prefix}{it}"))));
+                let name = aliases
+                    .iter()
+                    .find_map(|it| known.get(&self.spelling(&format!("{prefix}{it}"))));
                 found.extend(name.map(|name| (place, name.as_str())));
             }
         }
         let counts = found.iter().any(|(place, _)| matches!(self.metrics()[*place].0, Counter(_)));
         if counts { found } else { Vec::new() }
+    }
+
+    /// The same for all the ways in which a metric's name is spelt.
+    fn spelling(self, name: &str) -> String {
+        let column = (self == Self::Ufm).then(|| Column::named(name)).flatten();
+        key(column.and_then(|it| it.names().first().copied()).unwrap_or(name))
+    }
+
+    /// Optics are read once a slice, and a warning needs several readings a day.
+    pub fn longest_slice_ms(self) -> i64 {
+        let hours = match self {
+            Self::Ufm => 4,
+            Self::Node | Self::Infiniband | Self::Dcgm => 24,
+        };
+        hours * 3_600_000
     }
 
     /// The label by which a query is cut into parts.

@@ -20,7 +20,6 @@ use crate::run::Step;
 use crate::store::history::{self, Adapters, Cause, HistoryError, Writer};
 use crate::words::moment;
 
-const LONGEST_SLICE_MS: i64 = 86_400_000;
 const SHORTEST_SLICE_MS: i64 = 60_000;
 /// Samples can arrive this long after their time, so the next run asks for it again.
 const UNSETTLED_MS: i64 = 600_000;
@@ -139,7 +138,7 @@ impl Filling<'_> {
         let path = self.request.history;
         let known = history::write(path, |it| it.history.fetched(&self.name, exporter.name()))?;
         let mut has_series = known.iter().any(|(_, until)| *until > period.start);
-        let mut length = LONGEST_SLICE_MS;
+        let mut length = exporter.longest_slice_ms();
         for Slice { mut start, end } in missing(period, &known) {
             while start < end {
                 // A short rest would cost as many queries, and could not show a scrape's interval.
@@ -234,13 +233,19 @@ impl Observed<'_> {
         let Stretch { times, tracks } = &self.stretch;
         let Some((&first, &last)) = times.first().zip(times.last()) else { return Ok(()) };
         let mut boots = writer.history.boot_times(self.source)?;
+        let units = exported::units(self.exporter, tracks);
         let mut ports = Vec::new();
         let mut registers = Vec::new();
         for track in tracks {
             let port = exported::port((self.exporter, self.node), track, &mut boots, settings);
             let Some(mut port) = port else { continue };
             port.id = known.id_at(port.id, first);
-            registers.extend(exported::registers(self.exporter, track, &port));
+            registers.extend(exported::registers(
+                (self.exporter, units),
+                track,
+                &port,
+                &settings.limits,
+            ));
             ports.push(port);
         }
         writer.add_scrapes(self.source, times, &ports)?;

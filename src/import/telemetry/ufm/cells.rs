@@ -24,6 +24,12 @@ pub struct Units {
 }
 
 impl Units {
+    pub fn see_light(&mut self, light: f64) {
+        // -1 is another tool's "none".
+        self.shows_dbm |= light < 0.0 && light != -1.0;
+        self.shows_microwatts |= light > MOST_MILLIWATTS;
+    }
+
     pub fn dbm(self, light: f64) -> f64 {
         if self.shows_dbm {
             return light;
@@ -86,9 +92,8 @@ impl Coder {
     fn light(&mut self, text: &str) -> Option<u64> {
         // Firmware gives -999 for what it cannot measure.
         let (light, unit) = values::with_unit(text).filter(|(light, _)| *light > -100.0)?;
-        // And -1 is another tool's "none".
-        self.units.shows_dbm |= light < 0.0 && light != -1.0 || unit.eq_ignore_ascii_case("dbm");
-        self.units.shows_microwatts |= light > MOST_MILLIWATTS;
+        self.units.shows_dbm |= unit.eq_ignore_ascii_case("dbm");
+        self.units.see_light(light);
         Some(light.to_bits())
     }
 }
