@@ -141,7 +141,8 @@ fn prometheus(bytes: &[u8]) {
                 let own = result.iter().find(|it| it.labels == series.labels);
                 series.samples = own.map(|it| it.values.clone());
             }
-            let stretch = target.stretch(exporter, Bounds { after: Some(1), settled: i64::MAX });
+            let stretch = target
+                .stretch(exporter, Bounds { after: Some(1), before: None, settled: i64::MAX });
             for track in stretch.iter().flat_map(|stretch| &stretch.tracks) {
                 let of = (exporter, node.as_ref());
                 let port = exported::port(of, track, &mut Vec::new(), &Settings::default());

@@ -109,7 +109,7 @@ fn a_real_exporter_of_a_changing_tree_gives_the_events_that_recording_the_tree_d
         "steps",
         r#"set -e
         put() { echo "$3" >new; mv new n1/sys/class/infiniband/$1/ports/1/$2; }
-        scraped() { curl -s $PROMETHEUS/api/v1/query -d 'query=count_over_time(node_infiniband_state_id{device="mlx5_0"}[1h])' |
+        scraped() { curl -s --noproxy '*' $PROMETHEUS/api/v1/query -d 'query=count_over_time(node_infiniband_state_id{device="mlx5_0"}[1h])' |
             jq -r '.data.result[0].value[1] // 0'; }
         look() {
             fabvet --config /dev/null record --history direct -w n1 --launcher 'env -C {node}' \

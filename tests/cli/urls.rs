@@ -37,10 +37,10 @@ fn an_answer_is_judged_and_recorded_as_its_file_is_and_no_proxy_is_asked() {
     let proxy = serving(String::new());
     let variables =
         ["http_proxy", "HTTP_PROXY", "ALL_PROXY"].map(|it| format!("{it}={}", proxy.url()));
-    let command = format!("fabvet --config /dev/null ports --json --from {}/a?b=c", server.url());
+    let command = format!("fabvet --config /dev/null check --json --from {}/a?b=c", server.url());
     let fetched = site.sh(&format!("no_proxy= NO_PROXY= {} {command}", variables.join(" ")));
     assert_eq!(fetched.json()["ports"].as_array().unwrap().len(), 4);
-    assert_eq!(fetched.json()["ports"], site.run("ports --json --from saved").json()["ports"]);
+    assert_eq!(fetched.json()["ports"], site.run("check --json --from saved").json()["ports"]);
     assert!(server.requests()[0].starts_with("GET /a?b=c ") && proxy.requests().is_empty());
     site.run(&format!("record --history h --from {}", server.url())).exits(0).says("2 readings");
 }
@@ -51,7 +51,7 @@ fn a_token_or_a_password_comes_from_its_file_and_goes_only_below_its_url() {
     let server = serving(snapshot(&site));
     let url = server.url();
     let sent = |path: &str| {
-        site.run(&format!("ports --from {url}{path}"));
+        site.run(&format!("check --from {url}{path}"));
         authorization(server.requests().last().unwrap()).map(str::to_owned)
     };
     with_token(&site, &format!("{url}/ufm"), "");
@@ -129,11 +129,11 @@ fn a_redirect_is_followed_only_on_the_same_server_and_without_the_token_outside_
     site.run(&format!("record --history h --from {url}/moved")).exits(0);
     let signed = Vec::from_iter(server.requests().iter().map(|it| authorization(it).is_some()));
     assert_eq!(signed, [true, false]);
-    site.run(&format!("ports --from {url}/away"))
+    site.run(&format!("check --from {url}/away"))
         .exits(3)
         .says(&format!("redirects to {}, which is not followed", other.url()));
     assert!(other.requests().is_empty());
-    site.run(&format!("ports --from {url}/loop")).exits(3).says("redirects lead nowhere");
+    site.run(&format!("check --from {url}/loop")).exits(3).says("redirects lead nowhere");
 }
 
 #[test]
@@ -185,6 +185,24 @@ fn telemetry_that_is_cut_off_at_the_end_of_a_row_is_not_judged() {
     });
     let ran = site.run(&format!("nvlink --from {}", cut.url())).exits(3).says("answer was cut off");
     assert_eq!(ran.out, "");
+}
+
+#[test]
+fn ufms_answer_that_is_cut_off_shows_no_port_as_down_and_is_unknown() {
+    let site = Site::new();
+    let rows = Vec::from_iter(include_str!("../../fuzz/seeds/readings-ufm.csv").lines());
+    let whole = format!("{}\n", rows[..3].join("\n"));
+    site.set_clock("2026-01-01 00:10");
+    site.run(&format!("record --history h --from {}", serving(whole.clone()).url())).exits(0);
+    let part = format!("{whole}{}{}\n", "\n".repeat(1 << 17), rows[3].replace(",900,1e-9", ",0,0"));
+    let length = part.len() + 99;
+    let cut = Server::replying(move |_| {
+        format!("HTTP/1.1 200 OK\r\nContent-Length: {length}\r\n\r\n{part}")
+    });
+    site.run(&format!("record --history h --from {}", cut.url()))
+        .exits(3)
+        .says("answer was cut off");
+    assert_eq!(site.sql("h", "SELECT count(*) FROM events"), "0");
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use super::Labels;
 use crate::import::telemetry::columns::Column;
-use crate::import::telemetry::ufm::kind_of_name;
+use crate::import::telemetry::ufm::{adapter_description, kind_of_name};
 use crate::model::ids::{Guid, NodeName};
 use crate::model::subnet::{DeviceKind, End};
 use crate::model::text::key;
@@ -185,7 +185,8 @@ pub fn node(labels: &Labels, own_label: Option<&str>) -> Option<NodeName> {
 fn of_ufm(end: End, description: Option<&str>) -> Described {
     let of_switch = description.and_then(|it| it.split_once(';')?.1.split(':').next());
     let is_adapter = description.and_then(kind_of_name) == Some(DeviceKind::Adapter);
-    Described { end, name: of_switch.or(description).map(str::to_owned), is_adapter }
+    let of_adapter = description.filter(|_| is_adapter).map(adapter_description);
+    Described { end, name: of_adapter.or(of_switch.or(description).map(str::to_owned)), is_adapter }
 }
 
 impl Exporter {

@@ -54,10 +54,19 @@ pub struct Track<'t> {
 /// Which scrapes are new.
 #[derive(Clone, Copy)]
 pub struct Bounds {
-    /// The last that is known already.
+    /// The readings on either side that are known already.
     pub after: Option<i64>,
+    pub before: Option<i64>,
     /// A later scrape may have arrived between two queries.
     pub settled: i64,
+}
+
+impl Bounds {
+    /// Between these readings, which are oldest first, wherever more is missing than thinning explains.
+    pub fn between(readings: &[Option<i64>], settled: i64) -> impl Iterator<Item = Self> {
+        let all = readings.windows(2).map(move |it| Self { after: it[0], before: it[1], settled });
+        all.filter(|it| it.after.zip(it.before).is_none_or(|(from, to)| to - from > KEPT_EVERY_MS))
+    }
 }
 
 impl Target {
@@ -104,6 +113,7 @@ impl Target {
         }
         times
             .retain(|time| Some(*time) > bounds.after && *time <= last_counted.max(bounds.settled));
+        times.retain(|time| bounds.before.is_none_or(|before| *time < before));
         let first = *times.first()?;
         let gaps = gaps(bounds.after, &times, usual);
         let mut kept = thinned(&times);

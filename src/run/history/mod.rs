@@ -8,3 +8,4 @@ mod optics;
 pub mod prometheus;
 pub mod recall;
 pub mod record;
+mod scrapes;

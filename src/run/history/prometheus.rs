@@ -2,22 +2,23 @@
 
 use std::collections::BTreeSet;
 use std::path::Path;
+use std::sync::mpsc::{self, SyncSender};
+use std::thread;
 
 use jiff::Timestamp;
 
 use super::ask::Since;
 use super::nvlinks::record as nvlinks;
+use super::scrapes::Keeper;
 use crate::collect::http::Address;
 use crate::collect::prometheus::{NoAnswer, Prometheus, Slice};
-use crate::fabric::history::exported;
-use crate::import::prometheus::exporters::{self, Exporter, Part};
-use crate::import::prometheus::stretch::{Bounds, Stretch, Target};
+use crate::import::prometheus::exporters::{self, Exporter};
+use crate::import::prometheus::stretch::Target;
 use crate::model::ids::NodeName;
 use crate::model::limits::hours_before;
 use crate::model::settings::Settings;
-use crate::past::events::{Observation, Observer};
 use crate::run::Step;
-use crate::store::history::{self, Adapters, Cause, HistoryError, Writer};
+use crate::store::history::{self, Cause, HistoryError, Writer};
 use crate::words::moment;
 
 const SHORTEST_SLICE_MS: i64 = 60_000;
@@ -54,16 +55,7 @@ pub enum Stopped {
     Server(#[from] NoAnswer),
 }
 
-struct Filling<'a> {
-    request: &'a Request<'a>,
-    server: Prometheus,
-    /// The URL without its secrets.
-    name: String,
-    settled: i64,
-    filled: &'a mut Filled,
-}
-
-fn time_at(time_ms: i64) -> Timestamp {
+pub(super) fn time_at(time_ms: i64) -> Timestamp {
     Timestamp::from_millisecond(time_ms).unwrap_or_default()
 }
 
@@ -100,10 +92,23 @@ pub fn fill(request: &Request, filled: &mut Filled) -> Result<(), Stopped> {
         period.start = oldest.as_millisecond().min(end);
     }
     let name = request.address.to_string();
-    let mut filling = Filling { request, server, name, settled: end - UNSETTLED_MS, filled };
+    let mut keeper = Keeper::new(request.settings, &name, end - UNSETTLED_MS);
+    let mut fetched = Ok(());
     for (exporter, metrics) in found.iter().filter(|(_, metrics)| !metrics.is_empty()) {
-        filling.exporter(*exporter, metrics, period)?;
+        let known =
+            history::write(request.history, |it| it.history.fetched(&name, exporter.name()))?;
+        let fetcher = Fetcher { request, server: &mut server, exporter: *exporter, metrics };
+        fetched = fetcher.fill(&missing(period, &known), &mut keeper).map(|has_series| {
+            let had_series = known.iter().any(|(_, until)| *until > period.start);
+            filled.exporters.extend((has_series || had_series).then_some(exporter.name()));
+        });
+        if fetched.is_err() {
+            break;
+        }
     }
+    filled.added = keeper.added;
+    filled.unnamed = keeper.unnamed;
+    fetched?;
     Ok(history::write(request.history, |writer| {
         writer.join_adapters()?;
         retention(writer, days)?.map_or(Ok(()), |before| writer.prune(before))
@@ -128,25 +133,51 @@ fn missing(period: Slice, known: &[(i64, i64)]) -> Vec<Slice> {
     slices
 }
 
-impl Filling<'_> {
-    fn exporter(
-        &mut self,
-        exporter: Exporter,
-        metrics: &[(usize, &str)],
-        period: Slice,
-    ) -> Result<(), Stopped> {
+struct Fetcher<'a> {
+    request: &'a Request<'a>,
+    server: &'a mut Prometheus,
+    exporter: Exporter,
+    metrics: &'a [(usize, &'a str)],
+}
+
+impl Fetcher<'_> {
+    /// One slice is stored while the server works on the next. Gives whether any had a series.
+    fn fill(self, periods: &[Slice], keeper: &mut Keeper) -> Result<bool, Stopped> {
         let path = self.request.history;
-        let known = history::write(path, |it| it.history.fetched(&self.name, exporter.name()))?;
-        let mut has_series = known.iter().any(|(_, until)| *until > period.start);
+        let exporter = self.exporter;
+        let (sender, slices) = mpsc::sync_channel::<(Slice, Vec<Target>)>(0);
+        let mut stored = Ok(());
+        let fetched = thread::scope(|scope| {
+            let storing = thread::Builder::new().spawn_scoped(scope, || {
+                stored = slices.into_iter().try_for_each(|(slice, targets)| {
+                    keeper.added +=
+                        history::write(path, |it| keeper.store(it, exporter, &targets, slice))?;
+                    Ok::<_, HistoryError>(())
+                });
+            });
+            storing.map_err(|error| HistoryError { path: path.to_owned(), cause: error.into() })?;
+            Ok(self.fetch(periods, sender)?)
+        });
+        stored?;
+        fetched
+    }
+
+    fn fetch(
+        self,
+        periods: &[Slice],
+        sender: SyncSender<(Slice, Vec<Target>)>,
+    ) -> Result<bool, NoAnswer> {
+        let Self { request, server, exporter, metrics } = self;
+        let mut has_series = false;
         let mut length = exporter.longest_slice_ms();
-        for Slice { mut start, end } in missing(period, &known) {
+        for &Slice { mut start, end } in periods {
             while start < end {
                 // A short rest would cost as many queries, and could not show a scrape's interval.
                 let is_last = end - start < length + length / 4;
                 let slice = Slice { start, end: if is_last { end } else { start + length } };
                 let text = format!("{} from {}", exporter.name(), moment(time_at(start)));
-                (self.request.progress)(Step { text, rounds: None });
-                let mut targets = match self.server.targets(exporter, metrics, slice) {
+                (request.progress)(Step { text, rounds: None });
+                let mut targets = match server.targets(exporter, metrics, slice) {
                     Err(NoAnswer::TooMuch(_)) if slice.end - start > SHORTEST_SLICE_MS => {
                         length = (slice.end - start) / 2;
                         continue;
@@ -161,113 +192,12 @@ impl Filling<'_> {
                 has_series = true;
                 // Where two jobs scrape one node, the one that began first is taken.
                 targets.sort_by_cached_key(Target::first_time);
-                let added = history::write(path, |it| self.store(it, exporter, &targets, slice))?;
-                self.filled.added += added;
-            }
-        }
-        self.filled.exporters.extend(has_series.then_some(exporter.name()));
-        Ok(())
-    }
-
-    /// Gives the number of new readings.
-    fn store(
-        &mut self,
-        writer: &Writer,
-        exporter: Exporter,
-        targets: &[Target],
-        slice: Slice,
-    ) -> Result<usize, Cause> {
-        let settings = self.request.settings;
-        writer.join_adapters()?;
-        let adapters = writer.history.adapters()?;
-        let mut added = 0;
-        for target in targets {
-            let mut parts = target.parts.iter().filter(|(part, _)| **part != Part::Host);
-            let Some(series) = parts.find_map(|(_, all)| all.first()) else { continue };
-            let instance = exporters::label(&series.labels, "instance").unwrap_or_default();
-            let node = exporters::node(&series.labels, settings.prometheus_node_label.as_deref());
-            let name = match (exporter, &node) {
-                (Exporter::Node | Exporter::Dcgm, Some(node)) => node.to_string(),
-                (Exporter::Node | Exporter::Dcgm, None) => {
-                    self.filled.unnamed.insert(instance.to_owned());
-                    continue;
-                }
-                // Jobs may read different ports or counters at one instance.
-                (Exporter::Infiniband | Exporter::Ufm, _) => {
-                    let job = exporters::label(&series.labels, "job").unwrap_or_default();
-                    format!("{instance} {job}").trim().to_owned()
-                }
-            };
-            let source = writer.exporter_source(exporter.name(), &name)?;
-            let after = writer.history.last_reading_until(source, slice.end)?;
-            let bounds = Bounds { after, settled: self.settled };
-            let Some(stretch) = target.stretch(exporter, bounds) else { continue };
-            added += stretch.times.len();
-            let observed = Observed { exporter, node: node.as_ref(), source, stretch };
-            observed.add_ports(writer, &adapters, settings)?;
-            observed.add_gpus(writer)?;
-        }
-        if slice.start < self.settled {
-            let until = slice.end.min(self.settled);
-            writer.note_fetched(&self.name, exporter.name(), slice.start, until)?;
-        }
-        Ok(added)
-    }
-}
-
-/// One target's new scrapes.
-struct Observed<'a> {
-    exporter: Exporter,
-    node: Option<&'a NodeName>,
-    source: i64,
-    stretch: Stretch<'a>,
-}
-
-impl Observed<'_> {
-    fn add_ports(
-        &self,
-        writer: &Writer,
-        known: &Adapters,
-        settings: &Settings,
-    ) -> Result<(), Cause> {
-        let Stretch { times, tracks } = &self.stretch;
-        let Some((&first, &last)) = times.first().zip(times.last()) else { return Ok(()) };
-        let mut boots = writer.history.boot_times(self.source)?;
-        let units = exported::units(self.exporter, tracks);
-        let mut ports = Vec::new();
-        let mut registers = Vec::new();
-        for track in tracks {
-            let port = exported::port((self.exporter, self.node), track, &mut boots, settings);
-            let Some(mut port) = port else { continue };
-            port.id = known.id_at(port.id, first);
-            registers.extend(exported::registers(
-                (self.exporter, units),
-                track,
-                &port,
-                &settings.limits,
-            ));
-            ports.push(port);
-        }
-        writer.add_scrapes(self.source, times, &ports)?;
-        if !registers.is_empty() {
-            let time = time_at(last);
-            writer.add(&Observation { observer: Observer::Registers, time, ports: registers })?;
-        }
-        Ok(())
-    }
-
-    fn add_gpus(&self, writer: &Writer) -> Result<(), Cause> {
-        let Some(node) = self.node else { return Ok(()) };
-        let Stretch { times, tracks } = &self.stretch;
-        for turns in tracks.iter().filter_map(|track| exported::gpu(self.exporter, track)) {
-            for ((since, state), until) in turns.iter().zip(history::ends(&turns, times)) {
-                let place = format!("all links of {}", state.index);
-                for time in [*since, until] {
-                    writer.add_gpu_state(node, &place, time_at(time), state.clone())?;
+                if sender.send((slice, targets)).is_err() {
+                    return Ok(has_series);
                 }
             }
         }
-        Ok(())
+        Ok(has_series)
     }
 }
 

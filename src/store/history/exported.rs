@@ -58,8 +58,13 @@ impl History {
         self.rows(query, (server, exporter), |row| row.try_into())
     }
 
-    pub fn last_reading_until(&self, source: i64, time: i64) -> Result<Option<i64>> {
-        self.value("SELECT max(time) FROM readings WHERE source = ? AND time <= ?", (source, time))
+    /// The source's readings from one time to the other, between the nearest on either side, if any.
+    pub fn readings_around(&self, source: i64, from: i64, to: i64) -> Result<Vec<Option<i64>>> {
+        let query = "SELECT max(time) FROM readings WHERE source = ?1 AND time < ?2
+            UNION ALL SELECT * FROM (
+                SELECT time FROM readings WHERE source = ?1 AND time BETWEEN ?2 AND ?3 ORDER BY time)
+            UNION ALL SELECT min(time) FROM readings WHERE source = ?1 AND time > ?3";
+        self.rows(query, (source, from, to), |row| row.get(0))
     }
 
     /// In seconds since 1970, as an exporter gives them.

@@ -15,7 +15,7 @@ use std::io;
 
 use self::cells::Coder;
 pub use self::cells::Units;
-pub use self::devices::{kind_of_name, shows_infiniband};
+pub use self::devices::{adapter_description, kind_of_name, shows_infiniband};
 use self::join::Joiner;
 use self::subnet::Builder;
 use self::table::{Sample, Shelf, Slip, Space, Table};
