@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 use jiff::Timestamp;
 
+use super::optics::levels::Levels;
 use super::rise::Rise;
 use crate::model::counter::{Class, Counter, PORT_COUNTERS, Signal};
 use crate::model::ids::NodeName;
@@ -17,7 +18,7 @@ pub enum Observer {
     /// The sweeps of one subnet, from whichever host.
     Sweep,
     Node(NodeName),
-    /// A node's mlxlink, which gives the serials of its modules.
+    /// A node's mlxlink, which gives the serials and the levels of its modules.
     Modules(NodeName),
     /// The sweeps of one subnet that read registers.
     Registers,
@@ -37,6 +38,19 @@ pub struct ObservedPort {
     pub label: PortLabel,
     pub state: PortState,
     pub packets: Packets,
+    /// Where its physical layer was read.
+    pub optics: Option<Levels>,
+}
+
+/// One port over many scrapes of an exporter.
+pub struct PortTrack {
+    pub id: PortId,
+    pub label: PortLabel,
+    pub far: Option<(PortId, PortLabel)>,
+    /// Each holds from its time, in milliseconds, until the next.
+    pub turns: Vec<(i64, PortState)>,
+    /// The total of packets when it was last seen.
+    pub received: Option<u64>,
 }
 
 /// The totals of a port's incoming traffic, as each end of its cable has counted them.
@@ -181,6 +195,8 @@ pub struct Extent {
 pub struct Watch {
     /// Each reading of the observer, oldest first, and whether a new error at this port would have shown in it.
     pub readings: Vec<(Timestamp, bool)>,
+    /// Of an exporter, of whose scrapes only some are kept.
+    pub is_thinned: bool,
 }
 
 /// A probe to or from a port.

@@ -12,6 +12,7 @@ pub mod node;
 pub mod redaction;
 pub mod saved;
 pub mod series;
+pub mod server;
 pub mod snapshot;
 pub mod subnet;
 pub mod ufm;
@@ -80,7 +81,7 @@ impl Site {
             Path::new(FABVET).with_file_name(""),
             repository("tests/lab"),
             repository("tests/lab/no-slurm"),
-            lab::cache("promtool"),
+            lab::cache("prometheus"),
         ];
         let mut host = Command::new(repository("tests/lab/bare-host"));
         for (name, _) in env::vars_os() {

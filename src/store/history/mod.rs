@@ -1,11 +1,14 @@
 //! The history: one SQLite file. A call adds all of its readings or none, and in write-ahead mode
 //! readers never wait for a writer.
 
+mod adapters;
 mod baselines;
 mod columns;
 mod copies;
+mod exported;
 mod nvlinks;
 mod open;
+mod optics;
 mod pauses;
 mod prune;
 mod read;
@@ -22,6 +25,9 @@ use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension};
 
 use super::network::Reach;
+pub use adapters::Adapters;
+pub use exported::ends;
+pub use read::Ports;
 use resting::Resting;
 pub use write::{Stored, Writer};
 
@@ -139,6 +145,7 @@ pub fn write<T>(
         let history = History::open(path, flags)?;
         history.prepare_for_writing(path, Reach::of(path))?;
         history.db.execute_batch("BEGIN IMMEDIATE")?;
+        history.db.execute_batch(optics::TABLE)?;
         let result = steps(&mut Writer::new(&history))?;
         history.db.execute_batch("COMMIT")?;
         // While a reader holds it up, the log stays as it is until the next write.

@@ -6,6 +6,7 @@ use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
 
 use super::columns::{self, CHANGE};
+use super::exported::DIRECT;
 use super::{History, Result};
 use crate::model::finding::PortName;
 use crate::model::ids::NodeName;
@@ -16,7 +17,7 @@ use crate::past::events::{Event, Extent, KnownPort, KnownPorts, PastProbe, Watch
 /// Every port, and the rows that other tables know them by.
 pub struct Ports {
     pub known: KnownPorts,
-    ids: HashMap<i64, PortId>,
+    pub(super) ids: HashMap<i64, PortId>,
 }
 
 pub(super) type Period = RangeInclusive<Timestamp>;
@@ -182,6 +183,16 @@ impl History {
         Ok(events)
     }
 
+    /// Every repair, new module and new cabling, oldest first.
+    pub fn work(&self, ports: &Ports) -> Result<Vec<Event>> {
+        let query = format!(
+            "SELECT {CHANGE}, port, far, source, since, time FROM events
+            WHERE time >= 0 AND kind <> 'errors' AND kind IN ('repaired', 'module', 'recabled')
+            ORDER BY time"
+        );
+        self.rows(&query, [], |row| ports.event(row))
+    }
+
     /// The events from before this time of the links that had errors then, and have had none since.
     /// Those errors may still be open. Oldest first.
     pub fn events_of_quiet_links(&self, ports: &Ports, before: Timestamp) -> Result<Vec<Event>> {
@@ -219,15 +230,15 @@ impl History {
 
     /// One for each source that has seen the port's link.
     pub fn watches(&self, port: &PortId, period: &Period) -> Result<Vec<Watch>> {
-        let watched: Vec<(i64, i64)> = self.rows(
-            "SELECT source, port FROM watches
+        let watched: Vec<(i64, i64, bool)> = self.rows(
+            &format!("SELECT source, port, (SELECT NOT {DIRECT} FROM sources WHERE id = source) FROM watches
             WHERE source IN (SELECT id FROM sources) AND port = (SELECT id FROM ports WHERE key = ?)
-                AND up_at NOT NULL",
+                AND up_at NOT NULL"),
             [port.to_string()],
             |row| row.try_into(),
         )?;
         let (start, end) = bounds(period);
-        let watch = |(source, port): (i64, i64)| {
+        let watch = |(source, port, is_thinned): (i64, i64, bool)| {
             let times: Vec<_> = self.rows(
                 "SELECT time FROM readings WHERE source = ? AND time BETWEEN ? AND ? ORDER BY time",
                 (source, start, end),
@@ -244,7 +255,7 @@ impl History {
                 turns[..held].last().is_some_and(|(_, is_counting)| *is_counting)
             };
             let readings = times.into_iter().map(|time| (time, is_counting(time))).collect();
-            Ok(Watch { readings })
+            Ok(Watch { readings, is_thinned })
         };
         watched.into_iter().map(watch).collect()
     }
