@@ -74,9 +74,9 @@ fn render<'a>(fabric: &'a Fabric<'a>, report: Report) {
             &report,
             report::layout::View { verbose: true, width: Some(40), now: None },
         ),
-        report::work::csv(&report.jobs, false),
+        report::work::csv(report::work::as_walked(&report.jobs), false),
         report::html::render(&report),
-        report::prometheus::render(&report),
+        report::prometheus::render(&report, None),
         report::ticket::markdown(&report, None),
     );
 }

@@ -4,6 +4,7 @@ use anyhow::{Context, Result};
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 
+use super::output::Format;
 use super::{Common, units};
 use crate::model::settings::Settings;
 use crate::report::Status;
@@ -63,8 +64,12 @@ fn since(text: &str) -> Result<Since, &'static str> {
 impl Args {
     pub fn run(self, common: &Common) -> Result<Status> {
         let settings = common.settings()?;
-        let question =
-            Question { name: self.name.as_deref(), since: self.since, settings: &settings };
+        let question = Question {
+            name: self.name.as_deref(),
+            since: self.since,
+            is_for_work: common.output.is(Format::Csv),
+            settings: &settings,
+        };
         common.output.report(&ask(self.history.required(&settings)?, &question)?)
     }
 }

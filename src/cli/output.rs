@@ -15,7 +15,8 @@ use crate::model::text::{join, printable};
 use crate::report::layout::View;
 use crate::report::map::Map;
 use crate::report::{
-    Report, Status, cables, counters, html, json, ports, prometheus, swept, table, ticket, work,
+    Report, Status, cables, counters, html, json, nvlink, ports, prometheus, swept, table, ticket,
+    work,
 };
 use crate::run::{Rounds, Step};
 use crate::store;
@@ -90,10 +91,11 @@ impl Output {
             Format::Json => json::render(report, true)?,
             Format::Markdown => ticket::markdown(report, self.view().now),
             Format::Html => html::render(report)?,
-            Format::Prometheus => prometheus::render(report),
+            Format::Prometheus => prometheus::render(report, self.file()),
             Format::Csv => match &report.cables {
                 Some(rows) => cables::csv(rows, report.simulated)?,
-                None => work::csv(&report.jobs, report.simulated)?,
+                None if report.history.is_some() => work::csv(&report.jobs, report.simulated)?,
+                None => work::csv(work::as_walked(&report.jobs), report.simulated)?,
             },
         })
     }
@@ -106,6 +108,7 @@ impl Output {
                 counters: Some(counters::rows(fabric)),
                 cables: Some(cables::rows(fabric)),
                 swept: swept::view(fabric, false),
+                nvlink: Some(nvlink::view(fabric)),
                 ..report
             },
             false => self.drawn(fabric, report),

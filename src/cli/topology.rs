@@ -1,13 +1,14 @@
 use std::mem::ManuallyDrop;
+use std::path::PathBuf;
 
 use anyhow::Result;
 
 use super::Common;
-use super::output::{Format, aside, note, print};
+use super::output::{Format, aside, note, print, save};
 use super::readings::Readings;
 use super::topology_file::TopologyOptions;
 use crate::fabric::Fabric;
-use crate::report::{Status, health_file};
+use crate::report::{Status, health_file, prometheus};
 use crate::run::Parts;
 use crate::run::topology::{Files, Outcome};
 use crate::scheduler::slurm::update::proposal::Withheld;
@@ -28,6 +29,9 @@ pub struct Args {
     /// Show what would change, and write nothing
     #[arg(long)]
     diff: bool,
+    /// Also write the report's metrics to FILE, for node_exporter
+    #[arg(long, value_name = "FILE", conflicts_with = "diff")]
+    metrics: Option<PathBuf>,
     #[command(flatten)]
     readings: Readings,
     #[command(flatten)]
@@ -76,6 +80,9 @@ impl Args {
             }
             (Ok(text), None) if output.is(Format::Table) => _ = print(text)?,
             _ => {}
+        }
+        if let Some(path) = &self.metrics {
+            save(path, &prometheus::render(report, Some(path)))?;
         }
         if !output.is(Format::Table) {
             print(&output.render(report)?)?;

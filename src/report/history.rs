@@ -2,13 +2,14 @@
 
 use super::Section;
 use super::layout::Page;
-use crate::answers::history::{Bucket, DETAILED, EventRow, HistoryView, LinkRow};
+use crate::answers::history::{Bucket, DETAILED, EventRow, HistoryView, LinkRow, RankRow};
 use crate::model::finding::PortName;
 use crate::model::text::{join, plural};
 use crate::past::nvlinks::Nvlink;
 use crate::words::{self, moment};
 
 const BARS: [char; 7] = ['▂', '▃', '▄', '▅', '▆', '▇', '█'];
+const FEW_MEMBERS: usize = 3;
 const FEW_EVENTS: usize = 40;
 
 /// A bar for errors, each against the link's worst. `x` is a link-down with no errors.
@@ -21,10 +22,6 @@ pub fn sparkline(trend: &[Bucket]) -> String {
         Bucket { errors, .. } => BARS[(*errors as f64 / most as f64 * 6.0).round() as usize],
     };
     trend.iter().map(mark).collect()
-}
-
-pub fn name(link: &LinkRow) -> String {
-    link.nvlink.as_ref().map_or_else(|| join(&link.ports, " to "), ToString::to_string)
 }
 
 /// "420 CRC-bearing errors, 2 link-downs, on 3 occasions; climbing".
@@ -53,7 +50,7 @@ pub fn totals(link: &LinkRow) -> String {
     join(parts, ", ")
 }
 
-pub fn times(link: &LinkRow) -> Option<String> {
+fn times(link: &LinkRow) -> Option<String> {
     Some(format!("first {}, last {}", link.first.as_ref()?, link.last.as_ref()?))
 }
 
@@ -63,26 +60,56 @@ fn event(event: &EventRow) -> String {
     format!("{}  {place}  {}", event.time, event.summary)
 }
 
+pub fn link_of<'a>(view: &'a HistoryView, row: &RankRow) -> Option<&'a LinkRow> {
+    view.links.get(row.link?)
+}
+
+/// The NVLinks that a part's finding stands for.
+pub fn members<'a>(view: &'a HistoryView, row: &RankRow) -> &'a [LinkRow] {
+    view.links.get(row.members.clone()).unwrap_or_default()
+}
+
+/// What it has counted, when, and what that proves.
+pub fn counts(link: &LinkRow) -> Vec<String> {
+    let clean = link.clean.as_ref().map(|clean| clean.summary.clone());
+    [Some(totals(link)), times(link), clean].into_iter().flatten().collect()
+}
+
+fn show_link(page: &mut Page, link: &LinkRow, indent: usize) {
+    if !link.trend.is_empty() {
+        page.line(indent, sparkline(&link.trend));
+    }
+    for text in counts(link) {
+        page.paragraph(indent, text);
+    }
+}
+
 pub fn show(page: &mut Page, view: &HistoryView, verbose: bool) {
-    if !view.links.is_empty() {
+    if !view.ranking.is_empty() {
         page.heading("Links, worst first");
         page.line(2, "_ quiet   ? not looked at   x link-down   ▂▅█ errors");
     }
     let shown = if verbose { usize::MAX } else { DETAILED };
-    for link in view.links.iter().take(shown) {
+    for (rank, row) in (1..).zip(view.ranking.iter().take(shown)) {
         page.gap();
-        page.line(2, name(link));
-        if !link.trend.is_empty() {
-            page.line(4, sparkline(&link.trend));
+        page.line(2, format!("{rank}. {}", row.name));
+        page.paragraph(4, &row.why);
+        if let Some(link) = link_of(view, row) {
+            show_link(page, link, 4);
         }
-        let clean = link.clean.as_ref().map(|clean| clean.summary.clone());
-        for text in [Some(totals(link)), times(link), clean].iter().flatten() {
-            page.paragraph(4, text);
+        let members = members(view, row);
+        let few = if verbose { usize::MAX } else { FEW_MEMBERS };
+        for link in members.iter().take(few) {
+            page.line(4, link.name());
+            show_link(page, link, 6);
+        }
+        if members.len() > few {
+            page.line(4, format!("and {} more (--verbose)", members.len() - few));
         }
     }
-    if view.links.len() > shown {
+    if view.ranking.len() > shown {
         page.gap();
-        page.line(2, format!("and {} more (--verbose)", view.links.len() - shown));
+        page.line(2, format!("and {} more (--verbose)", view.ranking.len() - shown));
     }
     let Some(events) = view.events.as_ref().filter(|events| !events.is_empty()) else { return };
     page.heading("Timeline");
@@ -98,12 +125,15 @@ pub fn show(page: &mut Page, view: &HistoryView, verbose: bool) {
 }
 
 pub fn links(view: &HistoryView) -> Section {
-    let line = |link: &LinkRow| {
-        let clean = link.clean.as_ref().map(|clean| clean.summary.clone());
-        let parts = [Some(totals(link)), times(link), clean];
-        format!("{}: {}", name(link), join(parts.iter().flatten(), "; "))
-    };
-    Section::prose("Links, worst first", view.links.iter().map(line).collect())
+    let mut lines = Vec::new();
+    for row in &view.ranking {
+        let counted = link_of(view, row).map(|link| format!(" {}", join(counts(link), "; ")));
+        lines.push(format!("{}: {}{}", row.name, row.why, counted.unwrap_or_default()));
+        for link in members(view, row) {
+            lines.push(format!("{}: {}", link.name(), join(counts(link), "; ")));
+        }
+    }
+    Section::prose("Links, worst first", lines)
 }
 
 pub fn timeline(view: &HistoryView) -> Section {

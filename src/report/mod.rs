@@ -10,6 +10,7 @@ mod doctor;
 mod findings;
 pub mod health_file;
 mod history;
+pub mod history_work;
 pub mod html;
 mod isolate;
 pub mod json;

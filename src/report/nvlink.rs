@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::layout::Page;
 use crate::fabric::{Fabric, Node};
 use crate::model::counter::NVLINK_COUNTERS;
-use crate::model::gpu::{Gpu, RegistrationState};
+use crate::model::gpu::{Gpu, RegistrationState, unpack_ber};
 use crate::model::hostlist;
 use crate::model::ids::{NodeName, Uuid};
 use crate::model::text::join;
@@ -45,6 +45,9 @@ pub struct GpuRow {
     pub slowest_link_mbytes: Option<u64>,
     /// Each error counter's total over the links that give it.
     pub errors: BTreeMap<&'static str, u64>,
+    /// For the metrics.
+    #[serde(skip)]
+    pub worst_effective_ber: Option<f64>,
 }
 
 pub fn view(fabric: &Fabric) -> Nvlink {
@@ -77,7 +80,10 @@ fn row(node: &Node, gpu: &Gpu) -> GpuRow {
         let counts = links?.counters.get(name)?.iter().filter_map(|count| count.get());
         Some((name, counts.reduce(u64::saturating_add)?))
     };
+    let rates = links.and_then(|links| links.counters.get("effective_ber"));
+    let rates = rates.into_iter().flat_map(|rates| rates.iter().filter_map(|rate| rate.get()));
     GpuRow {
+        worst_effective_ber: rates.map(unpack_ber).reduce(f64::max),
         node: node.name.clone(),
         index: gpu.index,
         name: gpu.name.get().cloned(),

@@ -42,7 +42,11 @@ pub struct Place {
     pub end: Option<End>,
 }
 
-fn place_of_port<'a>(fabric: &'a Fabric<'a>, locations: &Locations, id: &PortId) -> Place {
+pub(super) fn place_of_port<'a>(
+    fabric: &'a Fabric<'a>,
+    locations: &Locations,
+    id: &PortId,
+) -> Place {
     let end = fabric.end(id.clone());
     let name = fabric.port_name(id.clone());
     let shared = end.in_subnet().into_iter().flat_map(|end| fabric.links_in_same_cage(end));
@@ -80,8 +84,12 @@ fn place<'a>(fabric: &'a Fabric<'a>, locations: &Locations, target: &Target) -> 
             let beside = trays.filter_map(|tray| locations.of_node(tray.name)).next();
             let rack = beside.map(|location| Location { unit: None, ..location });
             let rack = rack.or_else(|| {
-                let RackId::Chassis(serial) = &side.rack else { return None };
-                Some(Location { rack: Some(format!("chassis {serial}")), unit: None })
+                let rack = match &side.rack {
+                    RackId::Chassis(serial) => format!("chassis {serial}"),
+                    RackId::Cluster(uuid) => format!("domain {uuid}"),
+                    RackId::Node(_) | RackId::Unnamed => return None,
+                };
+                Some(Location { rack: Some(rack), unit: None })
             });
             whole(switch_side::part_name(fabric, side), rack)
         }
@@ -103,7 +111,7 @@ fn cable_of(finding: &Finding) -> &[PortName] {
 }
 
 /// For a port that only the history knows.
-fn by_name(port: &PortName) -> Place {
+pub(super) fn by_name(port: &PortName) -> Place {
     Place {
         device: port.name.clone(),
         port: port.port.to_string(),
@@ -190,8 +198,17 @@ impl Place {
     }
 }
 
+pub fn as_walked(jobs: &[Job]) -> Vec<&Job> {
+    let mut jobs = Vec::from_iter(jobs);
+    jobs.sort_by(|a, b| walking_order(&a.near, &b.near));
+    jobs
+}
+
 /// Silenced findings are no work.
-pub fn csv(jobs: &[Job], simulated: bool) -> Result<String, csv::Error> {
+pub fn csv<'a>(
+    jobs: impl IntoIterator<Item = &'a Job>,
+    simulated: bool,
+) -> Result<String, csv::Error> {
     let header = [
         "Rack",
         "U",
@@ -211,8 +228,7 @@ pub fn csv(jobs: &[Job], simulated: bool) -> Result<String, csv::Error> {
         "Action",
         "SharesModuleWith",
     ];
-    let mut jobs = Vec::from_iter(jobs.iter().filter(|job| !job.is_silenced));
-    jobs.sort_by(|a, b| walking_order(&a.near, &b.near));
+    let jobs = jobs.into_iter().filter(|job| !job.is_silenced);
     let label = if simulated { "SIMULATED: " } else { "" };
     let cells = |job: &Job| {
         let mut cells = [job.near.cells(), job.far.cells()].concat();
@@ -221,5 +237,5 @@ pub fn csv(jobs: &[Job], simulated: bool) -> Result<String, csv::Error> {
         cells.push([&job.near.neighbours[..], &job.far.neighbours].concat().join("; "));
         cells
     };
-    sheet::write(&header, jobs.into_iter().map(cells))
+    sheet::write(&header, jobs.map(cells))
 }

@@ -1,13 +1,15 @@
-//! What `history` answers: the worst links, and one subject's timeline.
+//! What `history` answers: the parts to replace, and one subject's timeline.
 
 pub mod faults;
+mod harm;
 mod outages;
+mod ranking;
+mod reasons;
 pub mod repair;
 pub mod subject;
 mod timeline;
 mod trend;
 
-use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
@@ -20,6 +22,7 @@ use crate::model::limits::Limits;
 use crate::model::rules::NOTHING_CHECKED;
 use crate::model::settings::Settings;
 use crate::model::subject::PortId;
+use crate::model::text::join;
 use crate::past::CableTally;
 use crate::past::events::{Change, Event, Extent, KnownPorts, PastProbe, Watch};
 use crate::past::links::{self, LinkHistory};
@@ -27,6 +30,8 @@ use crate::past::nvlinks::Nvlink;
 use crate::past::rise::total;
 use crate::words::finding::Finding;
 use crate::words::moment;
+pub use ranking::RankRow;
+use ranking::Standing;
 pub use timeline::EventRow;
 pub use trend::Bucket;
 
@@ -39,7 +44,11 @@ pub struct HistoryView {
     pub since: String,
     pub until: String,
     pub readings: u64,
-    /// Worst first. Without a name, only those that went wrong. A replaced cable has its own entry.
+    /// Every link of `links` and every other part that has a finding, worst first. The NVLinks that
+    /// such a part's finding stands for have no row of their own.
+    pub ranking: Vec<RankRow>,
+    /// In the order of the ranking. Without a name, only those that went wrong or have a finding. A
+    /// replaced cable has its own entry.
     pub links: Vec<LinkRow>,
     /// For a named link, switch or node. Oldest first.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -82,6 +91,12 @@ pub struct LinkRow {
     pub trend: Vec<Bucket>,
 }
 
+impl LinkRow {
+    pub fn name(&self) -> String {
+        self.nvlink.as_ref().map_or_else(|| join(&self.ports, " to "), ToString::to_string)
+    }
+}
+
 impl HistoryView {
     pub fn never_watched(&self) -> Option<Finding> {
         let mut buckets = self.links.iter().flat_map(|link| &link.trend);
@@ -111,6 +126,10 @@ pub struct Ranked {
     cable: LinkHistory,
     tally: CableTally,
     row: LinkRow,
+    /// These three go by its events since its last repair.
+    standing: Standing,
+    harm: f64,
+    went_down_lately: bool,
 }
 
 impl Recorded<'_> {
@@ -147,14 +166,17 @@ impl Recorded<'_> {
         all
     }
 
-    /// Worst first.
+    /// Worst first, by what they have counted.
     pub fn rank<'l>(&self, all: impl Iterator<Item = &'l LinkHistory>) -> Vec<Ranked> {
         let mut ranked = Vec::from_iter(all.flat_map(|link| self.cables(link)));
         ranked.retain(|it| self.subject.is_some() || it.tally.first.is_some());
-        ranked.sort_by_cached_key(|Ranked { row, .. }| {
-            let downs = row.link_downs.saturating_add(row.recoveries.unwrap_or(0));
-            let errors = (row.crc_errors.saturating_add(downs), row.other_errors);
-            (row.replaced, Reverse((row.repeat_offender, row.occasions, errors)), row.ports.clone())
+        ranked.sort_by(|a, b| {
+            ranking::worst_first((a.standing, a.harm), (b.standing, b.harm))
+                .then(
+                    (b.row.crc_errors, b.row.other_errors)
+                        .cmp(&(a.row.crc_errors, a.row.other_errors)),
+                )
+                .then_with(|| a.row.ports.cmp(&b.row.ports))
         });
         ranked
     }
@@ -171,9 +193,7 @@ impl Recorded<'_> {
                     && Some(it.from) >= since
                     && end.is_none_or(|end| it.from < end.to)
             });
-            let tally = cable.tally(self.limits());
-            let row = self.row(link, &cable, &tally, end);
-            cables.push(Ranked { link: link.clone(), cable, tally, row });
+            cables.push(self.weigh(link, cable, end));
             since = end.map(|event| event.to);
         }
         cables
@@ -189,17 +209,14 @@ impl Recorded<'_> {
         PortName { serial, ..self.port_name(id) }
     }
 
-    fn row(
-        &self,
-        link: &LinkHistory,
-        cable: &LinkHistory,
-        tally: &CableTally,
-        replacement: Option<&Event>,
-    ) -> LinkRow {
+    fn weigh(&self, link: &LinkHistory, cable: LinkHistory, replacement: Option<&Event>) -> Ranked {
+        let now = self.extent.last;
+        let tally = cable.tally(self.limits());
         let offence = self.offence(link).filter(|_| replacement.is_none());
         let replaced = replacement.is_some() || link.is_former;
-        let since_repair = cable.after(link.last_repair()).telling_errors(self.limits());
-        LinkRow {
+        let since_repair = cable.after(link.last_repair());
+        let errors = since_repair.telling_errors(self.limits());
+        let row = LinkRow {
             ports: link.ends.iter().map(|id| self.port_with_serial(id, replacement)).collect(),
             nvlink: link.nvlink(),
             recoveries: link.nvlink().map(|_| tally.recoveries),
@@ -211,16 +228,31 @@ impl Recorded<'_> {
             first: tally.first.map(moment),
             last: tally.last.map(moment),
             repeat_offender: offence.is_some_and(|offence| offence.clean_since.is_none()),
-            climbing: !replaced && crate::past::trend::is_climbing(&since_repair, self.extent.last),
+            climbing: !replaced && crate::past::trend::is_climbing(&errors, now),
             replaced,
             clean: None,
             trend: Vec::new(),
+        };
+        let mut harm = harm::of_events(&since_repair, &errors, now);
+        let standing = match link.last_repair() {
+            _ if replaced => Standing::Replaced,
+            Some(_) if harm == 0.0 => Standing::Repaired,
+            Some(_) | None => Standing::InUse,
+        };
+        if row.repeat_offender {
+            harm *= harm::REPEAT_OFFENDER;
         }
+        if row.climbing {
+            harm *= harm::CLIMBING;
+        }
+        let went_down_lately = harm::went_down_lately(&since_repair, now, self.limits());
+        Ranked { link: link.clone(), cable, tally, row, standing, harm, went_down_lately }
     }
 
     /// `watches` holds, for each of the first links, those of each of its ends.
     pub fn view(
         &self,
+        ranking: Vec<RankRow>,
         mut ranked: Vec<Ranked>,
         watches: &[Vec<Vec<Watch>>],
         probes: &[PastProbe],
@@ -234,6 +266,7 @@ impl Recorded<'_> {
         }
         let probes = &probes[probes.partition_point(|probe| probe.time < self.since)..];
         HistoryView {
+            ranking,
             gpus: Vec::new(),
             since: moment(self.extent.first),
             until: moment(self.extent.last),

@@ -1,9 +1,10 @@
 //! The switches and rails that took their links down, which no cable is blamed for.
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 
 use super::Recorded;
-use super::subject::ports_named;
+use super::subject::PortIndex;
 use crate::model::finding::{PortName, Severity};
 use crate::model::ids::Guid;
 use crate::model::limits::hours_before;
@@ -23,10 +24,14 @@ impl Recorded<'_> {
     pub fn outages(&self, links: &[LinkHistory]) -> Vec<Finding> {
         let all = links.iter().flat_map(|link| &link.outages);
         let each_once = BTreeMap::from_iter(all.map(|it| ((it.switch, it.cables.first()), it)));
-        each_once.into_values().filter_map(|outage| self.outage(outage)).collect()
+        if each_once.is_empty() {
+            return Vec::new();
+        }
+        let silenced = self.silenced_switches();
+        each_once.into_values().filter_map(|outage| self.outage(outage, &silenced)).collect()
     }
 
-    fn outage(&self, outage: &Outage) -> Option<Finding> {
+    fn outage(&self, outage: &Outage, silenced: &BTreeMap<Guid, &Silence>) -> Option<Finding> {
         let limits = self.limits();
         let since = hours_before(self.extent.last, 24.0 * limits.offender_days);
         let quiet = hours_before(self.extent.last, limits.quiet_period_hours);
@@ -50,19 +55,26 @@ impl Recorded<'_> {
         let own = ports.chain(far_ends).find(|port| port.label.device_guid == Some(guid));
         let name = own.map_or(guid.to_string(), |port| port.label.name.name.clone());
         let text = format!("switch {name} lost most of its links at once, {when}");
-        let mut silences =
-            self.settings.silences_in_force().filter(|it| it.is_for(&rules::SWITCH_RESTART));
         Some(Finding {
             ports: vec![PortName { guid: Some(guid), name, ..PortName::default() }],
-            silenced: silences.find(|it| self.names_switch(it, guid)).cloned(),
+            silenced: silenced.get(&guid).copied().cloned(),
             ..Finding::new(&rules::SWITCH_RESTART, severity, text).on(hosts)
         })
     }
 
-    fn names_switch(&self, silence: &Silence, switch: Guid) -> bool {
-        let named = ports_named(self.known, &silence.on).unwrap_or_default();
-        named.iter().any(|port| {
-            port.fit == Fit::Device && port.id.end().is_some_and(|end| end.guid == switch)
-        })
+    /// The first silence that covers each switch's restarts.
+    fn silenced_switches(&self) -> BTreeMap<Guid, &Silence> {
+        let index = LazyCell::new(|| PortIndex::new(self.known));
+        let mut silenced = BTreeMap::new();
+        for silence in
+            self.settings.silences_in_force().filter(|it| it.is_for(&rules::SWITCH_RESTART))
+        {
+            let named = index.named(&silence.on).unwrap_or_default();
+            for end in named.iter().filter(|it| it.fit == Fit::Device).filter_map(|it| it.id.end())
+            {
+                silenced.entry(end.guid).or_insert(silence);
+            }
+        }
+        silenced
     }
 }

@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 
 use crate::fabric::directory::NotNamed;
 use crate::model::ids::NodeName;
+use crate::model::name_index::{Key, NameIndex};
 use crate::model::naming::{Fit, Name};
 use crate::model::subject::PortId;
-use crate::past::events::KnownPorts;
+use crate::past::events::{KnownPort, KnownPorts};
 
 pub struct NamedPort {
     pub id: PortId,
@@ -14,9 +15,35 @@ pub struct NamedPort {
     pub fit: Fit,
 }
 
+/// For many names, which are then not each held against every port.
+pub struct PortIndex<'a> {
+    ports: Vec<(&'a PortId, &'a KnownPort)>,
+    by_name: NameIndex,
+}
+
+impl<'a> PortIndex<'a> {
+    pub fn new(known: &'a KnownPorts) -> Self {
+        let ports = Vec::from_iter(known.iter().map(|(id, port)| (id, &**port)));
+        let by_name = NameIndex::new(ports.iter().map(|(_, port)| Key::of_port(&port.label)));
+        Self { ports, by_name }
+    }
+
+    pub fn named(&self, text: &str) -> Result<Vec<NamedPort>, NotNamed> {
+        let name = Name::new(text);
+        let places = self.by_name.places(&Key::of_name(&name));
+        named_among(places.into_iter().map(|place| self.ports[place]), &name)
+    }
+}
+
 /// A replaced adapter or switch leaves its name to the new one, so a name can stand for both.
 pub fn ports_named(known: &KnownPorts, text: &str) -> Result<Vec<NamedPort>, NotNamed> {
-    let name = Name::new(text);
+    named_among(known.iter().map(|(id, port)| (id, &**port)), &Name::new(text))
+}
+
+fn named_among<'a>(
+    known: impl Iterator<Item = (&'a PortId, &'a KnownPort)>,
+    name: &Name,
+) -> Result<Vec<NamedPort>, NotNamed> {
     let mut ports = Vec::new();
     let mut meanings = BTreeSet::new();
     for (id, port) in known {

@@ -23,10 +23,20 @@ pub struct Bar {
 }
 
 pub fn trends(view: &HistoryView) -> Vec<Trend> {
-    view.links.iter().map(trend).collect()
+    let mut trends = Vec::new();
+    for row in &view.ranking {
+        let why = vec![row.why.clone()];
+        trends.push(match history::link_of(view, row) {
+            Some(link) => trend(link, [why, history::counts(link)].concat()),
+            None => Trend { name: row.name.clone(), notes: why, most: 0, bars: Vec::new() },
+        });
+        let members = history::members(view, row).iter();
+        trends.extend(members.map(|link| trend(link, history::counts(link))));
+    }
+    trends
 }
 
-fn trend(link: &LinkRow) -> Trend {
+fn trend(link: &LinkRow, notes: Vec<String>) -> Trend {
     let most = link.trend.iter().map(|bucket| bucket.errors).max().unwrap_or(0);
     let bars = link.trend.iter().enumerate().map(|(place, bucket)| Bar {
         x: place * BAR_WIDTH,
@@ -41,12 +51,5 @@ fn trend(link: &LinkRow) -> Trend {
             if bucket.watched { "" } else { ", not looked at" }
         ),
     });
-    let clean = link.clean.as_ref().map(|clean| clean.summary.clone());
-    let notes = [Some(history::totals(link)), history::times(link), clean];
-    Trend {
-        name: history::name(link),
-        notes: notes.into_iter().flatten().collect(),
-        most,
-        bars: bars.collect(),
-    }
+    Trend { name: link.name(), notes, most, bars: bars.collect() }
 }

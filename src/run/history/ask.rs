@@ -1,5 +1,6 @@
 //! The sequence of `history`.
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 use std::path::Path;
 use std::thread;
@@ -9,6 +10,7 @@ use jiff::Timestamp;
 
 use super::nvlinks::ask::Nvlinks;
 use super::open::{self, Events};
+use super::work;
 use crate::answers::history::faults::{Faults, LinkFault};
 use crate::answers::history::{DETAILED, Recorded, subject};
 use crate::fabric::Fabric;
@@ -16,6 +18,7 @@ use crate::fabric::directory::NotNamed;
 use crate::model::finding::Severity;
 use crate::model::limits::hours_before;
 use crate::model::open_fault::Need;
+use crate::model::rules::NOTHING_CHECKED;
 use crate::model::settings::Settings;
 use crate::model::snapshot::Snapshot;
 use crate::model::text::{plural, span};
@@ -29,6 +32,7 @@ use crate::verdict::proof::Proof;
 use crate::verdict::recorded::Counted;
 use crate::verdict::{self, Verdict};
 use crate::words::coverage::Coverage;
+use crate::words::finding::Finding;
 use crate::words::{self, Account, first_few, moment};
 
 #[derive(Clone, Copy)]
@@ -53,6 +57,8 @@ pub enum Unanswered {
 pub struct Question<'a> {
     pub name: Option<&'a str>,
     pub since: Option<Since>,
+    /// The answer is to be a work list, which takes the parts' last readings.
+    pub is_for_work: bool,
     pub settings: &'a Settings,
 }
 
@@ -101,7 +107,7 @@ fn answer(history: &History, question: &Question) -> Result<Result<Report, Unans
     let mut counted = Vec::new();
     let mut offenders = Vec::new();
     // Each of the two goes through every event.
-    let ranked = thread::scope(|scope| {
+    let mut ranked = thread::scope(|scope| {
         thread::Builder::new().spawn_scoped(scope, || {
             counted
                 .extend(current.iter().map(|link| verdict::recorded::counted(link, last, limits)));
@@ -109,15 +115,6 @@ fn answer(history: &History, question: &Question) -> Result<Result<Report, Unans
         })?;
         Ok::<_, Cause>(recorded.rank(links.iter().chain(&of_gpus)))
     })?;
-    let mut watches = Vec::new();
-    for entry in ranked.iter().take(DETAILED) {
-        let of_ends =
-            entry.link.ends.iter().map(|end| match nvlinks.watch(history, end, &period)? {
-                Some(watch) => Ok(vec![watch]),
-                None => history.watches(end, &period),
-            });
-        watches.push(of_ends.collect::<Result<_, _>>()?);
-    }
     let probed = subject
         .map_or_else(|| links.iter().flat_map(|link| link.ends.clone()).collect(), <[_]>::to_vec);
     let probes = history.probes(&ports, &(Timestamp::MIN..=last), &probed)?;
@@ -128,7 +125,7 @@ fn answer(history: &History, question: &Question) -> Result<Result<Report, Unans
     past.lookup = Some(Lookup::Read(extent));
     let mut faults = Faults { stored: open::stored(history, settings)?, ..Faults::default() };
     faults.stored.retain(|fault| recorded.is_about(fault, node) || nvlinks.is_about(fault));
-    let detailed = BTreeSet::from_iter(ranked.iter().take(DETAILED).map(|entry| &entry.link.ends));
+    let detailed = BTreeSet::from_iter(ranked.iter().take(DETAILED).map(|it| it.link.ends.clone()));
     let reader = Events {
         history,
         known: &ports.known,
@@ -154,29 +151,67 @@ fn answer(history: &History, question: &Question) -> Result<Result<Report, Unans
     let fabric = Fabric::new(&nothing, &past, settings);
     let open = faults.open(&current).chain(offenders).collect();
     let mut verdict = verdict::weigh_with(&fabric, EVERYTHING, open);
-    let proof = Proof::new(&fabric, &verdict.coverage, &[]);
-    let mut view =
-        recorded.view(ranked, &watches, &probes, |link| faults.clean(link, &proof, &past, limits));
-    if let Some(node) = node {
-        view.gpus = history.gpu_results(node, &period)?;
-    }
     let mut account = Account::new(&fabric, &Verdict::default());
     let mut findings = nvlinks.findings(history, &past, settings, &mut verdict.faults)?;
     findings.extend(words::findings(&fabric, &verdict.faults));
-    let unwatched = view.never_watched().filter(|_| subject.is_some() && findings.is_empty());
-    account.add(findings.into_iter().chain(unwatched).chain(recorded.outages(&links)), settings);
+    let is_quiet = findings.is_empty();
+    account.add(findings.into_iter().chain(recorded.outages(&links)), settings);
+
+    let ranking = recorded.ranking(&mut ranked, &links, &account.findings, &fabric);
+    let mut watches = Vec::new();
+    for entry in ranked.iter().take(DETAILED) {
+        let of_ends =
+            entry.link.ends.iter().map(|end| match nvlinks.watch(history, end, &period)? {
+                Some(watch) => Ok(vec![watch]),
+                None => history.watches(end, &period),
+            });
+        watches.push(of_ends.collect::<Result<_, _>>()?);
+    }
+    // Their findings have moved these links up among those that are shown in detail.
+    let mut shown = past.clone();
+    for link in ranked.iter().take(DETAILED).map(|entry| &entry.link) {
+        if detailed.contains(&link.ends) || link.is_former {
+            continue;
+        }
+        let own = match link.nvlink() {
+            Some(_) => Vec::from_iter(nvlinks.fault(history, link, limits, &mut shown)?),
+            None => {
+                let counted = verdict::recorded::counted(link, last, limits);
+                faults_of(link, counted, true, &reader, &mut shown)?
+            }
+        };
+        faults.of_links.insert(link.ends.clone(), own);
+    }
+    let in_detail = Fabric::new(&nothing, &shown, settings);
+    let proof = Proof::new(&in_detail, &verdict.coverage, &[]);
+    let mut view = recorded.view(ranking, ranked, &watches, &probes, |link| {
+        faults.clean(link, &proof, &shown, limits)
+    });
+    if let Some(node) = node {
+        view.gpus = history.gpu_results(node, &period)?;
+    }
+    // It comes last, since the ranking knows the others by their places.
+    if let Some(unwatched) = view.never_watched().filter(|_| subject.is_some() && is_quiet) {
+        let severity = settings.severity_of(&NOTHING_CHECKED, unwatched.severity);
+        account.findings.push(Finding { severity, ..unwatched });
+    }
     describe(&recorded, &mut account.coverage);
     if history.hidden_after.is_some() {
         account.coverage.skipped("readings that are dated ahead of this clock".to_owned());
     }
     let mut report = Report::new(&fabric, account);
+    if question.is_for_work {
+        report.jobs =
+            work::jobs(history, &ports.known, &nvlinks, &view, &report.findings, settings)?;
+    }
+    let index = LazyCell::new(|| subject::PortIndex::new(&ports.known));
     for row in report.silences.iter_mut().filter(|row| row.state == SilenceState::Unmatched) {
-        row.problem =
-            subject::ports_named(&ports.known, &row.silence.on).err().map(|it| it.to_string());
+        row.problem = index.named(&row.silence.on).err().map(|it| it.to_string());
     }
     // A silence on something else than the subject is of no interest here.
     report.silences.retain(|row| subject.is_none() || row.findings > 0 || row.problem.is_some());
     // The program ends here, and freeing a large fabric's ports one by one takes time.
+    std::mem::forget(index);
     std::mem::forget(ports);
     Ok(Ok(Report { history: Some(view), ..report }))
 }

@@ -5,3 +5,4 @@ mod nvlinks;
 mod open;
 pub mod recall;
 pub mod record;
+mod work;

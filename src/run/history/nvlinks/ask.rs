@@ -133,7 +133,7 @@ impl Nvlinks {
         if past.nvlinks.is_empty() || self.is_empty() {
             return Ok(Vec::new());
         }
-        let snapshot = self.racks_of_offenders(history, &past)?;
+        let snapshot = self.racks_of(history, &past.nvlinks.keys().cloned().collect())?;
         let fabric = Fabric::new(&snapshot, &past, settings);
         let mut faults = verdict::weigh(&fabric, &[Family::Gpus]).faults;
         faults.retain(|fault| {
@@ -159,16 +159,17 @@ impl Nvlinks {
         })
     }
 
-    fn racks_of_offenders(&self, history: &History, past: &Past) -> Result<Snapshot, Cause> {
-        let offends = |gpu: &RecordedGpu| past.nvlinks.contains_key(&gpu.record.node);
-        let racks = self.gpus.iter().filter(|gpu| offends(gpu)).filter_map(rack_of);
-        let racks = BTreeSet::from_iter(racks);
-        let near = self
-            .gpus
-            .iter()
-            .filter(|gpu| offends(gpu) || rack_of(gpu).is_some_and(|rack| racks.contains(rack)));
+    /// The last readings of these nodes, and of the others in their racks.
+    pub fn racks_of(
+        &self,
+        history: &History,
+        nodes: &BTreeSet<NodeName>,
+    ) -> Result<Snapshot, Cause> {
+        let own = self.gpus.iter().filter(|gpu| nodes.contains(&gpu.record.node));
+        let racks = BTreeSet::from_iter(own.filter_map(rack_of));
+        let near = self.gpus.iter().filter(|gpu| rack_of(gpu).is_some_and(|it| racks.contains(it)));
         let mut snapshot = Snapshot { simulated: history.is_simulated()?, ..Snapshot::default() };
-        for node in BTreeSet::from_iter(near.map(|gpu| &gpu.record.node)) {
+        for node in BTreeSet::from_iter(near.map(|gpu| &gpu.record.node).chain(nodes)) {
             snapshot.readings.extend(history.readings_of(node)?);
         }
         snapshot.normalise();

@@ -1,9 +1,14 @@
 //! The report for node_exporter's textfile collector. Its `device` and `port` labels are node_exporter's.
 
+mod nvlinks;
+mod optics;
+
 use std::collections::BTreeMap;
 use std::fmt::Display;
+use std::path::Path;
 
 use super::Report;
+use crate::answers::history::{DETAILED, HistoryView};
 use crate::model::copy::newest_gpu_results;
 use crate::model::finding::Severity;
 use crate::model::ids::NodeName;
@@ -13,7 +18,7 @@ use crate::model::text::{join, printable};
 use crate::topology::health::Health;
 
 /// Every metric: its name after `fabvet_`, and its help. Those that end in `_total` are counters.
-pub const METRICS: [(&str, &str); 24] = [
+pub const METRICS: [(&str, &str); 35] = [
     ("status", "0 ok, 1 warning, 2 critical, 3 unknown."),
     ("simulated", "1 if the readings came from the simulator."),
     ("reading_timestamp_seconds", "The time of the newest reading."),
@@ -39,6 +44,20 @@ pub const METRICS: [(&str, &str); 24] = [
     ("port_errors_total", "An error counter of a host's port, under its sysfs name."),
     ("link_info", "1 for each cable, with both its ends."),
     ("link_errors_total", "An error counter that a sweep read, where it is not 0."),
+    (
+        "port_bit_error_ratio",
+        "The raw, effective or symbol bit error rate of each of the 100 worst ports.",
+    ),
+    ("ports_bit_error_ratio", "The same over all ports, at five percentiles."),
+    ("port_rx_power_dbm", "The light on the weakest lane of each of the 100 dimmest ports."),
+    ("ports_rx_power_dbm", "The same over all ports, at five percentiles."),
+    ("port_temperature_celsius", "The module's temperature at each of the 100 hottest ports."),
+    ("ports_temperature_celsius", "The same over all ports, at five percentiles."),
+    ("nvlinks_up", "A GPU's NVLinks that can carry traffic."),
+    ("nvlink_bit_error_ratio", "The highest effective bit error rate among a GPU's NVLinks."),
+    ("nvlink_errors_total", "The sum of a GPU's counters of NVLink errors and recoveries."),
+    ("nvlink_counter_total", "An NVLink counter over a GPU's links, where it is not 0."),
+    ("replace_rank", "The place, from 1, of each of the first 20 parts that history ranks."),
     ("block_health", "1 for the health that a block has, and 0 for the others."),
     (
         "block_silenced",
@@ -62,10 +81,19 @@ pub const METRICS: [(&str, &str); 24] = [
 ];
 
 /// By metric and labels, so that no series is written twice.
-#[derive(Default)]
-struct Series(BTreeMap<&'static str, BTreeMap<String, String>>);
+struct Series<'a> {
+    lines: BTreeMap<&'static str, BTreeMap<String, String>>,
+    /// The label `report` of every series.
+    report: Option<&'a str>,
+}
 
-impl Series {
+/// The NAME of `fabvet-NAME.prom`. node_exporter refuses a series that two of its files hold, so each
+/// further file of a host needs a label of its own.
+fn report_name(file: &Path) -> Option<&str> {
+    file.file_name()?.to_str()?.strip_prefix("fabvet-")?.strip_suffix(".prom")
+}
+
+impl Series<'_> {
     fn finding(&mut self, id: &str, severity: Severity, nodes: &[NodeName], cable: &str) {
         for node in nodes.iter().map(NodeName::as_str).chain(nodes.is_empty().then_some("")) {
             self.set(
@@ -83,20 +111,24 @@ impl Series {
                 printable(&value.to_string()).replace('\\', "\\\\").replace('"', "\\\"")
             )
         };
-        let labels = if labels.is_empty() {
-            String::new()
-        } else {
-            format!("{{{}}}", join(labels.iter().map(label), ","))
-        };
-        self.0.entry(name).or_default().insert(labels, value.to_string());
+        let report = self.report.as_ref().map(|name| ("report", name as &dyn Display));
+        let labels = join(labels.iter().chain(&report).map(label), ",");
+        let labels = if labels.is_empty() { labels } else { format!("{{{labels}}}") };
+        self.lines.entry(name).or_default().insert(labels, value.to_string());
     }
 }
 
-pub fn render(report: &Report) -> String {
-    let mut series = Series::default();
+/// `file` is where it will be written.
+pub fn render(report: &Report, file: Option<&Path>) -> String {
+    let mut series = Series { lines: BTreeMap::new(), report: file.and_then(report_name) };
     verdict(report, &mut series);
     links(report, &mut series);
     copies(report, &mut series);
+    optics::add(report.swept.as_ref().map_or(&[], |view| &view.phy), &mut series);
+    nvlinks::add(report.nvlink.as_ref().map_or(&[], |view| &view.gpus), &mut series);
+    if let Some(view) = &report.history {
+        ranking(view, &mut series);
+    }
     for block in &report.blocks {
         for health in Health::ALL {
             series.set(
@@ -118,7 +150,7 @@ pub fn render(report: &Report) -> String {
     }
     let families = METRICS.iter().filter_map(|(name, help)| {
         let (kind, lines) =
-            (if name.ends_with("_total") { "counter" } else { "gauge" }, series.0.get(name)?);
+            (if name.ends_with("_total") { "counter" } else { "gauge" }, series.lines.get(name)?);
         let lines: String = lines
             .iter()
             .map(|(labels, value)| format!("fabvet_{name}{labels} {value}\n"))
@@ -137,7 +169,8 @@ fn verdict(report: &Report, series: &mut Series) {
     let coverage = &report.coverage;
     series.set("status", &[], report.status.code());
     series.set("simulated", &[], u8::from(report.simulated));
-    if let Some(time) = report.time.as_ref().and_then(|time| time.parse::<jiff::Timestamp>().ok()) {
+    let newest = report.time.as_ref().or(report.history.as_ref().map(|view| &view.until));
+    if let Some(time) = newest.and_then(|time| time.parse::<jiff::Timestamp>().ok()) {
         series.set("reading_timestamp_seconds", &[], time.as_second());
     }
     series.set("nodes", &[], coverage.nodes);
@@ -176,6 +209,12 @@ fn verdict(report: &Report, series: &mut Series) {
     for finding in report.unsilenced().filter(|finding| finding.severity > Severity::Info) {
         let cable = join(finding.ports.iter().filter(|_| finding.ports.len() <= 2), " to ");
         series.finding(finding.id, finding.severity, &finding.nodes, &cable);
+    }
+}
+
+fn ranking(view: &HistoryView, series: &mut Series) {
+    for (rank, row) in (1..).zip(view.ranking.iter().filter(|row| row.is_work).take(DETAILED)) {
+        series.set("replace_rank", &[("part", &row.name), ("id", &row.finding)], rank);
     }
 }
 
