@@ -45,7 +45,7 @@ lint:
 	cargo clippy --locked --no-default-features -- -D warnings
 	cargo build --locked --no-default-features --target-dir target/no-verbs
 	grep -rlE '^#!.*(/| )(ba)?sh$$|^# shellcheck shell' .ci bench contrib scripts tests | xargs shellcheck -x
-	$(FABVET_CACHE)/ruff/bin/ruff check --no-cache tests tests/lab/gen-fabric
+	$(FABVET_CACHE)/ruff/bin/ruff check --no-cache tests tests/lab/gen-fabric tests/lab/run-unit
 
 bench: optimised
 	scripts/setup bench

@@ -118,6 +118,8 @@ fn promtool_accepts_the_metrics_and_the_alert_rules() {
     site.write("fabvet.toml", "[[silence]]\non = \"sim0003\"\nuntil = 2999-01-01\nreason = \"x\"");
     let offered =
         site.read("demo.prom") + &site.run("topology --from burst --format prometheus").out;
+    site.hosts(1, 1);
+    let offered = offered + &site.on("n1", "check --drain --format prometheus").out;
     for metric in written
         .split(|c: char| !c.is_ascii_lowercase() && c != '_')
         .filter(|word| word.starts_with("fabvet_"))

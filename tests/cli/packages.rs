@@ -36,6 +36,9 @@ fn each_package_installs_and_runs_the_demo_outside_the_checkout() {
                 ""
             );
         }
+        for file in ["fabvet.rules.yml", "fabvet.dashboard.json", "fabvet-optics.timer"] {
+            assert!(site.path(&format!("{root}/usr/share/fabvet/{file}")).exists(), "{file}");
+        }
         let complete = "COMP_WORDS=(fabvet triage --j); COMP_CWORD=2; _fabvet fabvet --j triage; echo ${COMPREPLY[*]}";
         site.sh(&format!("cd {root}/usr/share; . bash-completion/completions/fabvet; {complete}; test -s zsh/*/_fabvet -a -s fish/*/fabvet.fish")).exits(0).says("--job --json");
     }

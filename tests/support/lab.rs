@@ -57,6 +57,10 @@ pub fn promtool() -> bool {
     works("promtool", "promtool --version")
 }
 
+pub fn systemd() -> bool {
+    works("systemd-analyze", "systemd-analyze --version")
+}
+
 pub fn packagers() -> bool {
     works("packaging", "rpmbuild --version && dpkg-deb --version && man --version")
 }
