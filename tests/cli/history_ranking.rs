@@ -139,3 +139,22 @@ fn a_switch_tray_is_one_row_for_all_its_nvlinks_and_has_its_rack() {
     assert!(rows.len() == 1 && rows[0]["Rack"].starts_with("chassis "), "{rows:?}");
     assert_eq!(rows[0]["Device"], "probably switch tray 3");
 }
+
+#[test]
+fn fading_links_go_above_a_trickle_of_errors_and_the_one_nearer_its_limit_first() {
+    let site = Site::new();
+    site.recorded(
+        29,
+        720,
+        r#"only_sweeps | crc("sim-spine-01"; 1; 2 * $n) | crc("sim-spine-01"; 4; 5000 * $n)
+        | last_sweep.devices[].ports[] |= if .counters.read? then
+            .phy = {read: {raw_ber: 1e-9, rx_power_dbm: [1, 1], rx_range_dbm: [-8, 5]}} else . end
+        | (last_sweep | swept("sim-spine-01"; 2)).phy.read.rx_power_dbm[0] = 1 - $n / 7
+        | (last_sweep | swept("sim-spine-01"; 3)).phy.read.rx_power_dbm[0] = 1 - $n / 4"#,
+    );
+    let report = history(&site, "--json").json();
+    assert_eq!(spine_ports(&report), [4, 3, 2, 1], "{:#}", report["findings"]);
+    let rows = history(&site, "--format csv").rows();
+    assert_eq!(rows[1]["Finding"], "ib-link-fading");
+    assert!(rows[1]["Problem"].contains("reaches its limit"), "{rows:?}");
+}

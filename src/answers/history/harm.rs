@@ -7,6 +7,7 @@ use crate::model::limits::{Limits, hours_before};
 use crate::model::rules::{self, Clears, Harm, Rule};
 use crate::past::links::LinkHistory;
 use crate::past::nvlinks::counts_recoveries;
+use crate::past::optics::Fading;
 use crate::past::rise::{Rise, best_of, total};
 
 /// What a link counts weighs half as much after this time.
@@ -45,6 +46,8 @@ pub fn is_of_counts(rule: &Rule) -> bool {
 /// Of an open finding on one link or node. It does not fade, since an idle link counts nothing.
 pub fn of_finding(rule: &Rule, severity: Severity, has_events: bool) -> f64 {
     let of_warning = match rule.harm {
+        _ if *rule == rules::LINK_FADING => 300.0,
+        _ if *rule == rules::FEC_EDGE => 3000.0,
         _ if is_of_counts(rule) && has_events => 5.0,
         Harm::EndsJobs if is_of_counts(rule) => 250.0,
         Harm::SlowsJobs if is_of_counts(rule) => 50.0,
@@ -53,6 +56,13 @@ pub fn of_finding(rule: &Rule, severity: Severity, has_events: bool) -> f64 {
         Harm::InThePast | Harm::Advice | Harm::None => 5.0,
     };
     if severity == Severity::Critical { 4.0 * of_warning } else { of_warning }
+}
+
+/// What a fading link weighs besides, as it nears its limit.
+pub fn of_pace(fading: &Fading, now: Timestamp) -> f64 {
+    let Some(limit_at) = fading.limit_at() else { return 0.0 };
+    let days_left = limit_at.duration_since(now).as_secs_f64().max(0.0) / 86_400.0;
+    3000.0 / (1.0 + days_left)
 }
 
 /// Whether the link has gone down by itself within `offender_days`.

@@ -1,5 +1,6 @@
 //! What `history` answers: the parts to replace, and one subject's timeline.
 
+pub mod backtest;
 pub mod faults;
 mod harm;
 mod outages;

@@ -14,6 +14,7 @@ use crate::model::ids::{Guid, NodeName};
 use crate::model::rules::{self, Cause, Rule};
 use crate::model::subject::PortId;
 use crate::past::links::{LinkHistory, ends_now};
+use crate::past::optics::Fading;
 use crate::words::finding::Finding;
 use crate::words::task::Target;
 
@@ -150,6 +151,7 @@ impl Recorded<'_> {
         &self,
         ranked: &mut Vec<Ranked>,
         all: &[LinkHistory],
+        fading: &[Fading],
         findings: &[Finding],
         fabric: &'a Fabric<'a>,
     ) -> Vec<RankRow> {
@@ -160,6 +162,8 @@ impl Recorded<'_> {
         }));
         let others = self.give_to_cables(troubles(findings), all, &mut parts);
         add_other_parts(others, &mut parts);
+        let now = self.extent.last;
+        let paces = HashMap::from_iter(fading.iter().map(|it| (&it.ends, harm::of_pace(it, now))));
         let mut weighed = Vec::new();
         for mut part in parts.into_iter().filter(|it| !it.is_link || !it.links.is_empty()) {
             let has_events = part.has_events();
@@ -167,12 +171,13 @@ impl Recorded<'_> {
                 let by_harm = b.harm(has_events).total_cmp(&a.harm(has_events));
                 a.is_silenced().cmp(&b.is_silenced()).then(by_harm)
             });
-            weighed.push(((part.standing(), part.harm()), part));
+            let pace = part.links.first().and_then(|it| paces.get(&it.link.ends)).unwrap_or(&0.0);
+            weighed.push(((part.standing(), part.harm() + pace), part));
         }
         weighed.sort_by(|a, b| worst_first(a.0, b.0));
         let mut rows = Vec::new();
         for (_, part) in weighed {
-            rows.push(reasons::row(&part, ranked.len(), self.extent.last, fabric));
+            rows.push(reasons::row(&part, ranked.len(), now, fabric));
             ranked.extend(part.links);
         }
         rows

@@ -10,6 +10,7 @@ use jiff::Timestamp;
 
 use super::nvlinks::ask::Nvlinks;
 use super::open::{self, Events};
+use super::optics;
 use super::work;
 use crate::answers::history::faults::{Faults, LinkFault};
 use crate::answers::history::{DETAILED, Recorded, subject};
@@ -101,7 +102,12 @@ fn answer(history: &History, question: &Question) -> Result<Result<Report, Unans
     let start = hours_before(last, 24.0 * limits.offender_days).min(*period.start());
     let mut events = history.events_of_quiet_links(&ports, start)?;
     events.extend(history.events(&ports, &(start..=Timestamp::MAX), subject)?);
-    let links = recorded.links(events);
+    let mut links = Vec::new();
+    let mut fading = thread::scope(|scope| {
+        thread::Builder::new().spawn_scoped(scope, || links = recorded.links(events))?;
+        Ok::<_, Cause>(optics::load(history, &ports, limits)?.fading(Timestamp::MAX))
+    })?;
+    fading.retain(|it| subject.is_none_or(|ports| it.ends.iter().any(|end| ports.contains(end))));
     let of_gpus = nvlinks.links();
     let current = Vec::from_iter(links.iter().filter(|link| !link.is_former));
     let mut counted = Vec::new();
@@ -149,7 +155,8 @@ fn answer(history: &History, question: &Question) -> Result<Result<Report, Unans
     // A simulated cluster has a clock of its own.
     nothing.provenance.asked_at = (!nothing.simulated).then(Timestamp::now);
     let fabric = Fabric::new(&nothing, &past, settings);
-    let open = faults.open(&current).chain(offenders).collect();
+    let warnings = fading.iter().map(|link| recorded.warning(link));
+    let open = faults.open(&current).chain(offenders).chain(warnings).collect();
     let mut verdict = verdict::weigh_with(&fabric, EVERYTHING, open);
     let mut account = Account::new(&fabric, &Verdict::default());
     let mut findings = nvlinks.findings(history, &past, settings, &mut verdict.faults)?;
@@ -157,7 +164,7 @@ fn answer(history: &History, question: &Question) -> Result<Result<Report, Unans
     let is_quiet = findings.is_empty();
     account.add(findings.into_iter().chain(recorded.outages(&links)), settings);
 
-    let ranking = recorded.ranking(&mut ranked, &links, &account.findings, &fabric);
+    let ranking = recorded.ranking(&mut ranked, &links, &fading, &account.findings, &fabric);
     let mut watches = Vec::new();
     for entry in ranked.iter().take(DETAILED) {
         let of_ends =

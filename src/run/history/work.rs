@@ -8,7 +8,6 @@ use super::nvlinks::ask::Nvlinks;
 use crate::answers::history::HistoryView;
 use crate::fabric::Fabric;
 use crate::model::settings::Settings;
-use crate::model::snapshot::Snapshot;
 use crate::past::events::KnownPorts;
 use crate::past::nvlinks::Nvlink;
 use crate::report::history_work;
