@@ -14,7 +14,7 @@ use crate::store::history::{self, Cause};
 
 /// The findings and the status are those of `history`, so a replay is never taken for an all-clear.
 pub fn backtest(path: &Path, settings: &Settings) -> Result<Report, Unanswered> {
-    let report = ask(path, &Question { name: None, since: None, settings })?;
+    let report = ask(path, &Question { name: None, since: None, is_for_work: false, settings })?;
     let limits = &settings.limits;
     let backtest = history::read(path, |history| {
         let all = Timestamp::MIN..=Timestamp::MAX;
