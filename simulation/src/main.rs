@@ -6,6 +6,7 @@
 #![forbid(unsafe_code)]
 
 mod operator;
+mod optics;
 mod options;
 mod oracle;
 mod report;
@@ -30,6 +31,8 @@ fn main() -> Result<ExitCode> {
         slurm::play(name, &arguments.collect::<Vec<_>>())?;
         return Ok(ExitCode::SUCCESS);
     }
-    let passed = search::search(&Options::from_environment()?)?;
+    let options = Options::from_environment()?;
+    let passed =
+        if options.is_of_optics { optics::run(&options)? } else { search::search(&options)? };
     Ok(if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

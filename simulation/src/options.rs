@@ -17,6 +17,10 @@ pub struct Options {
     pub first_seed: u64,
     pub seeds: u64,
     pub plot: Option<Plot>,
+    /// That plot has a world and a score of its own.
+    pub is_of_optics: bool,
+    /// Between its readings.
+    pub hours: usize,
     pub threads: usize,
     /// Only breaches whose kind contains this count.
     pub kind: String,
@@ -32,13 +36,16 @@ impl Options {
         let fabvet: PathBuf = variable("FABVET")?.context("set FABVET to the binary to test")?;
         let seed = variable("SEED")?;
         let summary: Option<String> = variable("SUMMARY")?;
+        let is_of_optics = variable::<String>("PLOT")?.is_some_and(|plot| plot == "optics");
         Ok(Self {
             fabvet: fabvet
                 .canonicalize()
                 .with_context(|| format!("cannot find {}", fabvet.display()))?,
             first_seed: seed.unwrap_or(1),
             seeds: variable("SEEDS")?.unwrap_or(if seed.is_some() { 1 } else { DEFAULT_SEEDS }),
-            plot: variable("PLOT")?,
+            plot: if is_of_optics { None } else { variable("PLOT")? },
+            is_of_optics,
+            hours: variable("HOURS")?.unwrap_or(6).max(1),
             // Some stories wait for the clock, so one more runs than there are cores.
             threads: variable("THREADS")?.unwrap_or(available_parallelism()?.get() + 1).max(1),
             kind: variable("KIND")?.unwrap_or_default(),

@@ -39,7 +39,7 @@ impl FromStr for Plot {
             "drains" => Ok(Self::Drains),
             "jobs" => Ok(Self::Jobs),
             "nvlink" => Ok(Self::Nvlink),
-            _ => Err("it must be life, drains, jobs or nvlink"),
+            _ => Err("it must be life, drains, jobs, nvlink or optics"),
         }
     }
 }
