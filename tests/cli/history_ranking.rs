@@ -74,10 +74,7 @@ fn faults_that_count_nothing_are_ranked_among_those_that_do_in_both_fabrics() {
         rows[0]["Rack"].starts_with("chassis ") && rows[0]["Device"].contains("switch tray 3"),
         "{rows:?}"
     );
-    assert!(
-        rows[4]["Rack"].starts_with("chassis ") && rows[4]["U"].starts_with("slot "),
-        "{rows:?}"
-    );
+    assert!(rows[4]["Rack"].starts_with("chassis ") && rows[4]["Device"] == "sim0009", "{rows:?}");
     let of_check = site.run("check --from series/003 --format csv");
     assert_eq!(sheet.out.lines().next(), of_check.out.lines().next());
 }
@@ -147,8 +144,8 @@ fn fading_links_go_above_a_trickle_of_errors_and_the_one_nearer_its_limit_first(
         29,
         720,
         r#"only_sweeps | crc("sim-spine-01"; 1; 2 * $n) | crc("sim-spine-01"; 4; 5000 * $n)
-        | last_sweep.devices[].ports[] |= if .counters.read? then
-            .phy = {read: {raw_ber: 1e-9, rx_power_dbm: [1, 1], rx_range_dbm: [-8, 5]}} else . end
+        | (last_sweep.devices[].ports[] | select(.counters.read?)).phy
+            = {read: {raw_ber: 1e-9, rx_power_dbm: [1, 1], rx_range_dbm: [-8, 5]}}
         | (last_sweep | swept("sim-spine-01"; 2)).phy.read.rx_power_dbm[0] = 1 - $n / 7
         | (last_sweep | swept("sim-spine-01"; 3)).phy.read.rx_power_dbm[0] = 1 - $n / 4"#,
     );

@@ -29,7 +29,8 @@ fn cluster() -> Site {
     site.script(
         "bin/fabvet",
         &format!(
-            r#"[[ $1 != check ]] || set -- "$@" --nodes node1 {hardware}
+            r#"[[ $1 != --config ]] || shift 2
+            [[ $1 != check ]] || set -- "$@" --nodes node1 {hardware}
             exec {FABVET} --config fabvet.toml "$@""#
         ),
     );
@@ -55,8 +56,9 @@ fn run(site: &Site, unit: &str) {
 
 /// Runs the unit for UFM on two answers, in which every port has optics. The change is made to the later.
 fn record_answers(site: &Site, change: &str) {
-    let optics = "last_sweep.devices[].ports[] |= if .counters.read? then .phy = {read: {raw_ber: 1e-9,
-        effective_ber: 1e-17, symbol_ber: 1.5e-254, temperature_c: 50, rx_power_dbm: [1, 0.5]}} else . end";
+    let optics =
+        "(last_sweep.devices[].ports[] | select(.counters.read?)).phy = {read: {raw_ber: 1e-9,
+        effective_ber: 1e-17, symbol_ber: 1.5e-254, temperature_c: 50, rx_power_dbm: [1, 0.5]}}";
     for (minutes_ago, change) in [(6, "."), (1, change)] {
         let time = Timestamp::now() - SignedDuration::from_mins(minutes_ago);
         site.saved(
@@ -161,9 +163,14 @@ fn errors_between_switches_alert_at_once_and_a_lost_uplink_when_it_lasts() {
     }
     let faults = r#"plant spine-02 1 PortRcvErrors=5000; sim Unlink spine-01 "[2]""#;
     site.subnet("", &format!("{SWEEP}; {faults}; {SWEEP}; run-unit fabvet-optics ibsim-lab run"));
-    let errors =
-        ("Critical", r#"id="ib-crc-errors",cable="leaf-g000-r0 port 35 to spine-02 port 1""#);
-    let down = ("Warning", r#"id="ib-port-down",cable="leaf-g000-r0 port 38 to spine-01 port 2""#);
+    let errors = (
+        "Critical",
+        r#"id="ib-crc-errors",cable="leaf-g000-r0 port 35 (cage 18/1) to spine-02 port 1 (cage 1/1)""#,
+    );
+    let down = (
+        "Warning",
+        r#"id="ib-port-down",cable="leaf-g000-r0 port 38 (cage 19/2) to spine-01 port 2 (cage 1/2)""#,
+    );
     evaluate(&site, &scraped(&site, true), vec![firing(1, &[errors]), firing(65, &[errors, down])]);
 }
 

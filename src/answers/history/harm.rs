@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 
+use super::LinkRow;
 use crate::model::finding::Severity;
 use crate::model::limits::{Limits, hours_before};
 use crate::model::rules::{self, Clears, Harm, Rule};
@@ -15,18 +16,24 @@ const HALF_LIFE_S: f64 = 86_400.0;
 /// It ends the jobs on the link, where a damaged packet is only sent again.
 const LINK_DOWN: f64 = 1000.0;
 const NVLINK_RECOVERY: f64 = 100.0;
-pub const REPEAT_OFFENDER: f64 = 3.0;
-pub const CLIMBING: f64 = 2.5;
+const REPEAT_OFFENDER: f64 = 3.0;
+const CLIMBING: f64 = 2.5;
 
-/// `errors` are those of the cable that tell against it. Trouble that is long past keeps its logarithm.
-pub fn of_events(cable: &LinkHistory, errors: &[Rise], now: Timestamp) -> f64 {
+pub fn trend(link: &LinkRow) -> f64 {
+    let of_offender = if link.repeat_offender { REPEAT_OFFENDER } else { 1.0 };
+    if link.climbing { CLIMBING * of_offender } else { of_offender }
+}
+
+/// `errors` are those of the cable that tell against it. `trend` multiplies what is recent. Trouble
+/// that is long past keeps half of its square root.
+pub fn of_events(cable: &LinkHistory, errors: &[Rise], trend: f64, now: Timestamp) -> f64 {
     let is_nvlink = cable.nvlink().is_some();
     let recoveries = cable.errors.iter().filter(|it| is_nvlink && counts_recoveries(it.counter));
     let recoveries = recoveries.flat_map(|it| it.rises.iter().map(|rise| (it.counter, *rise)));
     let recoveries = best_of(recoveries.collect());
     let downs = Vec::from_iter(cable.own_link_downs());
     let mut recent = 0.0;
-    let mut ever = 0.0;
+    let mut ever = 0.0_f64;
     for (weight, rises) in [(1.0, errors), (NVLINK_RECOVERY, &recoveries), (LINK_DOWN, &downs)] {
         ever += weight * total(rises.iter().copied()) as f64;
         for rise in rises {
@@ -34,7 +41,7 @@ pub fn of_events(cable: &LinkHistory, errors: &[Rise], now: Timestamp) -> f64 {
             recent += weight * rise.count as f64 * (-age_s / HALF_LIFE_S).exp2();
         }
     }
-    recent + ever.ln_1p()
+    trend * recent + ever.sqrt() / 2.0
 }
 
 /// Whether the finding sums up what was counted, so that a link's events already hold its harm.
@@ -82,7 +89,7 @@ mod tests {
             from: at(days_ago + 1),
             to: at(days_ago),
         });
-        of_events(&LinkHistory::default(), &Vec::from_iter(rises), at(0))
+        of_events(&LinkHistory::default(), &Vec::from_iter(rises), 1.0, at(0))
     }
 
     #[test]

@@ -234,18 +234,12 @@ impl Recorded<'_> {
             clean: None,
             trend: Vec::new(),
         };
-        let mut harm = harm::of_events(&since_repair, &errors, now);
+        let harm = harm::of_events(&since_repair, &errors, harm::trend(&row), now);
         let standing = match link.last_repair() {
             _ if replaced => Standing::Replaced,
             Some(_) if harm == 0.0 => Standing::Repaired,
             Some(_) | None => Standing::InUse,
         };
-        if row.repeat_offender {
-            harm *= harm::REPEAT_OFFENDER;
-        }
-        if row.climbing {
-            harm *= harm::CLIMBING;
-        }
         let went_down_lately = harm::went_down_lately(&since_repair, now, self.limits());
         Ranked { link: link.clone(), cable, tally, row, standing, harm, went_down_lately }
     }

@@ -2,8 +2,8 @@
 
 use jiff::Timestamp;
 
-use super::Ranked;
 use super::ranking::{Part, RankRow, Standing, Trouble};
+use super::{Ranked, harm};
 use crate::fabric::Fabric;
 use crate::model::finding::Severity;
 use crate::model::hostlist;
@@ -85,7 +85,9 @@ fn why(part: &Part, now: Timestamp) -> String {
     if part.links.iter().any(|link| link.row.climbing) {
         reasons.push("Its errors are climbing.".into());
     }
-    match part.links.iter().filter_map(|link| link.tally.last).max() {
+    // A link that is down counts nothing, and is no better for it.
+    let is_of_counts = part.troubles.first().is_none_or(|lead| harm::is_of_counts(lead.rule));
+    match part.links.iter().filter_map(|link| link.tally.last).max().filter(|_| is_of_counts) {
         Some(last) if last < now => {
             let quiet = span(now.duration_since(last).unsigned_abs());
             reasons.push(format!("It has counted nothing for {quiet}."));

@@ -56,7 +56,7 @@ pub const METRICS: [(&str, &str); 35] = [
     ("nvlinks_up", "A GPU's NVLinks that can carry traffic."),
     ("nvlink_bit_error_ratio", "The highest effective bit error rate among a GPU's NVLinks."),
     ("nvlink_errors_total", "The sum of a GPU's counters of NVLink errors and recoveries."),
-    ("nvlink_counter_total", "An NVLink counter over a GPU's links, where it is not 0."),
+    ("nvlink_events_total", "An NVLink counter over a GPU's links, where it is not 0."),
     ("replace_rank", "The place, from 1, of each of the first 20 parts that history ranks."),
     ("block_health", "1 for the health that a block has, and 0 for the others."),
     (

@@ -20,7 +20,7 @@ pub fn add(gpus: &[GpuRow], series: &mut Series) {
             series.set("nvlink_errors_total", &labels, total);
         }
         for (name, total) in gpu.errors.iter().filter(|(_, total)| **total > 0) {
-            series.set("nvlink_counter_total", &[labels[0], labels[1], ("counter", name)], total);
+            series.set("nvlink_events_total", &[labels[0], labels[1], ("counter", name)], total);
         }
     }
 }
