@@ -167,11 +167,20 @@ fn errors_between_switches_alert_at_once_and_a_lost_uplink_when_it_lasts() {
         "Critical",
         r#"id="ib-crc-errors",cable="leaf-g000-r0 port 35 (cage 18/1) to spine-02 port 1 (cage 1/1)""#,
     );
+    let short =
+        ("Warning", r#"id="subnet-uplinks-short",cable="leaf-g000-r0 port 38 (cage 19/2)""#);
     let down = (
         "Warning",
         r#"id="ib-port-down",cable="leaf-g000-r0 port 38 (cage 19/2) to spine-01 port 2 (cage 1/2)""#,
     );
-    evaluate(&site, &scraped(&site, true), vec![firing(1, &[errors]), firing(65, &[errors, down])]);
+    evaluate(
+        &site,
+        &scraped(&site, true),
+        vec![firing(1, &[errors]), firing(65, &[errors, down, short])],
+    );
+    let ran = site.run("history --history var/lib/fabvet-history/fabric.db --json");
+    let rows = list(&ran.json()["history"]["ranking"]).count();
+    assert_eq!(rows, 2, "the lost uplink is one row for both its findings");
 }
 
 #[test]

@@ -94,6 +94,11 @@ impl Trouble<'_> {
         self.finding.silenced.is_some()
     }
 
+    /// A leaf's missing uplinks are cables, which may have findings of their own.
+    fn is_of_cables(&self) -> bool {
+        self.finding.may_be_of_a_cable() || *self.rule == rules::UPLINKS_SHORT
+    }
+
     fn is_beyond_the_trays(&self) -> bool {
         self.finding.tasks.iter().any(|task| matches!(task.near, Target::SwitchSide(_)))
     }
@@ -218,7 +223,7 @@ impl Recorded<'_> {
             let ends = Option::<Vec<_>>::from_iter(ends).unwrap_or_default();
             let is_beside_the_subject =
                 self.subject.is_some() && ends.iter().any(|end| !places.contains_key(*end));
-            if ends.is_empty() || !trouble.finding.may_be_of_a_cable() || is_beside_the_subject {
+            if ends.is_empty() || !trouble.is_of_cables() || is_beside_the_subject {
                 others.push(*trouble);
                 continue;
             }
