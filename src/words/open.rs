@@ -13,7 +13,7 @@ use crate::model::naming::PortLabel;
 use crate::model::open_fault::{
     Lack, Load, Need, OpenFault, Part, ProbeKind, Quantity, Side, Words,
 };
-use crate::model::rules::{Cause, Harm};
+use crate::model::rules::{Cause, Harm, LINK_FADING};
 use crate::model::subject::Subject;
 use crate::model::text::{figure, shell_word, span};
 use crate::past::open::merge;
@@ -240,6 +240,10 @@ impl Remedy {
 
 /// The command whose snapshot would prove the fault gone. None where reading it again is enough.
 pub fn command(fault: &OpenFault, lack: Lack) -> Option<String> {
+    // Only a day of recorded readings shows its end.
+    if fault.id == LINK_FADING.id {
+        return None;
+    }
     let mut remedy = Remedy::default();
     for need in &fault.needs {
         remedy.add(need);

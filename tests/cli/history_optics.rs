@@ -33,6 +33,7 @@ fn a_fading_lane_is_one_warning_in_every_command_with_its_pace_and_its_limit() {
         let ran = site.run(&format!("{command} --history h --json")).exits(1).finds(&FADING);
         let ran = ran.says("on lane 2 fell from 1.0 dBm to -3.5 dBm").says("by 1.00 dB a day");
         let ran = ran.says("reaches its limit of -8.0 dBm in 4 days").says("replace the fibre");
+        let ran = ran.never_says("proof.json");
         assert!(ports(&ran.finding("ib-link-fading")).contains(&"sim-spine-01/5".into()));
     }
     site.run("sweep --history h --json --from series/008").finds(&[]);
@@ -86,8 +87,9 @@ fn noise_adds_no_rows_and_retention_keeps_the_levels_that_still_hold() {
     site.series("series", 18, 720, &format!("{WORDS} | {noise} | {FADES}"));
     site.run("record --history h --from series/00[0-6]").exits(0);
     assert_eq!(site.sql("h", "SELECT count(*) FROM optics"), "2");
+    site.run("record --history h --from series/00[7-9] series/01[0-6]").exits(0);
     site.write("fabvet.toml", "[limits]\nhistory_days = 7.2");
-    site.run("record --history h --from series/00[7-9] series/01*").exits(0);
+    site.run("record --history h --from series/017").exits(0);
     let older = "SELECT count(*) FROM optics WHERE time < (SELECT min(time) FROM readings)";
     assert_eq!(site.sql("h", older), "1");
     site.run("history --history h --json").finds(&FADING).says("from 1.0 dBm to -3.5 dBm");
@@ -123,8 +125,8 @@ fn raised(backtest: &Value) -> Vec<Value> {
 fn the_backtest_scores_each_kind_and_never_looks_ahead() {
     let story = format!(
         r#"{FADES} | crc("sim-spine-01"; 5; if $n > 19 then 50 else 0 end)
-        | crc("sim-spine-00"; 2; 30 * ([$n / 4 | floor, 4] | min))
-        | count("sim-spine-00"; 3; "link_downed"; if $n > 2 then 1 else 0 end)"#
+        | crc("sim-spine-02"; 2; 30 * ([$n / 4 | floor, 4] | min))
+        | count("sim-spine-02"; 3; "link_downed"; if $n > 2 then 1 else 0 end)"#
     );
     let site = recorded(22, &story);
     let whole = backtest(&site, "h");

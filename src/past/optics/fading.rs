@@ -221,10 +221,11 @@ impl<'a> Optics<'a> {
         let trace = &self.traces[watched.trace];
         let Departure { last_reading, left_at, recent, .. } = *departure;
         let seen_at = trace.time(last_reading);
+        let level_at = trace.time(departure.level_reading());
         // The faster of its pace since it left, and that of the last days.
-        let lately = trace.readings_until(seen_at - DAYS_OF_PACE * DAY_MS).saturating_sub(1);
+        let lately = trace.readings_until(level_at - DAYS_OF_PACE * DAY_MS).saturating_sub(1);
         let paces = [left_at, lately.max(left_at)].into_iter().filter_map(|reading| {
-            let days = (seen_at - trace.time(reading)).max(HOUR_MS) as f64 / DAY_MS as f64;
+            let days = (level_at - trace.time(reading)).max(HOUR_MS) as f64 / DAY_MS as f64;
             Some(f64::from(recent - series.recent_at(reading)?.max(usual.level)) / 100.0 / days)
         });
         let per_day = paces
@@ -238,9 +239,12 @@ impl<'a> Optics<'a> {
             Quantity::RawErrors => Some((100.0 * self.limits.raw_ber_limit.log10()).round() as i32),
             Quantity::FecBins => trace.value(Gauge::FEC_LIMIT, last_reading),
         };
-        let days_left = limit.and_then(|limit| match limit.saturating_sub(recent) {
-            ..=0 => Some(0.0),
-            left => Some(f64::from(left) / 100.0 / per_day?),
+        let limit_at = limit.and_then(|limit| match limit.saturating_sub(recent) {
+            ..=0 => Some(seen_at),
+            left => {
+                let time = f64::from(left) / 100.0 / per_day? * DAY_MS as f64;
+                Some(level_at.saturating_add(time as i64).max(seen_at + HOUR_MS))
+            }
         });
         Drift {
             port: trace.port.clone(),
@@ -251,10 +255,7 @@ impl<'a> Optics<'a> {
             seen_at: timestamp(seen_at),
             per_day,
             limit: limit.filter(|limit| *limit > i32::MIN).map(|limit| of.unit(limit)),
-            limit_at: days_left.and_then(|days| {
-                let left = (days * DAY_MS as f64) as i64;
-                Timestamp::from_millisecond(seen_at.saturating_add(left)).ok()
-            }),
+            limit_at: limit_at.and_then(|time| Timestamp::from_millisecond(time).ok()),
         }
     }
 

@@ -52,7 +52,7 @@ impl Gauge {
         match self {
             _ if self.is_light() => [50, 150],
             Self::TEMPERATURE => [400, 1200],
-            Self::RAW_ERRORS => [30, 80],
+            Self::RAW_ERRORS => [30, 55],
             Self::EFFECTIVE_ERRORS => [100, 200],
             Self::FEC_BINS => [100, 200],
             _ => [1, 1],
@@ -164,7 +164,11 @@ impl Held {
         }
         let [least, most] = self.ranges[usize::from(gauge.0)];
         let [beyond, within] = gauge.bands();
-        let band = if (least..=most).contains(&value) { within } else { beyond };
+        // A dip that was stored must not seem to last, so a port that is far from its best is followed closely.
+        let best = if gauge.is_light() { most } else { least };
+        let is_far =
+            gauge != Gauge::TEMPERATURE && (i32::from(was) - i32::from(best)).abs() > within;
+        let band = if (least..=most).contains(&value) && !is_far { within } else { beyond };
         (i32::from(value) - i32::from(was)).abs() >= band
     }
 }

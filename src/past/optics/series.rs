@@ -33,7 +33,7 @@ pub struct Usual {
     known_from: usize,
     /// The best that it has kept for three days.
     pub level: i32,
-    /// The last reading of the day that gave the level.
+    /// The first reading of the day that gave the level.
     pub reading: usize,
     /// How far it comes back by itself within a day, as noise and the hall's warmth make it.
     swing: i32,
@@ -142,6 +142,13 @@ impl Series {
     }
 }
 
+impl Departure {
+    /// On a link that gets ever worse, the reading that gave its level.
+    pub fn level_reading(&self) -> usize {
+        (self.last_reading + 1).saturating_sub(LEAST_READINGS)
+    }
+}
+
 /// One reading after a long pause shows no quiet day.
 fn longest_watch(run: &Run) -> i64 {
     run.readings.len() as i64 * DAY_MS / 2
@@ -210,14 +217,14 @@ fn days(trace: &Trace, runs: &[Run]) -> Vec<Usual> {
         if rest.first().is_some_and(|run| run.readings.end <= start) {
             rest = &rest[1..];
         }
-        start = end;
+        let began = std::mem::replace(&mut start, end);
         let Some(median) = median(&mut levels) else { continue };
-        medians.push((median, end - 1));
+        medians.push((median, began));
         if swings.len() < DAYS_OF_NOISE {
             swings.insert(swings.partition_point(|it| *it < swing), swing);
         }
         let (level, reading) = best_level(&medians, days.last());
-        let swing = swings[swings.len() * 3 / 4];
+        let swing = swings[swings.len() * 7 / 8];
         days.push(Usual { known_from: end, level, reading, swing, days: medians.len() });
     }
     days
@@ -235,7 +242,7 @@ fn median(levels: &mut [(i32, usize)]) -> Option<i32> {
     middle.filter(|_| all >= 2).map(|(level, _)| *level)
 }
 
-/// `medians` holds each day's level and last reading.
+/// `medians` holds each day's level and first reading.
 fn best_level(medians: &[(i32, usize)], before: Option<&Usual>) -> (i32, usize) {
     let Some(mut last_three) = medians.last_chunk::<3>().copied() else {
         return medians.iter().copied().min().unwrap_or_default();
