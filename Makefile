@@ -35,6 +35,7 @@ simulate: $(if $(FABVET),,build)
 nightly:
 	scripts/setup test
 	cargo test --locked --test '*' -- --ignored
+	$(MAKE) simulate PLOT=optics SEEDS=100
 
 lint:
 	scripts/setup lint
