@@ -92,7 +92,9 @@ fn noise_adds_no_rows_and_retention_keeps_the_levels_that_still_hold() {
     site.run("record --history h --from series/017").exits(0);
     let older = "SELECT count(*) FROM optics WHERE time < (SELECT min(time) FROM readings)";
     assert_eq!(site.sql("h", older), "1");
-    site.run("history --history h --json").finds(&FADING).says("from 1.0 dBm to -3.5 dBm");
+    // Only the first reading had stored the limit and the light that is sent.
+    let ran = site.run("history --history h --json").finds(&FADING).says("to -3.5 dBm");
+    ran.says("its limit of -8.0 dBm").says("good light is sent");
 }
 
 #[test]
