@@ -35,6 +35,7 @@ simulate: $(if $(FABVET),,build)
 nightly:
 	scripts/setup test
 	cargo test --locked --test '*' -- --ignored
+	$(MAKE) simulate PLOT=optics SEEDS=100
 
 lint:
 	scripts/setup lint
@@ -45,7 +46,7 @@ lint:
 	cargo clippy --locked --no-default-features -- -D warnings
 	cargo build --locked --no-default-features --target-dir target/no-verbs
 	grep -rlE '^#!.*(/| )(ba)?sh$$|^# shellcheck shell' .ci bench contrib scripts tests | xargs shellcheck -x
-	$(FABVET_CACHE)/ruff/bin/ruff check --no-cache tests tests/lab/gen-fabric
+	$(FABVET_CACHE)/ruff/bin/ruff check --no-cache tests tests/lab/gen-fabric tests/lab/run-unit
 
 bench: optimised
 	scripts/setup bench

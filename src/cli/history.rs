@@ -4,6 +4,7 @@ use anyhow::{Context, Result};
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 
+use super::output::Format;
 use super::{Common, units};
 use crate::model::settings::Settings;
 use crate::report::Status;
@@ -71,8 +72,12 @@ impl Args {
         if self.backtest {
             return common.output.report(&backtest(self.history.required(&settings)?, &settings)?);
         }
-        let question =
-            Question { name: self.name.as_deref(), since: self.since, settings: &settings };
+        let question = Question {
+            name: self.name.as_deref(),
+            since: self.since,
+            is_for_work: common.output.is(Format::Csv),
+            settings: &settings,
+        };
         common.output.report(&ask(self.history.required(&settings)?, &question)?)
     }
 }

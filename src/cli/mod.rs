@@ -203,6 +203,8 @@ impl Common {
         let parse = |path: &Path| read_settings(path).with_context(|| path.display().to_string());
         let mut settings = self.settings_file().map(parse).transpose()?.unwrap_or_default();
         settings.today = TimeZone::system().to_datetime(Timestamp::now()).date();
+        // The timers set this, so that they work before a site has any settings.
+        settings.history = settings.history.or(std::env::var_os("FABVET_HISTORY").map(Into::into));
         if !self.adapters.is_empty() {
             settings.compute_adapters.clone_from(&self.adapters);
         }

@@ -61,6 +61,10 @@ pub fn prometheus() -> bool {
     works("prometheus-lab", "prometheus-node-exporter --version && prometheus-lab -- true")
 }
 
+pub fn systemd() -> bool {
+    works("systemd-analyze", "systemd-analyze --version")
+}
+
 pub fn packagers() -> bool {
     works("packaging", "rpmbuild --version && dpkg-deb --version && man --version")
 }

@@ -9,3 +9,4 @@ pub mod prometheus;
 pub mod recall;
 pub mod record;
 mod scrapes;
+mod work;
