@@ -70,6 +70,14 @@ fn a_new_module_ends_the_warning_and_so_does_a_marked_repair() {
 }
 
 #[test]
+fn an_average_that_only_thins_out_after_a_burst_ends_its_warning() {
+    let burst = "near(.minutes_counted = 720 * ($n - 7) | .raw_ber = 1e-5 / ($n - 7))";
+    let site = recorded(18, &format!("if $n > 7 then {burst} else . end"));
+    site.run("sweep --history h --json --from series/010").finds(&FADING);
+    site.run("history --history h --json").finds(&[]);
+}
+
+#[test]
 fn a_nodes_mlxlink_alone_shows_a_fading_link_and_guesses_the_part() {
     let site = Site::new();
     let mlxlink = r#"only_hosts | .copies = [] | .readings += [first(.readings[] | select(.node == "sim0003"))

@@ -14,8 +14,8 @@ const DAYS_OF_NOISE: usize = 30;
 /// An average must have risen by this much to tell the rate behind it, since it has one digit or two.
 const TELLING_RISE: i32 = 45;
 const ROUNDING: f64 = 1.3;
-/// For a time in which an average has only thinned out.
-const NO_ERRORS: i32 = i32::MIN / 2;
+/// Below any stored rate, for a time in which an average has only thinned out.
+const NO_ERRORS: i32 = i16::MIN as i32;
 
 /// Readings in a row that have one value.
 #[derive(Clone)]
