@@ -1261,7 +1261,7 @@ _fabvet() {
             return 0
             ;;
         fabvet__subcmd__history)
-            opts="-o -v -h --history --since --config --adapters --format --json --output --verbose --help"
+            opts="-o -v -h --history --since --backtest --config --adapters --format --json --output --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -2063,13 +2063,21 @@ _fabvet() {
             return 0
             ;;
         fabvet__subcmd__record)
-            opts="-w -p -o -v -h --repaired --forget --nodes --partition --reservation --launcher --remote-path --sysfs --nvml-lib --phy --sweep --routes --no-mads --ca --port --m-key-file --vendor-key-file --node-name-map --all-ports --from --interval --history --config --adapters --format --json --output --verbose --help"
+            opts="-w -p -o -v -h --repaired --forget --prometheus --since --nodes --partition --reservation --launcher --remote-path --sysfs --nvml-lib --phy --sweep --routes --no-mads --ca --port --m-key-file --vendor-key-file --node-name-map --all-ports --from --interval --history --config --adapters --format --json --output --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
                 --repaired)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --prometheus)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --since)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -2271,12 +2279,16 @@ _fabvet() {
             return 0
             ;;
         fabvet__subcmd__topology)
-            opts="-w -p -o -v -h --diff --nodes --partition --reservation --launcher --remote-path --sysfs --nvml-lib --phy --sweep --routes --no-mads --ca --port --m-key-file --vendor-key-file --node-name-map --all-ports --from --interval --history --previous --accept-changes --forget-health --block-size --assign --remove --adopt --default-topology --levels --placeholder --spare --block-name --slurm-version --config --adapters --format --json --output --verbose --help"
+            opts="-w -p -o -v -h --diff --metrics --nodes --partition --reservation --launcher --remote-path --sysfs --nvml-lib --phy --sweep --routes --no-mads --ca --port --m-key-file --vendor-key-file --node-name-map --all-ports --from --interval --history --previous --accept-changes --forget-health --block-size --assign --remove --adopt --default-topology --levels --placeholder --spare --block-name --slurm-version --config --adapters --format --json --output --verbose --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --metrics)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --nodes)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0

@@ -544,6 +544,7 @@ complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -l all-ports -d '
 complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -l json -d 'Short for --format json'
 complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -s v -l verbose -d 'Show every finding, its evidence and all that was checked'
 complete -c fabvet -n "__fish_fabvet_using_subcommand collect" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l metrics -d 'Also write the report\'s metrics to FILE, for node_exporter' -r -F
 complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -s w -l nodes -d 'Read these nodes, such as \'node[01-18]\' [default: this job\'s nodes, else this node]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -s p -l partition -d 'Read the nodes of this Slurm partition' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand topology" -l reservation -d 'Read the nodes of this Slurm reservation. With --nodes, use it for those that are in it' -r
@@ -743,6 +744,8 @@ complete -c fabvet -n "__fish_fabvet_using_subcommand diff" -l json -d 'Short fo
 complete -c fabvet -n "__fish_fabvet_using_subcommand diff" -s v -l verbose -d 'Show every finding, its evidence and all that was checked'
 complete -c fabvet -n "__fish_fabvet_using_subcommand diff" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c fabvet -n "__fish_fabvet_using_subcommand record" -l repaired -d 'This link was repaired just before these readings. Its earlier errors then raise no warning, unless it fails again. An NVLink is NODES:gpuN[:LINK] or NODES:nvlink[:LINK]' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand record" -l prometheus -d 'Fill the history from the counters that this Prometheus holds, in place of other readings' -r
+complete -c fabvet -n "__fish_fabvet_using_subcommand record" -l since -d 'With --prometheus: only this long before now, or from this date [default: history_days]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand record" -s w -l nodes -d 'Read these nodes, such as \'node[01-18]\' [default: this job\'s nodes, else this node]' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand record" -s p -l partition -d 'Read the nodes of this Slurm partition' -r
 complete -c fabvet -n "__fish_fabvet_using_subcommand record" -l reservation -d 'Read the nodes of this Slurm reservation. With --nodes, use it for those that are in it' -r
@@ -783,6 +786,7 @@ html\t''
 prometheus\t''
 csv\t''"
 complete -c fabvet -n "__fish_fabvet_using_subcommand history" -s o -l output -d 'Write to FILE: the report, or collect\'s snapshot, or topology\'s file' -r -F
+complete -c fabvet -n "__fish_fabvet_using_subcommand history" -l backtest -d 'Replay the history: how many failures were warned of, how early, and how many warnings came to nothing'
 complete -c fabvet -n "__fish_fabvet_using_subcommand history" -l json -d 'Short for --format json'
 complete -c fabvet -n "__fish_fabvet_using_subcommand history" -s v -l verbose -d 'Show every finding, its evidence and all that was checked'
 complete -c fabvet -n "__fish_fabvet_using_subcommand history" -s h -l help -d 'Print help (see more with \'--help\')'
