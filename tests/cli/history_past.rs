@@ -63,7 +63,7 @@ fn stray_errors_all_over_a_healthy_fabric_raise_nothing() {
         30,
         5,
         r#"only_sweeps | reduce range(1; 9) as $port (.;
-            count("sim-spine-01"; $port; "symbol_error"; $n / 4 | floor) | crc("sim-spine-00"; $port; $n / 10 | floor))"#,
+            count("sim-spine-01"; $port; "symbol_error"; $n / 4 | floor) | crc("sim-spine-02"; $port; $n / 10 | floor))"#,
     );
     site.run("sweep --json --history h --from series/029").finds(&[]);
     site.run("history --json --history h").finds(&[]);
