@@ -46,6 +46,7 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
+use crate::collect::http::Address;
 use crate::collect::interrupt;
 use crate::model::settings::Settings;
 use crate::report::Status;
@@ -121,14 +122,16 @@ pub fn main() -> ExitCode {
     if is_link && words.get(1).is_none_or(|word| word != "agent") {
         words.insert(1, "health-check".into());
     }
-    let status = match command().try_get_matches_from(words) {
+    let status = match command().try_get_matches_from(&words) {
         Ok(matches) => dispatch(&matches).unwrap_or_else(|error| {
             output::note(format!("{error:#}"));
             Status::Unknown
         }),
         // clap's own status for a wrong call is 2, which here means critical.
         Err(error) => {
-            let _ = error.print();
+            // The message quotes the wrong word, which may be a URL with a password.
+            let hidden = words.iter().map(|word| Address::hidden_in(word.to_string_lossy().into()));
+            let _ = command().try_get_matches_from(hidden).err().as_ref().unwrap_or(&error).print();
             if error.use_stderr() { Status::Unknown } else { Status::Ok }
         }
     };

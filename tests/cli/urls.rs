@@ -110,6 +110,22 @@ fn no_secret_is_printed_logged_or_stored_even_where_the_server_echoes_it() {
 }
 
 #[test]
+fn a_mistyped_call_prints_no_password() {
+    let site = Site::new();
+    for call in [
+        "check http://al:hunter2@127.0.0.1:1/x",
+        "check --form=http://al:hunter2@127.0.0.1:1/x --nodes",
+        "check --from al:hunter2@127.0.0.1:1/x",
+        "check --from http:/al:hunter2@127.0.0.1:1/x",
+        "check --from ' http://al:hunter2@127.0.0.1:x/x'",
+        "check --from n1=al:hunter2@127.0.0.1:1/x",
+    ] {
+        let ran = site.run(call).exits(3);
+        assert!(!format!("{}{}", ran.out, ran.err).contains("hunter2"), "{call}: {}", ran.err);
+    }
+}
+
+#[test]
 fn a_redirect_is_followed_only_on_the_same_server_and_without_the_token_outside_its_url() {
     let site = Site::new();
     let body = snapshot(&site);

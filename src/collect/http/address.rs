@@ -1,6 +1,7 @@
 //! A URL, which is never shown with its user part or its query.
 
 use std::fmt;
+use std::path::Path;
 
 use percent_encoding::percent_decode_str;
 use ureq::http::Uri;
@@ -22,8 +23,11 @@ fn decoded(text: &str) -> String {
 impl Address {
     /// Also true for one that is mistyped, which may hold a password all the same.
     pub fn is_meant(text: &str) -> bool {
-        let scheme = text.split_once("://").map(|(scheme, _)| scheme);
-        scheme.is_some_and(|it| !it.is_empty() && it.chars().all(|c| c.is_ascii_alphanumeric()))
+        let Some((start, rest)) = text.trim().split_once(':') else { return false };
+        let is_scheme = !start.is_empty() && start.chars().all(|c| c.is_ascii_alphanumeric());
+        let is_http = ["http", "https"].iter().any(|it| start.eq_ignore_ascii_case(it));
+        let has_login = !start.contains(['/', '=', ' ']) && rest.contains('@');
+        is_http || is_scheme && rest.starts_with("//") || has_login && !Path::new(text).exists()
     }
 
     pub fn parse(text: &str) -> Option<Self> {
@@ -57,8 +61,11 @@ impl Address {
 
     /// A word of a command line, without the secrets of any URL in it.
     pub fn hidden_in(word: String) -> String {
-        let Some((before, _)) = word.split_once("://") else { return word };
+        let before = word.split(':').next().unwrap_or_default();
         let (start, url) = word.split_at(before.rfind('=').map_or(0, |place| place + 1));
+        if !Self::is_meant(url) {
+            return word;
+        }
         format!("{start}{}", Self::parse(url).map_or("URL".to_owned(), |it| it.to_string()))
     }
 
