@@ -27,17 +27,19 @@ pub struct When {
     pub at: Option<Timestamp>,
     /// For a window, the reading that opens its last step. Otherwise the same.
     pub since: Option<Timestamp>,
+    /// It rests on an error rate that does not say for how long it was counted.
+    pub is_of_unknown_length: bool,
 }
 
 impl From<Option<Timestamp>> for When {
     fn from(at: Option<Timestamp>) -> Self {
-        Self { at, since: at }
+        Self { at, since: at, is_of_unknown_length: false }
     }
 }
 
 impl From<Rise> for When {
     fn from(window: Rise) -> Self {
-        Self { at: Some(window.to), since: Some(window.from) }
+        Self { at: Some(window.to), since: Some(window.from), is_of_unknown_length: false }
     }
 }
 
@@ -45,7 +47,11 @@ impl When {
     /// A whole is as old as its oldest part. None if there is no part, or one was not checked.
     pub fn of_all(parts: impl IntoIterator<Item = Option<Self>>) -> Option<Self> {
         let older = |a: Option<Self>, b: Option<Self>| {
-            a.zip(b).map(|(a, b)| Self { at: a.at.min(b.at), since: a.since.min(b.since) })
+            a.zip(b).map(|(a, b)| Self {
+                at: a.at.min(b.at),
+                since: a.since.min(b.since),
+                is_of_unknown_length: a.is_of_unknown_length || b.is_of_unknown_length,
+            })
         };
         parts.into_iter().reduce(older)?
     }

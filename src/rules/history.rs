@@ -13,6 +13,7 @@ use crate::model::finding::Severity;
 use crate::model::limits::hours_before;
 use crate::model::rules;
 use crate::model::subject::Subject;
+use crate::past::optics::levels::Levels;
 use crate::past::optics::{Fading, Suspect};
 use crate::past::{Lookup, Offence};
 
@@ -85,18 +86,32 @@ pub fn nvlink_offenders(fabric: &Fabric, found: &mut Found) {
     }
 }
 
-/// Not for a cable that leads elsewhere now, or whose module the readings in hand show to be new.
+/// Not for a cable that leads elsewhere now, or that the readings in hand show to have a new module
+/// and to be no longer where it was.
 pub fn fading(cable: &Cable) -> Option<Fault> {
-    let past = cable.fabric().past;
-    let fading = cable.ends().find_map(|end| past.fading.get(&end.id))?;
+    let fabric = cable.fabric();
+    let mut fading = cable.ends().find_map(|end| fabric.past.fading.get(&end.id))?.clone();
     let is_same = cable.ends().all(|end| fading.ends.len() < 2 || fading.ends.contains(&end.id));
-    let is_replaced = cable.ends().any(|end| {
+    let mut is_replaced = false;
+    let mut shows = false;
+    for end in cable.ends() {
         let was = fading.serials.iter().find(|(port, _)| *port == end.id);
-        let is_suspect = !matches!(&fading.suspect, Suspect::Sender(port) if *port != end.id);
-        is_suspect && was.zip(end.serial()).is_some_and(|((_, was), now)| was != now)
-    });
-    let seen = Seen::Fading(Box::new(fading.clone()));
-    (is_same && !is_replaced)
+        if was.zip(end.serial()).is_some_and(|((_, was), now)| was != now) {
+            is_replaced |= !matches!(&fading.suspect, Suspect::Sender(port) if *port != end.id);
+            fading.new_modules.push(end.id.clone());
+        }
+        let by_host = end.host.and_then(|(node, _)| {
+            node.phy().iter().find(|phy| node.port_of(phy).is_some_and(|port| port.id == end.id))
+        });
+        let planes = Vec::from_iter(end.registers().into_iter().map(Some));
+        for planes in [&planes[..], &[by_host]] {
+            let levels = Levels::of(planes, &fabric.settings.limits);
+            shows |= fading.drifts.iter().any(|it| it.port == end.id && it.shows_in(&levels));
+        }
+    }
+    fading.has_outlasted_repair |= is_replaced;
+    let seen = Seen::Fading(Box::new(fading));
+    (is_same && (shows || !is_replaced))
         .then(|| Fault::of_cable(&rules::LINK_FADING, cable, Severity::Warning, seen))
 }
 

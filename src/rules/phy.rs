@@ -1,5 +1,7 @@
 //! Rules about the physical layer: the firmware's own verdict, bit error rates, optics and ICRC.
 
+use jiff::Timestamp;
+
 use super::Found;
 use super::coverage::{Skip, When};
 use super::fault::Fault;
@@ -129,8 +131,8 @@ fn cover(node: &Node, judged: &[(&Phy, Series)], limits: &Limits, found: &mut Fo
         coverage.ran(Check::Phy, node.name, reading.time);
     }
     coverage.ran_if(Check::PhyStatus, node.name, on_all(&Phy::has_status));
-    let error_rates = on_all(&|phy| has_settled_error_rates(phy, limits));
-    coverage.ran_if(Check::PhyErrorRates, node.name, error_rates);
+    let error_rates = judged.iter().map(|(phy, _)| settled_error_rates(phy, reading.time, limits));
+    coverage.ran_if(Check::PhyErrorRates, node.name, When::of_all(error_rates));
     for (phy, _) in judged {
         let has_failed = phy.failure.is_some() || !phy.unread.is_empty();
         if !phy.has_status() && !phy.has_error_rates() && !has_failed {
@@ -181,8 +183,14 @@ fn early_minutes(phy: &Phy, limits: &Limits) -> Option<f64> {
     phy.minutes_counted.filter(|minutes| *minutes < limits.ber_minutes)
 }
 
-pub(super) fn has_settled_error_rates(phy: &Phy, limits: &Limits) -> bool {
-    phy.has_error_rates() && early_minutes(phy, limits).is_none()
+/// None if it has no rates, or they are known to cover too short a time.
+pub(super) fn settled_error_rates(
+    phy: &Phy,
+    time: Option<Timestamp>,
+    limits: &Limits,
+) -> Option<When> {
+    let when = When { is_of_unknown_length: phy.minutes_counted.is_none(), ..time.into() };
+    (phy.has_error_rates() && early_minutes(phy, limits).is_none()).then_some(when)
 }
 
 /// The raw rate is not judged: any limit that could warn in time flags 1% of a healthy fabric.

@@ -91,9 +91,9 @@ fn judge_port<'a>(
     }
     let read = |is_read: bool| is_read.then_some(When::from(registers.time));
     let icrc = icrc.last_watched().map(When::from);
-    let has_error_rates = phy::has_settled_error_rates(phy, &fabric.settings.limits);
+    let error_rates = phy::settled_error_rates(phy, registers.time, &fabric.settings.limits);
     let has_light = phy.has_module() && !phy.lacks_light() && phy.unread.is_empty();
-    [read(phy.has_status()), read(has_error_rates), read(phy.has_module()), read(has_light), icrc]
+    [read(phy.has_status()), error_rates, read(phy.has_module()), read(has_light), icrc]
 }
 
 /// A port is covered when all its planes are, and a node when all its compute ports are.

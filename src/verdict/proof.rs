@@ -234,10 +234,18 @@ impl<'a, 'c> Proof<'a, 'c> {
             .or_else(|| self.coverage.when(check, &of_node?.0.name.into()));
         let when = when.ok_or(Lack::NotRun(check))?;
         if self.fabric.is_stale(when.at) || when.at < self.since(fault) {
-            Err(Lack::TooOld)
-        } else {
-            Ok(when)
+            return Err(Lack::TooOld);
         }
+        // Its counters may have been cleared a moment ago, so the time must have passed since the fault.
+        if when.is_of_unknown_length {
+            let passed = when.at.zip(fault.seen_at).map(|(now, then)| now.duration_since(then));
+            let seconds = passed.map_or(0.0, |passed| passed.as_secs_f64().max(0.0));
+            let needed_s = 60.0 * self.fabric.settings.limits.ber_minutes;
+            if seconds < needed_s {
+                return Err(Lack::TooShort { seconds, needed_s });
+            }
+        }
+        Ok(when)
     }
 
     /// All the quiet time since the fault, and why this run has added none, if so.

@@ -84,6 +84,51 @@ fn movement(drift: &Drift, place: &str) -> String {
 }
 
 pub fn repair(fading: &Fading, name: impl Fn(&PortId) -> String) -> String {
+    if !fading.has_outlasted_repair {
+        return first_repair(fading, name);
+    }
+    let (new, old): (Vec<_>, Vec<_>) =
+        fading.ends.iter().partition(|end| fading.new_modules.contains(end));
+    let tried = match new[..] {
+        [] => "The repair has not brought it back.".to_owned(),
+        [port] => format!("The new module at {} has not brought it back.", name(port)),
+        _ => "New modules at both ends have not brought it back.".to_owned(),
+    };
+    let is_counted =
+        fading.drifts.iter().all(|it| matches!(it.of, Quantity::RawErrors | Quantity::FecBins));
+    let clear = if is_counted {
+        " If its counters were not cleared since, clear them first: they still hold the old errors."
+    } else {
+        ""
+    };
+    let next = match (&fading.suspect, &old[..]) {
+        (Suspect::Sender(port), _) if new.contains(&port) => {
+            "It sends too little light itself: reseat it, then try another.".to_owned()
+        }
+        (Suspect::Receiver(port), [other]) if new.contains(&port) => {
+            format!("Clean and then replace the fibre, and after it the module at {}.", name(other))
+        }
+        (Suspect::Receiver(_), []) => {
+            "Clean the fibre's connectors at both ends, then replace the fibre.".to_owned()
+        }
+        (Suspect::Receiver(port), _) if new.contains(&port) => {
+            "Clean and then replace the fibre, and after it the far end's module.".to_owned()
+        }
+        (Suspect::Cable, _) | (Suspect::Fibre(_), []) => first_repair(fading, &name),
+        (Suspect::Fibre(_), _) => format!(
+            "{} If that was done, replace the module at {}.",
+            first_repair(fading, &name),
+            join(old.iter().map(|port| name(port)), ", then at ")
+        ),
+        (Suspect::Receiver(_) | Suspect::Sender(_), _) => format!(
+            "{} If that was done, replace the fibre, and then the other end's module.",
+            first_repair(fading, &name)
+        ),
+    };
+    format!("{tried}{clear} {next}")
+}
+
+fn first_repair(fading: &Fading, name: impl Fn(&PortId) -> String) -> String {
     match (&fading.suspect, fading.is_sure) {
         (Suspect::Sender(port), _) => {
             format!("Replace the module at {}: it sends less light than it did.", name(port))

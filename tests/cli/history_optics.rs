@@ -70,6 +70,20 @@ fn a_new_module_ends_the_warning_and_so_does_a_marked_repair() {
 }
 
 #[test]
+fn a_new_module_that_leaves_the_light_low_keeps_the_warning_and_points_at_the_other_parts() {
+    let story = format!(r#"{FADES} | if $n < 18 then . else far(.serial = "B2") end"#);
+    let site = Site::new();
+    site.series("series", 19, 720, &format!("{WORDS} | {story}"));
+    site.run("record --history h --from series/00* series/01[0-7]").exits(0);
+    let in_hand = site.run("sweep --history h --json --from series/018");
+    site.run("record --history h --from series/018").exits(0);
+    for ran in [in_hand, site.run("history --history h --json")] {
+        let ran = ran.exits(1).finds(&FADING).says("has not brought it back");
+        ran.says("replace the fibre").says("replace the module at sim-spine-01");
+    }
+}
+
+#[test]
 fn an_average_that_only_thins_out_after_a_burst_ends_its_warning() {
     let burst = "near(.minutes_counted = 720 * ($n - 7) | .raw_ber = 1e-5 / ($n - 7))";
     let site = recorded(18, &format!("if $n > 7 then {burst} else . end"));

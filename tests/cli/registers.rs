@@ -43,6 +43,35 @@ fn the_history_keeps_an_uplinks_module_error_rate_and_icrc_errors() {
 }
 
 #[test]
+fn a_good_rate_of_unknown_length_ends_a_bad_one_only_once_the_minutes_have_passed() {
+    let site = Site::new();
+    site.saved("first", "only_sweeps | only_first");
+    for file in ["h", "counted"] {
+        site.run(&format!("record --history {file} --from first")).exits(0);
+    }
+    for (file, time, phy, is_open) in [
+        ("h", "01:00", "effective_ber: 1e-8", true),
+        ("h", "01:01", "effective_ber: 1e-17", true),
+        ("h", "03:00", "effective_ber: 1e-17", true),
+        ("h", "03:06", "effective_ber: 1e-17", false),
+        ("counted", "01:00", "effective_ber: 1e-8", true),
+        ("counted", "01:01", "effective_ber: 1e-17, minutes_counted: 9000", false),
+    ] {
+        let name = format!("{file}{}", time.replace(':', ""));
+        site.saved(
+            &name,
+            &format!(
+                r#"only_sweeps | only_first | at("2026-01-01T{time}:00Z")
+            | (last_sweep | swept("sim-leaf-01-0"; 34)).phy = {{read: {{{phy}}}}}"#
+            ),
+        );
+        site.run(&format!("record --history {file} --from {name}")).exits(0);
+        let ran = site.run(&format!("history --json --history {file}"));
+        assert_eq!(ran.out.contains("ib-phy-ber"), is_open, "{name}");
+    }
+}
+
+#[test]
 fn a_later_sweep_ends_a_bad_error_rate_only_if_it_reads_that_ports_registers() {
     let site = Site::new();
     let sweep = |name, hour, port, rate| {

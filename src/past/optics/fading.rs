@@ -8,9 +8,9 @@ use foldhash::HashMap;
 use foldhash::quality::FixedState;
 use jiff::Timestamp;
 
-use super::levels::{Gauge, LANES};
+use super::levels::{Gauge, LANES, Levels, UNREAD};
 use super::peers::{Move, Peers};
-use super::series::{Bar, Departure, Series, Usual};
+use super::series::{Bar, Departure, LEAST_READINGS, Outcome, Series, Usual};
 use super::trace::{DAY_MS, HOUR_MS, Point, Trace};
 use super::{Drift, Fading, Quantity, Suspect};
 use crate::model::limits::Limits;
@@ -39,17 +39,40 @@ struct Watched {
     trace: usize,
     of: Quantity,
     readings: Range<usize>,
+    since: i64,
     /// The cable's time ends here, also if this observer has not read it since.
     until: i64,
     repairs: Vec<i64>,
     series: Series,
+    /// The work with which these readings begin.
+    work: Option<Work>,
+    owed: Option<Owed>,
+}
+
+/// A gauge that is away from its usual level.
+#[derive(Clone, Copy)]
+struct Standing {
+    usual: Usual,
+    departure: Departure,
+    /// A repair must get it below this.
+    back: i32,
+}
+
+/// A warning that stood when the cable was worked on. It holds until the old level is regained.
+struct Owed {
+    before: Standing,
+    /// From before the work, and on through it.
+    series: Series,
+    new_modules: Vec<PortId>,
 }
 
 /// Work on a cable, as one of its ends sees it.
 #[derive(Clone, Copy, PartialEq)]
 enum Work {
     OwnModule,
-    FarEnd,
+    FarModule,
+    /// It leads elsewhere now, and so is another link.
+    Recabling,
     Repair,
 }
 
@@ -57,6 +80,18 @@ enum Work {
 struct Sighting {
     drift: Drift,
     usual_at: i64,
+    has_outlasted_repair: bool,
+    new_modules: Vec<PortId>,
+}
+
+impl Drift {
+    /// Whether a reading of its port has it as far away as no repair leaves it.
+    pub fn shows_in(&self, levels: &Levels) -> bool {
+        let gauge = self.of.gauge();
+        let level = levels.get(gauge);
+        let value = f64::from(level) / 100.0;
+        level != UNREAD && if gauge.is_light() { value <= self.back } else { value >= self.back }
+    }
 }
 
 impl Quantity {
@@ -110,8 +145,8 @@ fn work_by_port(events: &[Event], known: &KnownPorts) -> HashMap<PortId, Vec<(i6
     let mut all = HashMap::<_, Vec<_>>::default();
     for event in events {
         let (own, at_far_end) = match event.change {
-            Change::Module { .. } => (Work::OwnModule, Work::FarEnd),
-            Change::Recabled { .. } => (Work::FarEnd, Work::FarEnd),
+            Change::Module { .. } => (Work::OwnModule, Work::FarModule),
+            Change::Recabled { .. } => (Work::Recabling, Work::Recabling),
             Change::Repaired => (Work::Repair, Work::Repair),
             _ => continue,
         };
@@ -161,7 +196,11 @@ impl<'a> Optics<'a> {
                 let ends = work.iter().filter(|(_, work)| of.starts_anew(*work));
                 let repairs = work.iter().filter(|(_, work)| *work == Work::Repair);
                 let mut start = 0;
-                for until in ends.map(|(time, _)| *time).chain([i64::MAX]) {
+                let mut since = i64::MIN;
+                let mut last_work = None;
+                for (until, work) in
+                    ends.map(|(time, work)| (*time, Some(*work))).chain([(i64::MAX, None)])
+                {
                     let readings = start..trace.readings_until(until - 1);
                     start = readings.end;
                     moved.push(Watched {
@@ -169,13 +208,47 @@ impl<'a> Optics<'a> {
                         of,
                         series: Series::new(trace, of.gauge(), readings.clone()),
                         readings,
+                        since: std::mem::replace(&mut since, until),
                         until,
                         repairs: repairs.clone().map(|(time, _)| *time).collect(),
+                        work: std::mem::replace(&mut last_work, work),
+                        owed: None,
                     });
                 }
             }
         }
-        Self { known, limits, traces, moved, by_port }
+        let mut optics = Self { known, limits, traces, moved, by_port };
+        for place in 1..optics.moved.len() {
+            optics.moved[place].owed = optics.owed(&optics.moved[place - 1], &optics.moved[place]);
+        }
+        optics
+    }
+
+    /// What the work between the two has to make good.
+    fn owed(&self, earlier: &Watched, watched: &Watched) -> Option<Owed> {
+        let trace = &self.traces[watched.trace];
+        let new_module = match watched.work? {
+            Work::OwnModule => Some(trace.port.clone()),
+            Work::FarModule => self.known.get(&trace.port).and_then(|port| port.far.clone()),
+            Work::Repair => None,
+            Work::Recabling => return None,
+        };
+        let still_owed = earlier.owed.as_ref().and_then(|owed| {
+            let Standing { departure, back, .. } = owed.before;
+            let departure = match owed.series.outcome(earlier.readings.clone(), &departure, back) {
+                Outcome::Unread | Outcome::Back => departure,
+                Outcome::Away(departure) => departure,
+                Outcome::Regained => return None,
+            };
+            Some((Standing { departure, ..owed.before }, owed.new_modules.clone()))
+        });
+        let (before, mut new_modules) = still_owed.or_else(|| {
+            let mut peers = Peers::new(&self.traces, self.known);
+            Some((self.standing(earlier, 0..earlier.readings.end, &mut peers)?, Vec::new()))
+        })?;
+        new_modules.extend(new_module.filter(|port| !new_modules.contains(port)));
+        let readings = before.usual.reading..watched.readings.end;
+        Some(Owed { before, series: Series::new(trace, watched.of.gauge(), readings), new_modules })
     }
 
     pub fn traces(&self) -> &[Trace] {
@@ -196,12 +269,52 @@ impl<'a> Optics<'a> {
     }
 
     fn sighting(&self, watched: &Watched, time: i64, peers: &mut Peers) -> Option<Sighting> {
-        let Watched { of, series, .. } = watched;
+        if !(watched.since..watched.until).contains(&time) {
+            return None;
+        }
         let trace = &self.traces[watched.trace];
         let readings = trace.readings_until(time).min(watched.readings.end);
-        let usual = series.usual(readings).filter(|_| time < watched.until)?;
         let repaired_at = watched.repairs.iter().rfind(|repair| **repair <= time);
         let first_reading = repaired_at.map_or(0, |repair| trace.readings_until(repair - 1));
+        if let Some(Owed { before, series, new_modules }) = &watched.owed {
+            let since_work = watched.readings.start..readings;
+            let departure = match series.outcome(since_work, &before.departure, before.back) {
+                Outcome::Unread => Some(before.departure),
+                Outcome::Away(departure) => Some(departure),
+                Outcome::Back | Outcome::Regained => None,
+            };
+            // A marked repair is believed until as many readings deny it as raise a warning.
+            let departure =
+                departure.filter(|it| it.last_reading + 1 >= first_reading + LEAST_READINGS);
+            if let Some(departure) = departure {
+                return Some(Sighting {
+                    drift: self.drift(watched, series, &Standing { departure, ..*before }),
+                    usual_at: trace.time(before.usual.reading),
+                    has_outlasted_repair: departure.last_reading >= watched.readings.start,
+                    new_modules: new_modules.clone(),
+                });
+            }
+        }
+        let standing = self.standing(watched, first_reading..readings, peers)?;
+        Some(Sighting {
+            drift: self.drift(watched, &watched.series, &standing),
+            usual_at: trace.time(standing.usual.reading),
+            has_outlasted_repair: first_reading > standing.departure.left_at + LEAST_READINGS,
+            new_modules: Vec::new(),
+        })
+    }
+
+    /// By these readings, against the level of its own module.
+    fn standing(
+        &self,
+        watched: &Watched,
+        readings: Range<usize>,
+        peers: &mut Peers,
+    ) -> Option<Standing> {
+        let Watched { of, series, .. } = watched;
+        let trace = &self.traces[watched.trace];
+        let Range { start: first_reading, end: readings } = readings;
+        let usual = series.usual(readings)?;
         let bar = Bar { first_reading, ..of.bar(self.limits) };
         let alone = series.departure(trace, readings, bar)?;
 
@@ -212,12 +325,14 @@ impl<'a> Optics<'a> {
         let by_peers = peers.explain(Move { trace, gauge, from, to, is_step, least: bar.recent });
         let degrees = trace.shift(Gauge::TEMPERATURE, from, to).unwrap_or(0) / 100;
         let excused = by_peers.max(PER_DEGREE * degrees.min(25));
-        let departure = series.departure(trace, readings, Bar { excused, ..bar })?;
-        Some(Sighting { drift: self.drift(watched, &usual, &departure), usual_at: from })
+        let bar = Bar { excused, ..bar };
+        let departure = series.departure(trace, readings, bar)?;
+        Some(Standing { usual, departure, back: usual.back(bar, &departure) })
     }
 
-    fn drift(&self, watched: &Watched, usual: &Usual, departure: &Departure) -> Drift {
-        let Watched { of, series, .. } = watched;
+    fn drift(&self, watched: &Watched, series: &Series, standing: &Standing) -> Drift {
+        let Standing { usual, departure, back } = standing;
+        let of = &watched.of;
         let trace = &self.traces[watched.trace];
         let Departure { last_reading, left_at, recent, .. } = *departure;
         let seen_at = trace.time(last_reading);
@@ -251,6 +366,7 @@ impl<'a> Optics<'a> {
             of: *of,
             usual: of.unit(usual.level),
             now: of.unit(recent),
+            back: of.unit(*back),
             since: timestamp(trace.time(left_at)),
             seen_at: timestamp(seen_at),
             per_day,
@@ -267,6 +383,8 @@ impl<'a> Optics<'a> {
             Quantity::RawErrors | Quantity::FecBins => 2,
         })?;
         let (suspect, is_sure) = self.suspect(&ends, cause);
+        let has_outlasted_repair = cause.has_outlasted_repair;
+        let new_modules = cause.new_modules.clone();
         sightings.sort_by_key(|Sighting { drift, .. }| {
             let moved = (100.0 * (drift.now - drift.usual).abs()) as i32;
             (drift.limit_at.unwrap_or(Timestamp::MAX), -moved, drift.of, drift.port.clone())
@@ -286,7 +404,7 @@ impl<'a> Optics<'a> {
             .iter()
             .filter_map(|end| Some((end.clone(), self.known.get(end)?.serial.clone()?)))
             .collect();
-        Some(Fading { ends, drifts, serials, suspect, is_sure })
+        Some(Fading { ends, drifts, serials, suspect, is_sure, has_outlasted_repair, new_modules })
     }
 
     fn suspect(&self, ends: &[PortId], cause: &Sighting) -> (Suspect, bool) {

@@ -96,7 +96,9 @@ impl Levels {
     }
 
     fn add_errors(&mut self, phy: &Phy, limits: &Limits) {
-        self.raise(Gauge::RAW_ERRORS, phy.raw_ber.map(|rate| rate.log10().max(BEST_RAW)));
+        // A raw rate of 0 is a field that nothing has filled.
+        let raw = phy.raw_ber.filter(|rate| *rate > 0.0);
+        self.raise(Gauge::RAW_ERRORS, raw.map(|rate| rate.log10().max(BEST_RAW)));
         let effective = phy.effective_ber.map(|rate| rate.log10().max(BEST_EFFECTIVE));
         self.raise(Gauge::EFFECTIVE_ERRORS, effective);
         self.raise(Gauge::HOURS_COUNTED, phy.minutes_counted.map(|minutes| minutes / 6000.0));

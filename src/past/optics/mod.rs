@@ -26,6 +26,10 @@ pub struct Fading {
     pub suspect: Suspect,
     /// Both ends' light was read, so the suspect is no guess.
     pub is_sure: bool,
+    /// It was worked on while the warning stood, and has been read no better since.
+    pub has_outlasted_repair: bool,
+    /// The ends whose modules that work has replaced.
+    pub new_modules: Vec<PortId>,
 }
 
 /// One quantity at one end. Light is in dBm, and an error rate is its power of ten.
@@ -35,6 +39,8 @@ pub struct Drift {
     pub of: Quantity,
     pub usual: f64,
     pub now: f64,
+    /// A repair must make it better than this.
+    pub back: f64,
     /// The last reading at which it was near its usual level.
     pub since: Timestamp,
     /// The last reading that showed it so far away.

@@ -7,13 +7,17 @@ use super::levels::Gauge;
 use super::trace::{DAY_MS, HOUR_MS, Trace};
 
 /// Fewer in a row may be wild readings.
-const LEAST_READINGS: usize = 3;
+pub const LEAST_READINGS: usize = 3;
 const READINGS_OF_A_DAY: usize = 4;
 /// The days whose noise is taken for the module's own.
 const DAYS_OF_NOISE: usize = 30;
 /// An average must have risen by this much to tell the rate behind it, since it has one digit or two.
 const TELLING_RISE: i32 = 45;
 const ROUNDING: f64 = 1.3;
+/// With one digit, an average that hardly moves can fall from 2 to 1.
+const MOST_ROUNDING: f64 = 2.2;
+/// For so long before and after it has fallen as no average can, a rate is taken as it is read.
+const DAYS_OF_DOUBT: i64 = 7;
 /// Below any stored rate, for a time in which an average has only thinned out.
 const NO_ERRORS: i32 = i16::MIN as i32;
 
@@ -24,6 +28,8 @@ struct Run {
     level: i32,
     /// For an average, the rate that has brought it there. Otherwise the level.
     recent: i32,
+    /// The reading that shows it to be no average.
+    refuted_at: Option<usize>,
 }
 
 /// What was known of it at the end of one day of readings.
@@ -54,6 +60,7 @@ pub struct Bar {
 }
 
 /// The last readings in a row that were beyond the bar.
+#[derive(Clone, Copy)]
 pub struct Departure {
     pub last_reading: usize,
     /// The best of its last few readings.
@@ -61,6 +68,16 @@ pub struct Departure {
     pub recent: i32,
     /// The last reading before them that was near the usual.
     pub left_at: usize,
+}
+
+/// What has come of work on a link that had left its level.
+pub enum Outcome {
+    Unread,
+    /// As its last reading has it.
+    Away(Departure),
+    /// For too few readings to be sure.
+    Back,
+    Regained,
 }
 
 pub struct Series {
@@ -72,14 +89,27 @@ impl Series {
     /// Of these readings, which are those of one module in one cable.
     pub fn new(trace: &Trace, gauge: Gauge, readings: Range<usize>) -> Self {
         let points = trace.points(gauge);
-        let mut runs = Vec::new();
+        let mut runs = Vec::<Run>::new();
+        let mut fell_at = None;
         for (place, point) in points.iter().enumerate() {
             let end = points.get(place + 1).map_or(usize::MAX, |next| next.reading as usize);
             let own = readings.start.max(point.reading as usize)..end.min(readings.end);
             let Some(level) = point.badness().filter(|_| !own.is_empty()) else { continue };
-            let mut run = Run { readings: own, level, recent: level };
+            let mut run = Run { readings: own, level, recent: level, refuted_at: None };
             if gauge == Gauge::RAW_ERRORS {
                 run.recent = rate_behind(trace, &runs, &run).unwrap_or(level);
+                let start = run.readings.start;
+                let doubted_since = trace.time(start) - DAYS_OF_DOUBT * DAY_MS;
+                if runs.last().is_some_and(|before| falls_too_fast(trace, before, &run)) {
+                    fell_at = Some(start);
+                    let trusted = runs.iter_mut().rev().take_while(|it| it.refuted_at.is_none());
+                    for earlier in
+                        trusted.take_while(|it| trace.time(it.readings.end) >= doubted_since)
+                    {
+                        earlier.refuted_at = fell_at;
+                    }
+                }
+                run.refuted_at = fell_at.filter(|reading| trace.time(*reading) >= doubted_since);
             }
             runs.push(run);
         }
@@ -96,7 +126,9 @@ impl Series {
         let begun = &self.runs[..self.runs.partition_point(|it| it.readings.start < readings.end)];
         begun.iter().rev().map_while(move |run| {
             let own = run.readings.start.max(readings.start)..run.readings.end.min(readings.end);
-            (!own.is_empty()).then_some(Run { readings: own, ..*run })
+            let is_refuted = run.refuted_at.is_some_and(|reading| reading < readings.end);
+            let recent = if is_refuted { run.level } else { run.recent };
+            (!own.is_empty()).then_some(Run { readings: own, recent, ..*run })
         })
     }
 
@@ -137,6 +169,27 @@ impl Series {
         None
     }
 
+    /// By the readings since the work. `back` is the level that it must get below.
+    pub fn outcome(&self, readings: Range<usize>, before: &Departure, back: i32) -> Outcome {
+        let mut in_a_row = 0;
+        for run in self.runs_within(readings.clone()) {
+            in_a_row = if run.recent < back { in_a_row + run.readings.len() } else { 0 };
+            if in_a_row >= LEAST_READINGS {
+                return Outcome::Regained;
+            }
+        }
+        match self.runs_within(readings).next() {
+            None => Outcome::Unread,
+            Some(run) if run.recent < back => Outcome::Back,
+            Some(Run { readings, level, recent, .. }) => Outcome::Away(Departure {
+                last_reading: readings.end - 1,
+                level,
+                recent,
+                ..*before
+            }),
+        }
+    }
+
     pub fn recent_at(&self, reading: usize) -> Option<i32> {
         self.runs_within(reading..reading + 1).next().map(|run| run.recent)
     }
@@ -155,6 +208,14 @@ fn longest_watch(run: &Run) -> i64 {
 }
 
 impl Usual {
+    /// The level that a repair must get below. Another module has a level of its own, so it is
+    /// enough to make up half of a large loss, and to come within one and a half times the bar.
+    pub fn back(&self, bar: Bar, departure: &Departure) -> i32 {
+        let base = self.level + bar.excused;
+        let far = self.widened(bar.recent);
+        base + ((departure.recent - base) / 2).min(3 * far / 2).max(3 * far / 4)
+    }
+
     /// A noisy module has to move further, and so has one whose days and nights are not known yet.
     fn widened(&self, least: i32) -> i32 {
         let least = match self.days {
@@ -166,18 +227,28 @@ impl Usual {
     }
 }
 
-/// The rate between an earlier average and this one. None where the counters were cleared between
-/// the two, or do not say for how long they have counted.
+/// The hours that were counted at each of the two, and those between them. None where the counters
+/// were cleared meanwhile, or do not say for how long they have counted.
+fn hours_counted(trace: &Trace, before: &Run, run: &Run) -> Option<[f64; 3]> {
+    let then = f64::from(trace.value(Gauge::HOURS_COUNTED, before.readings.start)?);
+    let now = f64::from(trace.value(Gauge::HOURS_COUNTED, run.readings.start)?);
+    let passed = trace.time(run.readings.start) - trace.time(before.readings.start);
+    let hours = passed as f64 / HOUR_MS as f64;
+    ((now - then - hours).abs() <= 1.5 + hours / 50.0).then_some([then, now, hours])
+}
+
+/// An average falls fastest while no error is added to it.
+fn falls_too_fast(trace: &Trace, before: &Run, run: &Run) -> bool {
+    let fall = 10f64.powf(f64::from(before.level - run.level) / 100.0);
+    hours_counted(trace, before, run)
+        .is_some_and(|[then, now, _]| fall * (then - 0.5) > MOST_ROUNDING * (now + 0.5))
+}
+
+/// The rate between an earlier average and this one.
 fn rate_behind(trace: &Trace, earlier: &[Run], run: &Run) -> Option<i32> {
     let mut earlier = earlier.iter().rev().take(4);
     let before = earlier.find(|it| (run.level - it.level).abs() >= TELLING_RISE)?;
-    let hours_then = f64::from(trace.value(Gauge::HOURS_COUNTED, before.readings.start)?);
-    let hours_now = f64::from(trace.value(Gauge::HOURS_COUNTED, run.readings.start)?);
-    let passed = trace.time(run.readings.start) - trace.time(before.readings.start);
-    let hours = passed as f64 / HOUR_MS as f64;
-    if (hours_now - hours_then - hours).abs() > 1.5 + hours / 50.0 {
-        return None;
-    }
+    let [hours_then, hours_now, hours] = hours_counted(trace, before, run)?;
     let errors_then = 10f64.powf(f64::from(before.level) / 100.0) * hours_then;
     let errors_now = 10f64.powf(f64::from(run.level) / 100.0) * hours_now;
     let rate = (errors_now / ROUNDING - errors_then) / hours.max(1.0);

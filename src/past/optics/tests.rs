@@ -163,6 +163,59 @@ fn a_repair_that_leaves_the_light_low_brings_the_warning_back() {
     assert_eq!([9, 10, 11].map(|day| days[day].len()), [1, 0, 1]);
 }
 
+fn swap(port: usize, on: f64) -> Event {
+    event(port, on, Change::Module { was: "A".into(), now: "B".into() })
+}
+
+#[test]
+fn a_link_that_was_warned_of_keeps_its_level_through_new_modules_until_it_regains_it() {
+    let days = daily(&[swap(1, 10.0), swap(0, 13.0)], |port, day, phy| match day {
+        _ if port > 0 => {}
+        5.0..17.0 => phy.rx_power_dbm[0] -= 5.6,
+        17.0.. => phy.rx_power_dbm[0] -= 2.6,
+        _ => {}
+    });
+    let warned = Vec::from_iter((0..=21).filter(|day| !days[*day].is_empty()));
+    assert_eq!(warned, Vec::from_iter(6..=16));
+    assert_eq!([9, 10].map(|day| days[day][0].has_outlasted_repair), [false, true]);
+    assert_eq!(days[12][0].new_modules, [id(1)]);
+    assert_eq!(days[16][0].new_modules, [id(1), id(0)]);
+    assert_eq!(days[16][0].drifts[0].usual, 1.0);
+}
+
+#[test]
+fn a_rate_that_a_repair_leaves_high_is_a_warning_again_and_one_that_it_mends_is_not() {
+    for (after, warnings) in [(3e-6, [1, 0, 1, 1]), (2e-8, [1, 0, 0, 0])] {
+        let days = daily(&[event(0, 10.0, Change::Repaired)], |port, day, phy| {
+            if port == 0 && day > 5.0 {
+                phy.raw_ber = Some(if day < 10.0 { 3e-6 } else { after });
+            }
+        });
+        assert_eq!([9, 10, 11, 21].map(|day| days[day].len()), warnings, "{after}");
+    }
+}
+
+#[test]
+fn a_raw_rate_of_zero_ends_no_warning() {
+    let fading = the_one(|_, day, phy| match day {
+        5.0..12.0 => phy.raw_ber = Some(3e-6),
+        12.0.. => phy.raw_ber = Some(0.0),
+        _ => {}
+    });
+    assert!(fading.seen_at() < Some(day(12.0)), "{fading:?}");
+}
+
+#[test]
+fn no_rate_is_worked_out_of_figures_that_fall_as_no_average_can() {
+    let mut rng = fastrand::Rng::with_seed(3);
+    let days = daily(&[], |_, day, phy| {
+        phy.raw_ber = Some(10f64.powf(-9.0 + 2.0 * rng.f64()));
+        phy.minutes_counted = Some(400_000.0 + 1440.0 * day);
+    });
+    let mut drifts = days.iter().flatten().flat_map(|fading| &fading.drifts);
+    assert_eq!(drifts.find(|drift| drift.now > -7.0), None);
+}
+
 #[test]
 fn a_hall_that_warms_by_day_or_for_a_week_is_no_warning() {
     for is_warm in [|day: f64| day.fract() > 0.4, |day| day > 14.0] {
