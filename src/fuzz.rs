@@ -146,7 +146,8 @@ fn prometheus(bytes: &[u8]) {
             for track in stretch.iter().flat_map(|stretch| &stretch.tracks) {
                 let of = (exporter, node.as_ref());
                 let port = exported::port(of, track, &mut Vec::new(), &Settings::default());
-                let units = exported::units(exporter, std::slice::from_ref(track));
+                let units =
+                    exported::units(exporter, std::slice::from_ref(track), &Settings::default());
                 let limits = Default::default();
                 let _ = port.map(|it| exported::registers((exporter, units), track, &it, &limits));
                 exported::gpu(exporter, track);

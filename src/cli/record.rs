@@ -94,6 +94,10 @@ impl Args {
                 "nothing was stored; check the clock, raise history_days, or give another --history",
             );
         }
+        let sweeps = snapshot.subnets.iter().filter_map(|subnet| subnet.sweep.as_ref());
+        if sweeps.flat_map(|sweep| &sweep.set_aside).any(|what| what == ufm::NO_UNIT) {
+            note(format!("not recorded: {}", ufm::NO_UNIT));
+        }
         let is_lost = !fabric.telemetry.racks.is_empty() && snapshot.readings.is_empty();
         if is_lost {
             note("NMX-T's telemetry was not recorded; give the readings of its nodes beside it");

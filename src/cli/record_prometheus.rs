@@ -9,6 +9,7 @@ use super::Common;
 use super::output::{Progress, note};
 use crate::collect::http::{Address, Failure};
 use crate::import::prometheus::exporters::Exporter;
+use crate::import::telemetry::ufm::NO_UNIT;
 use crate::model::hostlist;
 use crate::model::settings::Settings;
 use crate::model::text::{join, listed, plural};
@@ -71,6 +72,9 @@ fn note_what_is_left_out(filled: &Filled) {
         note(format!(
             "not looked at: node_exporter's InfiniBand collector fails, or finds no adapter, on {nodes}"
         ));
+    }
+    if filled.lacks_unit_of_light {
+        note(format!("not recorded: {NO_UNIT}"));
     }
     if !filled.unnamed.is_empty() {
         let instances = first_few(filled.unnamed.iter(), 3);

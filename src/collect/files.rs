@@ -167,6 +167,7 @@ pub fn load_with(
         }
     }
     if let Some((path, answers)) = std::mem::take(&mut loader.ufm).finish() {
+        let answers = answers.with_light_in(settings.ufm_light_unit);
         match ufm::subnets(answers, loader.latest_time, earlier) {
             Ok(snapshot) => loader.add(&path, snapshot),
             Err(error) => loader.gap(&path, None, error),

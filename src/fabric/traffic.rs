@@ -10,6 +10,7 @@ use super::{Fabric, Node};
 use crate::model::open_fault::Watched;
 use crate::model::probe::{Probe, Purpose};
 use crate::model::subject::PortId;
+use crate::past::trend::packets_watched;
 
 /// The probes that a port sent, or those that it received, by their places among the transfers.
 pub(super) type Probed = HashMap<PortId, Vec<usize>>;
@@ -46,6 +47,16 @@ pub(super) fn packets_of(probe: &Probe) -> Option<f64> {
     probe.packets().or(by_rate).filter(|_| probe.error.is_none() && !probe.is_loopback())
 }
 
+impl CableEnd<'_> {
+    /// It has a count of received packets, which has not moved in any step that ends at this time or later.
+    pub fn counted_no_packet_since(&self, since: Timestamp) -> bool {
+        let series = self.counters().series("port_rcv_packets");
+        let later = series.rises_by_origin().flatten().filter(|rise| rise.to >= since);
+        later.map(|rise| rise.count).max() == Some(0)
+            && series.largest_total() != Some(u32::MAX.into())
+    }
+}
+
 impl<'a> Fabric<'a> {
     /// The window of the port's error counters that begins at this time or later.
     pub fn watched(&'a self, port: &PortId, since: Timestamp) -> Option<Watched> {
@@ -65,8 +76,10 @@ impl<'a> Fabric<'a> {
         let [sent, received] = self.probes_over(&cable.first.id, window);
         let by_probes = if cable.first.id == *port { received } else { sent };
         let counts = [
-            counted(&end, "port_rcv_packets", window),
-            cable.other_end(&end).and_then(|far| counted(far, "port_xmit_packets", window)),
+            packets_watched(
+                counted(&end, "port_rcv_packets", window),
+                cable.other_end(&end).and_then(|far| counted(far, "port_xmit_packets", window)),
+            ),
             by_probes.into_iter().filter_map(packets_of).reduce(|a, b| a + b),
         ];
         counts.into_iter().flatten().reduce(f64::max)

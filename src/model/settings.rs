@@ -46,10 +46,22 @@ pub struct Settings {
     pub history: Option<PathBuf>,
     /// The label that names a node in Prometheus, in place of `instance`.
     pub prometheus_node_label: Option<String>,
+    /// None if the site has not said, and then only UFM's values can show it.
+    pub ufm_light_unit: Option<LightUnit>,
     pub servers: Vec<Server>,
     pub silences: Vec<Silence>,
     /// By this host's clock and time zone. Silences expire by it.
     pub today: Date,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum LightUnit {
+    #[serde(rename = "dBm", alias = "dbm")]
+    Dbm,
+    #[serde(rename = "mW", alias = "mw")]
+    Milliwatts,
+    #[serde(rename = "uW", alias = "uw", alias = "µW")]
+    Microwatts,
 }
 
 /// What some nodes should have. Whatever is left out comes from their model, their past and like nodes.
@@ -152,6 +164,7 @@ struct File {
     snapshot_dir: Option<PathBuf>,
     history: Option<PathBuf>,
     prometheus_node_label: Option<String>,
+    ufm_light_unit: Option<LightUnit>,
     server: Vec<Spanned<Server>>,
     limits: BTreeMap<String, Spanned<toml::Value>>,
     severity: BTreeMap<String, Spanned<Severity>>,
@@ -215,6 +228,7 @@ impl Settings {
             snapshot_dir,
             history: file.history,
             prometheus_node_label: file.prometheus_node_label,
+            ufm_light_unit: file.ufm_light_unit,
             adaptive_routing: file.adaptive_routing,
             ..Self::default()
         };

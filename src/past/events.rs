@@ -60,6 +60,9 @@ pub struct Packets {
     pub sent_by_far_end: Option<u64>,
 }
 
+/// A port that has counted no packet while its partner sent this many is not counting.
+pub const UNMISSABLE_PACKETS: u32 = 1_000_000;
+
 /// All of a port that is stored when it changes. The default is a port that was not seen.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct PortState {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::events::{Packets, Watch};
+use super::events::{Packets, UNMISSABLE_PACKETS, Watch};
 use super::rise::Rise;
 use super::step;
 use crate::import::prometheus::stretch::KEPT_EVERY_MS;
@@ -67,7 +67,16 @@ pub fn packets_between(
     let within = &later[..later.partition_point(|(time, _)| *time <= to)];
     let received = within.iter().filter_map(|(_, packets)| packets.received);
     let sent = within.iter().filter_map(|(_, packets)| packets.sent_by_far_end);
-    [risen(received.collect()), risen(sent.collect())].into_iter().flatten().reduce(f64::max)
+    packets_watched(risen(received.collect()), risen(sent.collect()))
+}
+
+/// By whichever end saw the most. A port that counted next to none of them has watched only those.
+pub fn packets_watched(received: Option<f64>, sent: Option<f64>) -> Option<f64> {
+    let unmissable = sent.filter(|sent| *sent >= UNMISSABLE_PACKETS.into());
+    if received.zip(unmissable).is_some_and(|(received, sent)| 1000.0 * received < sent) {
+        return received;
+    }
+    received.into_iter().chain(sent).reduce(f64::max)
 }
 
 fn risen(totals: Vec<u64>) -> Option<f64> {

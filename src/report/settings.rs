@@ -12,7 +12,7 @@ use crate::model::finding::Severity;
 use crate::model::imex::ImexMode;
 use crate::model::limits::{LIMITS, Limits};
 use crate::model::server::Server;
-use crate::model::settings::{Expect, Settings};
+use crate::model::settings::{Expect, LightUnit, Settings};
 use crate::model::silence::Silence;
 use crate::model::text::{ParseError, is_unsafe, printable};
 
@@ -59,6 +59,8 @@ struct Top<'a> {
     history: Option<&'a Path>,
     #[serde(skip_serializing_if = "Option::is_none")]
     prometheus_node_label: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    ufm_light_unit: Option<LightUnit>,
 }
 
 #[derive(Serialize)]
@@ -103,6 +105,7 @@ impl<'a> SettingsView<'a> {
             snapshot_dir: settings.snapshot_dir.as_deref(),
             history: settings.history.as_deref(),
             prometheus_node_label: settings.prometheus_node_label.as_deref(),
+            ufm_light_unit: settings.ufm_light_unit,
         };
         let silence = &settings.silences;
         Self {

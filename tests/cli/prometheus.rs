@@ -331,6 +331,7 @@ fn ufms_ports_keep_their_own_times_a_rate_of_zero_is_unknown_and_fading_light_is
         past.series("rx_power_lane_0", &labels, |it| Some(10f64.powf(light(it) / 10.0)));
     }
     past.load(&site);
+    site.write("fabvet.toml", "ufm_light_unit = 'mW'");
     fill(&site, "", RECORD).exits(0).says("of UFM");
     assert_eq!(events(&site), "01 09:55|01 10:00|leaf-1|errors|port_rcv_errors|9");
     assert_eq!(watched(&site, "leaf-1:2"), "_".repeat(24));

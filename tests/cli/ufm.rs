@@ -8,6 +8,8 @@ use crate::support::{Ran, Site, list, ports, text};
 const UPLINK: (&str, u8) = ("sim-leaf-01-1", 33);
 const TO_SIM0003: (&str, u8) = ("sim-leaf-01-1", 3);
 const CRC: &str = "PortRcvErrorsExtended";
+const RECEIVED: &str = "PortRcvPktsExtended";
+const LIGHT: &str = "rx_power_lane_0";
 const FORMATS: [fn(&Answer) -> String; 3] = [Answer::csv, Answer::prometheus, Answer::json];
 
 /// Two healthy racks, whose readings without the sweeps are in `hosts`.
@@ -102,7 +104,8 @@ fn with_no_mads_it_verifies_a_block_and_a_stale_or_partial_answer_does_not() {
     site.write("fabvet.toml", "no_mads = true");
     // With no count of resends, only a switch can show that what a host sent came whole.
     site.saved("resent", ".subnets = [] | .probes[].from_end.counters = null");
-    let answers = site.ufm("all");
+    let loaded = site.ufm("all").into_iter().zip(0_u64..);
+    let answers = Vec::from_iter(loaded.map(|(it, place)| it.with_all(RECEIVED, place << 30)));
     let verified = |out: &str, answers: &[Answer]| {
         site.write("ufm", appended(answers));
         site.set_clock("2026-01-01 00:05");
@@ -115,6 +118,10 @@ fn with_no_mads_it_verifies_a_block_and_a_stale_or_partial_answer_does_not() {
     assert_eq!(verified("stale", &stale), [false, false]);
     let lacking = Vec::from_iter(answers.iter().map(|it| it.clone().columns(|name| name != CRC)));
     assert_eq!(verified("lacking", &lacking), [false, false]);
+    let old_leaves = answers.iter().map(|it| it.clone().with_rows_of(&answers[0], "leaf"));
+    assert_eq!(verified("old", &Vec::from_iter(old_leaves)), [false, false]);
+    let frozen = answers.iter().map(|it| it.clone().with_all(RECEIVED, 5000));
+    assert_eq!(verified("frozen", &Vec::from_iter(frozen)), [false, false]);
 }
 
 #[test]
@@ -339,4 +346,119 @@ fn rows_with_no_time_are_refused_with_the_cause() {
     let site = Site::new();
     site.write("ufm", "Node_GUID,Port_Number,phy_state,Link_Down\n0x2c9,1,5,0\n");
     site.run("check --from ufm").exits(3).says("UFM Telemetry has no time in 1 row");
+}
+
+fn not_checked(ran: &Ran) -> String {
+    ran.json()["coverage"]["not_checked"].to_string()
+}
+
+#[test]
+fn no_one_cell_changes_the_unit_of_the_others() {
+    let (site, first) = healthy();
+    let weak = first.clone().with(UPLINK, LIGHT, 0.1);
+    for column in [LIGHT, "tx_power_lane_0", "rx_power_low_th"] {
+        for wild in ["65.535", "-3", "1.2 dBm"] {
+            let answer = weak.clone().with(TO_SIM0003, column, wild);
+            assert_only(&check(&site, &[answer]), "phy-module", UPLINK);
+        }
+    }
+    let long = first.with(TO_SIM0003, "Time_since_last_clear_Min", 4_294_967_295_u32);
+    assert_only(&check(&site, &[long.with(UPLINK, "Symbol_BER", "1e-11")]), "phy-ber", UPLINK);
+}
+
+#[test]
+fn light_has_the_unit_that_the_site_or_most_cells_show_and_else_is_not_checked() {
+    let (site, first) = healthy();
+    let bare = first.clone().columns(|name| !name.ends_with("_th") && !name.starts_with("tx_"));
+    let read = |answer: &Answer| {
+        site.write("ufm", answer.csv());
+        let snapshot = site.run("collect --from ufm").json();
+        snapshot["subnets"][0]["devices"][0]["ports"][0]["phy"]["read"]["rx_power_dbm"][0].as_f64()
+    };
+    for (light, dbm) in [("2 dBm", 2.0), ("2mW", 3.01), ("-2", -2.0), ("2000", 3.01)] {
+        assert_eq!(read(&bare.clone().with_all(LIGHT, light)), Some(dbm), "{light}");
+    }
+    assert_eq!(read(&first.with_all("rx_power_low_th", -8)), Some(1.26));
+    let unclear = bare.with(UPLINK, LIGHT, -0.3);
+    assert_eq!(read(&unclear), None);
+    let ran = site.run("check --json --from ufm").finds(&[]);
+    assert!(not_checked(&ran).contains("light, until ufm_light_unit is set"));
+    site.set_clock("2026-01-01 00:01");
+    site.run("record --history h --from ufm").exits(0).says("not recorded: light");
+    for (unit, dbm) in [("dBm", 1.26), ("mW", 1.0), ("uW", -29.0)] {
+        site.write("fabvet.toml", format!("ufm_light_unit = '{unit}'"));
+        assert_eq!(read(&unclear), Some(dbm));
+        assert!(!not_checked(&site.run("check --json --from ufm")).contains("ufm_light_unit"));
+    }
+}
+
+#[test]
+fn an_old_row_keeps_its_link_and_has_no_counters_wherever_it_stands() {
+    let (site, first) = healthy();
+    let later = first.later(600).with(UPLINK, CRC, 900);
+    for devices in ["sim0001 mlx5_0", "sim-leaf-02-1"] {
+        let ports = first.0.iter().filter(|row| row["node_description"] == devices).count();
+        for format in FORMATS {
+            let now = later.clone().with_rows_of(&first, devices);
+            site.write("ufm", format(&first) + &format(&now));
+            let ran = site.run("check --json --from ufm");
+            assert_only(&ran, "ib-crc-errors", UPLINK);
+            assert!(
+                not_checked(&ran).contains(&format!("new readings of {ports} port")),
+                "{devices}"
+            );
+        }
+    }
+    let ahead = later.with_rows_of(&first.later(90_000), "sim0002 mlx5_0");
+    assert_only(&check(&site, &[first, ahead]), "ib-crc-errors", UPLINK);
+}
+
+#[test]
+fn a_port_that_counts_none_of_its_partners_packets_proves_no_repair() {
+    let (site, first) = healthy();
+    site.set_clock("2026-01-03 00:01");
+    let at = |hour: i64| {
+        let packets = (hour + 1) * 1_000_000_000;
+        let answer = first.later(3600 * hour).with_all("PortXmitPktsExtended", packets);
+        answer.with_all(RECEIVED, packets).with(UPLINK, CRC, 500 * hour.min(2))
+    };
+    for (file, stuck_at, is_proved) in
+        [("a", None, true), ("b", Some(0), false), ("c", Some(7), false)]
+    {
+        site.write("ufm", appended(&[0, 1, 2].map(at)));
+        site.run(&format!("record --history {file} --from ufm")).exits(0);
+        site.write("ufm", at(3).csv());
+        site.run(&format!("record --history {file} --from ufm --repaired sim-leaf-01-1:33"));
+        let after = (1..=8).map(|step| match stuck_at {
+            Some(total) => at(6 * step).with(UPLINK, RECEIVED, total),
+            None => at(6 * step),
+        });
+        site.write("ufm", appended(&Vec::from_iter(after)));
+        site.run(&format!("record --history {file} --from ufm")).exits(0);
+        let ran = site.run(&format!("history --json --history {file}"));
+        let clean = ran.json()["history"]["links"][0]["clean"].take();
+        assert_eq!(clean["proved"], is_proved, "{file}: {clean}");
+    }
+}
+
+#[test]
+fn with_no_speed_or_no_width_the_rates_are_not_checked() {
+    let (site, first) = healthy();
+    for (column, is_listed) in
+        [("Link_speed_active", true), ("Link_width_active", true), ("", false)]
+    {
+        let ran = check(&site, &[first.clone().columns(|name| name != column)]);
+        assert_eq!(not_checked(&ran).contains("the rates of 176 links"), is_listed);
+    }
+}
+
+#[test]
+fn a_placeholder_is_no_serial() {
+    let (site, first) = healthy();
+    for word in ["Unknown", "None", "null", "Not Available", "0x0", "FFFFFFFF", "NA2231X"] {
+        site.write("ufm", first.clone().with_all("Cable_SN", word).csv());
+        let snapshot = site.run("collect --from ufm").json();
+        let serial = &snapshot["subnets"][0]["devices"][0]["ports"][0]["phy"]["read"]["serial"];
+        assert_eq!(serial.is_string(), word == "NA2231X", "{word}");
+    }
 }

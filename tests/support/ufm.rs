@@ -126,6 +126,23 @@ impl Answer {
         self
     }
 
+    pub fn with_all(mut self, column: &str, value: impl ToString) -> Self {
+        for row in &mut self.0 {
+            row.insert(column.into(), value.to_string());
+        }
+        self
+    }
+
+    /// These devices' rows are those of the other answer.
+    pub fn with_rows_of(mut self, other: &Self, devices: &str) -> Self {
+        for (row, old) in self.0.iter_mut().zip(&other.0) {
+            if row["node_description"].contains(devices) {
+                row.clone_from(old);
+            }
+        }
+        self
+    }
+
     pub fn rows(mut self, keep: impl FnMut(&Row) -> bool) -> Self {
         self.0.retain(keep);
         self

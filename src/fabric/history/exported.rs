@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::fabric::hosts;
 use crate::import::prometheus::exporters::{Described, Exporter, Field, Part, label};
 use crate::import::prometheus::stretch::{Track, Values};
-use crate::import::telemetry::ufm::Units;
+use crate::import::telemetry::ufm::units::{self, Units};
 use crate::model::counter::Counter;
 use crate::model::finding::PortName;
 use crate::model::ids::NodeName;
@@ -171,12 +171,13 @@ fn light(exporter: Exporter, track: &Track, lane: fn(u8) -> Field) -> Vec<f64> {
     lanes.take_while(|light| *light > -100.0).collect()
 }
 
-pub fn units(exporter: Exporter, tracks: &[Track]) -> Units {
+pub fn units(exporter: Exporter, tracks: &[Track], settings: &Settings) -> Units {
     let mut units = Units::default();
+    units.stated = settings.ufm_light_unit;
     for track in tracks.iter().filter(|_| exporter == Exporter::Ufm) {
         for lane in [Field::Received, Field::Sent] {
             for light in light(exporter, track, lane) {
-                units.see_light(light);
+                units.see_lane(light, "");
             }
         }
     }
@@ -198,7 +199,8 @@ pub fn registers(
     let dbm = |lane| {
         let lanes =
             Some(light(exporter, track, lane)).filter(|all| all.iter().any(|it| *it != 0.0));
-        Vec::from_iter(lanes.into_iter().flatten().map(|light| units.dbm(light)))
+        let each = lanes.into_iter().flatten().map(|light| units::dbm(units.of_light()?, light));
+        each.collect::<Option<Vec<_>>>().unwrap_or_default()
     };
     let phy = Phy {
         effective_ber: rate(Field::EffectiveBer),

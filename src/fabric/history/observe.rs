@@ -15,7 +15,8 @@ use crate::model::snapshot::Reading;
 use crate::model::subject::PortId;
 use crate::model::subnet::{DeviceKind, End, Subnet, Tally};
 use crate::past::events::{
-    Link, Observation, ObservedPort, Observer, Packets, PastProbe, PortState, kept_counters,
+    Link, Observation, ObservedPort, Observer, Packets, PastProbe, PortState, UNMISSABLE_PACKETS,
+    kept_counters,
 };
 use crate::past::optics::levels::Levels;
 
@@ -98,6 +99,8 @@ fn of_sweep(fabric: &Fabric, joined: &Subnet, as_read: &Subnet) -> Option<Observ
             received: packets(&own, RECEIVED),
             sent_by_far_end: far.and_then(|far| packets(&tallies(fabric, as_read, far), SENT)),
         };
+        state.is_blind |= packets.received == Some(0)
+            && packets.sent_by_far_end >= Some(UNMISSABLE_PACKETS.into());
         let id = PortId::Guid(end);
         ports.push(ObservedPort { label: fabric.label(&id), id, state, packets, optics: None });
     }

@@ -102,8 +102,15 @@ pub fn time(text: &str) -> Option<Timestamp> {
     Timestamp::from_millisecond((seconds * 1e3).round() as i64).ok()
 }
 
+/// Not what a tool or a blank memory gives in place of one, such as `Unknown`, `0x0` or `FFFF`.
 pub fn is_serial(text: &str) -> bool {
-    text.chars().any(|c| c != '0' && c.is_ascii_alphanumeric())
+    const WORDS: &str = "na nan nil none null empty error failed invalid missing default tbd";
+    const STARTS: &str = "unknown unavailable undefined unspecified unsupported unplugged notav \
+        notapp notspec notsupp notpresent nocable nomodule noserial nodata tobefilled";
+    let word = key(text);
+    !word.chars().all(|c| matches!(c, '0' | 'f' | 'x'))
+        && !WORDS.split(' ').any(|it| word == it)
+        && !STARTS.split(' ').any(|it| word.starts_with(it))
 }
 
 /// A port that is only initialised or armed carries no traffic.

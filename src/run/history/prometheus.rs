@@ -43,6 +43,7 @@ pub struct Filled {
     pub cut_at: Option<Timestamp>,
     /// Instances whose ports were left out, since they give no name of a node.
     pub unnamed: BTreeSet<String>,
+    pub lacks_unit_of_light: bool,
     /// Hosts whose InfiniBand collector fails now.
     pub failing: BTreeSet<NodeName>,
 }
@@ -107,6 +108,7 @@ pub fn fill(request: &Request, filled: &mut Filled) -> Result<(), Stopped> {
         }
     }
     filled.added = keeper.added;
+    filled.lacks_unit_of_light = keeper.lacks_unit_of_light;
     filled.unnamed = keeper.unnamed;
     fetched?;
     Ok(history::write(request.history, |writer| {

@@ -7,6 +7,7 @@ use crate::collect::prometheus::Slice;
 use crate::fabric::history::exported;
 use crate::import::prometheus::exporters::{self, Exporter, Part};
 use crate::import::prometheus::stretch::{Bounds, Stretch, Target};
+use crate::import::telemetry::ufm::units::Units;
 use crate::model::ids::NodeName;
 use crate::model::settings::Settings;
 use crate::past::events::{Observation, Observer};
@@ -21,11 +22,20 @@ pub struct Keeper<'a> {
     pub added: usize,
     /// The instances that give no name of a node.
     pub unnamed: BTreeSet<String>,
+    /// Some of UFM's light was left out for that.
+    pub lacks_unit_of_light: bool,
 }
 
 impl<'a> Keeper<'a> {
     pub fn new(settings: &'a Settings, server: &'a str, settled: i64) -> Self {
-        Self { settings, server, settled, added: 0, unnamed: BTreeSet::new() }
+        Self {
+            settings,
+            server,
+            settled,
+            added: 0,
+            unnamed: BTreeSet::new(),
+            lacks_unit_of_light: false,
+        }
     }
 
     /// Gives the number of new readings.
@@ -62,7 +72,9 @@ impl<'a> Keeper<'a> {
             for bounds in Bounds::between(&known, self.settled) {
                 let Some(stretch) = target.stretch(exporter, bounds) else { continue };
                 added += stretch.times.len();
-                let observed = Observed { exporter, node: node.as_ref(), source, stretch };
+                let units = exported::units(exporter, &stretch.tracks, settings);
+                self.lacks_unit_of_light |= units.lacks_unit_of_light();
+                let observed = Observed { exporter, node: node.as_ref(), source, stretch, units };
                 observed.add_ports(writer, &adapters, settings)?;
                 observed.add_gpus(writer)?;
             }
@@ -81,6 +93,7 @@ struct Observed<'a> {
     node: Option<&'a NodeName>,
     source: i64,
     stretch: Stretch<'a>,
+    units: Units,
 }
 
 impl Observed<'_> {
@@ -93,7 +106,6 @@ impl Observed<'_> {
         let Stretch { times, tracks } = &self.stretch;
         let Some((&first, &last)) = times.first().zip(times.last()) else { return Ok(()) };
         let mut boots = writer.history.boot_times(self.source)?;
-        let units = exported::units(self.exporter, tracks);
         let mut ports = Vec::new();
         let mut registers = Vec::new();
         for track in tracks {
@@ -101,7 +113,7 @@ impl Observed<'_> {
             let Some(mut port) = port else { continue };
             port.id = known.id_at(port.id, first);
             registers.extend(exported::registers(
-                (self.exporter, units),
+                (self.exporter, self.units),
                 track,
                 &port,
                 &settings.limits,

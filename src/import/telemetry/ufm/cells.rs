@@ -1,6 +1,7 @@
-//! UFM's cells as the words of a sample, and the units that only all of them together show.
+//! UFM's cells as the words of a sample.
 
 use super::table::Texts;
+use super::units::Units;
 use crate::import::bounds;
 use crate::import::telemetry::columns::{COUNTERS, Column};
 use crate::import::telemetry::values::{self, Cells};
@@ -8,44 +9,6 @@ use crate::model::port::{PhysicalState, State};
 
 /// By the bits of the register PDDR, from the lowest.
 pub const SPEEDS: [&str; 9] = ["SDR", "DDR", "QDR", "FDR10", "FDR", "EDR", "HDR", "NDR", "XDR"];
-/// No lane has so many milliwatts, or dBm.
-const MOST_MILLIWATTS: f64 = 20.0;
-/// Ten years. No link is up for so many minutes.
-const MOST_MINUTES: f64 = 5.3e6;
-/// What modules report for no light.
-const NO_LIGHT_DBM: f64 = -40.0;
-
-/// The manuals give no unit of light, and contradict NVIDIA's code on that of the time counted.
-#[derive(Clone, Copy, Default)]
-pub struct Units {
-    shows_dbm: bool,
-    shows_microwatts: bool,
-    shows_milliseconds: bool,
-}
-
-impl Units {
-    pub fn see_light(&mut self, light: f64) {
-        // -1 is another tool's "none".
-        self.shows_dbm |= light < 0.0 && light != -1.0;
-        self.shows_microwatts |= light > MOST_MILLIWATTS;
-    }
-
-    pub fn dbm(self, light: f64) -> f64 {
-        if self.shows_dbm {
-            return light;
-        }
-        let milliwatts = if self.shows_microwatts { light / 1000.0 } else { light };
-        ((1000.0 * milliwatts.log10()).round() / 100.0).max(NO_LIGHT_DBM)
-    }
-
-    pub fn is_logarithmic(self) -> bool {
-        self.shows_dbm
-    }
-
-    pub fn minutes(self, counted: f64) -> f64 {
-        (if self.shows_milliseconds { counted / 60_000.0 } else { counted }).floor()
-    }
-}
 
 #[derive(Default)]
 pub struct Coder {
@@ -62,7 +25,7 @@ impl Coder {
             return cells.parsed(column, values::count);
         }
         if column.bit() & Column::RxLow.set_to(Column::Tx7) != 0 {
-            return self.light(text);
+            return self.light(column, text);
         }
         match column {
             Column::PortGuid | Column::SystemGuid | Column::FarGuid => {
@@ -79,7 +42,7 @@ impl Coder {
             }
             Column::TimeCounted => {
                 let (counted, _) = values::with_unit(text).filter(|(it, _)| *it >= 0.0)?;
-                self.units.shows_milliseconds |= counted > MOST_MINUTES;
+                self.units.see_time_counted(counted);
                 Some(counted.to_bits())
             }
             Column::Temperature => values::with_unit(text).map(|(celsius, _)| celsius.to_bits()),
@@ -89,11 +52,14 @@ impl Coder {
         }
     }
 
-    fn light(&mut self, text: &str) -> Option<u64> {
+    fn light(&mut self, column: Column, text: &str) -> Option<u64> {
         // Firmware gives -999 for what it cannot measure.
         let (light, unit) = values::with_unit(text).filter(|(light, _)| *light > -100.0)?;
-        self.units.shows_dbm |= unit.eq_ignore_ascii_case("dbm");
-        self.units.see_light(light);
+        if column == Column::RxLow {
+            self.units.see_lower_limit(light);
+        } else if column != Column::RxHigh {
+            self.units.see_lane(light, unit);
+        }
         Some(light.to_bits())
     }
 }
@@ -151,17 +117,5 @@ mod tests {
         assert_eq!(["NDR", "IB-NDR", "128"].map(speed), [Some(7); 3]);
         assert_eq!(["4x", "IB_4X", "4"].map(lanes), [Some(4); 3]);
         assert_eq!(["GDR", "2048", "3"].map(speed), [None; 3]);
-    }
-
-    #[test]
-    fn the_unit_of_light_follows_from_all_its_values() {
-        for (cells, dbm) in [(["2", "0.5"], 3.01), (["2", "-0.5"], 2.0), (["2", "900"], -26.99)] {
-            let mut coder = Coder::default();
-            for cell in cells {
-                coder.light(cell);
-            }
-            assert_eq!(coder.units.dbm(2.0), dbm);
-        }
-        assert_eq!(Units::default().dbm(0.0), NO_LIGHT_DBM);
     }
 }

@@ -11,6 +11,7 @@ use crate::import::telemetry::columns::{
     COUNTERS, Column, ERRORS, PHYSICAL, STATE, Set, WIDE_ERRORS, WIRING, members,
 };
 use crate::model::ids::Guid;
+use crate::model::subnet::End;
 
 /// For two endpoints each of a few fabrics.
 const MOST_OPEN: usize = 8;
@@ -50,11 +51,11 @@ enum Kinship {
 impl Open {
     fn kinship(&self, part: &Part, table: &Table) -> Kinship {
         let is_alike = strength(self.round.slip.columns) == strength(part.slip.columns);
-        let shared = table.samples.iter().find_map(|it| Some((it, self.table.get(it.end)?)));
-        match shared {
-            Some((new, known)) if (new.time_ms - known.time_ms).abs() < SAME_SAMPLE_MS => {
-                Kinship::SameSample
-            }
+        let shared = table.samples.iter().filter_map(|it| Some((it, self.table.get(it.end)?)));
+        let mut are_same =
+            shared.map(|(new, known)| (new.time_ms - known.time_ms).abs() < SAME_SAMPLE_MS);
+        match are_same.next() {
+            Some(true) if are_same.all(|is_same| is_same) => Kinship::SameSample,
             Some(_) if is_alike => Kinship::Successor,
             None if self.source == part.source && is_alike => Kinship::Shard,
             None if is_alike && self.is_cabled_to(part, table) => Kinship::Shard,
@@ -169,6 +170,8 @@ pub struct Reading<'t> {
     pub keeps_twins: bool,
     /// Its wiring is from an answer that is too old to show how things stand.
     pub has_old_wiring: bool,
+    /// So many ports have a row that is of another time.
+    pub old_rows: usize,
     pub is_repeated: bool,
 }
 
@@ -193,6 +196,8 @@ pub struct Joiner {
     previous: Table,
     /// When each column was last given.
     given_at_ms: Vec<i64>,
+    /// Each port's own time in the last answer that had it, of the leading endpoint and of the other.
+    read_at_ms: HashMap<(End, bool), i64>,
 }
 
 impl Joiner {
@@ -229,6 +234,7 @@ impl Joiner {
             lends_counters,
             previous: Table::default(),
             given_at_ms: vec![0; Column::ALL.len()],
+            read_at_ms: HashMap::default(),
         }
     }
 
@@ -237,13 +243,31 @@ impl Joiner {
         self.steps.as_slice().iter().map(|step| (step.round.slip.time_ms, step.columns())).collect()
     }
 
+    /// A row that is not of this answer's time keeps its port and its link, and has read nothing.
+    /// Gives the number of such rows.
+    fn blank_old_rows(&mut self, table: &mut Table, time_ms: i64, leads: bool) -> usize {
+        let mut count = 0;
+        for sample in &mut table.samples {
+            let before = self.read_at_ms.insert((sample.end, leads), sample.time_ms);
+            let stands_still =
+                before.is_some_and(|it| (sample.time_ms - it).abs() < SAME_SAMPLE_MS);
+            if stands_still || (time_ms - sample.time_ms).abs() > SLOW_PERIOD_MS {
+                *sample = sample.only(WIRING | STATE);
+                count += 1;
+            }
+        }
+        count
+    }
+
     pub fn next(&mut self, shelf: &mut Shelf) -> io::Result<Option<Reading<'_>>> {
         let Some(step) = self.steps.next() else { return Ok(None) };
         let Round { slip, is_repeated } = step.round;
         let mut table = shelf.take(&slip)?;
+        let mut old_rows = self.blank_old_rows(&mut table, slip.time_ms, step.leads);
         if let Some(partner) = &step.partner {
             let lacking = partner.columns & !slip.columns;
-            let other = shelf.take(partner)?;
+            let mut other = shelf.take(partner)?;
+            old_rows = old_rows.max(self.blank_old_rows(&mut other, partner.time_ms, false));
             table.fill(&other, lacking);
             table.is_cut |= other.is_cut && lacking != 0;
         }
@@ -266,6 +290,7 @@ impl Joiner {
             own,
             keeps_twins: self.keeps_twins,
             has_old_wiring: (own | recent) & Column::FarGuid.bit() == 0,
+            old_rows,
             is_repeated,
         }))
     }

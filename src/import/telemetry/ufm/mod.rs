@@ -9,12 +9,14 @@ mod join;
 mod port;
 mod subnet;
 mod table;
+pub mod units;
 mod window;
 
 use std::io;
 
+use foldhash::HashSet;
+
 use self::cells::Coder;
-pub use self::cells::Units;
 pub use self::devices::{adapter_description, kind_of_name, shows_infiniband};
 use self::join::Joiner;
 use self::subnet::Builder;
@@ -23,10 +25,14 @@ use self::window::Window;
 use super::columns::{COUNTERS, Column, ERRORS, PHYSICAL, STATE, Set, WIRING, members};
 use super::values::{self, Cells};
 use crate::import::bounds;
+use crate::model::settings::LightUnit;
 use crate::model::subnet::{End, Subnet};
 use crate::model::text::{ParseError, plural};
 
 pub const TOOL: &str = "UFM Telemetry";
+/// Its reason is in brackets, which a short report leaves out.
+pub const NO_UNIT: &str =
+    "light, until ufm_light_unit is set (UFM's values do not show whether they are dBm or mW)";
 /// A port's series of one sample may be stamped this far apart.
 const SAME_SAMPLE_MS: i64 = 1000;
 /// The slower endpoint samples every 300 s, and the faster every 30 s.
@@ -54,6 +60,11 @@ impl Answers {
         Self { shelf: Shelf(Box::new(space)), parts: Vec::new(), coder: Coder::default() }
     }
 
+    pub fn with_light_in(mut self, unit: Option<LightUnit>) -> Self {
+        self.coder.units.stated = unit;
+        self
+    }
+
     pub fn is_empty(&self) -> bool {
         self.parts.is_empty()
     }
@@ -65,6 +76,8 @@ impl Answers {
             table: Table::default(),
             follows_damage: false,
             is_repeated: false,
+            follows_start: false,
+            again: HashSet::default(),
             taken: Taken::default(),
         }
     }
@@ -125,6 +138,11 @@ pub struct Intake<'a> {
     /// The damage may be of the answer that the next row begins.
     follows_damage: bool,
     is_repeated: bool,
+    /// The next row is the first after a header.
+    follows_start: bool,
+    /// The ports that have come again with the same time. If others follow with a new time, these are
+    /// old rows of the new answer.
+    again: HashSet<End>,
     taken: Taken,
 }
 
@@ -156,25 +174,30 @@ impl Intake<'_> {
 
     /// An answer ends where a port comes again, in the same series and with another time.
     fn place_for(&mut self, end: End, time_ms: i64, cells: &Cells) -> io::Result<usize> {
-        let first = self.table.samples.first();
-        if first.is_some_and(|first| (first.time_ms - time_ms).abs() > SLOW_PERIOD_MS) {
-            self.shelve()?;
-        } else if let Some(place) = self.table.place(end) {
+        let follows_start = std::mem::take(&mut self.follows_start);
+        if let Some(place) = self.table.place(end) {
             let known = &self.table.samples[place];
             let apart_ms = (known.time_ms - time_ms).abs();
-            if known.series != cells.row.series {
+            if known.series != cells.row.series && apart_ms <= SLOW_PERIOD_MS {
                 return Ok(place);
-            } else if apart_ms < SAME_SAMPLE_MS {
+            }
+            if self.again.contains(&end) {
+                self.again.clear();
+            }
+            if apart_ms < SAME_SAMPLE_MS {
                 self.is_repeated |= place == 0 && cells.row.has & COUNTERS & !known.has == 0;
+                self.again.insert(end);
                 return Ok(place);
             }
-            // The new answer may have begun with ports that the old one lacks.
-            let is_new = |it: &mut Sample| (it.time_ms - time_ms).abs() < apart_ms / 10;
-            let new = Vec::from_iter(std::iter::from_fn(|| self.table.pop_if(is_new)));
+            self.begin_answer(time_ms, apart_ms)?;
+        } else if follows_start
+            && self
+                .table
+                .samples
+                .last()
+                .is_some_and(|it| (it.time_ms - time_ms).abs() > SLOW_PERIOD_MS)
+        {
             self.shelve()?;
-            for sample in new.into_iter().rev() {
-                self.table.add(sample);
-            }
         }
         bounds::PORTS.check(self.table.samples.len(), 1).map_err(io::Error::other)?;
         let mut sample = Sample::new(end, time_ms, cells.row.has.count_ones() as usize);
@@ -182,7 +205,26 @@ impl Intake<'_> {
         Ok(self.table.add(sample))
     }
 
+    /// It may have begun already, with old rows or with a few ports that the last answer lacks.
+    fn begin_answer(&mut self, time_ms: i64, apart_ms: i64) -> io::Result<()> {
+        let samples = &self.table.samples;
+        let latest =
+            samples.iter().rev().take_while(|it| (it.time_ms - time_ms).abs() < apart_ms / 10);
+        let new = Some(latest.count()).filter(|new| 2 * new <= samples.len()).unwrap_or(0);
+        let kept = samples.len() - new;
+        let old = samples[..kept].iter().filter(|it| self.again.contains(&it.end));
+        let mut begun = Vec::from_iter(old.cloned());
+        self.is_repeated &= begun.is_empty();
+        begun.extend(self.table.split_off(kept));
+        self.shelve()?;
+        for sample in begun {
+            self.table.add(sample);
+        }
+        Ok(())
+    }
+
     fn shelve(&mut self) -> io::Result<()> {
+        self.again.clear();
         let table = std::mem::take(&mut self.table);
         if !table.samples.is_empty() {
             let slip = self.answers.shelf.put(&table)?;
@@ -199,12 +241,14 @@ impl Intake<'_> {
 
     pub(super) fn note_start(&mut self) {
         self.follows_damage = false;
+        self.follows_start = true;
     }
 
     /// The rows so far were NMX-T's.
     pub(super) fn forget(&mut self) {
         self.answers.parts.truncate(self.source);
         self.table = Table::default();
+        self.again.clear();
         self.taken = Taken::default();
     }
 

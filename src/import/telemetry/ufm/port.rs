@@ -2,6 +2,7 @@
 
 use super::cells::{Coder, SPEEDS};
 use super::table::Sample;
+use super::units;
 use crate::import::telemetry::columns::{
     COUNTERS, Column, ERRORS, Group, NARROW_ERRORS, PHYSICAL, Set, WIDE_ERRORS, members,
 };
@@ -9,6 +10,7 @@ use crate::import::telemetry::values;
 use crate::model::counter::Counter;
 use crate::model::phy::{LinkDown, NO_STATUS, Phy, fec_name};
 use crate::model::port::{PhysicalState, Rate, State};
+use crate::model::settings::LightUnit;
 use crate::model::subnet::{Subnet, Tally};
 use crate::model::value::Value;
 
@@ -89,6 +91,7 @@ pub fn phy(sample: &Sample, coder: &Coder) -> Value<Box<Phy>> {
         return Value::NotRead;
     }
     let text = |column| coder.texts.of(sample, column);
+    let unit = coder.units.of_light();
     let codes = [Column::Blame, Column::LocalReason, Column::RemoteReason];
     let codes @ [blame, local_reason, remote_reason] =
         codes.map(|column| sample.get(column).unwrap_or(0) as u8);
@@ -101,8 +104,8 @@ pub fn phy(sample: &Sample, coder: &Coder) -> Value<Box<Phy>> {
         serial: text(Column::Serial).filter(|it| values::is_serial(it)).map(str::to_owned),
         part: text(Column::Part).filter(|it| values::is_serial(it)).map(str::to_owned),
         temperature_c: sample.real(Column::Temperature).filter(|it| *it != 0.0 && *it > -100.0),
-        rx_power_dbm: light(sample, Column::Rx0.to(Column::Rx7), coder),
-        tx_power_dbm: light(sample, Column::Tx0.to(Column::Tx7), coder),
+        rx_power_dbm: light(sample, Column::Rx0.to(Column::Rx7), unit).unwrap_or_default(),
+        tx_power_dbm: light(sample, Column::Tx0.to(Column::Tx7), unit).unwrap_or_default(),
         fec_histogram: Column::Bin0
             .to(Column::Bin15)
             .iter()
@@ -119,17 +122,26 @@ pub fn phy(sample: &Sample, coder: &Coder) -> Value<Box<Phy>> {
     phy.recommendation =
         message.filter(|_| opcode.is_none() || phy.opcode > Some(0)).map(Into::into);
     match [Column::RxLow, Column::RxHigh].map(|column| sample.real(column)) {
-        [Some(low), Some(high)] if low < high => {
-            phy.rx_range_dbm = Some([low, high].map(|light| coder.units.dbm(light)));
-        }
         // A module that measures no light leaves its thresholds at 0, and its lanes too.
-        [Some(_), Some(_)] => {
+        [Some(low), Some(high)] if low >= high => {
             phy.rx_power_dbm.clear();
             phy.tx_power_dbm.clear();
         }
-        _ => phy.unread.push("the module's limits of light".into()),
+        limits => {
+            phy.rx_range_dbm = range(limits, unit);
+            if phy.rx_range_dbm.is_none() {
+                phy.unread.push("the module's limits of light".into());
+            }
+        }
     }
     Value::Read(Box::new(phy))
+}
+
+/// Limits that do not fit the unit of the lanes are unknown.
+fn range([low, high]: [Option<f64>; 2], unit: Option<LightUnit>) -> Option<[f64; 2]> {
+    let low = low?;
+    let unit = unit.filter(|unit| low == 0.0 || *unit == units::of_lower_limit(low))?;
+    Some([units::dbm(unit, low)?, units::dbm(unit, high?)?])
 }
 
 /// The limits go by the letters PLR, so words that do not settle that leave the mode unknown.
@@ -142,19 +154,20 @@ fn fec(text: &str) -> Option<String> {
 }
 
 /// A module with more lanes than the link has is of two ports, and then all its lanes stand for each.
-fn light(sample: &Sample, columns: &[Column], coder: &Coder) -> Vec<f64> {
+fn light(sample: &Sample, columns: &[Column], unit: Option<LightUnit>) -> Option<Vec<f64>> {
+    let unit = unit?;
     let mut lanes = Vec::from_iter(columns.iter().map_while(|column| sample.real(*column)));
     let width = sample.get(Column::Width).filter(|lanes| *lanes > 1).unwrap_or(4) as usize;
-    if lanes.iter().skip(width).all(|light| *light == 0.0) {
+    if lanes.iter().skip(width).all(|light| units::is_blank(*light)) {
         lanes.truncate(width);
     }
     // Copper has none, and is given as 0.
-    let is_none = match coder.units.is_logarithmic() {
+    let is_none = match unit == LightUnit::Dbm {
         true => lanes.iter().all(|it| *it == 0.0) && sample.real(Column::Temperature) <= Some(0.0),
         false => lanes.iter().all(|it| *it <= 0.0),
     };
     if is_none {
-        return Vec::new();
+        return None;
     }
-    lanes.into_iter().map(|light| coder.units.dbm(light)).collect()
+    lanes.into_iter().map(|light| units::dbm(unit, light)).collect()
 }

@@ -12,13 +12,14 @@ use super::cells::Coder;
 use super::devices::{self, MOST_ADAPTER_PORTS};
 use super::join::Reading;
 use super::table::{Sample, Table};
-use super::{TOOL, port};
+use super::{NO_UNIT, TOOL, port};
 use crate::import::telemetry::columns::Column;
 use crate::model::ids::Guid;
 use crate::model::port::State;
 use crate::model::subnet::{
     Address, DeadEnd, Device, DeviceKind, End, Link, Subnet, Sweep, SweptPort,
 };
+use crate::model::text::plural;
 use crate::model::value::Value;
 
 /// So many ports, or one in a hundred, can go while an answer is being gathered.
@@ -245,7 +246,16 @@ impl<'c> Builder<'c> {
                 .extend(unlisted.into_iter().map(|it| port_with(it, Value::Read(State::Down))));
         }
         subnet.normalise();
-        Subnet { sweep: Some(sweep(reading, is_whole)), ..subnet }
+        let mut sweep = sweep(reading, is_whole);
+        let unrated = subnet.links.iter().filter(|link| link.rate.get().is_none()).count();
+        if unrated > 0 {
+            let links = plural(unrated, "link");
+            sweep.set_aside.push(format!("the rates of {links} (UFM gave no speed or no width)"));
+        }
+        if self.coder.units.lacks_unit_of_light() {
+            sweep.set_aside.push(NO_UNIT.into());
+        }
+        Subnet { sweep: Some(sweep), ..subnet }
     }
 
     fn port(&self, sample: &Sample, is_on_switch: bool, keeps_twins: bool) -> SweptPort {
@@ -278,6 +288,10 @@ fn sweep(reading: &Reading, is_whole: bool) -> Sweep {
             .push("links and their states (give a recent answer of UFM's port 9002 too)".into());
     } else if !is_whole {
         set_aside.push("links that are down (UFM's answer is cut off, or lacks a shard)".into());
+    }
+    if reading.old_rows > 0 {
+        let ports = plural(reading.old_rows, "port");
+        set_aside.push(format!("new readings of {ports} (UFM's rows of them are of another time)"));
     }
     if reading.is_repeated {
         let why = "UFM gave it again, so its collector may have stopped";

@@ -4,6 +4,7 @@ use std::io::{self, Read, Seek, SeekFrom, Write};
 
 use foldhash::HashMap;
 
+use super::SLOW_PERIOD_MS;
 use crate::import::telemetry::columns::{Column, Set, members};
 use crate::model::ids::Guid;
 use crate::model::subnet::End;
@@ -107,10 +108,20 @@ impl Table {
         place
     }
 
-    pub fn pop_if(&mut self, goes: impl FnOnce(&mut Sample) -> bool) -> Option<Sample> {
-        let sample = self.samples.pop_if(goes)?;
-        self.places.remove(&sample.end);
-        Some(sample)
+    pub fn split_off(&mut self, kept: usize) -> Vec<Sample> {
+        let rest = self.samples.split_off(kept);
+        for sample in &rest {
+            self.places.remove(&sample.end);
+        }
+        rest
+    }
+
+    /// That of its newest port, unless a stray one or two in a hundred are far ahead of the others.
+    fn time_ms(&self) -> Option<i64> {
+        let mut times = Vec::from_iter(self.samples.iter().map(|sample| sample.time_ms));
+        let place = times.len().checked_sub(1 + times.len() / 50)?;
+        let latest = *times.select_nth_unstable(place).1 + SLOW_PERIOD_MS;
+        times.into_iter().filter(|time| *time <= latest).max()
     }
 
     /// Each port takes those of these columns that it lacks.
@@ -194,7 +205,7 @@ impl Shelf {
         Ok(Slip {
             start,
             bytes: bytes.len(),
-            time_ms: table.samples.iter().map(|sample| sample.time_ms).max().unwrap_or(0),
+            time_ms: table.time_ms().unwrap_or(0),
             columns: table.columns(),
             ports: table.samples.len(),
             is_cut: table.is_cut,

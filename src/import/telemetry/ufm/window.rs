@@ -97,6 +97,7 @@ impl<'c> Window<'c> {
                 own: table.columns(),
                 keeps_twins: self.keeps_twins,
                 has_old_wiring: false,
+                old_rows: 0,
                 is_repeated: false,
             });
             // With no switch of the newest reading, it would pass for the newest of another subnet.
