@@ -15,6 +15,7 @@ mod host;
 pub mod http;
 mod ibdiagnet;
 mod imex;
+mod input;
 mod inspect;
 pub mod interrupt;
 pub mod launcher;

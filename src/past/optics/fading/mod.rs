@@ -1,5 +1,8 @@
 //! Which links are moving at a given time, how fast, and which part is to blame.
 
+mod pace;
+mod suspect;
+
 use std::collections::BTreeMap;
 use std::hash::BuildHasher;
 use std::ops::Range;
@@ -11,8 +14,8 @@ use jiff::Timestamp;
 use super::levels::{Gauge, LANES, Levels, UNREAD};
 use super::peers::{Move, Peers};
 use super::series::{Bar, Departure, LEAST_READINGS, Outcome, Series, Usual};
-use super::trace::{DAY_MS, HOUR_MS, Point, Trace};
-use super::{Drift, Fading, Quantity, Suspect};
+use super::trace::{HOUR_MS, Point, Trace};
+use super::{Drift, Fading, Quantity};
 use crate::model::limits::Limits;
 use crate::model::subject::PortId;
 use crate::past::events::{Change, Event, KnownPorts};
@@ -22,7 +25,6 @@ use crate::past::links::ends_now;
 const LEAST_RISE_OF_AN_AVERAGE: i32 = 60;
 /// Hundredths of a gauge's unit that one degree more may cost.
 const PER_DEGREE: i32 = 4;
-const DAYS_OF_PACE: i64 = 3;
 
 /// All that the history holds of the physical layer.
 pub struct Optics<'a> {
@@ -321,7 +323,7 @@ impl<'a> Optics<'a> {
         let gauge = of.gauge();
         let from = trace.time(usual.reading);
         let to = trace.time(alone.last_reading);
-        let is_step = is_step(trace, gauge, &usual, &alone);
+        let is_step = pace::is_step(trace, gauge, &usual, &alone);
         let by_peers = peers.explain(Move { trace, gauge, from, to, is_step, least: bar.recent });
         let degrees = trace.shift(Gauge::TEMPERATURE, from, to).unwrap_or(0) / 100;
         let excused = by_peers.max(PER_DEGREE * degrees.min(25));
@@ -329,119 +331,4 @@ impl<'a> Optics<'a> {
         let departure = series.departure(trace, readings, bar)?;
         Some(Standing { usual, departure, back: usual.back(bar, &departure) })
     }
-
-    fn drift(&self, watched: &Watched, series: &Series, standing: &Standing) -> Drift {
-        let Standing { usual, departure, back } = standing;
-        let of = &watched.of;
-        let trace = &self.traces[watched.trace];
-        let Departure { last_reading, left_at, recent, .. } = *departure;
-        let seen_at = trace.time(last_reading);
-        let level_at = trace.time(departure.level_reading());
-        // The faster of its pace since it left, and that of the last days.
-        let lately = trace.readings_until(level_at - DAYS_OF_PACE * DAY_MS).saturating_sub(1);
-        let paces = [left_at, lately.max(left_at)].into_iter().filter_map(|reading| {
-            let days = (level_at - trace.time(reading)).max(HOUR_MS) as f64 / DAY_MS as f64;
-            Some(f64::from(recent - series.recent_at(reading)?.max(usual.level)) / 100.0 / days)
-        });
-        let per_day = paces
-            .reduce(f64::max)
-            .filter(|pace| *pace > 0.0 && !is_step(trace, of.gauge(), usual, departure));
-        let limit = match of {
-            Quantity::Received { .. } => {
-                trace.value(Gauge::LIGHT_LIMIT, last_reading).map(|it| -it)
-            }
-            Quantity::Sent { .. } => None,
-            Quantity::RawErrors => Some((100.0 * self.limits.raw_ber_limit.log10()).round() as i32),
-            Quantity::FecBins => trace.value(Gauge::FEC_LIMIT, last_reading),
-        };
-        let limit_at = limit.and_then(|limit| match limit.saturating_sub(recent) {
-            ..=0 => Some(seen_at),
-            left => {
-                let time = f64::from(left) / 100.0 / per_day? * DAY_MS as f64;
-                Some(level_at.saturating_add(time as i64).max(seen_at + HOUR_MS))
-            }
-        });
-        Drift {
-            port: trace.port.clone(),
-            of: *of,
-            usual: of.unit(usual.level),
-            now: of.unit(recent),
-            back: of.unit(*back),
-            since: timestamp(trace.time(left_at)),
-            seen_at: timestamp(seen_at),
-            per_day,
-            limit: limit.filter(|limit| *limit > i32::MIN).map(|limit| of.unit(limit)),
-            limit_at: limit_at.and_then(|time| Timestamp::from_millisecond(time).ok()),
-        }
-    }
-
-    fn of_link(&self, ends: Vec<PortId>, mut sightings: Vec<Sighting>) -> Option<Fading> {
-        // Light says more of the cause than the errors that follow from it.
-        let cause = sightings.iter().min_by_key(|it| match it.drift.of {
-            Quantity::Sent { .. } => 0,
-            Quantity::Received { .. } => 1,
-            Quantity::RawErrors | Quantity::FecBins => 2,
-        })?;
-        let (suspect, is_sure) = self.suspect(&ends, cause);
-        let has_outlasted_repair = cause.has_outlasted_repair;
-        let new_modules = cause.new_modules.clone();
-        sightings.sort_by_key(|Sighting { drift, .. }| {
-            let moved = (100.0 * (drift.now - drift.usual).abs()) as i32;
-            (drift.limit_at.unwrap_or(Timestamp::MAX), -moved, drift.of, drift.port.clone())
-        });
-        // The worst lane stands for the others, and one observer for another.
-        let mut drifts = Vec::<Drift>::new();
-        for Sighting { drift, .. } in sightings {
-            let kind = std::mem::discriminant(&drift.of);
-            if drifts
-                .iter()
-                .all(|it| it.port != drift.port || std::mem::discriminant(&it.of) != kind)
-            {
-                drifts.push(drift);
-            }
-        }
-        let serials = ends
-            .iter()
-            .filter_map(|end| Some((end.clone(), self.known.get(end)?.serial.clone()?)))
-            .collect();
-        Some(Fading { ends, drifts, serials, suspect, is_sure, has_outlasted_repair, new_modules })
-    }
-
-    fn suspect(&self, ends: &[PortId], cause: &Sighting) -> (Suspect, bool) {
-        let Drift { port, of, .. } = &cause.drift;
-        let far = ends.iter().find(|end| *end != port);
-        let sent = far.and_then(|far| self.loss(far, Gauge::sent, cause));
-        let least = (50.0 * self.limits.fading_db) as i32;
-        let lost = match of {
-            Quantity::Sent { .. } => return (Suspect::Sender(port.clone()), true),
-            Quantity::Received { .. } => (100.0 * (cause.drift.usual - cause.drift.now)) as i32,
-            Quantity::RawErrors | Quantity::FecBins => {
-                match self.loss(port, Gauge::received, cause) {
-                    None => return (Suspect::Cable, false),
-                    Some(lost) if lost < least => {
-                        return (Suspect::Receiver(port.clone()), sent.is_some());
-                    }
-                    Some(lost) => lost,
-                }
-            }
-        };
-        match far.filter(|_| sent.is_some_and(|sent| 2 * sent >= lost)) {
-            Some(far) => (Suspect::Sender(far.clone()), true),
-            None => (Suspect::Fibre(port.clone()), sent.is_some()),
-        }
-    }
-
-    /// The most light that a lane of this port has lost while the drift came about.
-    fn loss(&self, port: &PortId, gauge: fn(u8) -> Gauge, during: &Sighting) -> Option<i32> {
-        let to = during.drift.seen_at.as_millisecond();
-        let traces = self.by_port.get(port)?.iter().map(|place| &self.traces[*place]);
-        let lanes = traces.flat_map(|trace| (0..LANES).map(move |lane| (trace, gauge(lane))));
-        lanes.filter_map(|(trace, gauge)| trace.shift(gauge, during.usual_at, to)).max()
-    }
-}
-
-fn is_step(trace: &Trace, gauge: Gauge, usual: &Usual, departure: &Departure) -> bool {
-    let from = trace.time(departure.left_at);
-    let to = trace.time(departure.last_reading);
-    trace.has_stepped(gauge, from, to, departure.level - usual.level)
 }
