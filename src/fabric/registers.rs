@@ -8,6 +8,7 @@ use super::Fabric;
 use super::cable::CableEnd;
 use super::series::{Epoch, Origin, Sample, Series};
 use crate::model::finding::PortName;
+use crate::model::limits::hours_before;
 use crate::model::phy::Phy;
 use crate::model::subnet::{End, Subnet};
 use crate::model::value::Value;
@@ -21,6 +22,13 @@ pub struct Registers<'a> {
     pub port: End,
     pub phy: &'a Value<Box<Phy>>,
     pub time: Option<Timestamp>,
+}
+
+impl Registers<'_> {
+    fn worst_error_rate(&self) -> f64 {
+        let rates = self.phy.get().into_iter().flat_map(|phy| [phy.effective_ber, phy.symbol_ber]);
+        rates.flatten().fold(0.0, f64::max)
+    }
 }
 
 impl<'a> Fabric<'a> {
@@ -45,9 +53,9 @@ impl<'a> Fabric<'a> {
         })
     }
 
-    /// The last that were read of each port that the newest sweeps did not ask, and that is still in the
-    /// same cable. A history and `diff` keep the faults of theirs by themselves.
-    pub fn earlier_registers(&self) -> Vec<Registers<'a>> {
+    /// Of the older sweeps, oldest first, for each port that is still in the same cable. A history and
+    /// `diff` keep the faults of theirs by themselves.
+    fn older_registers(&self) -> Vec<Registers<'a>> {
         let recorded = self.past.extent().map(|extent| extent.last);
         let both = self.wiring.as_read.iter().zip(self.wiring.subnets);
         let mut older = Vec::from_iter(both.filter(|(_, joined)| {
@@ -55,21 +63,52 @@ impl<'a> Fabric<'a> {
             !self.wiring.is_current(joined) && !is_kept
         }));
         older.sort_by_key(|(as_read, _)| as_read.time());
-        let mut last = BTreeMap::new();
+        let mut all = Vec::new();
         for (as_read, joined) in older {
             for registers in self.registers_in(as_read).filter(|it| it.phy.get().is_some()) {
                 let peer = self.wiring.peers.get(&registers.port);
                 if peer.is_some_and(|peer| joined.link(registers.port, *peer).is_some()) {
-                    last.insert(registers.read_as, registers);
+                    all.push(registers);
                 }
             }
         }
+        all
+    }
+
+    /// The last that were read of each port that the newest sweeps did not ask.
+    pub fn earlier_registers(&self) -> Vec<Registers<'a>> {
+        let mut last =
+            BTreeMap::from_iter(self.older_registers().into_iter().map(|it| (it.read_as, it)));
         if !last.is_empty() {
             for registers in self.registers() {
                 last.remove(&registers.read_as);
             }
         }
         last.into_values().collect()
+    }
+
+    /// For each port whose newest error rates do not say how long they were counted: the reading with
+    /// the worst rate in the `ber_minutes` before, where that is worse.
+    pub fn worse_error_rates_lately(&self) -> Vec<Registers<'a>> {
+        let older = self.older_registers();
+        if older.is_empty() {
+            return older;
+        }
+        let last = self.registers().chain(self.earlier_registers());
+        let of_unknown_length =
+            last.filter(|it| it.phy.get().is_some_and(|phy| phy.minutes_counted.is_none()));
+        let newest = BTreeMap::from_iter(of_unknown_length.map(|it| (it.read_as, it)));
+        let mut worst = BTreeMap::new();
+        for registers in older {
+            let Some(now) = newest.get(&registers.read_as) else { continue };
+            let hours = self.settings.limits.ber_minutes / 60.0;
+            let is_recent = registers.time > now.time.map(|time| hours_before(time, hours));
+            let so_far = worst.get(&registers.read_as).unwrap_or(now);
+            if is_recent && registers.worst_error_rate() > so_far.worst_error_rate() {
+                worst.insert(registers.read_as, registers);
+            }
+        }
+        worst.into_values().collect()
     }
 
     /// Over the sweeps in which the port was in the same cable.

@@ -76,6 +76,11 @@ pub struct FecEdge {
     pub correctable: u8,
 }
 
+/// Some tools cut a serial short, so one that begins with the other is the same module's.
+pub fn is_other_module(serial: &str, other: &str) -> bool {
+    !serial.starts_with(other) && !other.starts_with(serial)
+}
+
 impl Phy {
     /// None where it does not say.
     pub fn is_active(&self) -> Option<bool> {

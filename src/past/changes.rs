@@ -9,6 +9,7 @@ use super::events::{
 };
 use super::step;
 use crate::model::counter::Signal;
+use crate::model::phy::is_other_module;
 use crate::model::subject::PortId;
 
 /// A state, from the reading that first showed it.
@@ -63,7 +64,9 @@ pub fn events(port: &PortId, source: i64, turns: &[Turn]) -> Vec<Event> {
         if let Some((was, _, from)) = far.change(turn, state.far.as_ref()) {
             changes.push((from, Change::Recabled { was: was.clone() }));
         }
-        if let Some((was, now, from)) = serial.change(turn, state.serial.as_ref()) {
+        if let Some((was, now, from)) = serial.change(turn, state.serial.as_ref())
+            && is_other_module(was, now)
+        {
             changes.push((from, Change::Module { was: was.clone(), now: now.clone() }));
         }
         if let Some((.., from)) = boot.change(turn, state.boot.as_ref()) {

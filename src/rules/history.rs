@@ -11,6 +11,7 @@ use crate::fabric::cable::Cable;
 use crate::model::check::Check;
 use crate::model::finding::Severity;
 use crate::model::limits::hours_before;
+use crate::model::phy::is_other_module;
 use crate::model::rules;
 use crate::model::subject::Subject;
 use crate::past::optics::levels::Levels;
@@ -96,7 +97,7 @@ pub fn fading(cable: &Cable) -> Option<Fault> {
     let mut shows = false;
     for end in cable.ends() {
         let was = fading.serials.iter().find(|(port, _)| *port == end.id);
-        if was.zip(end.serial()).is_some_and(|((_, was), now)| was != now) {
+        if was.zip(end.serial()).is_some_and(|((_, was), now)| is_other_module(was, now)) {
             is_replaced |= !matches!(&fading.suspect, Suspect::Sender(port) if *port != end.id);
             fading.new_modules.push(end.id.clone());
         }

@@ -45,11 +45,11 @@ pub fn judge<'a>(fabric: &'a Fabric<'a>, found: &mut Found) {
     }
     // A later sweep that did not look does not end what they showed. They cover nothing, being old.
     for registers in fabric.earlier_registers() {
-        if let Some(phy) = registers.phy.get() {
-            let mut then = Found::default();
-            judge_port(fabric, &registers, phy, &mut then);
-            found.extend(then.faults.into_iter().filter(outlasts_its_reading));
-        }
+        found.extend(faults_then(fabric, &registers).into_iter().filter(outlasts_its_reading));
+    }
+    for registers in fabric.worse_error_rates_lately() {
+        let faults = faults_then(fabric, &registers).into_iter();
+        found.extend(faults.filter(|fault| fault.rule.id == rules::PHY_BER.id));
     }
     for (reason, mut ends) in silent {
         ends.dedup();
@@ -60,6 +60,14 @@ pub fn judge<'a>(fabric: &'a Fabric<'a>, found: &mut Found) {
         found.coverage.skip_everywhere(Skip::NoRegisters { ports: not_offered });
     }
     cover(fabric, &covered, not_offered, found);
+}
+
+fn faults_then<'a>(fabric: &'a Fabric<'a>, registers: &Registers) -> Vec<Fault> {
+    let mut then = Found::default();
+    if let Some(phy) = registers.phy.get() {
+        judge_port(fabric, registers, phy, &mut then);
+    }
+    then.faults.into_iter().collect()
 }
 
 /// A module cools by itself, and any sweep shows whether a link is up.

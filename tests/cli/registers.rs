@@ -43,6 +43,43 @@ fn the_history_keeps_an_uplinks_module_error_rate_and_icrc_errors() {
 }
 
 #[test]
+fn of_sweeps_given_together_a_rate_of_unknown_length_and_a_shortened_serial_end_nothing() {
+    let site = Site::new();
+    for (name, time, phy) in [
+        ("bad", "01:00", r#"effective_ber: 1e-8, serial: "MT2314XZ0042""#),
+        ("soon", "01:01", r#"effective_ber: 1e-17, serial: "MT2314XZ""#),
+        ("then", "01:30", r#"effective_ber: 1e-17, serial: "MT2314XZ0042""#),
+        ("worse", "01:40", r#"effective_ber: 1e-9, serial: "MT2314XZ0042""#),
+        ("late", "03:06", r#"effective_ber: 1e-17, serial: "MT2314XZ0043""#),
+    ] {
+        site.saved(
+            name,
+            &format!(
+                r#"only_sweeps | only_first | at("2026-01-01T{time}:00Z")
+            | (last_sweep | swept("sim-leaf-01-0"; 34)).phy = {{read: {{{phy}}}}}"#
+            ),
+        );
+    }
+    site.saved("plain", r#"only_sweeps | only_first | at("2026-01-01T04:00:00Z")"#);
+    for (files, count) in [
+        ("bad soon", 1),
+        ("bad soon then", 1),
+        ("bad soon plain", 1),
+        ("bad worse", 1),
+        ("bad late", 0),
+    ] {
+        let report = site.run(&format!("sweep --json --from {files}")).json();
+        let findings = report["findings"].as_array().unwrap().iter();
+        assert_eq!(findings.filter(|it| it["id"] == "ib-phy-ber").count(), count, "{files}");
+    }
+    site.run("record --history h --from bad soon then late").exits(0);
+    assert_eq!(
+        site.sql("h", "SELECT now FROM events WHERE kind = 'module'").trim(),
+        "MT2314XZ0043"
+    );
+}
+
+#[test]
 fn a_good_rate_of_unknown_length_ends_a_bad_one_only_once_the_minutes_have_passed() {
     let site = Site::new();
     site.saved("first", "only_sweeps | only_first");
@@ -82,7 +119,7 @@ fn a_later_sweep_ends_a_bad_error_rate_only_if_it_reads_that_ports_registers() {
     };
     sweep("bad", 1, 34, "1e-8");
     sweep("other-port", 2, 35, "1e-17");
-    sweep("sound", 3, 34, "1e-17");
+    sweep("sound", 3, 34, "1e-17, minutes_counted: 9000");
     site.saved("plain", r#"only_sweeps | only_first | at("2026-01-01T04:00:00Z")"#);
     for (later, is_open) in
         [("plain", true), ("other-port", true), ("sound", false), ("sound plain", false)]
