@@ -153,7 +153,8 @@ impl Plan {
     fn named(&self, mut pairs: Vec<(usize, usize)>) -> Round {
         // A node that is alone in its group is not alone in the run, and must not pass by itself.
         pairs.retain(|&(a, b)| {
-            let [a, b] = [a, b].map(|port| &self.ports[port]);
+            let a = &self.ports[a];
+            let b = &self.ports[b];
             a.network.group.is_none() || a.endpoint.node != b.endpoint.node
         });
         pairs.sort_unstable();

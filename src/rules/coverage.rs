@@ -346,8 +346,10 @@ mod tests {
 
     #[test]
     fn coverage_that_is_joined_keeps_the_later_time_and_every_skip() {
-        let [a, b] = ["a", "b"].map(|name| name.parse::<NodeName>().unwrap());
-        let [early, late] = [1, 2].map(|second| Timestamp::from_second(second).ok());
+        let a: NodeName = "a".parse().unwrap();
+        let b: NodeName = "b".parse().unwrap();
+        let early = Timestamp::from_second(1).ok();
+        let late = Timestamp::from_second(2).ok();
         let mut first = Coverage::default();
         first.ran(Check::Ports, &a, early);
         first.ran(Check::Ports, &b, late);

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 
 use super::Run;
 use crate::collect::protocol::group::Task;
-use crate::collect::protocol::{Reply, Request};
+use crate::collect::protocol::{Failure, Reply, Request};
 use crate::fabric::history::kept;
 use crate::model::ids::NodeName;
 use crate::model::snapshot::Snapshot;
@@ -75,7 +75,7 @@ impl Run<'_> {
         for (node, state) in self.read_states(&states.folder, lacking) {
             match state {
                 Ok(state) => states.add(&node, Some(state)),
-                Err(why) => states.fail(&node, why),
+                Err(failure) => states.fail(&node, failure.text),
             }
         }
     }
@@ -85,7 +85,7 @@ impl Run<'_> {
         &mut self,
         folder: &Path,
         mut nodes: Vec<NodeName>,
-    ) -> BTreeMap<NodeName, Result<CheckState, String>> {
+    ) -> BTreeMap<NodeName, Result<CheckState, Failure>> {
         let in_groups = nodes.extract_if(.., |node| self.group_of(node).is_some()).collect();
         let outcomes = self.delegate_shares(
             in_groups,
@@ -99,9 +99,9 @@ impl Run<'_> {
         }) {
             match reply {
                 Ok(Ok(Reply::State(Some(state)))) => _ = states.insert(node, Ok(*state)),
-                Ok(Ok(Reply::Failed(failure))) => _ = states.insert(node, Err(failure.text)),
+                Ok(Ok(Reply::Failed(failure))) => _ = states.insert(node, Err(failure)),
                 Ok(Ok(_)) => {}
-                Ok(Err(reason)) => _ = states.insert(node, Err(reason.to_string())),
+                Ok(Err(reason)) => _ = states.insert(node, Err(Failure::local(reason))),
                 Err(reason) => self.lose(&node, &reason),
             }
         }

@@ -10,7 +10,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Parts, Places, WatchedPort};
+use super::{Failure, Parts, Places, WatchedPort};
 use crate::collect::pair::Tuning;
 use crate::model::copy::GpuName;
 use crate::model::ids::NodeName;
@@ -167,5 +167,5 @@ pub struct Outcome {
     /// The GPUs to which a peer's memory was refused for want of IMEX, each with the error.
     pub refused_imports: Vec<(GpuName, String)>,
     /// Each node's state, or why it could not be read.
-    pub states: BTreeMap<NodeName, Result<CheckState, String>>,
+    pub states: BTreeMap<NodeName, Result<CheckState, Failure>>,
 }

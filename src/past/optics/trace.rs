@@ -56,21 +56,25 @@ impl Trace {
         (held.value != UNREAD).then_some(held.value.into())
     }
 
+    fn points_until(&self, gauge: Gauge, time: i64) -> usize {
+        let readings = self.readings_until(time);
+        self.points(gauge).partition_point(|point| (point.reading as usize) < readings)
+    }
+
     /// The values that it held from one time to another, where higher is worse.
     pub fn badness(&self, gauge: Gauge, from: i64, to: i64) -> impl Iterator<Item = i32> {
         let points = self.points(gauge);
-        let [first, end] = [from, to].map(|time| {
-            let readings = self.readings_until(time);
-            points.partition_point(|point| (point.reading as usize) < readings)
-        });
+        let first = self.points_until(gauge, from);
+        let end = self.points_until(gauge, to);
         let held = points.get(first.saturating_sub(1)..end).unwrap_or_default();
         held.iter().filter_map(Point::badness)
     }
 
     /// By how much its worst of the day before `to` is worse than its worst of the day before `from`.
     pub fn shift(&self, gauge: Gauge, from: i64, to: i64) -> Option<i32> {
-        let [was, now] = [from, to].map(|time| self.badness(gauge, time - DAY_MS, time).max());
-        Some(now? - was?)
+        let was = self.badness(gauge, from - DAY_MS, from).max()?;
+        let now = self.badness(gauge, to - DAY_MS, to).max()?;
+        Some(now - was)
     }
 
     /// Whether one reading brought most of this rise.

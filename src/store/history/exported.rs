@@ -1,10 +1,9 @@
 //! Adds many scrapes of an exporter at once, at a cost that follows their changes.
 
-use foldhash::HashMap;
 use rusqlite::params;
 
-use super::columns::{self, STATE};
 use super::states::Track;
+use super::write::Watched;
 use super::{History, Result, Writer};
 use crate::model::naming::PortLabel;
 use crate::model::subject::PortId;
@@ -22,16 +21,6 @@ const TABLE: &str = "CREATE TABLE IF NOT EXISTS fetched (
 
 /// The sources that are read directly, so that each of their readings is kept.
 pub(super) const DIRECT: &str = "kind IN ('sweep', 'registers', 'node', 'modules', 'gpus')";
-
-/// A port as the source had it before the new scrapes.
-#[derive(Default)]
-struct Before {
-    row: i64,
-    state: PortState,
-    up_at: Option<i64>,
-    received: Option<u64>,
-    has_erred: bool,
-}
 
 /// Where new scrapes go among a source's readings.
 struct Place<'t> {
@@ -104,7 +93,7 @@ impl Writer<'_> {
         for time in times {
             insert.execute((source, time))?;
         }
-        let mut known = self.before(&place)?;
+        let mut known = self.watched(place.source, place.first)?;
         for port in ports {
             let before = match known.remove(&port.id) {
                 Some(before) => before,
@@ -112,7 +101,7 @@ impl Writer<'_> {
                     let row = self.port_row(&port.id, &port.label)?;
                     let watch = "INSERT OR IGNORE INTO watches (source, port) VALUES (?, ?)";
                     history.run(watch, (source, row))?;
-                    Before { row, ..Before::default() }
+                    Watched { row, ..Watched::default() }
                 }
             };
             self.note_cable(port, &before)?;
@@ -123,27 +112,6 @@ impl Writer<'_> {
             self.add_turns(&place, &id, &before, &[(first, PortState::default())])?;
         }
         Ok(())
-    }
-
-    fn before(&self, place: &Place) -> Result<HashMap<PortId, Before>> {
-        let query = format!(
-            "SELECT {STATE}, key, id, up_at, received, has_erred
-            FROM watches JOIN ports ON id = watches.port
-            LEFT JOIN states ON states.source = ?1 AND states.port = id AND states.time =
-                (SELECT max(time) FROM states WHERE source = ?1 AND port = id AND time < ?2)
-            WHERE watches.source = ?1"
-        );
-        self.history.rows(&query, (place.source, place.first), |row| {
-            let id = columns::parsed(row, 7, "port", PortId::from_key)?;
-            let before = Before {
-                state: columns::state(row)?,
-                row: row.get(8)?,
-                up_at: row.get(9)?,
-                received: row.get(10)?,
-                has_erred: row.get(11)?,
-            };
-            Ok((id.ok_or_else(|| columns::bad(7, "port"))?, before))
-        })
     }
 
     /// Any name that the port has already outranks an exporter's, unless it is only its GUID.
@@ -166,7 +134,7 @@ impl Writer<'_> {
     }
 
     /// A far end that any source has found later stays.
-    fn note_cable(&self, port: &PortTrack, before: &Before) -> Result<()> {
+    fn note_cable(&self, port: &PortTrack, before: &Watched) -> Result<()> {
         let far = port.far.as_ref().filter(|(far, _)| Some(far) != before.state.far.as_ref());
         let Some((far, label)) = far else { return Ok(()) };
         self.port_row(&port.id, &port.label)?;
@@ -187,7 +155,7 @@ impl Writer<'_> {
         &self,
         place: &Place,
         id: &PortId,
-        before: &Before,
+        before: &Watched,
         turns: &[(i64, PortState)],
     ) -> Result<bool> {
         let track = Track { history: self.history, source: place.source, port: before.row };
@@ -208,7 +176,7 @@ impl Writer<'_> {
         &self,
         place: &Place,
         port: &PortTrack,
-        before: &Before,
+        before: &Watched,
         errs: bool,
     ) -> Result<()> {
         let mut up_at = None;
@@ -220,7 +188,7 @@ impl Writer<'_> {
             seen_at = state.link.map(|_| end).or(seen_at);
         }
         let has_erred = errs || before.has_erred;
-        let earlier = before.up_at.zip(before.received).filter(|_| !before.has_erred);
+        let earlier = before.up_at.zip(before.packets.received).filter(|_| !before.has_erred);
         for (time, total) in earlier.into_iter().chain(seen_at.zip(port.received)) {
             if has_erred {
                 let insert = "INSERT OR IGNORE INTO traffic VALUES (?, ?, ?, ?, NULL)";
@@ -232,7 +200,7 @@ impl Writer<'_> {
             place.source,
             before.row,
             up_at.max(before.up_at),
-            if up_at > before.up_at { received } else { before.received },
+            if up_at > before.up_at { received } else { before.packets.received },
             has_erred,
             counted_at,
         ];

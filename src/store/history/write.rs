@@ -31,13 +31,13 @@ pub struct Stored {
 
 /// A port that the source has seen before.
 #[derive(Default)]
-struct Watched {
-    row: i64,
+pub(super) struct Watched {
+    pub row: i64,
     /// Just before the reading that is being added.
-    state: PortState,
-    up_at: Option<i64>,
-    packets: Packets,
-    has_erred: bool,
+    pub state: PortState,
+    pub up_at: Option<i64>,
+    pub packets: Packets,
+    pub has_erred: bool,
 }
 
 /// A reading on its way in.
@@ -74,7 +74,7 @@ impl<'h> Writer<'h> {
         }
         let next = "SELECT min(time) FROM readings WHERE source = ? AND time > ?";
         let entry = Entry { observer, source, time, next: history.value(next, (source, time))? };
-        let mut watched = self.watched(entry)?;
+        let mut watched = self.watched(entry.source, entry.time)?;
         let mut has_other_links = false;
         let mut changed = Vec::new();
         let mut optics = Vec::new();
@@ -133,7 +133,7 @@ impl<'h> Writer<'h> {
         Ok(self.history.db.last_insert_rowid())
     }
 
-    fn watched(&self, entry: Entry) -> Result<HashMap<PortId, Watched>> {
+    pub(super) fn watched(&self, source: i64, time: i64) -> Result<HashMap<PortId, Watched>> {
         let query = format!(
             "SELECT {STATE}, key, id, up_at, received, sent_by_far_end, has_erred
             FROM watches JOIN ports ON id = watches.port
@@ -141,7 +141,7 @@ impl<'h> Writer<'h> {
                 (SELECT max(time) FROM states WHERE source = ?1 AND port = id AND time < ?2)
             WHERE watches.source = ?1"
         );
-        self.history.rows(&query, (entry.source, entry.time), |row| {
+        self.history.rows(&query, (source, time), |row| {
             let id = columns::parsed(row, 7, "port", PortId::from_key)?;
             let watched = Watched {
                 state: columns::state(row)?,
