@@ -223,7 +223,7 @@ impl<'a> CableEnd<'a> {
                 let look = Look {
                     time: subnet.time(),
                     epoch: Some(Epoch::default()),
-                    is_by_another_tool: subnet.sweep.as_ref().is_some_and(|it| it.tool.is_some()),
+                    is_by_another_tool: subnet.is_by_another_tool(),
                     values: Values::Swept(tally, plane),
                 };
                 if tally.wide {

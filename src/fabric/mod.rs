@@ -35,6 +35,7 @@ pub mod routes;
 mod scope;
 pub mod series;
 pub mod sets;
+pub mod standstill;
 mod successors;
 pub mod telemetry;
 pub mod tiers;

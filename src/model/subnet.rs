@@ -363,6 +363,11 @@ impl Device {
 }
 
 impl Subnet {
+    /// A sweep that fabvet has from UFM or ibdiagnet.
+    pub fn is_by_another_tool(&self) -> bool {
+        self.sweep.as_ref().is_some_and(|sweep| sweep.tool.is_some())
+    }
+
     pub fn shares_a_device_with(&self, other: &Self) -> bool {
         self.devices.iter().any(|device| other.device(device.guid).is_some())
     }

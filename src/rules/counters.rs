@@ -93,7 +93,7 @@ pub fn judge(cable: &Cable, found: &mut Found) {
         }
         // What only the history has counted was not looked at now.
         all.retain(|counter| counter.series.is_read());
-        let is_whole = check_availability(end, &all, found);
+        let is_whole = check_availability(end, &all, found) && end.standstill().is_none();
         cover_port(end, &all, is_whole, found);
     }
 }

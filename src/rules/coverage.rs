@@ -156,6 +156,9 @@ pub enum Skip {
         ports: usize,
     },
     FileSetAside(String),
+    StillCounters {
+        ports: usize,
+    },
     BlankCounters {
         ports: usize,
     },

@@ -115,11 +115,11 @@ impl Verdict {
         let is_counted =
             counted.is_some_and(|when| is_recent(fabric, when) && when.at >= sent.began);
         // Another tool may serve old counts under a new time.
-        let sweep = cable.link_in_subnet().and_then(|(subnet, _)| subnet.sweep.as_ref());
-        let is_frozen = sweep.is_some_and(|sweep| sweep.tool.is_some())
-            && far_end
-                .zip(sent.began)
-                .is_some_and(|(end, began)| end.counted_no_packet_since(began));
+        let is_frozen =
+            cable.link_in_subnet().is_some_and(|(subnet, _)| subnet.is_by_another_tool())
+                && far_end
+                    .zip(sent.began)
+                    .is_some_and(|(end, began)| end.counted_no_packet_since(began));
         let mut unshown = Vec::new();
         if !(is_counted && !is_frozen || sent.had_no_resend && received.had_no_resend) {
             unshown.push(Unshown::FarEnd);

@@ -113,6 +113,9 @@ pub(super) fn skip(skip: &Skip) -> String {
         Skip::CountersNotInFile { tool, ports } => {
             format!("the counters of {} (not in {tool}'s file)", plural(ports, "port"))
         }
+        Skip::StillCounters { ports } => {
+            format!("the counters of {} (they stood still while the far end sent; give one more answer)", plural(ports, "port"))
+        }
         Skip::BlankCounters { ports } => {
             format!("some error counters of {} (blank in the file)", plural(ports, "port"))
         }

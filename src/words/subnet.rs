@@ -28,6 +28,19 @@ pub(super) fn say(context: FaultContext, seen: &Seen) -> Phrase {
                 .iter()
                 .fold(Phrase::new(text), |phrase, port| phrase.saw(port, reason, "an answer"))
         }
+        Seen::Still => {
+            let text = format!(
+                "the counters of {} stand still while the far end sends, so new errors cannot show: {}",
+                plural(ports.len(), "port"),
+                first_few(ports.iter(), 3)
+            );
+            let phrase = Phrase::new(text).action(
+                "See why the collector does not read these ports, or read them directly.\nfabvet sweep --interval 60s",
+            );
+            ports.iter().fold(phrase, |phrase, port| {
+                phrase.saw(port, "no packet received", "the packets that the far end sent")
+            })
+        }
         Seen::Unanswered { tool, requests, addresses } => {
             let mut text = format!("{tool} had {}", plural(requests, "unanswered request"));
             if !addresses.is_empty() {

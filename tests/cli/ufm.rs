@@ -3,12 +3,13 @@
 use serde_json::{Value, json};
 
 use crate::support::ufm::Answer;
-use crate::support::{Ran, Site, list, ports, text};
+use crate::support::{Ran, Site, lab, list, ports, text};
 
 const UPLINK: (&str, u8) = ("sim-leaf-01-1", 33);
 const TO_SIM0003: (&str, u8) = ("sim-leaf-01-1", 3);
 const CRC: &str = "PortRcvErrorsExtended";
 const RECEIVED: &str = "PortRcvPktsExtended";
+const SENT: &str = "PortXmitPktsExtended";
 const LIGHT: &str = "rx_power_lane_0";
 const FORMATS: [fn(&Answer) -> String; 3] = [Answer::csv, Answer::prometheus, Answer::json];
 
@@ -54,8 +55,8 @@ fn assert_only(ran: &Ran, id: &str, (device, port): (&str, u8)) {
 
 #[test]
 fn ufms_answers_give_the_findings_of_the_sweeps_that_they_were_made_from() {
-    for (seed, fabric) in [(1, "ndr"), (2, "ndr"), (3, "ndr"), (4, "xdr"), (5, "xdr"), (6, "rubin")]
-    {
+    let clusters = [(1, "ndr"), (2, "ndr"), (3, "ndr"), (4, "xdr"), (5, "xdr"), (6, "rubin")];
+    for (seed, fabric) in lab::quick_one_in(4, clusters) {
         let site = Site::new();
         site.run(&format!("demo --seed {seed} --fabric {fabric} --out demo"));
         site.sh("jq -c '.subnets = []' demo/snapshot.json >hosts
@@ -414,12 +415,53 @@ fn an_old_row_keeps_its_link_and_has_no_counters_wherever_it_stands() {
 }
 
 #[test]
+fn counters_that_stand_still_while_the_far_end_sends_are_not_called_quiet() {
+    const DOUBT: &str = "the counters of 1 port (they stood still";
+    let (site, first) = healthy();
+    // Every port sends these totals, and all but one receive them.
+    let judged = |port, sent: &[u64], received: &[u64]| {
+        let answers = sent.iter().zip(received).zip(0..).map(|((sent, received), step)| {
+            let answer = first.later(300 * step).with_all(SENT, sent).with_all(RECEIVED, sent);
+            answer.with(port, RECEIVED, received)
+        });
+        check(&site, &Vec::from_iter(answers))
+    };
+    let busy = [1, 2, 3, 4].map(|step| step * 1_000_000_000);
+    for port in [UPLINK, TO_SIM0003, ("sim0003 mlx5_1", 1)] {
+        for received in [&[0, 0][..], &[7, 7, 7], &[busy[0], busy[1], busy[1], busy[1]]] {
+            assert_only(&judged(port, &busy, received).exits(3), "subnet-silent", port);
+        }
+        assert!(not_checked(&judged(port, &busy, &[7, 7]).exits(0)).contains(DOUBT));
+    }
+    let full = u64::from(u32::MAX);
+    for (sent, received) in [
+        (&busy[..], &busy[..]),
+        (&busy, &[7, 7, 7, busy[3]]),
+        (&busy, &[full, full, full]),
+        (&[busy[0]; 3], &[0, 0, 0]),
+        (&[0, 900_000, 1_800_000], &[0, 0, 0]),
+    ] {
+        let ran = judged(UPLINK, sent, received).exits(0);
+        assert!(!not_checked(&ran).contains("stood still"), "{sent:?} {received:?}");
+    }
+    // Of many answers, the one that ends the job is kept for the port that erred, and not for its partner.
+    let answers = (0..24).map(|step: i64| {
+        let packets = step.min(6) * 1_000_000_000;
+        let answer = first.later(300 * step).with_all(SENT, packets).with_all(RECEIVED, packets);
+        answer.with(UPLINK, CRC, if step < 6 { 0 } else { 900 })
+    });
+    let ran = check(&site, &Vec::from_iter(answers));
+    assert_only(&ran, "ib-crc-errors", UPLINK);
+    assert!(!not_checked(&ran).contains("stood still"));
+}
+
+#[test]
 fn a_port_that_counts_none_of_its_partners_packets_proves_no_repair() {
     let (site, first) = healthy();
     site.set_clock("2026-01-03 00:01");
     let at = |hour: i64| {
         let packets = (hour + 1) * 1_000_000_000;
-        let answer = first.later(3600 * hour).with_all("PortXmitPktsExtended", packets);
+        let answer = first.later(3600 * hour).with_all(SENT, packets);
         answer.with_all(RECEIVED, packets).with(UPLINK, CRC, 500 * hour.min(2))
     };
     for (file, stuck_at, is_proved) in

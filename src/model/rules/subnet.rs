@@ -7,7 +7,7 @@ rules! {
         "Fix the cause that the finding gives, or sweep from another node.";
     SILENT "subnet-silent", "Ports did not answer the sweep",
         needs Sweep, cause Input, harm None, drains Never, clears Reading,
-        "These ports have a link, but did not answer management datagrams. Their health is unknown, and so is that of anything behind them. A hung host, a very lossy link, or another M_Key does this.",
+        "These ports have a link, but did not answer management datagrams. Their health is unknown, and so is that of anything behind them. A hung host, a very lossy link, or another M_Key does this. It is also raised where another tool's counters stand still while the far end sends.",
         "Sweep again. If they stay silent, check those hosts and switches. If the fabric has an M_Key, give --m-key-file.";
     NO_MANAGER "subnet-no-manager", "No subnet manager is master",
         needs Sweep, cause Manager, harm EndsJobs, drains WhenItLasts, clears Reading,

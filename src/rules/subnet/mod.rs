@@ -22,6 +22,8 @@ use crate::model::subnet::{End, Manager};
 #[derive(Clone, Debug, PartialEq)]
 pub enum Seen {
     /// Of the fault's ports.
+    /// Another tool's counters of these ports do not count.
+    Still,
     Silent {
         part: UnreadPart,
         reason: String,

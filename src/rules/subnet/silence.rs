@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Seen, UnreadPart};
 use crate::fabric::Fabric;
+use crate::fabric::standstill::Standstill;
 use crate::model::finding::Severity::Unknown;
 use crate::model::rules;
 use crate::model::subject::Subject;
@@ -17,6 +18,7 @@ const INNER_ROUTER: u32 = 0xc839;
 
 pub fn judge(fabric: &Fabric, found: &mut Found) {
     silent_ports(fabric, found);
+    still_ports(fabric, found);
     for listing in &fabric.snapshot.listings {
         found.extend(unanswered(listing));
         found.extend(unlisted(listing));
@@ -61,14 +63,38 @@ fn silent_ports(fabric: &Fabric, found: &mut Found) {
     }
     for ((part, reason), ends) in by_cause {
         let seen = Seen::Silent { part, reason: reason.to_owned() };
-        let mut fault = Fault::new(&rules::SILENT, Subject::Group, Unknown, seen)
-            .on(ends.iter().filter_map(|&end| fabric.host_of(end)))
-            .touching(ends.iter().filter_map(|end| fabric.host_of(*fabric.wiring.peers.get(end)?)));
-        for switch in ends.iter().filter(|end| end.is_whole_switch()) {
-            fault = fault.touching_hosts_under(fabric, switch.guid);
-        }
-        found.add(fault.at(ends));
+        found.add(unknown_at(fabric, ends, seen));
     }
+}
+
+/// Only another tool's counters are asked whether they move, since a sweep has them from the port itself.
+fn still_ports(fabric: &Fabric, found: &mut Found) {
+    let mut certain = Vec::new();
+    let mut possible = 0;
+    let served = fabric.wiring.sweeps().filter(|subnet| subnet.is_by_another_tool());
+    for (end, _) in served.flat_map(|subnet| subnet.swept_ports()) {
+        match fabric.end(end).standstill() {
+            Some(Standstill::Certain) => certain.push(end),
+            Some(Standstill::Possible) => possible += 1,
+            None => {}
+        }
+    }
+    if possible > 0 {
+        found.coverage.skip_everywhere(Skip::StillCounters { ports: possible });
+    }
+    if !certain.is_empty() {
+        found.add(unknown_at(fabric, certain, Seen::Still));
+    }
+}
+
+fn unknown_at(fabric: &Fabric, ends: Vec<End>, seen: Seen) -> Fault {
+    let mut fault = Fault::new(&rules::SILENT, Subject::Group, Unknown, seen)
+        .on(ends.iter().filter_map(|&end| fabric.host_of(end)))
+        .touching(ends.iter().filter_map(|end| fabric.host_of(*fabric.wiring.peers.get(end)?)));
+    for switch in ends.iter().filter(|end| end.is_whole_switch()) {
+        fault = fault.touching_hosts_under(fabric, switch.guid);
+    }
+    fault.at(ends)
 }
 
 fn unanswered(listing: &Listing) -> Option<Fault> {
