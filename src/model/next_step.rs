@@ -6,6 +6,8 @@ use serde::Serialize;
 /// In a command, these stand for the finding's nodes, and for all those of their racks.
 pub const NODES: &str = "--nodes NODES";
 pub const RACK: &str = "--nodes RACK";
+/// This stands for the finding's port, where it has one port of one node.
+pub const DEVICE: &str = "--device PORT";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct NextStep {

@@ -54,7 +54,7 @@ fn with_control(text: String, control: Control) -> Phrase {
     match control {
         Control::Passed | Control::Bad => Phrase::new(format!("{text}; from host memory it passes")),
         Control::NotRun => Phrase::new(format!("{text}; not tried from host memory"))
-            .action("Probe this port from GPU memory again, before you touch its cable.\nfabvet probe bw --nodes NODES,PEER --memory gpu"),
+            .action("Probe this port from GPU memory again, before you touch its cable.\nfabvet probe bw --nodes NODES,PEER --device PORT --memory gpu"),
         Control::TooSlowToTell => Phrase::new(format!("{text}; host memory is too slow to tell the link from GPUDirect"))
             .action("A sweep shows a lost plane. If the link is whole, check the GPU's PCIe link.\nfabvet sweep"),
     }

@@ -53,6 +53,9 @@ fn without_its_control_a_bad_probe_names_no_cable_and_drains_nothing() {
     let [finding] = &found(&snapshot)[..] else { panic!() };
     assert_eq!((finding.id, finding.severity), ("gpudirect-slow", Severity::Warning));
     assert!(finding.summary.ends_with("not tried from host memory"));
+    let (node, device) = finding.ports[0].name.split_once(' ').unwrap();
+    let again = format!("fabvet probe bw --nodes {node},PEER --device {device} --memory gpu");
+    assert_eq!(finding.commands, [again]);
 }
 
 #[test]
