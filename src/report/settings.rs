@@ -175,7 +175,9 @@ fn sections(view: &SettingsView, defaults: Defaults) -> Result<String, toml::ser
         let unset = toml::Table::try_from(SettingsView::new(&Settings::default(), None).top)?;
         top.retain(|key, value| unset.get(key) != Some(value));
     }
-    let mut sections = vec![head + &toml::to_string(&top)?];
+    // Every other tool shows a partition key in hexadecimal.
+    let pkey = top.remove("pkey").and(view.top.site.pkey).map(|key| format!("pkey = {key:#06x}\n"));
+    let mut sections = vec![head + &toml::to_string(&top)? + &pkey.unwrap_or_default()];
     if defaults == Defaults::All || *view.kubernetes != KubernetesSettings::default() {
         sections.push(entry("kubernetes", view.kubernetes)?);
     }

@@ -97,6 +97,8 @@ fn a_fact_about_the_site_is_the_default_of_its_option() {
     site.run(&format!("{check} --launcher 'false {{node}}'")).exits(3);
     site.run(&format!("{check} --sweep")).exits(3).says("absent: ");
     site.run("cables --from sound -v").says("renamed");
+    site.write("fabvet.toml", "pkey = 32769\nsl = 3\n[limits]\nreading_age_hours = 5");
+    site.run("config").exits(0).says("pkey = 0x8001");
     for (wrong, why) in [
         ("\nsl = 16", "line 2: sl must be from 0 to 15"),
         ("pkey = 0x8000", "pkey must be the key itself"),
