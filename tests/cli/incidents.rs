@@ -2,7 +2,7 @@
 
 use crate::need;
 use crate::support::cluster::cluster;
-use crate::support::{Ran, Site, ports, text};
+use crate::support::{Ran, Site, lab, ports, text};
 use crate::triage::completion;
 
 /// The answer, then the first finding's id, confidence and first port.
@@ -227,7 +227,7 @@ const UPLINK_DURING: &str = r#"crc("sim-leaf-01-1"; 34; if $n > 2 then 900 else 
 
 #[test]
 fn errors_on_the_way_while_the_job_ran_outrank_later_ones_on_the_named_port() {
-    for hour in [5, 7, 13] {
+    for hour in lab::quick_one_in(3, [5, 7, 13]) {
         let later = burst("sim0003", "mlx5_1", 5000, hour);
         let ran = after_the_fact(14, &format!("{UPLINK_DURING} | {later}"));
         assert_eq!(verdict(&ran), "cable ib-crc-errors medium sim-leaf-01-1", "hour {hour}");

@@ -29,14 +29,13 @@ fn redacts(site: &Site, input: &str, commands: &[&str]) -> bool {
 fn a_redacted_capture_has_no_identifier_left_and_the_same_findings() {
     let Some(corpus) = lab::corpus() else { return };
     let site = Site::new();
-    let mut read = 0;
-    for folder in fs::read_dir(&corpus).unwrap().map(|entry| entry.unwrap().path()) {
-        for entry in fs::read_dir(&folder).into_iter().flatten() {
-            let input = format!("zeus07={:?}", entry.unwrap().path());
-            read += usize::from(redacts(&site, &input, &["check"]));
-        }
-    }
-    assert!(read >= 40, "{read}");
+    let folders = fs::read_dir(&corpus).unwrap().map(|entry| entry.unwrap().path());
+    let files = folders.flat_map(|folder| fs::read_dir(folder).into_iter().flatten());
+    let files = BTreeSet::from_iter(files.map(|entry| entry.unwrap().path()));
+    let read = lab::quick_one_in(5, files)
+        .filter(|file| redacts(&site, &format!("zeus07={file:?}"), &["check"]))
+        .count();
+    assert!(read >= if lab::is_quick() { 40 / 5 } else { 40 }, "{read}");
     let together =
         format!("{corpus}/ib/treydock{{.ibnetdiscover-p,-switch.perfquery-x,-hca.perfquery-x}}");
     assert!(redacts(&site, &together, &["check"]));

@@ -58,7 +58,8 @@ fn bash_on_a_bare_host(first: &[PathBuf]) -> Command {
     });
     let first = env::join_paths(first).unwrap();
     if *HIDES_NOTHING {
-        let mut bash = Command::new("bash");
+        // To find a bare name on a new path, Rust forks, which copies the tables of all the tests' memory.
+        let mut bash = Command::new("/bin/bash");
         bash.env("PATH", [first, env::var_os("PATH").unwrap()].join(":".as_ref()));
         return bash;
     }

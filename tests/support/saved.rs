@@ -1,7 +1,9 @@
 //! Snapshots of the demo's two racks, changed by jq programs and no longer marked as simulated.
 
+use std::collections::BTreeMap;
 use std::fs;
-use std::sync::LazyLock;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::{LazyLock, Mutex};
 
 use super::Site;
 
@@ -46,9 +48,26 @@ impl Site {
         if !self.path("demo").exists() {
             self.healthy_demo();
         }
-        self.write("program", format!("{VOCABULARY} .simulated = false | {change}"));
-        self.sh(&format!("jq -c -f program demo/snapshot.json >{name}")).exits(0);
+        let program = format!("{VOCABULARY} .simulated = false | {change}");
+        self.write(name, self.jq(&program, "demo/snapshot.json"));
         self
+    }
+
+    /// Half of all calls repeat an earlier one, and jq takes longer than the commands under test. An
+    /// output is kept once it is asked for twice, since all of them would take a gigabyte.
+    pub(super) fn jq(&self, program: &str, file: &str) -> String {
+        static OUTPUTS: Mutex<BTreeMap<u64, Option<String>>> = Mutex::new(BTreeMap::new());
+        let mut hasher = DefaultHasher::new();
+        (program, self.read(file)).hash(&mut hasher);
+        let call = hasher.finish();
+        let known = OUTPUTS.lock().unwrap().get(&call).cloned();
+        if let Some(Some(output)) = known {
+            return output;
+        }
+        self.write("program", program);
+        let output = self.sh(&format!("jq -c -f program {file}")).exits(0).out;
+        OUTPUTS.lock().unwrap().insert(call, known.map(|_| output.clone()));
+        output
     }
 
     /// Writes the folder `demo`. Sites with no settings or clock of their own share one run.

@@ -25,13 +25,10 @@ impl Site {
     pub fn series(&self, folder: &str, count: u32, minutes: u32, change: &str) -> &Self {
         self.saved("first", "only_first");
         let time = format!("(\"{START}\" | fromdate) + 60 * {minutes} * $n | todate");
-        self.write(
-            "program",
-            format!("{VOCABULARY} {MORE} range({count}) as $n | at({time}) | {change}"),
-        );
-        let split = format!("split -l 1 -d -a 3 - {folder}/");
-        self.sh(&format!("set -o pipefail; mkdir {folder}; jq -c -f program first | {split}"))
-            .exits(0);
+        let program = format!("{VOCABULARY} {MORE} range({count}) as $n | at({time}) | {change}");
+        for (place, snapshot) in self.jq(&program, "first").lines().enumerate() {
+            self.write(&format!("{folder}/{place:03}"), format!("{snapshot}\n"));
+        }
         let end =
             jiff::SignedDuration::from_mins((count * minutes).saturating_sub(minutes) as i64 + 5);
         let end = START.parse::<jiff::Timestamp>().unwrap() + end;
