@@ -1,7 +1,7 @@
 //! The folder of `bringup` keeps each run, and no run costs it another's results.
 
-use crate::support::Site;
 use crate::support::saved::AN_HOUR_LATER;
+use crate::support::{Site, lab};
 
 const RESULTS: &str = "cd rack; cksum topology.yaml topology.health.json snapshot.json report.html";
 const LIVE: &str = "--no-mads --allow-busy -w 'sim[0001-0018]'";
@@ -126,6 +126,10 @@ fn hup_saves_as_term_does_and_nohup_still_holds() {
     for (start, signal, interval, is_stopped) in
         [("", "TERM", "10m", true), ("", "HUP", "10m", true), ("nohup", "HUP", "3s", false)]
     {
+        // The emulator catches every signal itself, so /proc shows none as ignored.
+        if start == "nohup" && lab::is_emulated() {
+            continue;
+        }
         site.sh(&format!(
             "rm -rf reached out
              env --default-signal=HUP {start} fabvet bringup --config /dev/null --out out --no-mads --allow-busy \

@@ -11,12 +11,13 @@ fn tray(scenario: &str) -> Site {
 
 fn health_check(site: &Site, limits: &str) -> Ran {
     site.write("fabvet.toml", format!("state_dir = {:?}\n[limits]\n{limits}", site.path("state")));
-    // The health check takes no flags, so the loader must find the double.
+    // The health check takes no flags, so the loader must find the double. The emulator has a path of its own.
     let library = lab::nvml_double("").unwrap();
+    let folder = library.parent().unwrap();
     site.sh(&format!(
-        "SLURMD_NODENAME=node1 NVML_SCENARIO=node1/.nvml LD_LIBRARY_PATH={:?} \
-         fabvet health-check --config fabvet.toml --json",
-        library.parent().unwrap()
+        "SLURMD_NODENAME=node1 NVML_SCENARIO=node1/.nvml LD_LIBRARY_PATH={folder:?} \
+         QEMU_SET_ENV=$QEMU_SET_ENV:{folder:?} \
+         fabvet health-check --config fabvet.toml --json"
     ))
 }
 

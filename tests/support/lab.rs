@@ -20,6 +20,11 @@ pub fn is_quick() -> bool {
     env::var_os("FABVET_TESTS").is_some_and(|tests| tests == "quick")
 }
 
+/// `make cross` runs the tests under qemu-user.
+pub fn is_emulated() -> bool {
+    env::var_os("FABVET_EMULATED_CC").is_some()
+}
+
 /// All the cases, or in `make quick` one in `step`.
 pub fn quick_one_in<T: IntoIterator>(step: usize, cases: T) -> impl Iterator<Item = T::Item> {
     cases.into_iter().step_by(if is_quick() { step } else { 1 })
@@ -37,7 +42,7 @@ fn obstacle(lab: &str, command: &str) -> Option<String> {
     if is_quick() {
         return Some("it needs a lab".to_owned());
     }
-    if env::var_os("FABVET_EMULATED_CC").is_some() && lab != NVML_DOUBLE {
+    if is_emulated() && lab != NVML_DOUBLE {
         return Some(format!("{lab} is not used under emulation"));
     }
     let mut tried = TRIED.lock().unwrap_or_else(PoisonError::into_inner);

@@ -42,7 +42,7 @@ const SLURM_VARIABLES: [&str; 8] =
 pub fn clock_at(time: &str) -> String {
     format!(
         "TZ=UTC FAKETIME='@{time}:00' FAKETIME_DONT_FAKE_MONOTONIC=1 NO_FAKE_STAT=1 \
-         LD_PRELOAD=$(echo /usr/lib/*/faketime/libfaketimeMT.so.1)"
+         LD_PRELOAD=${{FABVET_FAKETIME:-$(echo /usr/lib/*/faketime/libfaketimeMT.so.1)}}"
     )
 }
 
