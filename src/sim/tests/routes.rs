@@ -289,7 +289,7 @@ fn save_generated_tables() {
         crate::import::read(&text, "".parse().as_ref(), false).remove(0).ok().unwrap();
     let subnet = &mut snapshot.subnets[0];
     for (lid, device) in (1..).zip(&mut subnet.devices) {
-        device.note_lid(1, lid);
+        device.lids = vec![(1, lid)];
     }
     subnet.routes = Some(tables(subnet));
     assert!(Network::new(subnet).has_tables());
