@@ -9,7 +9,7 @@ use crate::support::{Site, lab, list, ports};
 fn every_capture_gets_its_reading_plain_and_behind_prefixes() {
     let Some(corpus) = lab::corpus() else { return };
     let site = Site::new();
-    for (command, file, status, words) in [
+    let cases = [
         ("check -v", "ib/gpud-a100.ibstat", 0, "mlx5_0/1 Ethernet Active"),
         ("check", "ib/gpud-h100-polling.ibstat", 1, "Ethernet Down"),
         ("check", "ib/gpud-ibpanic.ibstat", 3, "ports of mlx5_8: ibstat failed"),
@@ -39,7 +39,8 @@ fn every_capture_gets_its_reading_plain_and_behind_prefixes() {
         ("check", "mlxlink/ib-hdr100-cx6-c-grepped-8-ports.txt", 0, "no findings"),
         ("check", "mlxlink/ib-ndr-cx7-dac-m.txt", 0, "no findings"),
         ("check", "mlxlink/ib-sdr-cx5-cable-speed-not-enabled.txt", 1, "Cable speed not enabled"),
-    ] {
+    ];
+    for (command, file, status, words) in lab::quick_one_in(3, cases) {
         let forms = format!(
             "cp {corpus}/{file} plain; sed 's/^/n1: /;s/$/\\r/' plain >prefixed; sed 's/^[ \\t]*//' plain >flat; (printf -- '----------\\nn1\\n----------\\n'; cat plain) >folded"
         );

@@ -1,5 +1,6 @@
 //! Runs at the same time, files that cannot be written, and runs that are stopped.
 
+use crate::support::lab;
 use crate::support::{Site, content};
 
 fn two_racks() -> Site {
@@ -61,12 +62,13 @@ fn no_child_of_a_launcher_outlives_a_stopped_or_timed_out_run() {
     let site = Site::new();
     site.script("bin/hang", "(trap '' TERM; exec sleep 600) & echo $! >child; wait");
     site.write("quick.toml", "[limits]\nconnect_timeout_s = 1\n");
-    for (command, end) in [
+    let cases = [
         ("check --config /dev/null", "kill -TERM $run"),
         ("check --config /dev/null", "kill -INT $run"),
         ("bringup --out out --allow-busy --no-mads --config /dev/null", "kill -TERM $run"),
         ("check --config quick.toml", ":"),
-    ] {
+    ];
+    for (command, end) in lab::quick_one_in(4, cases) {
         site.sh(&format!(
             "rm -f child; fabvet {command} -w n1 --launcher 'hang {{node}}' >/dev/null 2>&1 & run=$!
              until [[ -s child ]]; do sleep 0.05; done; {end}; wait $run
