@@ -21,9 +21,9 @@ use crate::model::subnet::{End, Manager};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Seen {
-    /// Of the fault's ports.
-    /// Another tool's counters of these ports do not count.
+    /// Another tool's counters of the fault's ports do not count.
     Still,
+    /// Of the fault's ports.
     Silent {
         part: UnreadPart,
         reason: String,
